@@ -1,0 +1,83 @@
+//! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
+
+// Until every subcommand has landed.
+#![allow(dead_code, unused_imports)]
+
+mod messages;
+mod output;
+mod table;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  Fill the gaps of one series, with nothing to train:
+    cnp predict curves readings.csv --x time --y level
+  Learn from many series, then predict new ones from a few points each:
+    cnp train days.csv --series date --x hour --y temp -o temp.safetensors
+    cnp predict temp.safetensors today.csv --grid 0:23:24";
+
+/// Predict a series from a few of its points, with a band, by a Conditional Neural Process.
+#[derive(Parser)]
+#[command(name = "cnp", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print only results, warnings and errors
+    #[arg(short, long, global = true, display_order = 900)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  cnp completions bash > ~/.local/share/bash-completion/completions/cnp"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn run(self) -> Result<()> {
+        match self {
+            Self::Completions { shell } => completions(shell),
+        }
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if its writer fails, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "cnp", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}
+
+/// Wrong usage that only shows after parsing, such as flags that contradict each other: exit status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
+        .any(|e| e.kind() == ErrorKind::BrokenPipe)
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    messages::set_quiet(cli.quiet);
+    match cli.command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has all it wants.
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            messages::error(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Places and distances on an x axis as typed in a flag: `--grid LO:HI:N`, `--window 1d`, `--every 10min`.
+
+use std::str::FromStr;
+
+use anyhow::{Result, bail};
+use jiff::{Span, SpanRelativeTo};
+
+use super::convention::Convention;
+use super::number::Decimal;
+use super::schema::{Axis, XColumn};
+use super::time::{DateOrder, has_short_year};
+use super::{MAX_MADE_ROWS, MAX_MAGNITUDE};
+use crate::cli::messages::quoted;
+
+/// `count` evenly spaced places from one end to the other.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    ends: [(f64, Axis); 2],
+    pub count: usize,
+}
+
+impl FromStr for Grid {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const FORM: &str = "expected LO:HI:N, such as -2:2:9, 08:00:18:00:11 or 2024-01-01:2024-01-31:31";
+        let (range, count) = text.rsplit_once(':').ok_or(FORM)?;
+        // Times hold colons too: of the splits that make sense, take the one nearest the middle colon.
+        let colons: Vec<usize> = range.match_indices(':').map(|(at, _)| at).take(16).collect();
+        let mut splits: Vec<_> = (colons.iter().enumerate())
+            .filter_map(|(i, &at)| {
+                let ends = [place(&range[..at])?, place(&range[at + 1..])?];
+                ends[0].1.is_like(ends[1].1).then_some(((2 * i + 1).abs_diff(colons.len()), ends))
+            })
+            .collect();
+        splits.sort_by_key(|split| split.0);
+        let ends = match splits[..] {
+            [] => return Err(format!("{FORM} (dates as YYYY-MM-DD)")),
+            [a, b, ..] if a.0 == b.0 => {
+                return Err("write LO and HI alike, both with seconds or both without".into());
+            }
+            [(_, ends), ..] => ends,
+        };
+        match count.trim().parse() {
+            Ok(count @ 1..=MAX_MADE_ROWS) => Ok(Self { ends, count }),
+            _ => Err(format!("N must be a whole number from 1 to the limit of {MAX_MADE_ROWS}")),
+        }
+    }
+}
+
+fn place(text: &str) -> Option<(f64, Axis)> {
+    let text = text.trim();
+    if let Ok(value) = text.parse::<f64>() {
+        return (value.abs() <= MAX_MAGNITUDE).then_some((value, Axis::Number));
+    }
+    match DateOrder::USUAL.map(|order| order.read(text)) {
+        _ if has_short_year(text) => None,
+        [Some(a), Some(b)] => (a == b).then_some(a),
+        [a, b] => a.or(b),
+    }
+}
+
+impl Grid {
+    /// The places, on the axis of `column`. Ends with no offset take that of the column's timestamps.
+    pub fn places(&self, column: &mut XColumn) -> Result<Vec<f64>> {
+        let own = self.ends[0].1;
+        let axis = *column.axis.get_or_insert(own);
+        if !axis.is_like(own) {
+            bail!("--grid has {}, but {} holds {}", own.plural(), quoted(&column.name), axis.plural());
+        }
+        let [low, high] = self.ends.map(|end| match (end.1, axis) {
+            (Axis::Date { offset: None }, Axis::Date { offset: Some(offset) }) => end.0 - f64::from(offset),
+            _ => end.0,
+        });
+        if let Axis::Date { offset: Some(_) } = own {
+            column.axis = Some(own);
+        }
+        let last = (self.count - 1).max(1) as f64;
+        let step = (high - low) / last;
+        let place = |i| if i as f64 == last { high } else { tidy(low + step * i as f64, step) };
+        Ok((0..self.count).map(|i| if i == 0 { low } else { place(i) }).collect())
+    }
+}
+
+/// Takes the rounding error off a multiple of `step`: 0.3 for 0.30000000000000004.
+pub fn tidy(value: f64, step: f64) -> f64 {
+    let scale = 10f64.powi(3 - step.abs().log10().floor().clamp(-19.0, 3.0) as i32);
+    let rounded = (value * scale).round() / scale + 0.0;
+    if (rounded - value).abs() <= 1e-9 * step.abs() { rounded } else { value }
+}
+
+/// A positive distance along x.
+#[derive(Clone, Copy, Debug)]
+pub enum Length {
+    Number(f64),
+    Seconds(f64),
+}
+
+impl FromStr for Length {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let duration = || {
+            let span: Span = text.parse().ok()?;
+            Some(Self::Seconds(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_secs_f64()))
+        };
+        match Decimal::Point.read(text).map(Self::Number).or_else(duration) {
+            Some(length @ (Self::Number(size) | Self::Seconds(size)))
+                if size > 0.0 && size <= MAX_MAGNITUDE =>
+            {
+                Ok(length)
+            }
+            _ => Err("expected a positive number, or a duration in s, min, h, d or w, such as 10min or 1d"),
+        }
+    }
+}
+
+impl Length {
+    /// The length in the units of `column`. `flag` is named in the error.
+    pub fn along(self, column: &XColumn, flag: &str) -> Result<f64> {
+        let name = quoted(&column.name);
+        match (self, column.axis) {
+            (Self::Seconds(_), Some(Axis::Number)) => {
+                bail!("{name} holds numbers, not times: give {flag} as a number in the same units")
+            }
+            (Self::Number(size), Some(Axis::Date { .. } | Axis::TimeOfDay)) => {
+                bail!("{name} holds times: give {flag} a unit, such as {size}min, {size}h or {size}d")
+            }
+            (Self::Number(size) | Self::Seconds(size), _) => Ok(size),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn places(text: &str) -> Vec<String> {
+        let mut column = XColumn { name: "x".into(), axis: None };
+        let places = text.parse::<Grid>().unwrap().places(&mut column).unwrap();
+        places.iter().map(|&x| column.axis.unwrap().format(x, false)).collect()
+    }
+
+    #[test]
+    fn grids_hold_the_places_a_person_would_write() {
+        assert_eq!(places("-0.3:0.3:7"), ["-0.3", "-0.2", "-0.1", "0", "0.1", "0.2", "0.3"]);
+        assert_eq!(places("5:9:1"), ["5"]);
+        assert_eq!(places("08:00:18:00:3"), ["08:00:00", "13:00:00", "18:00:00"]);
+        assert_eq!(places("08:00:00:08:00:30:2"), ["08:00:00", "08:00:30"]);
+        assert_eq!(places("2024-01-01:2024-01-01T12:00:2"), ["2024-01-01 00:00:00", "2024-01-01 12:00:00"]);
+        assert_eq!(
+            places("2024-01-01T00:00+01:00:2024-01-01T00:00Z:2"),
+            ["2024-01-01T00:00:00+01:00", "2024-01-01T01:00:00+01:00"]
+        );
+    }
+
+    #[test]
+    fn bad_grids_and_lengths_are_refused() {
+        for text in ["", "0:1", "0:1:0", "0:1:1e12", "0:nan:3", "0:2024-01-01:3", "03/04/2020:05/06/2020:3"] {
+            assert!(text.parse::<Grid>().is_err(), "{text}");
+        }
+        for text in ["0", "-1d", "1mo", "inf", "soon"] {
+            assert!(text.parse::<Length>().is_err(), "{text}");
+        }
+        assert!(matches!("10min".parse(), Ok(Length::Seconds(600.0))));
+        assert!(matches!("1w".parse(), Ok(Length::Seconds(604_800.0))));
+    }
+}

@@ -1,0 +1,207 @@
+//! The columns that a command wants, and the pass that reads them.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::cell::CellReader;
+use super::file::{Row, Table};
+use super::names::{Names, canonical};
+use super::number::format_number;
+use super::rows::Rows;
+use super::{ReadOptions, time};
+use crate::cli::messages::{quoted, warn};
+
+/// Joins the cells of several series columns into one name.
+const NAME_JOINT: char = '\u{1f}';
+
+/// What an x column holds. Times become seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Axis {
+    Number,
+    /// Seconds from midnight.
+    TimeOfDay,
+    /// Seconds from 1970 in UTC. `offset` is that of the first timestamp, in seconds, if it had one.
+    Date {
+        offset: Option<i32>,
+    },
+}
+
+impl Axis {
+    pub(super) fn is_like(self, other: Self) -> bool {
+        std::mem::discriminant(&self) == std::mem::discriminant(&other)
+    }
+
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Number => "numbers",
+            Self::TimeOfDay => "times of day",
+            Self::Date { .. } => "dates or timestamps",
+        }
+    }
+
+    /// Whether all of `places` are midnights, so that [`Axis::format`] can leave out the time.
+    pub fn whole_days(places: impl IntoIterator<Item = f64>) -> bool {
+        places.into_iter().all(|x| x % time::DAY == 0.0)
+    }
+
+    /// Text that reads back as `x`.
+    pub fn format(self, x: f64, whole_days: bool) -> String {
+        let time = match self {
+            Self::Number => None,
+            Self::TimeOfDay => Some(time::format_time_of_day(x)),
+            Self::Date { offset } => time::format_date(x, offset, whole_days),
+        };
+        time.unwrap_or_else(|| format_number(x, &mut ryu::Buffer::new()).to_owned())
+    }
+}
+
+#[derive(Clone)]
+pub struct XColumn {
+    pub name: String,
+    /// `None` until the first cell shows it.
+    pub axis: Option<Axis>,
+}
+
+#[derive(Clone)]
+pub struct YColumn {
+    pub name: String,
+    pub kind: YKind,
+}
+
+#[derive(Clone)]
+pub enum YKind {
+    Number,
+    /// A number whose logarithm is modelled.
+    Positive,
+    /// Read as the label's number.
+    Class(Names),
+}
+
+pub struct Schema {
+    pub series: Vec<String>,
+    pub x: Vec<XColumn>,
+    pub y: Vec<YColumn>,
+    /// The series of all files read so far.
+    pub names: Names,
+    /// Whether the columns are a trained model's: then no label is new.
+    pub trained: bool,
+    /// Whether a file without the series columns is one series, with an empty name.
+    pub series_optional: bool,
+    pub options: ReadOptions,
+}
+
+impl Schema {
+    pub fn open(&self, path: &Path) -> Result<Table> {
+        let names =
+            self.series.iter().chain(self.x.iter().map(|x| &x.name)).chain(self.y.iter().map(|y| &y.name));
+        Table::open(path, &names.map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// Whether `table` names its rows' series.
+    pub fn has_series(&self, table: &Table) -> bool {
+        self.series.iter().any(|name| !self.series_optional || table.has_column(name))
+    }
+
+    /// The cells that name a series, one for each series column; one empty cell for the unnamed series.
+    pub fn name_cells(&self, series: usize) -> impl Iterator<Item = &str> {
+        self.names.get(series).split(NAME_JOINT)
+    }
+
+    /// A series' name for a message or a title.
+    pub fn name(&self, series: usize) -> String {
+        self.names.get(series).replace(NAME_JOINT, ", ")
+    }
+
+    /// Every row's series, x and y, in the file's order.
+    pub fn read(&mut self, table: &Table) -> Result<Rows> {
+        self.read_outputs(table, self.y.len())
+    }
+
+    /// Every row's series and x. The file needs no y columns, and any it has are ignored.
+    pub fn read_targets(&mut self, table: &Table) -> Result<Rows> {
+        self.read_outputs(table, 0)
+    }
+
+    fn read_outputs(&mut self, table: &Table, y_dim: usize) -> Result<Rows> {
+        let series = if self.has_series(table) { &self.series[..] } else { &[] };
+        let series = series.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+        let xs = self.x.iter().map(|x| table.column(&x.name)).collect::<Result<Vec<_>>>()?;
+        let ys = self.y[..y_dim].iter().map(|y| table.column(&y.name)).collect::<Result<Vec<_>>>()?;
+        if let Some(&twice) =
+            (ys.iter().enumerate()).find_map(|(i, y)| (xs.contains(y) || ys[..i].contains(y)).then_some(y))
+        {
+            bail!("column {} is given twice in --x and --y", quoted(&table.header()[twice]));
+        }
+
+        let (known_names, known_axes) = (self.names.len(), self.x.clone());
+        let mut cells = CellReader::new(table, &self.options, self.trained);
+        let mut rows = Rows::new(xs.len(), y_dim);
+        let (mut name, mut seen_short) = (String::new(), false);
+        let mut pass = table.pass();
+        while let Some(row) = pass.next_row()? {
+            for (x, &column) in self.x.iter_mut().zip(&xs) {
+                rows.x.push(cells.input(&row, column, &mut x.axis)?);
+            }
+            for (y, &column) in self.y.iter_mut().zip(&ys) {
+                rows.y.push(cells.output(&row, column, &mut y.kind)?);
+            }
+            series_name(&row, &series, &mut name)?;
+            rows.series.push(self.names.number(&name).try_into()?);
+            if !seen_short && ys.iter().any(|&column| row.is_short(column)) {
+                seen_short = true;
+                warn(format_args!("{}: the row has too few cells; its last are taken as empty", row.place()));
+            }
+        }
+
+        for (x, &column) in known_axes.iter().zip(&xs) {
+            warn_of_offsets(table, x, cells.first_axes[column]);
+        }
+        if self.names.len() > known_names {
+            warn_of_lookalikes(&self.names, "series");
+        }
+        for y in self.y.iter().filter(|_| !self.trained) {
+            if let YKind::Class(labels) = &y.kind {
+                warn_of_lookalikes(labels, "classes");
+            }
+        }
+        Ok(rows)
+    }
+}
+
+fn series_name(row: &Row, columns: &[usize], name: &mut String) -> Result<()> {
+    name.clear();
+    for (i, &column) in columns.iter().enumerate() {
+        name.extend((i > 0).then_some(NAME_JOINT));
+        let cell = canonical(row.cell(column));
+        if cell.contains(NAME_JOINT) {
+            return Err(row.error(column, format_args!("{} holds a control character", quoted(&cell))));
+        }
+        name.push_str(&cell);
+    }
+    match columns.first() {
+        Some(&column) if name.len() < columns.len() => {
+            Err(row.error(column, "the series has no name; fill it in"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn warn_of_lookalikes(names: &Names, what: &str) {
+    if let Some((a, b)) = names.lookalikes() {
+        warn(format_args!("{} and {} look alike, but are taken as two {what}", quoted(a), quoted(b)));
+    }
+}
+
+fn warn_of_offsets(table: &Table, known: &XColumn, found: Option<Axis>) {
+    if let (Some(Axis::Date { offset: a }), Some(Axis::Date { offset: b })) = (known.axis, found)
+        && a.xor(b).is_some_and(|offset| offset != 0)
+    {
+        let (name, file) = (quoted(&known.name), table.name());
+        warn(format_args!(
+            "{name} has an offset in {file} or in what came before, not both; times with none are taken as UTC"
+        ));
+    }
+}
