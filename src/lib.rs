@@ -1,1 +1,47 @@
-//! Conditional Neural Processes on hand-written WGSL kernels.
+//! Conditional Neural Processes on hand-written WGSL kernels, with a fast CPU back end.
+//!
+//! A CNP learns from many related series how to predict a new one from a few of its points, with a standard
+//! deviation, at a cost of O(n + m) for n context points and m targets.
+//!
+//! - A [`Model`] is weights and a [`Config`]: new, [built in](Model::built_in) or [from a file](Model::from_bytes).
+//! - A [`Predictor`] runs one on a [`Device`], from slices.
+//! - A [`Trainer`] trains one on any [`Source`] of series.
+
+mod backend;
+mod batch;
+mod cpu;
+mod data;
+mod device;
+mod error;
+mod gpu;
+mod model;
+mod plan;
+mod points;
+mod predict;
+mod random;
+mod reference;
+mod train;
+
+pub use device::Device;
+pub use error::{Error, Result};
+pub use model::{Aggregate, Column, Config, Model, Scaling};
+pub use points::{Episode, Points, Query, Source};
+pub use predict::{Context, Normal, Predictions, Predictor};
+pub use random::Random;
+pub use train::{Checkpoint, Report, TrainOptions, Trainer};
+/// The version of wgpu whose types appear in this crate's API.
+pub use wgpu;
+
+/// What the `cnp` binary, the tests and the benchmarks share with the library. Not part of the API: any release may
+/// change it.
+#[doc(hidden)]
+pub mod internal {
+    macro_rules! share {
+        ($($module:ident),*) => {
+            $(pub mod $module {
+                pub use crate::$module::*;
+            })*
+        };
+    }
+    share!(backend, batch, cpu, data, device, gpu, model, plan, reference, train);
+}

@@ -1,0 +1,161 @@
+//! Series as the back ends take them: standardised f32 rows, packed end to end.
+
+use std::ops::Range;
+
+use crate::model::{Frame, Shape, padded};
+use crate::{Config, Episode, Points, Result};
+
+/// Floats in a row of each of a batch's matrices.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Strides {
+    /// The encoder's inputs, padded, then `[live, 0, 0, 0]`. A row whose `live` is 0 adds nothing to any sum.
+    pub context: usize,
+    /// `[x, levels]`, padded.
+    pub targets: usize,
+    /// `[value, present]` for each number and then for each class, padded.
+    pub truth: usize,
+}
+
+impl Strides {
+    pub fn of(shape: &Shape) -> Self {
+        Self {
+            context: padded(shape.encoder_inputs()) + 4,
+            targets: padded(shape.target_inputs()),
+            truth: padded(2 * shape.outputs()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Batch {
+    pub strides: Strides,
+    pub context: Vec<f32>,
+    pub targets: Vec<f32>,
+    /// Empty in a batch for prediction.
+    pub truth: Vec<f32>,
+    /// The first context row and first target row of each series, and the totals last.
+    pub starts: Vec<[usize; 2]>,
+}
+
+impl Batch {
+    pub fn series(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// Context rows and target rows in all.
+    pub fn rows(&self) -> [usize; 2] {
+        self.starts[self.series()]
+    }
+
+    pub fn context_rows(&self, series: Range<usize>) -> Range<usize> {
+        self.starts[series.start][0]..self.starts[series.end][0]
+    }
+
+    pub fn target_rows(&self, series: Range<usize>) -> Range<usize> {
+        self.starts[series.start][1]..self.starts[series.end][1]
+    }
+}
+
+/// Turns points in the data's units into batches for one model.
+#[derive(Debug, Clone)]
+pub struct Packer {
+    pub config: Config,
+    pub shape: Shape,
+}
+
+impl Packer {
+    pub fn new(config: &Config) -> Self {
+        Self { config: config.clone(), shape: Shape::of(config) }
+    }
+
+    pub fn empty(&self) -> Batch {
+        Batch { strides: Strides::of(&self.shape), starts: vec![[0, 0]], ..Batch::default() }
+    }
+
+    /// Checks a context and finds its frame.
+    pub fn frame(&self, context: Points) -> Result<Frame> {
+        self.config.check_points(context)?;
+        Ok(Frame::of(&self.config, &self.shape, context))
+    }
+
+    /// A batch to train on.
+    pub fn episodes(&self, episodes: &[Episode]) -> Result<Batch> {
+        let mut batch = self.empty();
+        for episode in episodes {
+            let (frame, targets) = (self.frame(episode.context())?, episode.targets());
+            self.config.check_points(targets)?;
+            self.push(&mut batch, &frame, episode.context(), targets.x);
+            self.push_truth(&mut batch, &frame, targets.y);
+        }
+        Ok(batch)
+    }
+
+    /// Appends one series whose points have been checked.
+    pub fn push(&self, batch: &mut Batch, frame: &Frame, context: Points, at: &[f64]) {
+        let (shape, strides) = (&self.shape, batch.strides);
+        let points = context.x.chunks(shape.x).zip(context.y.chunks(shape.outputs()));
+        for (x, y) in points.filter(|(_, y)| shape.counts(y)) {
+            self.fill_context(append(&mut batch.context, strides.context), frame, x, y);
+        }
+        let rows = append(&mut batch.targets, at.len() / shape.x * strides.targets);
+        for (row, x) in rows.chunks_exact_mut(strides.targets).zip(at.chunks_exact(shape.x)) {
+            fill_x(row, frame, x);
+            row[shape.x..].iter_mut().zip(&frame.levels).for_each(|(cell, level)| *cell = *level);
+        }
+        batch.starts.push([batch.context.len() / strides.context, batch.targets.len() / strides.targets]);
+    }
+
+    fn fill_context(&self, row: &mut [f32], frame: &Frame, x: &[f64], y: &[f64]) {
+        let shape = &self.shape;
+        let flags = shape.x + shape.numbers.len();
+        let one_hot = flags + shape.flags;
+        fill_x(row, frame, x);
+        for (number, value) in self.numbers(frame, y) {
+            row[shape.x + number] = value;
+            if shape.flags > 0 {
+                row[flags + number] = 1.0;
+            }
+        }
+        for class in shape.classes.iter().filter(|class| !y[class.output].is_nan()) {
+            row[one_hot + class.first + y[class.output] as usize] = 1.0;
+        }
+        row[one_hot + shape.labels()..][..shape.levels].copy_from_slice(&frame.levels);
+        row[row.len() - 4] = 1.0;
+    }
+
+    fn push_truth(&self, batch: &mut Batch, frame: &Frame, y: &[f64]) {
+        let shape = &self.shape;
+        for y in y.chunks(shape.outputs()) {
+            let pairs = append(&mut batch.truth, batch.strides.truth).as_chunks_mut().0;
+            for (number, value) in self.numbers(frame, y) {
+                pairs[number] = [value, 1.0];
+            }
+            for (pair, class) in pairs[shape.numbers.len()..].iter_mut().zip(&shape.classes) {
+                if !y[class.output].is_nan() {
+                    *pair = [y[class.output] as f32, 1.0];
+                }
+            }
+        }
+    }
+
+    /// The numbers that a point has, standardised, each with its place among the numbers.
+    fn numbers(&self, frame: &Frame, y: &[f64]) -> impl Iterator<Item = (usize, f32)> {
+        let present = self.shape.numbers.iter().enumerate().filter(|&(_, &output)| !y[output].is_nan());
+        present.map(|(number, &output)| {
+            (number, frame.y[number].standardise(self.config.y[output].warp(y[output])))
+        })
+    }
+}
+
+fn fill_x(row: &mut [f32], frame: &Frame, x: &[f64]) {
+    for ((cell, axis), &value) in row.iter_mut().zip(&frame.x).zip(x) {
+        *cell = axis.standardise(value);
+    }
+}
+
+/// Appends `count` zeros and returns them.
+fn append(values: &mut Vec<f32>, count: usize) -> &mut [f32] {
+    let start = values.len();
+    values.resize(start + count, 0.0);
+    &mut values[start..]
+}

@@ -1,0 +1,74 @@
+//! Adding up the lanes' gradients, clipping and Adam, in fixed blocks so that the thread count changes nothing.
+
+use rayon::prelude::*;
+
+use super::simd::{Floats, Wide, add_to, vectorised};
+use crate::backend::{BETA1, BETA2, EPSILON, Step};
+
+const BLOCK: usize = 16_384;
+
+#[derive(Default)]
+pub struct Adam {
+    pub moments: [Vec<f32>; 2],
+    pub corrections: [f32; 2],
+}
+
+/// Sums `lanes` into `total`, and returns the squared norm of its first `parameters` values.
+pub fn add_lanes(total: &mut [f32], lanes: &[&Floats], parameters: usize) -> f32 {
+    let blocks = total.par_chunks_mut(BLOCK).enumerate().map(|(block, total)| {
+        vectorised!({
+            for lane in lanes {
+                add_to(total, &lane[block * BLOCK..]);
+            }
+            let counted = total.len().min(parameters.saturating_sub(block * BLOCK));
+            let (wide, rest) = total[..counted].as_chunks::<32>();
+            let squares = wide.iter().fold(Wide::ZERO, |sum, values| sum + Wide(*values) * Wide(*values));
+            squares.0.iter().sum::<f32>() + rest.iter().map(|value| value * value).sum::<f32>()
+        })
+    });
+    blocks.collect::<Vec<f32>>().iter().sum()
+}
+
+impl Adam {
+    /// Takes a gradient as `Plan::gradient_len` describes it, and returns the mean loss.
+    pub fn update(
+        &mut self,
+        parameters: &mut [f32],
+        gradient: &[f32],
+        squared_norm: f32,
+        step: &Step,
+    ) -> f32 {
+        let (loss, count) = (gradient[parameters.len()], gradient[parameters.len() + 1].max(1.0));
+        let norm = squared_norm.sqrt() / count;
+        let scale = step.clip.map_or(1.0, |clip| (clip / (norm + 1e-6)).min(1.0)) / count;
+        let (new1, new2) = ((1.0 - BETA1) as f32, (1.0 - BETA2) as f32);
+        self.corrections[0] += new1 * (1.0 - self.corrections[0]);
+        self.corrections[1] += new2 * (1.0 - self.corrections[1]);
+        let (rate, unbias) = (step.rate / self.corrections[0], self.corrections[1].sqrt().recip());
+
+        let [first, second] = &mut self.moments;
+        let blocks = (
+            parameters.par_chunks_mut(BLOCK),
+            gradient.par_chunks(BLOCK),
+            first.par_chunks_mut(BLOCK),
+            second.par_chunks_mut(BLOCK),
+        );
+        blocks.into_par_iter().for_each(|(parameters, gradient, first, second)| {
+            vectorised!(for (((parameter, g), m), v) in
+                parameters.iter_mut().zip(gradient).zip(first).zip(second)
+            {
+                let g = g * scale;
+                *m = flushed(*m + new1 * (g - *m));
+                *v = flushed(*v + new2 * (g * g - *v));
+                *parameter -= rate * *m / (v.sqrt() * unbias + EPSILON as f32);
+            });
+        });
+        if norm.is_finite() { loss / count } else { f32::NAN }
+    }
+}
+
+/// A dead unit's moments decay toward denormal numbers, which are many times slower.
+#[inline(always)]
+fn flushed(moment: f32) -> f32 {
+    if moment.abs() < 1e-30 { 0.0 } else { moment }
+}

@@ -1,0 +1,48 @@
+//! The heads: each writes its loss and its gradient together.
+
+use std::ops::Range;
+
+use super::scratch::Call;
+
+const HALF_LN_TAU: f32 = 0.918_938_5;
+
+pub fn gaussian(call: Call) {
+    let ([outputs, truth], numbers, floor) = (call.inputs(), call.plan.shape.numbers.len(), call.plan.floor);
+    call.output.fill(0.0);
+    for (row, output) in call.output.chunks_exact_mut(call.columns).enumerate() {
+        let (outputs, (gradient, tally)) = (outputs.row(row), output.split_at_mut(outputs.columns));
+        let pairs = truth.row(row).as_chunks().0[..numbers].iter().enumerate();
+        for (number, &[value, _]) in pairs.filter(|(_, [_, present])| *present > 0.0) {
+            let (mean, raw) = (outputs[number], outputs[numbers + number]);
+            let small = (-raw.abs()).exp();
+            let sigma = floor + (1.0 - floor) * (raw.max(0.0) + small.ln_1p());
+            let sigmoid = if raw >= 0.0 { 1.0 } else { small } / (1.0 + small);
+            let z = (value - mean) / sigma;
+            gradient[number] = -z / sigma;
+            gradient[numbers + number] = (1.0 - z * z) / sigma * (1.0 - floor) * sigmoid;
+            tally[0] += 0.5 * z * z + sigma.ln() + HALF_LN_TAU;
+            tally[1] += 1.0;
+        }
+    }
+}
+
+pub fn categorical(call: Call, columns: Range<usize>, truth_pair: usize) {
+    let [outputs, truth] = call.inputs();
+    for (row, output) in call.output.chunks_exact_mut(call.columns).enumerate() {
+        let [label, present] = truth.row(row).as_chunks().0[truth_pair];
+        if present == 0.0 {
+            continue;
+        }
+        let (gradient, tally) = output.split_at_mut(outputs.columns);
+        let (logits, gradient) = (&outputs.row(row)[columns.clone()], &mut gradient[columns.clone()]);
+        let top = logits.iter().copied().fold(f32::MIN, f32::max);
+        for (gradient, logit) in gradient.iter_mut().zip(logits) {
+            *gradient = super::simd::exp_of_negative(logit - top);
+        }
+        let sum: f32 = gradient.iter().sum();
+        gradient.iter_mut().for_each(|gradient| *gradient /= sum);
+        gradient[label as usize] -= 1.0;
+        tally[0] += sum.ln() + (top - logits[label as usize]);
+        tally[1] += 1.0;
+    }
+}

@@ -1,0 +1,63 @@
+//! The plain mean over ragged series, forward and backward.
+
+use super::scratch::Call;
+use super::simd::{add_to, vectorised};
+
+pub fn sum(call: Call) {
+    let ([values], live) = (call.inputs(), call.optional(1));
+    if !call.accumulate {
+        call.output.fill(0.0);
+    }
+    vectorised!(for (series, rows) in call.series(0) {
+        let (sums, count) = call.output[series * call.columns..][..call.columns].split_at_mut(values.columns);
+        for row in rows {
+            add_to(sums, values.row(row));
+            if let Some(live) = live {
+                // A batch holds live rows only; dead ones come from an app's GPU buffers.
+                count[0] += live.row(row)[0];
+            }
+        }
+    });
+}
+
+pub fn average(call: Call) {
+    let [sums] = call.inputs();
+    for (series, means) in call.output.chunks_exact_mut(call.columns).enumerate() {
+        let sums = sums.row(series);
+        let count = count_of(sums);
+        means.iter_mut().zip(sums).for_each(|(mean, sum)| *mean = sum / count);
+    }
+}
+
+pub fn average_back(call: Call) {
+    let [sums, gradient] = call.inputs();
+    if !call.accumulate {
+        call.output.fill(0.0);
+    }
+    for (series, output) in call.output.chunks_exact_mut(call.columns).enumerate() {
+        let count = count_of(sums.row(series));
+        output
+            .iter_mut()
+            .zip(gradient.row(series))
+            .for_each(|(output, gradient)| *output += gradient / count);
+    }
+}
+
+/// At least 1: an empty context's sums are zero already.
+fn count_of(sums: &[f32]) -> f32 {
+    sums[sums.len() - 4].max(1.0)
+}
+
+pub fn spread(call: Call) {
+    let [gradient, _, activation] = call.inputs();
+    vectorised!(for (series, rows) in call.series(2) {
+        for row in rows {
+            let output = &mut call.output[row * call.columns..][..call.columns];
+            for ((output, &gradient), &gate) in
+                output.iter_mut().zip(gradient.row(series)).zip(activation.row(row))
+            {
+                *output = if gate > 0.0 { gradient } else { 0.0 };
+            }
+        }
+    });
+}

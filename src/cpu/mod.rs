@@ -1,0 +1,237 @@
+//! The CPU back end: the plan's stages in f32, on all cores.
+//!
+//! A batch is cut into visits small enough for one core's cache. The visits are dealt to a number of lanes that
+//! depends on the batch alone; each lane adds up its own share, and the lanes are added in order. So threads decide
+//! only who does the work, never the result.
+
+mod adam;
+mod features;
+mod heads;
+mod linear;
+mod mean;
+mod product;
+mod scratch;
+mod shares;
+mod simd;
+mod slots;
+mod weights;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rayon::prelude::*;
+use scratch::Scratch;
+use simd::{Floats, add_to};
+use weights::Weights;
+
+use crate::Result;
+use crate::backend::{Backend, State, Step};
+use crate::batch::Batch;
+use crate::plan::{Capacity, Part, Plan, Visit, schedule};
+
+pub const CAPACITY: Capacity = Capacity { context: 1024, targets: 1024, series: 128 };
+/// Rows that a visit aims for: enough to pay for loading the weights, few enough for the second-level cache.
+const VISIT_ROWS: usize = 512;
+const MOST_LANES: usize = 32;
+/// Floats in all lanes' gradients together.
+const LANE_MEMORY: usize = 1 << 26;
+
+pub struct CpuBackend {
+    cores: Cores,
+    gradients: Vec<Floats>,
+    adam: adam::Adam,
+    losses: Vec<f32>,
+}
+
+/// What the threads share.
+struct Cores {
+    plan: Plan,
+    weights: Weights,
+    scratch: Vec<Mutex<Scratch>>,
+}
+
+impl CpuBackend {
+    pub fn new(plan: Plan, parameters: &[f32]) -> Self {
+        let scratch = (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+        let mut weights = Weights::default();
+        weights.parameters.store(parameters);
+        let cores = Cores { plan, weights, scratch };
+        Self { cores, gradients: Vec::new(), adam: adam::Adam::default(), losses: Vec::new() }
+    }
+
+    /// Leaves the gradient in the first lane, and returns its squared norm.
+    fn differentiate(&mut self, batch: &Batch) -> f32 {
+        self.cores.weights.transpose(&self.cores.plan);
+        let (cores, len) = (&self.cores, self.cores.plan.gradient_len());
+        let visits = cut(batch, true);
+        let count = visits.len().min(MOST_LANES).min(LANE_MEMORY / len).max(1);
+        self.gradients.resize_with(count.max(self.gradients.len()), Floats::default);
+        let lanes = &mut self.gradients[..count];
+        lanes.par_iter_mut().for_each(|lane| {
+            lane.grow(len);
+            lane.fill(0.0);
+        });
+
+        // What one round hands to the next within a long series: its sums, then their gradient.
+        let mut carried = Vec::new();
+        for round in rounds(&visits) {
+            let shares = round.par_chunks(round.len().div_ceil(count)).zip(&mut *lanes);
+            let found = shares.map(|(visits, gradient)| cores.train_lane(batch, visits, &carried, gradient));
+            carried = in_order(found.collect());
+        }
+        let (total, rest) = lanes.split_at_mut(1);
+        adam::add_lanes(&mut total[0][..len], &rest.iter().collect::<Vec<_>>(), cores.plan.layout.len)
+    }
+
+    fn ensure_moments(&mut self) {
+        self.adam.moments.iter_mut().for_each(|moment| moment.resize(self.cores.plan.layout.len, 0.0));
+    }
+}
+
+impl Cores {
+    fn scratch(&self) -> MutexGuard<'_, Scratch> {
+        let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
+        self.scratch[thread % self.scratch.len()].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns the lane's part of what the next round needs.
+    fn train_lane(&self, batch: &Batch, visits: &[Visit], carried: &[f32], gradient: &mut [f32]) -> Vec<f32> {
+        let (Self { plan, weights, .. }, mut scratch) = (self, self.scratch());
+        for (index, visit) in visits.iter().enumerate() {
+            scratch.load(plan, batch, visit);
+            match visit.part {
+                Part::Read => scratch.store(plan.sums, carried),
+                Part::WriteBack => scratch.store(plan.sums_gradient, carried),
+                Part::Whole | Part::Write => {}
+            }
+            for phase in visit.part.phases(true) {
+                scratch.run(plan, weights, &plan.phases[*phase], index > 0 && visit.part.adds_in(*phase));
+                scratch.add_gradient(&plan.phases[*phase], gradient);
+            }
+        }
+        match visits[0].part {
+            Part::Write => scratch.values(plan.sums).to_vec(),
+            Part::Read => scratch.values(plan.sums_gradient).to_vec(),
+            Part::Whole | Part::WriteBack => Vec::new(),
+        }
+    }
+
+    /// The sums of one series, from the visits that cover its context.
+    fn sums(&self, batch: &Batch, visits: &[Visit]) -> Vec<f32> {
+        let lanes = visits.par_chunks(visits.len().div_ceil(MOST_LANES));
+        in_order(lanes.map(|visits| self.train_lane(batch, visits, &[], &mut [])).collect())
+    }
+
+    /// Fills the visits' rows at the start of `outputs`, and returns the rest.
+    fn read<'a>(
+        &self,
+        batch: &Batch,
+        visits: &[Visit],
+        sums: &[f32],
+        mut outputs: &'a mut [f32],
+    ) -> &'a mut [f32] {
+        let plan = &self.plan;
+        let rows = visits
+            .iter()
+            .filter_map(|visit| outputs.split_off_mut(..visit.targets.len() * plan.outputs.stride));
+        rows.collect::<Vec<_>>().into_par_iter().zip(visits).for_each(|(rows, visit)| {
+            let mut scratch = self.scratch();
+            scratch.load(plan, batch, visit);
+            if visit.part == Part::Read {
+                scratch.store(plan.sums, sums);
+            }
+            for &phase in visit.part.phases(false) {
+                scratch.run(plan, &self.weights, &plan.phases[phase], false);
+            }
+            rows.copy_from_slice(scratch.values(plan.outputs));
+        });
+        outputs
+    }
+
+    fn outputs(&self, batch: &Batch) -> Vec<f32> {
+        vec![0.0; batch.rows()[1] * self.plan.outputs.stride]
+    }
+}
+
+/// A power of two of about equal visits, where the series allow, shares out evenly.
+fn cut(batch: &Batch, training: bool) -> Vec<Visit> {
+    let rows = batch.rows().iter().sum::<usize>();
+    let visits = rows.div_ceil(VISIT_ROWS).next_power_of_two();
+    schedule(batch, CAPACITY, rows.div_ceil(visits).max(VISIT_ROWS / 4), training)
+}
+
+/// Runs of visits that do not depend on each other.
+fn rounds(visits: &[Visit]) -> impl Iterator<Item = &[Visit]> {
+    visits
+        .chunk_by(|before, visit| visit.continues || (before.part, visit.part) == (Part::Whole, Part::Whole))
+}
+
+fn in_order(parts: Vec<Vec<f32>>) -> Vec<f32> {
+    let add = |mut sums: Vec<f32>, part: Vec<f32>| {
+        add_to(&mut sums, &part);
+        sums
+    };
+    parts.into_iter().reduce(add).unwrap_or_default()
+}
+
+impl Backend for CpuBackend {
+    fn set_parameters(&mut self, parameters: &[f32]) -> Result<()> {
+        self.cores.weights.parameters.store(parameters);
+        Ok(())
+    }
+
+    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        let (mut outputs, mut sums) = (self.cores.outputs(batch), Vec::new());
+        let mut rest = &mut outputs[..];
+        for round in rounds(&cut(batch, false)) {
+            if round[0].part == Part::Write {
+                sums = self.cores.sums(batch, round);
+            } else {
+                rest = self.cores.read(batch, round, &sums, rest);
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        Ok(self.cores.sums(batch, &Part::Write.visits(batch, 0, CAPACITY)))
+    }
+
+    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
+        let mut outputs = self.cores.outputs(batch);
+        self.cores.read(batch, &Part::Read.visits(batch, 0, CAPACITY), sums, &mut outputs);
+        Ok(outputs)
+    }
+
+    fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.differentiate(batch);
+        Ok(self.gradients[0][..self.cores.plan.gradient_len()].to_vec())
+    }
+
+    fn train(&mut self, steps: &[Step]) -> Result<()> {
+        self.ensure_moments();
+        // Inside the pool, the workers stay awake between a step's parallel parts.
+        rayon::scope(|_| {
+            for step in steps {
+                let squared_norm = self.differentiate(&step.batch);
+                let parameters = &mut self.cores.weights.parameters[..self.cores.plan.layout.len];
+                self.losses.push(self.adam.update(parameters, &self.gradients[0], squared_norm, step));
+            }
+        });
+        Ok(())
+    }
+
+    fn losses(&mut self) -> Result<Vec<f32>> {
+        Ok(std::mem::take(&mut self.losses))
+    }
+
+    fn state(&mut self) -> Result<State> {
+        self.ensure_moments();
+        let parameters = self.cores.weights.parameters[..self.cores.plan.layout.len].to_vec();
+        Ok(State { parameters, moments: self.adam.moments.clone(), corrections: self.adam.corrections })
+    }
+
+    fn restore(&mut self, state: &State) -> Result<()> {
+        self.adam = adam::Adam { moments: state.moments.clone(), corrections: state.corrections };
+        self.set_parameters(&state.parameters)
+    }
+}

@@ -1,0 +1,174 @@
+//! Vector arithmetic, with the instruction set chosen at run time.
+
+use std::array::from_fn;
+use std::ops::{Add, Deref, DerefMut, Div, Mul, Neg, Sub};
+
+/// Compiles `$body` once for each instruction set and runs the best. What it calls must be `#[inline(always)]`.
+macro_rules! vectorised {
+    ($body:expr) => {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(super) use vectorised;
+
+/// Floats that start on a cache line, since a vector load across two lines costs double.
+#[derive(Clone, Default)]
+pub struct Floats(Vec<Line>);
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Line([f32; 16]);
+
+impl Floats {
+    /// Makes room for at least `len` values. New ones are zero.
+    pub fn grow(&mut self, len: usize) {
+        self.0.resize(self.0.len().max(len.div_ceil(16)), Line([0.0; 16]));
+    }
+
+    pub fn store(&mut self, values: &[f32]) {
+        self.grow(values.len());
+        self[..values.len()].copy_from_slice(values);
+    }
+}
+
+impl Deref for Floats {
+    type Target = [f32];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for Floats {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+#[inline(always)]
+pub fn add_to(sums: &mut [f32], values: &[f32]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += value;
+    }
+}
+
+/// N floats under elementwise operators, which the compiler keeps in vector registers.
+#[derive(Clone, Copy)]
+pub struct Wide<const N: usize>(pub [f32; N]);
+
+macro_rules! operator {
+    ($trait:ident, $method:ident) => {
+        impl<const N: usize> $trait for Wide<N> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(mut self, other: Self) -> Self {
+                for lane in 0..N {
+                    self.0[lane] = self.0[lane].$method(other.0[lane]);
+                }
+                self
+            }
+        }
+
+        impl<const N: usize> $trait<f32> for Wide<N> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: f32) -> Self {
+                self.$method(Self([other; N]))
+            }
+        }
+    };
+}
+operator!(Add, add);
+operator!(Sub, sub);
+operator!(Mul, mul);
+operator!(Div, div);
+
+impl<const N: usize> Neg for Wide<N> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        self * -1.0
+    }
+}
+
+impl<const N: usize> Wide<N> {
+    pub const ZERO: Self = Self([0.0; N]);
+
+    #[inline(always)]
+    pub fn load(values: &[f32]) -> Self {
+        Self(*values.first_chunk().expect("a whole vector"))
+    }
+
+    #[inline(always)]
+    pub fn store(self, values: &mut [f32]) {
+        values[..N].copy_from_slice(&self.0);
+    }
+
+    /// Every `stride`th value.
+    #[inline(always)]
+    pub fn gather(values: &[f32], stride: usize) -> Self {
+        let values = &values[..=(N - 1) * stride];
+        Self(from_fn(|lane| values[lane * stride]))
+    }
+
+    #[inline(always)]
+    pub fn map(mut self, function: impl Fn(f32) -> f32) -> Self {
+        for lane in &mut self.0 {
+            *lane = function(*lane);
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn recip(self) -> Self {
+        Self([1.0; N]) / self
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        self.map(f32::sqrt)
+    }
+
+    #[inline(always)]
+    pub fn at_least_zero(self) -> Self {
+        self.map(|value| if value > 0.0 { value } else { 0.0 })
+    }
+}
+
+/// `e^x` for `x <= 0`, within 3e-7 of it relatively, and 0 below -30: smaller shares would make denormal products,
+/// which are many times slower.
+#[inline(always)]
+pub fn exp_of_negative(x: f32) -> f32 {
+    // Adding 1.5 * 2^23 rounds to a whole number n and leaves it in the low bits; e^x = 2^n e^rest.
+    const ROUND: f32 = 12_582_912.0;
+    const LN_2_HIGH: f32 = 355.0 / 512.0;
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
+    let bounded = if x > -30.0 { x } else { -30.0 };
+    let shifted = bounded * std::f32::consts::LOG2_E + ROUND;
+    let whole = shifted - ROUND;
+    let rest = bounded - whole * LN_2_HIGH - whole * LN_2_LOW;
+    let series = 1.0 / 24.0 + rest * (1.0 / 120.0 + rest * (1.0 / 720.0));
+    let series = 1.0 + rest * (1.0 + rest * (0.5 + rest * (1.0 / 6.0 + rest * series)));
+    let power = f32::from_bits((shifted.to_bits() << 23).wrapping_add(127 << 23));
+    if x > -30.0 { series * power } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exp_is_as_close_as_it_claims() {
+        for x in (0..3000).map(|step| step as f32 * -0.01) {
+            let ratio = f64::from(super::exp_of_negative(x)) / f64::from(x).exp();
+            assert!((ratio - 1.0).abs() < 3e-7, "{x}: {ratio}");
+        }
+        assert_eq!(super::exp_of_negative(-1e30), 0.0);
+    }
+}

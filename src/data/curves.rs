@@ -1,0 +1,105 @@
+//! The mix of curves behind the `curves` model: meant to cover what one series of measurements tends to look like.
+//! Units do not matter, since that model scales by its context.
+
+use std::f64::consts::TAU;
+
+use super::gp::{Kernel, sample};
+use crate::{Episode, Random};
+
+pub const CONTEXT_SIZES: [usize; 2] = [2, 400];
+const TARGETS: usize = 32;
+/// Above this many points a Cholesky factor would cost more than the training step, and waves are summed instead.
+const EXACT_POINTS: usize = 96;
+
+pub fn draw(random: &mut Random) -> Episode {
+    let most = if random.chance(0.85) { 48 } else { CONTEXT_SIZES[1] };
+    let least = if random.chance(0.3) { CONTEXT_SIZES[0] } else { most / 12 };
+    let context = random.log_integer(least, most);
+    let x = places(random, context);
+    let y = values(random, &x, context);
+    let mut episode = Episode::default();
+    episode.push_context(&x[..context], &y[..context]);
+    episode.push_target(&x[context..], &y[context..]);
+    episode
+}
+
+/// The context within 0 to 1, scattered or evenly spaced and perhaps with a gap; then targets among and beyond it.
+fn places(random: &mut Random, context: usize) -> Vec<f64> {
+    let gap = if random.chance(0.3) { random.uniform(0.05, 0.4) } else { 0.0 };
+    let (gap_start, even) = (random.uniform(0.0, 1.0 - gap), random.chance(0.3));
+    let mut x: Vec<f64> = (0..context)
+        .map(|index| {
+            let along = (1.0 - gap)
+                * if even { index as f64 / (context - 1) as f64 } else { random.uniform(0.0, 1.0) };
+            if along < gap_start { along } else { along + gap }
+        })
+        .collect();
+    let beyond = if random.chance(0.35) { random.log_uniform(0.1, 4.0) } else { 0.0 };
+    for target in 0..TARGETS {
+        x.push(match target % 8 {
+            0..=2 => random.uniform(-beyond, 1.0 + beyond),
+            3 if gap > 0.0 => gap_start + random.uniform(0.0, gap),
+            // At an observed x again, so that the band there is that of a repeated measurement.
+            4 if target == 4 => x[random.integer(0, context - 1)],
+            _ => random.uniform(0.0, 1.0),
+        });
+    }
+    x
+}
+
+fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
+    // Series with more points tend to show more turns.
+    let shortest = (0.6 / context as f64).clamp(0.01, 0.1);
+    let length = random.log_uniform(shortest, 0.8);
+    let mut y = process(random, x, length);
+    let mut add =
+        |scale: f64, part: Vec<f64>| y.iter_mut().zip(part).for_each(|(y, part)| *y += scale * part);
+    if random.chance(0.4) {
+        let finer = length * random.uniform(0.1, 0.5);
+        add(random.log_uniform(0.05, 0.5), process(random, x, finer));
+    }
+    if random.chance(0.3) {
+        let (cycles, phases) =
+            (random.log_uniform(0.7, 0.4 / shortest), [0, 1].map(|_| random.uniform(0.0, TAU)));
+        let overtone = random.uniform(0.0, 0.6);
+        let wave = |x: &f64| {
+            (TAU * cycles * x + phases[0]).sin() + overtone * (2.0 * TAU * cycles * x + phases[1]).sin()
+        };
+        add(random.log_uniform(0.5, 8.0), x.iter().map(wave).collect());
+    }
+    if random.chance(0.3) {
+        add(random.normal() * random.log_uniform(1.0, 20.0), x.to_vec());
+    }
+    if random.chance(0.2) {
+        let (middle, width) = (random.uniform(0.0, 1.0), random.log_uniform(0.02, 0.4));
+        add(
+            random.normal() * random.log_uniform(1.0, 10.0),
+            x.iter().map(|x| ((x - middle) / width).tanh()).collect(),
+        );
+    }
+    add(random.log_uniform(0.01, 0.7), x.iter().map(|_| random.normal()).collect());
+    y
+}
+
+/// A draw with unit variance from one of four kernels, from smooth to rough.
+fn process(random: &mut Random, x: &[f64], length: f64) -> Vec<f64> {
+    let kernels = [(Kernel::Rbf, 0), (Kernel::Matern52, 5), (Kernel::Matern32, 3), (Kernel::Exponential, 1)];
+    let (kernel, freedom) = kernels[[0, 0, 1, 1, 2, 2, 3][random.integer(0, 6)]];
+    if x.len() <= EXACT_POINTS {
+        let jitter = |i, j| if i == j { 1e-8 } else { 0.0 };
+        return sample(x.len(), |i, j| kernel.correlation(x[i] - x[j], length) + jitter(i, j), random);
+    }
+    // A Matern kernel's frequencies follow Student's t, and the RBF's the normal.
+    const WAVES: usize = 48;
+    let mut y = vec![0.0; x.len()];
+    for _ in 0..WAVES {
+        let squares: f64 = (0..freedom).map(|_| random.normal().powi(2)).sum();
+        let stretch = if freedom == 0 { 1.0 } else { (f64::from(freedom) / squares).sqrt() };
+        let (frequency, phase) = (random.normal() * stretch / length, random.uniform(0.0, TAU));
+        let height = random.normal() * (2.0 / WAVES as f64).sqrt();
+        y.iter_mut()
+            .zip(x)
+            .for_each(|(y, x)| *y += height * f64::from(((frequency * x + phase) as f32).cos()));
+    }
+    y
+}

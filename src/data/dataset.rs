@@ -1,0 +1,72 @@
+//! Many series in memory.
+
+use crate::Points;
+
+/// Series packed end to end, each in order of its first x column, so that a run of rows is a stretch of time.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Dataset {
+    pub x_columns: usize,
+    pub outputs: usize,
+    x: Vec<f64>,
+    y: Vec<f64>,
+    starts: Vec<usize>,
+}
+
+impl Dataset {
+    pub fn new(x_columns: usize, outputs: usize) -> Self {
+        Self { x_columns, outputs, x: Vec::new(), y: Vec::new(), starts: vec![0] }
+    }
+
+    /// Appends one series, less its rows with no output at all. The order of its rows makes no difference.
+    pub fn push(&mut self, points: Points) {
+        let rows = points.x.chunks(self.x_columns).zip(points.y.chunks(self.outputs));
+        let row = |index: usize| {
+            let x = &points.x[index * self.x_columns..][..self.x_columns];
+            (x, &points.y[index * self.outputs..][..self.outputs])
+        };
+        let filled = rows.enumerate().filter(|(_, (_, y))| y.iter().any(|value| !value.is_nan()));
+        let mut order: Vec<usize> = filled.map(|(index, _)| index).collect();
+        order.sort_unstable_by(|&a, &b| {
+            let ((ax, ay), (bx, by)) = (row(a), row(b));
+            let mut orders = ax.iter().chain(ay).zip(bx.iter().chain(by)).map(|(a, b)| a.total_cmp(b));
+            orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
+        });
+        for (x, y) in order.into_iter().map(row) {
+            self.x.extend_from_slice(x);
+            self.y.extend_from_slice(y);
+        }
+        self.starts.push(self.x.len() / self.x_columns);
+    }
+
+    /// The number of series.
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn series(&self, index: usize) -> Points<'_> {
+        let (start, end) = (self.starts[index], self.starts[index + 1]);
+        Points {
+            x: &self.x[start * self.x_columns..end * self.x_columns],
+            y: &self.y[start * self.outputs..end * self.outputs],
+        }
+    }
+
+    /// The number of rows in one series.
+    pub fn rows(&self, index: usize) -> usize {
+        self.starts[index + 1] - self.starts[index]
+    }
+
+    /// One x column over all series.
+    pub fn x_values(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+        self.x.iter().copied().skip(column).step_by(self.x_columns)
+    }
+
+    /// One output over all series, NaN where it is missing.
+    pub fn y_values(&self, output: usize) -> impl Iterator<Item = f64> + Clone {
+        self.y.iter().copied().skip(output).step_by(self.outputs)
+    }
+}

@@ -1,0 +1,146 @@
+//! Curves drawn from Gaussian processes, under the protocols of the CNP literature.
+
+use std::f64::consts::PI;
+
+use crate::{Episode, Random, Source};
+
+/// The standard deviation of the noise on every published protocol's points.
+pub const NOISE: f64 = 0.02;
+
+/// A kernel's shape, at a distance measured in its length.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kernel {
+    Rbf,
+    Matern52,
+    Matern32,
+    Exponential,
+    Periodic { period: f64 },
+}
+
+impl Kernel {
+    pub fn correlation(self, distance: f64, length: f64) -> f64 {
+        let d = distance.abs() / length;
+        match self {
+            Self::Rbf => (-0.5 * d * d).exp(),
+            Self::Matern52 => (1.0 + 5f64.sqrt() * d + 5.0 / 3.0 * d * d) * (-5f64.sqrt() * d).exp(),
+            Self::Matern32 => (1.0 + 3f64.sqrt() * d) * (-3f64.sqrt() * d).exp(),
+            Self::Exponential => (-d).exp(),
+            Self::Periodic { period } => (-2.0 * ((PI * distance / period).sin() / length).powi(2)).exp(),
+        }
+    }
+}
+
+/// The lower Cholesky factor, row by row with no gaps, of a positive definite `covariance(row, column)`.
+pub fn cholesky(size: usize, covariance: impl Fn(usize, usize) -> f64) -> Vec<f64> {
+    let mut factor = vec![0.0; size * (size + 1) / 2];
+    for row in 0..size {
+        let (above, own) = factor.split_at_mut(row * (row + 1) / 2);
+        for column in 0..row {
+            let other = &above[column * (column + 1) / 2..][..=column];
+            own[column] = (covariance(row, column) - dot(&own[..column], &other[..column])) / other[column];
+        }
+        own[row] = (covariance(row, row) - dot(&own[..row], &own[..row])).max(f64::MIN_POSITIVE).sqrt();
+    }
+    factor
+}
+
+/// One draw of `size` values with zero mean and this covariance.
+pub fn sample(size: usize, covariance: impl Fn(usize, usize) -> f64, random: &mut Random) -> Vec<f64> {
+    let factor = cholesky(size, covariance);
+    let noise: Vec<f64> = (0..size).map(|_| random.normal()).collect();
+    (0..size).map(|row| dot(&factor[row * (row + 1) / 2..][..=row], &noise[..=row])).collect()
+}
+
+/// Four running sums, so that the additions overlap.
+fn dot(left: &[f64], right: &[f64]) -> f64 {
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<4>(), right.as_chunks::<4>());
+    let sums =
+        left.iter().zip(right).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
+    sums.iter().sum::<f64>() + left_rest.iter().zip(right_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// A family of curves, with the sizes of context and targets that go with it. `docs/model.md` tabulates them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Protocol {
+    Notebook,
+    Rbf,
+    Matern,
+    Periodic,
+    /// Our own mix of kernels, trends, noise and spacings, for the `curves` model.
+    Mixed,
+}
+
+impl Protocol {
+    pub const ALL: [Self; 5] = [Self::Notebook, Self::Rbf, Self::Matern, Self::Periodic, Self::Mixed];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Notebook => "notebook",
+            Self::Rbf => "rbf",
+            Self::Matern => "matern",
+            Self::Periodic => "periodic",
+            Self::Mixed => "mixed",
+        }
+    }
+
+    pub fn context_sizes(self) -> [usize; 2] {
+        match self {
+            Self::Notebook => [3, 9],
+            Self::Mixed => super::curves::CONTEXT_SIZES,
+            _ => [3, 46],
+        }
+    }
+
+    /// A batch to score: its series share their sizes, and the targets are the points outside the context.
+    pub fn batch(self, random: &mut Random, series: usize) -> Vec<Episode> {
+        if self == Self::Mixed {
+            return (0..series).map(|_| super::curves::draw(random)).collect();
+        }
+        let [least, most] = self.context_sizes();
+        let context = random.integer(least, most);
+        let targets =
+            if self == Self::Notebook { random.integer(2, 9) } else { random.integer(3, 49 - context) };
+        (0..series).map(|_| self.curve(random, context, targets)).collect()
+    }
+
+    fn curve(self, random: &mut Random, context: usize, targets: usize) -> Episode {
+        let (length, scale) = match self {
+            Self::Notebook => (0.4, 1.0),
+            _ => (random.uniform(0.1, 0.6), random.uniform(0.1, 1.0)),
+        };
+        let kernel = match self {
+            Self::Matern => Kernel::Matern52,
+            Self::Periodic => Kernel::Periodic { period: random.uniform(0.1, 0.5) },
+            _ => Kernel::Rbf,
+        };
+        let x: Vec<f64> = (0..context + targets).map(|_| random.uniform(-2.0, 2.0)).collect();
+        let covariance = |i: usize, j: usize| {
+            scale * scale * kernel.correlation(x[i] - x[j], length) + if i == j { NOISE * NOISE } else { 0.0 }
+        };
+        let y = sample(x.len(), covariance, random);
+        let mut episode = Episode::default();
+        episode.push_context(&x[..context], &y[..context]);
+        episode.push_target(&x[context..], &y[context..]);
+        episode
+    }
+}
+
+/// As a source to train on. The notebook's recipe shares sizes within a batch and scores the context too; the others
+/// draw sizes for each series, which steadies the gradient.
+impl Source for Protocol {
+    fn draw(&self, random: &mut Random) -> Episode {
+        self.batch(random, 1).swap_remove(0)
+    }
+
+    fn draw_batch(&self, random: &mut Random, series: usize) -> Vec<Episode> {
+        if *self != Self::Notebook {
+            return (0..series).map(|_| self.draw(random)).collect();
+        }
+        let mut episodes = self.batch(random, series);
+        for episode in &mut episodes {
+            let (x, y) = (episode.context().x.to_vec(), episode.context().y.to_vec());
+            episode.push_target(&x, &y);
+        }
+        episodes
+    }
+}

@@ -1,0 +1,159 @@
+//! Everything about a model but its weights.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Column, Layout, Shape};
+use crate::Result;
+use crate::error::require;
+
+pub const MAX_X_COLUMNS: usize = 256;
+pub const MAX_OUTPUTS: usize = 256;
+/// Over all class outputs together.
+pub const MAX_CLASSES: usize = 4096;
+pub const MAX_WIDTH: usize = 4096;
+/// In the encoder, and in the decoder.
+pub const MAX_LAYERS: usize = 64;
+pub const MAX_SLOTS: usize = 256;
+/// Inputs that the local mean gives the decoder; they grow with x columns times outputs.
+pub const MAX_FEATURES: usize = 8192;
+/// 96 MB of f32, so that the weights fit one binding under wgpu's default limits.
+pub const MAX_PARAMETERS: usize = 24_000_000;
+
+/// How the context's representations are pooled. Both cost O(n + m).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Aggregate {
+    /// One mean for the whole series, as in the paper.
+    #[default]
+    Mean,
+    /// Means around learned places along x, which keep detail.
+    Local,
+}
+
+/// What is taken from the context before the network sees it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Scaling {
+    /// Nothing: only the columns' own figures apply. Contexts can grow and merge.
+    #[default]
+    Fixed,
+    /// The context's mean y is subtracted, given to the network as an input, and added back.
+    Centred,
+    /// Centre and spread of x and y all come from the context, so any units work.
+    Context,
+}
+
+/// A model's columns and architecture. Start from [`Config::new`] and set what differs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Config {
+    /// The inputs.
+    pub x: Vec<Column>,
+    /// The outputs, numbers and classes in any order.
+    pub y: Vec<Column>,
+    /// The width of each encoder layer. The last is the representation's.
+    #[serde(skip)]
+    pub encoder: Vec<usize>,
+    /// The width of each decoder layer before the head.
+    #[serde(skip)]
+    pub decoder: Vec<usize>,
+    /// How the context is pooled.
+    #[serde(default)]
+    pub aggregate: Aggregate,
+    /// Slots in each group of the local mean: a multiple of 16.
+    #[serde(default = "default_slots")]
+    pub slots: usize,
+    /// What is taken from the context.
+    #[serde(default)]
+    pub scaling: Scaling,
+    /// Whether the encoder is told which numbers a point has. Without it, a context point that lacks one is skipped.
+    #[serde(default)]
+    pub presence: bool,
+    /// The least standard deviation, in standardised units: above 0 and below 1.
+    pub floor: f64,
+    /// The least and greatest context size in training, where known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_sizes: Option<[usize; 2]>,
+    /// Text kept with the model for the program that uses it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<String, String>,
+}
+
+fn default_slots() -> usize {
+    32
+}
+
+impl Config {
+    /// The network of DeepMind's CNP notebook on these columns: encoder 4 x 128, decoder 2 x 128, the plain mean and
+    /// floor 0.1. Several outputs get presence flags.
+    pub fn new(x: Vec<Column>, y: Vec<Column>) -> Self {
+        Self {
+            presence: y.len() > 1,
+            x,
+            y,
+            encoder: vec![128; 4],
+            decoder: vec![128; 2],
+            aggregate: Aggregate::Mean,
+            slots: default_slots(),
+            scaling: Scaling::Fixed,
+            floor: 0.1,
+            context_sizes: None,
+            notes: BTreeMap::new(),
+        }
+    }
+
+    /// Checks every value against its limits, without allocating a model.
+    pub fn check(&self) -> Result<()> {
+        within("x columns", self.x.len(), 1, MAX_X_COLUMNS)?;
+        within("outputs", self.y.len(), 1, MAX_OUTPUTS)?;
+        within("classes", self.y.iter().map(|column| column.labels.len()).sum(), 0, MAX_CLASSES)?;
+        within("encoder layers", self.encoder.len(), 1, MAX_LAYERS)?;
+        within("decoder layers", self.decoder.len(), 0, MAX_LAYERS)?;
+        for &width in self.encoder.iter().chain(&self.decoder) {
+            within("units in a layer", width, 1, MAX_WIDTH)?;
+        }
+        within("slots", self.slots, 16, MAX_SLOTS)?;
+        require!(self.slots.is_multiple_of(16), Config, "slots must be a multiple of 16, not {}", self.slots);
+        let floor = self.floor;
+        require!((1e-9..1.0).contains(&floor), Config, "the floor must be from 1e-9 to below 1, not {floor}");
+        self.check_columns()?;
+
+        let shape = Shape::of(self);
+        require!(
+            shape.summary() <= MAX_FEATURES,
+            Config,
+            "the local mean would give the decoder {} inputs, over the limit of {MAX_FEATURES}: use fewer columns \
+             or the plain mean",
+            shape.summary()
+        );
+        within("parameters", Layout::of(self).len, 1, MAX_PARAMETERS)
+    }
+
+    fn check_columns(&self) -> Result<()> {
+        for Column { name, log, labels, .. } in &self.x {
+            require!(!log && labels.is_empty(), Config, "x column {name:?} must be a plain number");
+        }
+        for Column { name, centre, spread, range, log, labels } in self.x.iter().chain(&self.y) {
+            let finite = centre.is_finite() && range.iter().flatten().all(|end| end.is_finite());
+            require!(
+                finite && spread.is_normal() && *spread > 0.0,
+                Config,
+                "column {name:?} cannot be scaled (centre {centre:e}, spread {spread:e}): change its units"
+            );
+            require!(labels.len() != 1, Config, "class column {name:?} needs at least two labels");
+            require!(!log || labels.is_empty(), Config, "class column {name:?} has no logarithm");
+            let distinct = labels.iter().collect::<HashSet<_>>().len();
+            require!(distinct == labels.len(), Config, "class column {name:?} has the same label twice");
+        }
+        Ok(())
+    }
+}
+
+fn within(what: &str, count: usize, least: usize, most: usize) -> Result<()> {
+    require!((least..=most).contains(&count), Config, "a model takes {least} to {most} {what}, not {count}");
+    Ok(())
+}

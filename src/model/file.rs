@@ -1,0 +1,156 @@
+//! The model file: safetensors, with one JSON value in the metadata.
+
+use std::collections::HashMap;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::config::{MAX_OUTPUTS, MAX_X_COLUMNS};
+use super::{Column, Config, Layout, Model, Tensor};
+use crate::error::require;
+use crate::{Error, Result};
+
+pub const VERSION: u64 = 1;
+const KEY: &str = "cnp";
+/// The note that a model gets when its file has no metadata, saying what was assumed.
+pub const ASSUMED: &str = "assumed";
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    version: u64,
+    #[serde(flatten)]
+    content: &'a T,
+}
+
+/// A safetensors file with `content` and its format version as JSON under `key`.
+pub(crate) fn pack(key: &str, version: u64, content: &impl Serialize, tensors: &[Tensor]) -> Vec<u8> {
+    let json = serde_json::to_string(&Versioned { version, content }).expect("metadata has only text keys");
+    let bytes: Vec<Vec<u8>> =
+        tensors.iter().map(|tensor| tensor.values.iter().flat_map(|v| v.to_le_bytes()).collect()).collect();
+    let views = tensors.iter().zip(&bytes).map(|(tensor, bytes)| {
+        (
+            &tensor.name,
+            TensorView::new(Dtype::F32, tensor.shape.clone(), bytes).expect("values fill the shape"),
+        )
+    });
+    safetensors::serialize(views, Some(HashMap::from([(key.to_owned(), json)]))).expect("the header is small")
+}
+
+/// The tensors of a file, and what [`pack`] put under `key`, if anything. Nothing is allocated for a tensor until
+/// its bytes are known to be there.
+pub(crate) fn unpack<'a, T: DeserializeOwned>(
+    bytes: &'a [u8],
+    key: &str,
+    known: u64,
+) -> Result<(SafeTensors<'a>, Option<T>)> {
+    #[derive(Deserialize)]
+    struct Version {
+        version: u64,
+    }
+    let foreign = |cause| Error::File(format!("not a safetensors file, or cut off ({cause})"));
+    let damaged = |cause| Error::File(format!("the file's metadata is damaged ({cause})"));
+    let (_, header) = SafeTensors::read_metadata(bytes).map_err(foreign)?;
+    let tensors = SafeTensors::deserialize(bytes).map_err(foreign)?;
+    let Some(json) = header.metadata().as_ref().and_then(|metadata| metadata.get(key)) else {
+        return Ok((tensors, None));
+    };
+    let found = serde_json::from_str::<Version>(json).map_err(damaged)?.version;
+    if found > known {
+        return Err(Error::NewerFormat { found, known });
+    }
+    Ok((tensors, Some(serde_json::from_str(json).map_err(damaged)?)))
+}
+
+/// The values of a tensor that must have this shape and be finite.
+pub(crate) fn values(file: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
+    let tensor = file.tensor(name).map_err(|_| Error::File(format!("the tensor {name:?} is missing")))?;
+    let (found, kind) = (tensor.shape(), tensor.dtype());
+    require!(kind == Dtype::F32, File, "the tensor {name:?} is {kind:?}: save it as float32");
+    require!(found == shape, File, "the tensor {name:?} has shape {found:?} where {shape:?} is needed");
+    let values: Vec<f32> =
+        tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+    require!(values.iter().all(|v| v.is_finite()), File, "the tensor {name:?} holds NaN or infinity");
+    Ok(values)
+}
+
+pub(super) fn write(model: &Model) -> Vec<u8> {
+    pack(KEY, VERSION, &model.config, &Layout::of(&model.config).tensors(&model.parameters))
+}
+
+pub(super) fn read(bytes: &[u8]) -> Result<Model> {
+    let (file, config) = unpack::<Config>(bytes, KEY, VERSION)?;
+    let (encoder, decoder) = (layers(&file, "encoder")?, layers(&file, "decoder")?);
+    let mut config = config.map_or_else(|| assume(&encoder, &decoder), Ok)?;
+    config.encoder = encoder.iter().map(|layer| layer.outputs).collect();
+    config.decoder = decoder[..decoder.len() - 1].iter().map(|layer| layer.outputs).collect();
+    config.check().map_err(|cause| Error::File(cause.to_string()))?;
+
+    let layout = Layout::of(&config);
+    let places = layout.places();
+    let stored = encoder
+        .iter()
+        .chain(&decoder)
+        .flat_map(|layer| [".weight", ".bias"].map(|end| layer.name.clone() + end));
+    let slots = places.iter().skip(2 * (encoder.len() + decoder.len())).map(|place| place.name.clone());
+    let names: Vec<String> = stored.chain(slots).collect();
+    if let Some(extra) =
+        file.names().into_iter().filter(|name| !names.iter().any(|known| known == name)).min()
+    {
+        return Err(Error::File(format!(
+            "the tensor {extra:?} is no part of a CNP of linear layers and ReLU"
+        )));
+    }
+    let tensors = places.iter().zip(&names).map(|(place, name)| values(&file, name, &place.shape));
+    let tensors = tensors.collect::<Result<Vec<_>>>()?;
+    let mut parameters = vec![0.0; layout.len];
+    for (place, values) in places.iter().zip(tensors) {
+        place.positions().zip(values).for_each(|(position, value)| parameters[position] = value);
+    }
+    Ok(Model { config, parameters: parameters.into() })
+}
+
+struct StoredLayer {
+    name: String,
+    inputs: usize,
+    outputs: usize,
+}
+
+/// The layers `<network>.<i>` in numeric order of i: at least one.
+fn layers(file: &SafeTensors, network: &str) -> Result<Vec<StoredLayer>> {
+    let index = |name: &str| name.strip_prefix(network)?.strip_prefix('.')?.parse::<u64>().ok();
+    let mut layers = Vec::new();
+    for (name, tensor) in file.iter() {
+        let Some(stem) = name.strip_suffix(".weight").filter(|stem| index(stem).is_some()) else { continue };
+        let &[outputs, inputs] = tensor.shape() else {
+            return Err(Error::File(format!("the tensor {name:?} is not a linear layer's [out, in] matrix")));
+        };
+        layers.push(StoredLayer { name: stem.to_owned(), inputs, outputs });
+    }
+    require!(!layers.is_empty(), File, "not a CNP model: it has no tensor \"{network}.0.weight\"");
+    layers.sort_by_key(|layer| index(&layer.name));
+    Ok(layers)
+}
+
+/// The configuration of a bare state dict, from its shapes.
+fn assume(encoder: &[StoredLayer], decoder: &[StoredLayer]) -> Result<Config> {
+    let (representation, outputs) = (encoder[encoder.len() - 1].outputs, decoder[decoder.len() - 1].outputs);
+    let (x, y) = (decoder[0].inputs.saturating_sub(representation), outputs / 2);
+    require!(
+        (1..=MAX_X_COLUMNS).contains(&x) && (1..=MAX_OUTPUTS).contains(&y) && encoder[0].inputs == x + y,
+        File,
+        "the layers do not form a CNP: the encoder must take [x, y], and the decoder take [r, x] and give a mean and \
+         a raw sigma for each y"
+    );
+    let columns = |stem: &str, count| match count {
+        1 => vec![Column::new(stem)],
+        _ => (1..=count).map(|number| Column::new(format!("{stem}{number}"))).collect(),
+    };
+    let mut config = Config { presence: false, ..Config::new(columns("x", x), columns("y", y)) };
+    let names: Vec<&str> = config.x.iter().chain(&config.y).map(|column| column.name.as_str()).collect();
+    let assumed =
+        format!("sizes from the tensors' shapes, floor 0.1, no scaling, columns {}", names.join(", "));
+    config.notes.insert(ASSUMED.into(), assumed);
+    Ok(config)
+}

@@ -1,0 +1,96 @@
+//! A model: its configuration, one flat parameter vector, and its file.
+
+mod column;
+pub mod config;
+pub mod file;
+mod frame;
+mod init;
+mod layout;
+mod shape;
+
+use std::sync::Arc;
+
+pub use column::{Column, Moments};
+pub use config::{Aggregate, Config, Scaling};
+pub use frame::{Axis, Frame};
+pub use layout::{Layer, Layout, Tensor};
+pub use shape::{ClassShape, GROUPS, LocalShape, Shape, padded};
+
+use crate::{Error, Result};
+
+/// The files of `weights/`, by name.
+const BUILT_IN: &[(&str, &[u8])] = &[];
+
+/// A Conditional Neural Process, tied to no device. Clones share their weights.
+#[derive(Clone, PartialEq)]
+pub struct Model {
+    config: Config,
+    parameters: Arc<[f32]>,
+}
+
+impl Model {
+    /// An untrained model. The same seed gives the same weights.
+    pub fn new(config: Config, seed: u64) -> Result<Self> {
+        config.check()?;
+        let parameters = init::parameters(&Layout::of(&config), Shape::of(&config).local, seed).into();
+        Ok(Self { config, parameters })
+    }
+
+    /// Reads a model file, or the state dict of a PyTorch CNP saved as safetensors.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        file::read(bytes)
+    }
+
+    /// The model file: safetensors, with the configuration in its metadata.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        file::write(self)
+    }
+
+    /// One of the trained models that come with the crate; see [`built_in_names`](Self::built_in_names).
+    pub fn built_in(name: &str) -> Result<Self> {
+        let Some((_, bytes)) = BUILT_IN.iter().find(|(known, _)| *known == name) else {
+            let names = Self::built_in_names().collect::<Vec<_>>().join(", ");
+            return Err(Error::File(format!("no built-in model is called {name:?}; there are {names}")));
+        };
+        Self::from_bytes(bytes)
+    }
+
+    /// The names that [`built_in`](Self::built_in) takes.
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|(name, _)| *name)
+    }
+
+    /// The columns and the architecture.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The same weights under another configuration of the same shape: other names, notes or scaling figures.
+    pub fn with_config(&self, config: Config) -> Result<Self> {
+        config.check()?;
+        if (Layout::of(&config), Shape::of(&config)) != (Layout::of(&self.config), Shape::of(&self.config)) {
+            return Err(Error::Config("the new configuration does not fit the model's weights".into()));
+        }
+        Ok(Self { config, parameters: self.parameters.clone() })
+    }
+
+    /// The number of learned values.
+    pub fn parameter_count(&self) -> usize {
+        Layout::of(&self.config).places().iter().map(|place| place.shape.iter().product::<usize>()).sum()
+    }
+
+    pub(crate) fn with_parameters(&self, parameters: &[f32]) -> Self {
+        Self { config: self.config.clone(), parameters: parameters.into() }
+    }
+}
+
+/// The flat vector that [`Layout`] describes.
+pub fn parameters(model: &Model) -> &[f32] {
+    &model.parameters
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Model").field("config", &self.config).finish_non_exhaustive()
+    }
+}

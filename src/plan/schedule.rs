@@ -1,0 +1,132 @@
+//! Cuts a batch into visits that fit a back end's memory, over series and within a long one.
+
+use std::ops::Range;
+
+use super::{READ, READ_BACK, WRITE, WRITE_BACK};
+use crate::batch::Batch;
+
+/// The most that one visit holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capacity {
+    pub context: usize,
+    pub targets: usize,
+    pub series: usize,
+}
+
+/// Which phases a visit runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// All of them, on whole series.
+    Whole,
+    /// Some of a long series' context goes into its sums.
+    Write,
+    /// Some of its targets read the sums, and in training go back to them.
+    Read,
+    /// Some of its context is encoded again, to take the sums' gradient back into the encoder.
+    WriteBack,
+}
+
+impl Part {
+    pub fn phases(self, training: bool) -> &'static [usize] {
+        match (self, training) {
+            (Self::Whole, true) => &[WRITE, READ, READ_BACK, WRITE_BACK],
+            (Self::Whole, false) => &[WRITE, READ],
+            (Self::Write, _) => &[WRITE],
+            (Self::Read, true) => &[READ, READ_BACK],
+            (Self::Read, false) => &[READ],
+            (Self::WriteBack, _) => &[WRITE, WRITE_BACK],
+        }
+    }
+
+    /// Whether a visit that continues another adds to this phase's result.
+    pub fn adds_in(self, phase: usize) -> bool {
+        matches!((self, phase), (Self::Write, WRITE) | (Self::Read, READ_BACK))
+    }
+
+    /// This part of one series, in chunks. There is one even with no rows, so that its result is always set.
+    pub fn visits(self, batch: &Batch, series: usize, capacity: Capacity) -> Vec<Visit> {
+        let series = series..series + 1;
+        let (rows, most) = match self {
+            Self::Read => (batch.target_rows(series.clone()), capacity.targets),
+            _ => (batch.context_rows(series.clone()), capacity.context),
+        };
+        let visit = |chunk: usize| {
+            let start = rows.start + chunk * most;
+            let rows = start..rows.end.min(start + most);
+            let (context, targets) = if self == Self::Read { (0..0, rows) } else { (rows, 0..0) };
+            Visit { part: self, series: series.clone(), context, targets, continues: chunk > 0 }
+        };
+        (0..rows.len().div_ceil(most).max(1)).map(visit).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Visit {
+    pub part: Part,
+    pub series: Range<usize>,
+    pub context: Range<usize>,
+    pub targets: Range<usize>,
+    /// The visit before was of the same series and part, so this one adds to what that one left.
+    pub continues: bool,
+}
+
+impl Visit {
+    /// Context rows, target rows and series.
+    pub fn counts(&self) -> [usize; 3] {
+        [self.context.len(), self.targets.len(), self.series.len()]
+    }
+
+    /// The visit's part of the batch's context, targets and truth (none, in a batch for prediction).
+    pub fn rows_of<'a>(&self, batch: &'a Batch) -> [&'a [f32]; 3] {
+        let part = |values: &'a [f32], rows: &Range<usize>, stride: usize| {
+            values.get(rows.start * stride..rows.end * stride).unwrap_or_default()
+        };
+        [
+            part(&batch.context, &self.context, batch.strides.context),
+            part(&batch.targets, &self.targets, batch.strides.targets),
+            part(&batch.truth, &self.targets, batch.strides.truth),
+        ]
+    }
+
+    /// [`Batch::starts`] for this visit's own rows.
+    pub fn starts(&self, batch: &Batch) -> impl Iterator<Item = [usize; 2]> {
+        let within = |row: usize, rows: &Range<usize>| row.clamp(rows.start, rows.end) - rows.start;
+        let starts = batch.starts[self.series.start..=self.series.end].iter();
+        starts.map(move |start| [within(start[0], &self.context), within(start[1], &self.targets)])
+    }
+}
+
+/// Visits in order. One takes no further series once it has `enough` rows.
+pub fn schedule(batch: &Batch, capacity: Capacity, enough: usize, training: bool) -> Vec<Visit> {
+    let whole = |series: Range<usize>| Visit {
+        part: Part::Whole,
+        context: batch.context_rows(series.clone()),
+        targets: batch.target_rows(series.clone()),
+        series,
+        continues: false,
+    };
+    let fits = |visit: &Visit| {
+        let [context, targets, series] = visit.counts();
+        context <= capacity.context && targets <= capacity.targets && series <= capacity.series
+    };
+    let (mut visits, mut next) = (Vec::new(), 0);
+    while next < batch.series() {
+        let mut visit = whole(next..next + 1);
+        if !fits(&visit) {
+            let parts = &[Part::Write, Part::Read, Part::WriteBack][..if training { 3 } else { 2 }];
+            visits.extend(parts.iter().flat_map(|part| part.visits(batch, next, capacity)));
+            next += 1;
+            continue;
+        }
+        while visit.series.end < batch.series() && visit.context.len() + visit.targets.len() < enough {
+            let longer = whole(next..visit.series.end + 1);
+            if !fits(&longer) {
+                break;
+            }
+            visit = longer;
+        }
+        next = visit.series.end;
+        visits.push(visit);
+    }
+    visits
+}

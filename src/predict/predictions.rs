@@ -1,0 +1,156 @@
+//! What a model predicts, in the data's units.
+
+use rayon::prelude::*;
+
+use crate::batch::Packer;
+use crate::model::{Frame, Shape, padded};
+
+/// The predicted distribution of one number: a Gaussian, on the logarithm where the column is so marked.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Normal {
+    /// The Gaussian's mean.
+    pub location: f64,
+    /// The Gaussian's standard deviation.
+    pub scale: f64,
+    /// Whether it is the Gaussian of the value's natural logarithm.
+    pub log: bool,
+}
+
+impl Normal {
+    /// The distribution with this mean and standard deviation, of the value or of its logarithm.
+    pub fn new(location: f64, scale: f64, log: bool) -> Self {
+        Self { location, scale, log }
+    }
+
+    /// The expected value.
+    pub fn mean(self) -> f64 {
+        self.at(if self.log { self.scale / 2.0 } else { 0.0 })
+    }
+
+    /// The value's standard deviation.
+    pub fn sd(self) -> f64 {
+        if self.log { (self.mean() * self.scale.powi(2).exp_m1().sqrt()).min(f64::MAX) } else { self.scale }
+    }
+
+    /// The value `z` standard deviations along the Gaussian: 0 gives the median, and ±1.645 the 90% band.
+    pub fn at(self, z: f64) -> f64 {
+        let value = self.location + z * self.scale;
+        if self.log { value.exp() } else { value }.clamp(f64::MIN, f64::MAX)
+    }
+
+    /// The inverse of [`at`](Self::at).
+    pub fn z(self, value: f64) -> f64 {
+        (if self.log { value.ln() } else { value } - self.location) / self.scale
+    }
+
+    /// The natural logarithm of the density at `value`, in the data's units.
+    pub fn log_density(self, value: f64) -> f64 {
+        let stretch = if self.log { value.ln() } else { 0.0 };
+        -0.5 * (self.z(value).powi(2) + std::f64::consts::TAU.ln()) - self.scale.ln() - stretch
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Head {
+    Number { location: usize, scale: usize, log: bool },
+    Class { first: usize, labels: usize },
+}
+
+/// One row for each target, in the order asked. An `output` is an index into [`Config::y`](crate::Config::y).
+#[derive(Debug, Clone, PartialEq)]
+pub struct Predictions {
+    heads: Vec<Head>,
+    width: usize,
+    /// Laid out like the decoder's output: locations, scales, probabilities.
+    values: Vec<f64>,
+}
+
+impl Predictions {
+    /// The number of targets.
+    pub fn len(&self) -> usize {
+        self.values.len() / self.width
+    }
+
+    /// Whether there are no targets.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// A number's distribution. `None` for a class output, or past the end.
+    pub fn number(&self, target: usize, output: usize) -> Option<Normal> {
+        let Head::Number { location, scale, log } = *self.heads.get(output)? else { return None };
+        self.row(target).map(|row| Normal::new(row[location], row[scale], log))
+    }
+
+    /// A numeric output's distribution at every target.
+    pub fn numbers(&self, output: usize) -> impl Iterator<Item = Normal> {
+        (0..self.len()).map_while(move |target| self.number(target, output))
+    }
+
+    /// The probability of each label of a class output. `None` for a number, or past the end.
+    pub fn probabilities(&self, target: usize, output: usize) -> Option<&[f64]> {
+        let Head::Class { first, labels } = *self.heads.get(output)? else { return None };
+        self.row(target).map(|row| &row[first..first + labels])
+    }
+
+    /// The log density of a number, or the log probability of a label's index. `None` if `value` is missing (NaN).
+    pub fn log_density(&self, target: usize, output: usize, value: f64) -> Option<f64> {
+        match self.number(target, output) {
+            _ if value.is_nan() => None,
+            Some(normal) => Some(normal.log_density(value)),
+            None => {
+                self.probabilities(target, output)?.get(value as usize).map(|p| p.max(f64::MIN_POSITIVE).ln())
+            }
+        }
+    }
+
+    fn row(&self, target: usize) -> Option<&[f64]> {
+        self.values.chunks_exact(self.width).nth(target)
+    }
+
+    pub(crate) fn with_capacity(Packer { config, shape }: &Packer, targets: usize) -> Self {
+        let (numbers, width) = (shape.numbers.len(), shape.decoder_outputs());
+        let mut heads = vec![Head::Class { first: 0, labels: 0 }; shape.outputs()];
+        for (number, &output) in shape.numbers.iter().enumerate() {
+            heads[output] =
+                Head::Number { location: number, scale: numbers + number, log: config.y[output].log };
+        }
+        for class in &shape.classes {
+            heads[class.output] = Head::Class { first: 2 * numbers + class.first, labels: class.labels };
+        }
+        Self { heads, width, values: Vec::with_capacity(targets * width) }
+    }
+
+    /// Appends the decoder's padded rows for one series.
+    pub(crate) fn push(&mut self, Packer { config, shape }: &Packer, frame: &Frame, outputs: &[f32]) {
+        const BLOCK: usize = 4096;
+        let (start, width, stride) = (self.values.len(), self.width, padded(self.width));
+        self.values.resize(start + outputs.len() / stride * width, 0.0);
+        let blocks =
+            self.values[start..].par_chunks_mut(BLOCK * width).zip(outputs.par_chunks(BLOCK * stride));
+        blocks.for_each(|(rows, outputs)| {
+            for (row, outputs) in rows.chunks_exact_mut(width).zip(outputs.chunks_exact(stride)) {
+                to_units(shape, config.floor, frame, outputs, row);
+            }
+        });
+    }
+}
+
+fn to_units(shape: &Shape, floor: f64, frame: &Frame, outputs: &[f32], row: &mut [f64]) {
+    let numbers = shape.numbers.len();
+    for (number, axis) in frame.y.iter().enumerate() {
+        let raw = outputs[numbers + number];
+        let softplus = f64::from(raw.max(0.0) + (-raw.abs()).exp().ln_1p());
+        row[number] = (axis.centre + axis.spread * f64::from(outputs[number])).clamp(f64::MIN, f64::MAX);
+        row[numbers + number] = (axis.spread * (floor + (1.0 - floor) * softplus)).min(f64::MAX);
+    }
+    for class in &shape.classes {
+        let columns = 2 * numbers + class.first..2 * numbers + class.first + class.labels;
+        let (logits, row) = (&outputs[columns.clone()], &mut row[columns]);
+        let top = f64::from(logits.iter().copied().fold(f32::MIN, f32::max));
+        row.iter_mut().zip(logits).for_each(|(weight, &logit)| *weight = (f64::from(logit) - top).exp());
+        let sum: f64 = row.iter().sum();
+        row.iter_mut().for_each(|weight| *weight /= sum);
+    }
+}

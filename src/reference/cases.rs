@@ -1,0 +1,107 @@
+//! Models and series made up to exercise the kernels, and a back end's distance from the reference on them.
+
+use super::{Reference, relative_error, widen};
+use crate::backend::{Backend, Step};
+use crate::batch::{Batch, Packer};
+use crate::model::{Layout, Shape, Tensor, padded, parameters};
+use crate::{Aggregate, Column, Config, Episode, Model, Random, Result};
+
+/// A small configuration with odd sizes: `x` inputs, `numbers` numeric outputs, then a class output for each count.
+pub fn config(aggregate: Aggregate, x: usize, numbers: usize, classes: &[usize]) -> Config {
+    let named =
+        |stem: &'static str, count| (0..count).map(move |index| Column::new(format!("{stem}{index}")));
+    let labels = |count: usize| (0..count).map(|label| label.to_string()).collect();
+    let classes =
+        classes.iter().enumerate().map(|(index, &count)| Column::classes(format!("c{index}"), labels(count)));
+    let columns = Config::new(named("x", x).collect(), named("y", numbers).chain(classes).collect());
+    Config { aggregate, slots: 16, encoder: vec![7, 13, 9], decoder: vec![11, 6], ..columns }
+}
+
+/// A model whose layers are scaled up until signals keep their size, so that an error deep inside shows outside.
+pub fn model(config: Config, seed: u64) -> Result<Model> {
+    let (layers, model) = (Layout::of(&config).slots, Model::new(config, seed)?);
+    let mut lively = parameters(&model).to_vec();
+    lively[..layers].iter_mut().for_each(|weight| *weight *= 2.0);
+    Ok(model.with_parameters(&lively))
+}
+
+/// One series for each `[context, targets]`. With several outputs, a fifth of the values are missing, but never all
+/// of a point's.
+pub fn episodes(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Vec<Episode> {
+    let mut random = Random::new(seed, 0);
+    let mut point = |level: f64| {
+        let x: Vec<f64> = config.x.iter().map(|_| random.uniform(-2.0, 2.0)).collect();
+        let kept = random.integer(0, config.y.len() - 1);
+        let y = config.y.iter().enumerate().map(|(output, column)| match column.labels.len() {
+            _ if output != kept && random.chance(0.2) => f64::NAN,
+            0 => level + (2.0 * x[0] + output as f64).sin() + 0.3 * random.normal(),
+            labels => random.integer(0, labels - 1) as f64,
+        });
+        (y.collect::<Vec<f64>>(), x)
+    };
+    let series = sizes.iter().enumerate().map(|(index, &[context, targets])| {
+        let mut episode = Episode::default();
+        for row in 0..context + targets {
+            let (y, x) = point((index as f64).cos());
+            if row < context { episode.push_context(&x, &y) } else { episode.push_target(&x, &y) }
+        }
+        episode
+    });
+    series.collect()
+}
+
+pub fn batch(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Result<Batch> {
+    Packer::new(config).episodes(&episodes(config, sizes, seed))
+}
+
+/// A back end's padded rows as the reference gives them.
+pub fn unpadded(config: &Config, outputs: &[f32]) -> Vec<f64> {
+    let columns = Shape::of(config).decoder_outputs();
+    outputs.chunks(padded(columns)).flat_map(|row| &row[..columns]).map(|&value| value.into()).collect()
+}
+
+/// A back end's summed gradient as the reference gives it: the mean loss, and its gradient by tensor.
+pub fn mean_gradient(config: &Config, summed: &[f32]) -> (f64, Vec<Tensor<f64>>) {
+    let layout = Layout::of(config);
+    let count = f64::from(summed[layout.len + 1]).max(1.0);
+    let mut tensors = widen(&layout.tensors(summed));
+    tensors.iter_mut().flat_map(|tensor| &mut tensor.values).for_each(|value| *value /= count);
+    (f64::from(summed[layout.len]) / count, tensors)
+}
+
+/// What was compared, and its [`relative_error`].
+pub type Errors = Vec<(String, f64)>;
+
+/// The error in the outputs, the loss and each tensor's gradient.
+pub fn errors(backend: &mut dyn Backend, model: &Model, batch: &Batch) -> Result<Errors> {
+    let (config, reference) = (model.config(), Reference::new(model));
+    let outputs = relative_error(&unpadded(config, &backend.predict(batch)?), &reference.predict(batch));
+    let ((loss, found), (true_loss, expected)) =
+        (mean_gradient(config, &backend.gradient(batch)?), reference.gradient(batch));
+    let mut errors =
+        vec![("outputs".into(), outputs), ("loss".into(), relative_error(&[loss], &[true_loss]))];
+    let tensors = found.iter().zip(&expected);
+    errors.extend(
+        tensors.map(|(a, b)| (format!("gradient of {}", a.name), relative_error(&a.values, &b.values))),
+    );
+    Ok(errors)
+}
+
+/// The error in the losses along some steps, and in how far the weights moved. Adam divides by a gradient's own size,
+/// which magnifies rounding in the smallest ones, so the movement is compared as a whole.
+pub fn training_errors(backend: &mut dyn Backend, model: &Model, steps: &[Step]) -> Result<Errors> {
+    let mut reference = Reference::new(model);
+    let start = reference.tensors.clone();
+    let step = |step: &Step| reference.step(&step.batch, step.rate.into(), step.clip.map(f64::from));
+    let expected: Vec<f64> = steps.iter().map(step).collect();
+    backend.train(steps)?;
+    let losses: Vec<f64> = backend.losses()?.into_iter().map(f64::from).collect();
+    let trained = widen(&Layout::of(model.config()).tensors(&backend.state()?.parameters));
+    let distance = |from: &[Tensor<f64>]| {
+        let pairs = from.iter().zip(&reference.tensors).flat_map(|(a, b)| a.values.iter().zip(&b.values));
+        pairs.map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+    };
+    let movement = distance(&trained) / distance(&start);
+    let movement = if movement.is_nan() { f64::INFINITY } else { movement };
+    Ok(vec![("losses".into(), relative_error(&losses, &expected)), ("weights".into(), movement)])
+}

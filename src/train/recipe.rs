@@ -1,0 +1,77 @@
+//! The defaults: which model to train on some data, and how.
+
+use crate::data::{Dataset, Protocol, Sampling};
+use crate::{Aggregate, Column, Config, Random, Scaling, TrainOptions};
+
+/// The largest context drawn from a table by default. Predictions may use more.
+const MOST_CONTEXT: usize = 512;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct TableRecipe {
+    pub config: Config,
+    pub options: TrainOptions,
+    pub sampling: Sampling,
+    /// How many episodes to draw from the held-out series.
+    pub validation_episodes: usize,
+}
+
+/// Settings for a table. `x` and `y` are the dataset's columns; their scaling figures are fitted here.
+///
+/// With no `aggregate` given, it is the local mean with centring, or the plain one where there are too many columns
+/// for that. `Some(Mean)` is the paper's model, with no centring.
+pub fn for_table(
+    dataset: &Dataset,
+    x: Vec<Column>,
+    y: Vec<Column>,
+    aggregate: Option<Aggregate>,
+) -> TableRecipe {
+    let x = x.into_iter().enumerate().map(|(index, column)| column.fitted(dataset.x_values(index))).collect();
+    let y = y.into_iter().enumerate().map(|(index, column)| column.fitted(dataset.y_values(index))).collect();
+    let lengths = || (0..dataset.len()).map(|series| dataset.rows(series));
+    let (rows, longest) = (lengths().sum::<usize>(), lengths().max().unwrap_or(0));
+    let context = [1, longest.saturating_sub(1).clamp(1, MOST_CONTEXT)];
+    let sampling = Sampling { context, targets: 32, empty: 0.03, gaps: 0.15, hidden: 0.3 };
+
+    let mut config = Config { floor: 0.01, context_sizes: Some([0, context[1]]), ..Config::new(x, y) };
+    config.slots = if dataset.x_columns == 1 { 32 } else { 64 };
+    let few_columns = dataset.outputs * (1 + dataset.x_columns) <= 64;
+    config.aggregate = aggregate.unwrap_or(if few_columns { Aggregate::Local } else { Aggregate::Mean });
+    if aggregate != Some(Aggregate::Mean) {
+        config.scaling = Scaling::Centred;
+    }
+    let steps = ((60.0 * (rows as f64).sqrt()) as u64).clamp(1000, 12_000).next_multiple_of(100);
+    let options = TrainOptions { steps, rate: 2e-3, ..TrainOptions::default() };
+    TableRecipe { config, options, sampling, validation_episodes: 512 }
+}
+
+/// Splits series `0..count` into those to train on and a tenth held out (none, if there is only one).
+pub fn hold_out(count: usize, seed: u64) -> (Vec<usize>, Vec<usize>) {
+    let mut training = Random::new(seed, u64::MAX - 2).choose(count, count);
+    let held_out = training.split_off(count - held_out_count(count));
+    (training, held_out)
+}
+
+/// A tenth of `count` series, at most a thousand, leaving at least one to train on.
+pub fn held_out_count(count: usize) -> usize {
+    count.div_ceil(10).min(1000).min(count.saturating_sub(1))
+}
+
+/// Settings for generated curves. `Notebook` with the plain mean is the published recipe and nothing more.
+pub fn for_gp(protocol: Protocol, aggregate: Option<Aggregate>) -> (Config, TrainOptions) {
+    let mut config = Config::new(vec![Column::new("x")], vec![Column::new("y")]);
+    config.context_sizes = Some(protocol.context_sizes());
+    if protocol == Protocol::Mixed {
+        config.scaling = Scaling::Context;
+    } else {
+        config.x[0].range = Some([-2.0, 2.0]);
+    }
+    if protocol == Protocol::Notebook {
+        config.aggregate = aggregate.unwrap_or(Aggregate::Mean);
+        return (
+            config,
+            TrainOptions { steps: 200_000, batch: 64, seed: 0, rate: 1e-4, decay: false, clip: None },
+        );
+    }
+    (config.aggregate, config.floor) = (aggregate.unwrap_or(Aggregate::Local), 0.01);
+    (config, TrainOptions { steps: 100_000, batch: 16, rate: 1e-3, ..TrainOptions::default() })
+}
