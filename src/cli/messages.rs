@@ -40,7 +40,9 @@ pub fn progress_bar(length: u64) -> ProgressBar {
         return ProgressBar::hidden();
     }
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len}  {msg}  {eta} left");
-    ProgressBar::new(length).with_style(style.expect("the template is valid"))
+    ProgressBar::new(length)
+        .with_style(style.expect("the template is valid"))
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
 /// A user's text with its control characters escaped, so that it cannot steer a terminal.

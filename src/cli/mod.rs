@@ -1,13 +1,18 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
 
-// Until every subcommand has landed.
-#![allow(dead_code, unused_imports)]
-
+mod device;
+mod info;
 mod messages;
+mod model;
+mod observed;
 mod output;
+mod predict;
 mod table;
+mod train;
+mod window;
 
 use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -34,6 +39,20 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Learn from a table of many series, or from one long record
+    #[command(after_help = train::EXAMPLES)]
+    Train(Box<train::Args>),
+    /// Predict a mean and a standard deviation from the points observed so far
+    #[command(after_help = predict::EXAMPLES)]
+    Predict(Box<predict::Args>),
+    /// Describe a model: its columns, its sizes and what it was trained on
+    #[command(after_help = "Example:\n  cnp info curves")]
+    Info {
+        /// A model file, or the name of a built-in model
+        model: PathBuf,
+    },
+    /// List the devices that --device takes
+    Devices,
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  cnp completions bash > ~/.local/share/bash-completion/completions/cnp"
@@ -44,6 +63,10 @@ enum Command {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::Train(args) => train::run(&args),
+            Self::Predict(args) => predict::run(&args),
+            Self::Info { model } => info::run(&model),
+            Self::Devices => device::list(),
             Self::Completions { shell } => completions(shell),
         }
     }
@@ -61,6 +84,14 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 #[error("{0}")]
 struct Usage(String);
 
+/// Ctrl-C, after what could be saved was saved.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Interrupted(String);
+
+/// What a shell reports for any command that Ctrl-C ends.
+const INTERRUPTED_STATUS: u8 = 130;
+
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .chain()
@@ -75,6 +106,10 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has all it wants.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if error.is::<Interrupted>() => {
+            messages::warn(error);
+            ExitCode::from(INTERRUPTED_STATUS)
+        }
         Err(error) => {
             messages::error(format_args!("{error:#}"));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })

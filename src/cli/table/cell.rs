@@ -6,8 +6,8 @@ use super::convention::{Convention, Conventions};
 use super::file::{Row, Table};
 use super::names::{Names, canonical};
 use super::number::{Decimal, Missing, any_number};
-use super::schema::{Axis, YKind};
 use super::time::{DateOrder, has_short_year};
+use super::{Axis, YKind};
 use super::{MAX_CLASSES, MAX_MAGNITUDE, ReadOptions};
 use crate::cli::messages::{listed, quoted};
 

@@ -7,8 +7,8 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::convention::Convention;
 use super::number::Decimal;
-use super::schema::{Axis, XColumn};
 use super::time::{DateOrder, has_short_year};
+use super::{Axis, XColumn};
 use super::{MAX_MADE_ROWS, MAX_MAGNITUDE};
 use crate::cli::messages::quoted;
 

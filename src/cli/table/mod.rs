@@ -3,6 +3,7 @@
 //! A [`Schema`] names the columns wanted. It opens a [`Table`], which finds its own separator and header,
 //! and reads it into [`Rows`]. Files read through one schema share series numbers, labels and kinds of x.
 
+mod axis;
 mod cell;
 mod convention;
 mod file;
@@ -16,16 +17,18 @@ mod source;
 mod time;
 mod write;
 
+pub use axis::Axis;
 pub use file::Table;
 pub use grid::{Grid, Length, tidy};
 pub use names::{Names, same_name};
-pub use number::format_number;
 pub use rows::Rows;
-pub use schema::{Axis, Schema, XColumn, YColumn, YKind};
+pub use schema::{Schema, XColumn, YColumn, YKind};
 pub use write::CsvWriter;
 
 /// The most bytes in a row.
 const MAX_ROW_BYTES: usize = 4 << 20;
+/// The most rows in a file: they are numbered in 32 bits.
+const MAX_ROWS: usize = 4_000_000_000;
 /// The most columns in a file.
 const MAX_COLUMNS: usize = 20_000;
 /// The most rows above the header.

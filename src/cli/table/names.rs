@@ -27,12 +27,15 @@ pub fn canonical(cell: &str) -> Cow<'_, str> {
     if name.is_ascii() { name.into() } else { name.nfc().collect::<String>().into() }
 }
 
-/// A name without its letter case and spaces. R and pandas users turn spaces into `.` and `_`, and
-/// NumPy starts a header with `#`.
+/// A name without its letter case and spaces. R and pandas users turn spaces into `.` and `_`,
+/// a list of columns cannot hold a comma, and NumPy starts a header with `#`.
 pub fn fold(name: &str) -> String {
     let name = unguard(trim(name));
     let letters = name.strip_prefix("# ").unwrap_or(name).nfkc();
-    letters.filter(|&c| !c.is_whitespace() && c != '_' && c != '.').flat_map(char::to_lowercase).collect()
+    letters
+        .filter(|&c| !c.is_whitespace() && !matches!(c, '_' | '.' | ','))
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// Whether two column names differ at most in letter case and spaces.

@@ -1,5 +1,10 @@
 //! A table's rows as numbers.
 
+use std::ops::Range;
+
+use cnp_wgpu::Points;
+use cnp_wgpu::internal::data::Dataset;
+
 /// Row `i` belongs to `series[i]`, a number in the schema's names.
 #[derive(Clone)]
 pub struct Rows {
@@ -32,5 +37,46 @@ impl Rows {
     /// Whether the row has any output.
     pub fn is_observed(&self, row: usize) -> bool {
         self.y(row).iter().any(|y| !y.is_nan())
+    }
+
+    /// The numbers of `rows`, series after series, and otherwise in the order that they had.
+    pub fn by_series(&self, rows: Range<usize>) -> Vec<u32> {
+        self.counting_sort(rows).0
+    }
+
+    /// These series in this order, less the rows that have no output.
+    pub fn dataset(&self, series: impl IntoIterator<Item = usize>) -> Dataset {
+        let (order, ends) = self.counting_sort(0..self.len());
+        let end = |series: usize| ends.get(series).map_or(order.len(), |&end| end as usize);
+        let mut dataset = Dataset::new(self.x_dim, self.y_dim);
+        let (mut x, mut y) = (Vec::new(), Vec::new());
+        for series in series {
+            let rows = &order[series.checked_sub(1).map_or(0, end)..end(series)];
+            // One long record is not copied twice.
+            if rows.len() == self.len() {
+                dataset.push(Points { x: &self.x, y: &self.y });
+                continue;
+            }
+            x.clear();
+            y.clear();
+            x.extend(rows.iter().flat_map(|&row| self.x(row as usize)));
+            y.extend(rows.iter().flat_map(|&row| self.y(row as usize)));
+            dataset.push(Points { x: &x, y: &y });
+        }
+        dataset
+    }
+
+    /// The sorted row numbers, and where each series ends among them.
+    fn counting_sort(&self, rows: Range<usize>) -> (Vec<u32>, Vec<u32>) {
+        let series = &self.series[rows.clone()];
+        let mut next = vec![0u32; series.iter().max().map_or(0, |&last| last as usize + 1)];
+        series.iter().for_each(|&series| next[series as usize] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let mut order = vec![0; series.len()];
+        for (row, &series) in rows.zip(series) {
+            order[next[series as usize] as usize] = row as u32;
+            next[series as usize] += 1;
+        }
+        (order, next)
     }
 }

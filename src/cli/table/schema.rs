@@ -2,61 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, bail, ensure};
 
 use super::cell::CellReader;
 use super::file::{Row, Table};
 use super::names::{Names, canonical};
-use super::number::format_number;
 use super::rows::Rows;
-use super::{ReadOptions, time};
+use super::{Axis, MAX_ROWS, ReadOptions};
 use crate::cli::messages::{quoted, warn};
 
 /// Joins the cells of several series columns into one name.
 const NAME_JOINT: char = '\u{1f}';
-
-/// What an x column holds. Times become seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Axis {
-    Number,
-    /// Seconds from midnight.
-    TimeOfDay,
-    /// Seconds from 1970 in UTC. `offset` is that of the first timestamp, in seconds, if it had one.
-    Date {
-        offset: Option<i32>,
-    },
-}
-
-impl Axis {
-    pub(super) fn is_like(self, other: Self) -> bool {
-        std::mem::discriminant(&self) == std::mem::discriminant(&other)
-    }
-
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Number => "numbers",
-            Self::TimeOfDay => "times of day",
-            Self::Date { .. } => "dates or timestamps",
-        }
-    }
-
-    /// Whether all of `places` are midnights, so that [`Axis::format`] can leave out the time.
-    pub fn whole_days(places: impl IntoIterator<Item = f64>) -> bool {
-        places.into_iter().all(|x| x % time::DAY == 0.0)
-    }
-
-    /// Text that reads back as `x`.
-    pub fn format(self, x: f64, whole_days: bool) -> String {
-        let time = match self {
-            Self::Number => None,
-            Self::TimeOfDay => Some(time::format_time_of_day(x)),
-            Self::Date { offset } => time::format_date(x, offset, whole_days),
-        };
-        time.unwrap_or_else(|| format_number(x, &mut ryu::Buffer::new()).to_owned())
-    }
-}
 
 #[derive(Clone)]
 pub struct XColumn {
@@ -94,10 +50,25 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Opens a file for [`Schema::read`].
     pub fn open(&self, path: &Path) -> Result<Table> {
-        let names =
-            self.series.iter().chain(self.x.iter().map(|x| &x.name)).chain(self.y.iter().map(|y| &y.name));
+        self.open_with(path, &self.y)
+    }
+
+    /// Opens a file for [`Schema::read_targets`].
+    pub fn open_targets(&self, path: &Path) -> Result<Table> {
+        self.open_with(path, &[])
+    }
+
+    fn open_with(&self, path: &Path, y: &[YColumn]) -> Result<Table> {
+        let names = self.series.iter().chain(self.x.iter().map(|x| &x.name)).chain(y.iter().map(|y| &y.name));
         Table::open(path, &names.map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// Where `table` has the series columns; nowhere if it is one unnamed series.
+    pub fn series_columns(&self, table: &Table) -> Result<Vec<usize>> {
+        let named = self.has_series(table);
+        self.series.iter().filter(|_| named).map(|name| table.column(name)).collect()
     }
 
     /// Whether `table` names its rows' series.
@@ -126,8 +97,7 @@ impl Schema {
     }
 
     fn read_outputs(&mut self, table: &Table, y_dim: usize) -> Result<Rows> {
-        let series = if self.has_series(table) { &self.series[..] } else { &[] };
-        let series = series.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+        let series = self.series_columns(table)?;
         let xs = self.x.iter().map(|x| table.column(&x.name)).collect::<Result<Vec<_>>>()?;
         let ys = self.y[..y_dim].iter().map(|y| table.column(&y.name)).collect::<Result<Vec<_>>>()?;
         if let Some(&twice) =
@@ -149,6 +119,7 @@ impl Schema {
                 rows.y.push(cells.output(&row, column, &mut y.kind)?);
             }
             series_name(&row, &series, &mut name)?;
+            ensure!(rows.len() < MAX_ROWS, "{} has more rows than the limit of {MAX_ROWS}", table.name());
             rows.series.push(self.names.number(&name).try_into()?);
             if !seen_short && ys.iter().any(|&column| row.is_short(column)) {
                 seen_short = true;

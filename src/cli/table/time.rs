@@ -3,8 +3,8 @@
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
+use super::Axis;
 use super::convention::Convention;
-use super::schema::Axis;
 
 pub const DAY: f64 = 86_400.0;
 const EPOCH: Date = Date::constant(1970, 1, 1);

@@ -1,0 +1,153 @@
+//! A table of observed points as the contexts of a model, and predictions from them for rows in any order.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use cnp_wgpu::internal::data::Dataset;
+use cnp_wgpu::{Config, Normal, Points, Predictions, Predictor, Query};
+
+use super::messages::{listed, warn};
+use super::model::TableNote;
+use super::table::{Rows, Schema, Table};
+use super::window::Window;
+
+pub struct Observed {
+    /// Series `i` is the schema's `i`th name. Rows with no output are left out, and the rest are in order of x.
+    pub dataset: Dataset,
+    pub window: Option<Window>,
+    /// The largest context in training.
+    most: usize,
+}
+
+impl Observed {
+    /// `rows` are those of `table`, read through `schema`.
+    pub fn new(config: &Config, schema: &Schema, table: &Table, rows: &Rows) -> Result<Self> {
+        let dataset = rows.dataset(0..schema.names.len());
+        if !schema.series.is_empty() && !schema.has_series(table) && repeats_like_several(&dataset) {
+            let (file, columns) = (table.name(), listed(&schema.series));
+            warn(format_args!(
+                "{file} has no column {columns}, so it is one series, but its x values repeat; \
+                 if it holds several, name their column with --series"
+            ));
+        }
+        let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
+        Ok(Self { dataset, window: TableNote::of(config)?.window, most })
+    }
+
+    /// All the points of a series; none for one that only a later file names.
+    pub fn series(&self, series: usize) -> Points<'_> {
+        if series < self.dataset.len() { self.dataset.series(series) } else { Points::default() }
+    }
+
+    /// What the model's first x is measured from, for a target at `x`.
+    pub fn origin(&self, x: f64) -> f64 {
+        self.window.map_or(0.0, |window| window.start(x))
+    }
+
+    /// Appends the context for targets of `series` that have this `origin`, as the model takes it.
+    pub fn context(&self, series: usize, origin: f64, x: &mut Vec<f64>, y: &mut Vec<f64>) {
+        let (points, x_dim, y_dim) = (self.series(series), self.dataset.x_columns, self.dataset.outputs);
+        let Some(window) = self.window else {
+            x.extend(points.x);
+            y.extend(points.y);
+            return;
+        };
+        for row in window.rows(points, x_dim, origin, self.most) {
+            push_from(origin, &points.x[row * x_dim..][..x_dim], x);
+            y.extend(&points.y[row * y_dim..][..y_dim]);
+        }
+    }
+
+    /// Predicts some rows of `targets`. A model of one output is run on each of several y columns alone.
+    pub fn predict(
+        &self,
+        predictor: &mut Predictor,
+        targets: &Rows,
+        rows: Range<usize>,
+    ) -> Result<Predicted> {
+        let (x_dim, y_dim) = (self.dataset.x_columns, self.dataset.outputs);
+        let group = |row: usize| (targets.series[row] as usize, self.origin(targets.x(row)[0]));
+        let mut order = targets.by_series(rows.clone());
+        if self.window.is_some() {
+            for series in
+                order.chunk_by_mut(|&a, &b| targets.series[a as usize] == targets.series[b as usize])
+            {
+                series.sort_by(|&a, &b| group(a as usize).1.total_cmp(&group(b as usize).1));
+            }
+        }
+
+        let (mut x, mut y, mut at) = (Vec::new(), Vec::new(), Vec::with_capacity(rows.len() * x_dim));
+        let mut starts = vec![[0, 0]];
+        let mut places = vec![0; rows.len()];
+        for members in order.chunk_by(|&a, &b| group(a as usize) == group(b as usize)) {
+            let (series, origin) = group(members[0] as usize);
+            self.context(series, origin, &mut x, &mut y);
+            for &row in members {
+                places[row as usize - rows.start] = (at.len() / x_dim) as u32;
+                push_from(origin, targets.x(row as usize), &mut at);
+            }
+            starts.push([x.len() / x_dim, at.len()]);
+        }
+
+        let outputs = predictor.model().config().y.len();
+        let mut run = |y: &[f64]| {
+            predictor.predict_many(starts.windows(2).map(|pair| {
+                let ([first, first_at], [end, end_at]) = (pair[0], pair[1]);
+                let context =
+                    Points { x: &x[first * x_dim..end * x_dim], y: &y[first * outputs..end * outputs] };
+                Query { context, at: &at[first_at..end_at] }
+            }))
+        };
+        let runs = if outputs == y_dim {
+            vec![run(&y)?]
+        } else {
+            let column = |output: usize| y.iter().skip(output).step_by(y_dim).copied().collect::<Vec<_>>();
+            (0..y_dim).map(|output| run(&column(output))).collect::<Result<_, _>>()?
+        };
+        Ok(Predicted { runs, rows, places })
+    }
+}
+
+fn push_from(origin: f64, point: &[f64], x: &mut Vec<f64>) {
+    x.push(point[0] - origin);
+    x.extend(&point[1..]);
+}
+
+/// A stray duplicate, such as the hour that daylight saving repeats, is not enough.
+fn repeats_like_several(dataset: &Dataset) -> bool {
+    (0..dataset.len()).any(|series| {
+        let points = || dataset.series(series).x.chunks(dataset.x_columns);
+        let repeats = points().zip(points().skip(1)).filter(|(a, b)| a == b).count();
+        repeats > 0 && repeats * 10 >= dataset.rows(series)
+    })
+}
+
+/// Predictions, found by a row's number among the targets and by the schema's y column.
+pub struct Predicted {
+    /// One for all outputs, or one for each.
+    runs: Vec<Predictions>,
+    pub rows: Range<usize>,
+    places: Vec<u32>,
+}
+
+impl Predicted {
+    /// `None` for a class column.
+    pub fn number(&self, row: usize, output: usize) -> Option<Normal> {
+        let (run, target, output) = self.find(row, output);
+        run.number(target, output)
+    }
+
+    /// `None` for a column of numbers.
+    pub fn probabilities(&self, row: usize, output: usize) -> Option<&[f64]> {
+        let (run, target, output) = self.find(row, output);
+        run.probabilities(target, output)
+    }
+
+    fn find(&self, row: usize, output: usize) -> (&Predictions, usize, usize) {
+        let target = self.places[row - self.rows.start] as usize;
+        match &self.runs[..] {
+            [all] => (all, target, output),
+            each => (&each[output], target, 0),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `cnp train`. Each kind of data proposes a recipe, and a [`Run`] applies the flags to it and trains.
+
+mod gaps;
+mod run;
+mod settings;
+mod table;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cnp_wgpu::internal::data::Protocol;
+use cnp_wgpu::internal::train::recipe;
+
+use self::run::Run;
+use self::settings::Settings;
+use super::device::DeviceArg;
+use super::model::ColumnArgs;
+use super::table::Length;
+
+/// The model's note that says what it was trained on. `--resume` needs it to be the same.
+pub const DATA_NOTE: &str = "data";
+
+pub const EXAMPLES: &str = "\
+Examples:
+  cnp train days.csv --series date --x hour --y temp,wind --categorical wind -o weather.safetensors
+  cnp train log.csv --x time --y north,south --window 1d --na -9999 -o log.safetensors
+  cnp train --gp rbf -o rbf.safetensors";
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").required(true))]
+pub struct Args {
+    /// A table of many series, or of one long record; - is standard input
+    #[arg(value_name = "DATA.csv", group = "source")]
+    data: Option<PathBuf>,
+    /// Train on curves drawn from a Gaussian process instead
+    #[arg(long, value_name = "NAME", group = "source", value_parser = protocols(), conflicts_with_all = TABLE_FLAGS)]
+    gp: Option<Protocol>,
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// Cut each record into series of this length along the first x column, such as 1d, 6h or 100
+    #[arg(long, value_name = "LENGTH")]
+    window: Option<Length>,
+    /// Outputs that are classes, not numbers
+    #[arg(long, value_name = "COLS", value_delimiter = ',', conflicts_with = "init")]
+    categorical: Vec<String>,
+    /// Positive, skewed outputs, to model as logarithms
+    #[arg(long, value_name = "COLS", value_delimiter = ',', conflicts_with = "init")]
+    log: Vec<String>,
+    /// Also write the losses over the run
+    #[arg(long, value_name = "LOSSES.csv")]
+    history: Option<PathBuf>,
+    #[command(flatten)]
+    device: DeviceArg,
+    #[command(flatten)]
+    columns: ColumnArgs,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+const TABLE_FLAGS: [&str; 10] =
+    ["series", "x", "y", "categorical", "log", "window", "context", "na", "decimal", "dates"];
+
+/// Parses the value of `--gp`.
+pub fn protocols() -> impl TypedValueParser<Value = Protocol> {
+    PossibleValuesParser::new(Protocol::ALL.map(Protocol::name)).try_map(|name| {
+        Protocol::ALL.into_iter().find(|protocol| protocol.name() == name).ok_or("no such process")
+    })
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let run = Run::prepare(args)?;
+    if let Some(protocol) = args.gp {
+        let (config, options) = recipe::for_gp(protocol, args.settings.aggregate);
+        let start = run.start(config, options, format!("--gp {}", protocol.name()))?;
+        run.fit(start, &protocol, &[])?;
+    }
+    if let Some(path) = &args.data {
+        table::train(args, &run, path)?;
+    }
+    Ok(())
+}
