@@ -1,0 +1,80 @@
+"""Time against n + m for prediction, a training step and an exact GP, and when training has paid."""
+
+import math
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from runs import Ours, Result, Runs, duration, print_table
+
+# At this n + m the exact GP takes seconds and half a gigabyte; at ten times it, an hour and 50 GB.
+LARGEST_GP = 10_000
+# Below this n + m, the cost of a call hides the cost of a point.
+FIT_FROM = 1_000
+NOTEBOOK_STEPS = 200_000
+TIMED_STEPS = 5_000
+
+
+def points(result: Result) -> int:
+    return result.shape.context + result.shape.targets
+
+
+def slope(curve: Sequence[Result]) -> float:
+    """The exponent k of a least-squares fit of time = c (n + m)^k."""
+    logs = [(math.log(points(row)), math.log(row.median)) for row in curve if points(row) >= FIT_FROM]
+    return statistics.linear_regression([x for x, _ in logs], [y for _, y in logs]).slope
+
+
+def notebook_seconds(cnp: Path) -> float:
+    """The time to train gp-notebook on the CPU, from its first steps: later ones cost the same."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [str(cnp), "train", "--gp", "notebook", "--device", "cpu", "--steps", str(TIMED_STEPS)]
+        start = time.perf_counter()
+        subprocess.run([*command, "-o", f"{folder}/model"], check=True, capture_output=True)
+        return (time.perf_counter() - start) * NOTEBOOK_STEPS / TIMED_STEPS
+
+
+def break_even(training: float, ours: Ours, gp: Result | None) -> str:
+    if gp is None:
+        return ""
+    if gp.median <= ours.median:
+        return "never"
+    return f"{float(f'{training / (gp.median - ours.median):.2g}'):,.0f}"
+
+
+def plot(curves: dict[str, Sequence[Result]], path: Path) -> None:
+    from matplotlib import pyplot, rc_context  # Only this part needs it.
+
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cnp"}):
+        figure, axes = pyplot.subplots(figsize=(7, 4.2), layout="constrained")
+        for name, curve in curves.items():
+            label = f"{name}: slope {slope(curve):.2f}"
+            axes.loglog([points(row) for row in curve], [row.median for row in curve], "o-", label=label)
+        axes.set(xlabel="points, n + m (with n = m)", ylabel="seconds")
+        axes.grid(alpha=0.3)
+        axes.legend(title=f"slopes fitted from {FIT_FROM:,} points")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def cost_curve(runs: Runs, path: Path) -> None:
+    ours = runs.ours("cpu", "--curve")
+    predict, train = ([row for row in ours if row.shape.task == task] for task in ("predict", "train"))
+    gp = runs.python("exact_gp.py", [row.shape for row in predict if points(row) <= LARGEST_GP])
+    training = notebook_seconds(runs.cnp)
+    curves: dict[str, Sequence[Result]] = {"prediction": predict, "training step": train, "exact GP": gp}
+
+    print("### Cost against n + m\n")
+    rows = []
+    for prediction, step in zip(predict, train, strict=True):
+        exact = next((row for row in gp if row.shape == prediction.shape), None)
+        times = [duration(row.median) if row else "not run" for row in (prediction, step, exact)]
+        rows.append([f"{points(prediction):,}", *times, break_even(training, prediction, exact)])
+    rows.append([f"slope from {FIT_FROM:,}", *(f"{slope(curve):.2f}" for curve in curves.values()), ""])
+    print_table(["n + m", *curves, "predictions until training has paid"], rows)
+    print(f"gp-notebook trains in {training:.0f} s, scaled from {TIMED_STEPS:,} steps.")
+    print(f"{ours[0].setup}; exact GP: {gp[0].setup}.\n")
+    plot(curves, path)

@@ -1,0 +1,112 @@
+"""Times the notebook network in PyTorch: eager and compiled, as the paper writes it and with the identities.
+
+Batches are drawn beforehand and start in host memory, so uploads count, and so does a prediction's readback.
+"""
+
+import itertools
+import sys
+from collections.abc import Callable
+
+import torch
+from timing import Shape, arguments, measure, report
+from torch import Tensor, nn
+from torch.nn import functional
+
+WIDTH = 128
+FLOOR = 0.1
+
+
+def mlp(*sizes: int) -> nn.Sequential:
+    layers = [
+        layer for pair in itertools.pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))
+    ]
+    return nn.Sequential(*layers[:-1])
+
+
+class Cnp(nn.Module):
+    """Context `[series, n, 2]` and target x `[series, m, 1]` to mean and sigma, each `[series, m]`."""
+
+    def __init__(self, identities: bool) -> None:
+        super().__init__()
+        self.identities = identities
+        self.encoder = mlp(2, WIDTH, WIDTH, WIDTH)
+        self.encoder_last = nn.Linear(WIDTH, WIDTH)
+        self.decoder_first = nn.Linear(WIDTH + 1, WIDTH)
+        self.decoder = mlp(WIDTH, WIDTH, 2)
+
+    def forward(self, context: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.encoder(context).relu()
+        if self.identities:
+            r = self.encoder_last(hidden.mean(1, keepdim=True))
+            w_r, w_x = self.decoder_first.weight.split(WIDTH, 1)
+            first = torch.addcmul(functional.linear(r, w_r, self.decoder_first.bias), x, w_x.T)
+        else:
+            r = self.encoder_last(hidden).mean(1, keepdim=True)
+            first = self.decoder_first(torch.cat([r.expand(-1, x.shape[1], -1), x], -1))
+        mean, raw = self.decoder(first.relu_()).unbind(-1)
+        return mean, FLOOR + (1 - FLOOR) * functional.softplus(raw)
+
+
+def workload(shape: Shape, identities: bool, compiled: bool, device: torch.device) -> Callable[[], object]:
+    """One training step, or one prediction."""
+    on_gpu = device.type == "cuda"
+    model = Cnp(identities).to(device)
+    sizes = [(shape.context, 2), (shape.targets, 1), (shape.targets,)]
+    host = [torch.randn(shape.series, *size, pin_memory=on_gpu) for size in sizes]
+
+    def loss(context: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        mean, sigma = model(context, x)
+        value: Tensor = (0.5 * ((y - mean) / sigma).square() + sigma.log()).mean()
+        return value
+
+    def outputs(context: Tensor, x: Tensor) -> Tensor:
+        return torch.stack(model(context, x), -1)
+
+    function: Callable[..., Tensor] = loss if shape.task == "train" else outputs
+    if compiled:
+        torch.compiler.reset()
+        function = torch.compile(function, dynamic=False, mode="reduce-overhead" if on_gpu else None)
+    adam = torch.optim.Adam(model.parameters(), lr=1e-4, fused=True)
+
+    def train() -> None:
+        if compiled and on_gpu:
+            torch.compiler.cudagraph_mark_step_begin()
+        adam.zero_grad()
+        torch.autograd.backward(function(*(tensor.to(device, non_blocking=True) for tensor in host)))
+        adam.step()
+
+    def predict() -> Tensor:
+        with torch.inference_mode():
+            return function(*(tensor.to(device, non_blocking=True) for tensor in host[:2])).cpu()
+
+    return train if shape.task == "train" else predict
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--mode", choices=["eager", "compiled"], action="append", help="default: both")
+    parser.add_argument("--form", choices=["paper", "identities"], action="append", help="default: both")
+    options = parser.parse_args()
+    device = torch.device(options.device)
+    if device.type == "cuda":
+        torch.set_float32_matmul_precision("high")
+        name, detail = torch.cuda.get_device_name(device), "TF32 products, CUDA graphs when compiled"
+        wait: Callable[[], None] = torch.cuda.synchronize
+    else:
+        name, detail, wait = "cpu", f"f32, {torch.get_num_threads()} threads", torch.cpu.synchronize
+    setup = f"PyTorch {torch.__version__}, {detail}, fused Adam"
+    forms, modes = options.form or ["paper", "identities"], options.mode or ["eager", "compiled"]
+    # The figures that the targets need come first, in case the run is cut short.
+    for form, mode, shape in itertools.product(forms, modes, options.shapes):
+        runner = f"PyTorch {mode}" + (", identities" if form == "identities" else "")
+        torch.manual_seed(0)
+        call = workload(shape, form == "identities", mode == "compiled", device)
+        try:
+            report(runner, name, setup, shape, measure(call, options.seconds, wait))
+        except RuntimeError as error:  # Compiling needs a C++ compiler, which the other rows do not.
+            print(f"{runner}, {shape}: {error}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
