@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# Helpers for the scripts, which source this from the root of the repository.
+
+# debian_install PACKAGE...: installs those that are missing, and says so.
+debian_install() {
+    local package missing=() as_root=()
+    command -v apt-get >/dev/null || { echo "install these first (Debian's names): $*" >&2; return 1; }
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "installing ${missing[*]}" >&2
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# python_with PACKAGE...: puts first on PATH a Python that has these packages. That is the active virtual
+# environment if there is one, else .venv.
+python_with() {
+    local venv=${VIRTUAL_ENV:-$PWD/.venv}
+    if [ ! -x "$venv/bin/pip" ]; then
+        python3 -c 'import ensurepip' 2>/dev/null || debian_install python3-venv
+        python3 -m venv "$venv"
+    fi
+    "$venv/bin/pip" install -q --disable-pip-version-check "$@" >&2
+    PATH=$venv/bin:$PATH
+}
