@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::backend::Backend;
 use crate::cpu::CpuBackend;
-use crate::gpu::{self, Gpu};
+use crate::gpu::{self, Gpu, GpuBackend};
 use crate::model::{Model, parameters};
 use crate::plan::Plan;
 use crate::{Error, Result};
@@ -83,6 +83,6 @@ pub fn backend(device: &Device, model: &Model) -> Result<Box<dyn Backend>> {
     let plan = Plan::new(model.config());
     match &device.0 {
         None => Ok(Box::new(CpuBackend::new(plan, parameters(model)))),
-        Some(_) => Err(Error::Gpu("the GPU back end is not written yet".into())),
+        Some(gpu) => Ok(Box::new(GpuBackend::new(gpu, plan, parameters(model))?)),
     }
 }

@@ -42,7 +42,7 @@ pub fn payload_back(call: Call) {
                 .zip(slot.as_chunks().0)
                 .for_each(|(to, from)| *to = *from);
         }
-        // The decoder has real weights for r's padding, which must not teach the encoder to fill it.
+        // The decoder has weights for r's padding, but padding must not learn.
         output[call.plan.shape.representation..].fill(0.0);
     }
 }

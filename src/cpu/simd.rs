@@ -6,13 +6,20 @@ use std::ops::{Add, Deref, DerefMut, Div, Mul, Neg, Sub};
 /// Compiles `$body` once for each instruction set and runs the best. What it calls must be `#[inline(always)]`.
 macro_rules! vectorised {
     ($body:expr) => {
-        pulp::Arch::new().dispatch(
+        $crate::cpu::simd::dispatch(
             #[inline(always)]
             || $body,
         )
     };
 }
 pub(super) use vectorised;
+
+/// The bound makes the closure `FnOnce` itself. Otherwise it is called through a shim that is not inlined, and runs
+/// on the baseline instructions.
+#[inline(always)]
+pub fn dispatch<T>(body: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(body)
+}
 
 /// Floats that start on a cache line, since a vector load across two lines costs double.
 #[derive(Clone, Default)]

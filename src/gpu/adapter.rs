@@ -1,9 +1,11 @@
 //! Finding and opening adapters, for callers who bring no device.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, OnceLock};
 
-use wgpu::DeviceType;
+use wgpu::{DeviceType, ErrorFilter};
 
+use super::{Kernels, Tiles};
 use crate::{Error, Result};
 
 /// What to do about having no adapter.
@@ -18,6 +20,7 @@ pub const REMEDY: &str = if cfg!(target_os = "linux") {
 pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    pub kernels: Arc<Kernels>,
     lost: Arc<OnceLock<String>>,
 }
 
@@ -32,11 +35,42 @@ impl Gpu {
         device.set_device_lost_callback(move |reason, message| {
             report.get_or_init(|| if message.is_empty() { format!("{reason:?}") } else { message });
         });
-        Ok(Self { device, queue, lost })
+        let kernels = Arc::new(Kernels::new(&device, Tiles::for_adapter(&adapter.get_info())));
+        Ok(Self { device, queue, kernels, lost })
     }
 
-    pub fn check_alive(&self) -> Result<()> {
-        self.lost.get().map_or(Ok(()), |cause| Err(Error::DeviceLost(cause.clone())))
+    /// The same device under other tiles, with pipelines and counts of its own.
+    pub fn with_tiles(&self, tiles: Tiles) -> Self {
+        Self { kernels: Arc::new(Kernels::new(&self.device, tiles)), ..self.clone() }
+    }
+
+    /// Runs `work`, and turns a lost device or an error that wgpu would panic on into an `Err`.
+    pub fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let lost = || self.lost.get().map_or(Ok(()), |cause| Err(Error::DeviceLost(cause.clone())));
+        lost()?;
+        let filters = [ErrorFilter::OutOfMemory, ErrorFilter::Internal, ErrorFilter::Validation];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        // wgpu reports a device that dies during a wait by calling back and then panicking.
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        let errors: Vec<_> =
+            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        if !errors.is_empty() || !matches!(outcome, Ok(Ok(_))) {
+            // The callback for a lost device runs on a poll.
+            let _ = catch_unwind(AssertUnwindSafe(|| self.device.poll(wgpu::PollType::Poll)));
+        }
+        lost()?;
+        match errors.last() {
+            Some(error) => {
+                Err(Error::Gpu(error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")))
+            }
+            None => outcome.unwrap_or_else(|panic| resume_unwind(panic)),
+        }
+    }
+
+    /// Waits for a submit, or with `None` for all.
+    pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        let waited = self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+        waited.map(drop).map_err(|cause| Error::Gpu(cause.to_string()))
     }
 }
 

@@ -1,5 +1,26 @@
-//! The GPU back end.
+//! The GPU back end, in two layers.
+//!
+//! [`Kernels`], [`Workspace`] and [`Optimiser`] work on a device that they are given and record into a pass that they
+//! are given; they never submit or wait. [`Gpu`] and [`GpuBackend`] own a device, feed it batches and read results back.
 
+mod adam;
 mod adapter;
+mod arena;
+mod backend;
+mod courier;
+mod kernels;
+mod linear;
+pub mod shaders;
+mod stages;
+mod tiles;
+pub mod uniforms;
+mod weight_gradient;
+mod workspace;
 
+pub use adam::Optimiser;
 pub use adapter::{Gpu, REMEDY, adapters, describe, is_hardware};
+pub use arena::capacity_limit;
+pub use backend::GpuBackend;
+pub use kernels::{Counts, Kernels};
+pub use tiles::{Tile, Tiles};
+pub use workspace::{Dispatch, Workspace};

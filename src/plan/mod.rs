@@ -15,7 +15,7 @@ pub const TINY_MASS: f32 = 1e-9;
 /// Added to the local variance of y, so that its root has a finite slope.
 pub const VARIANCE_FLOOR: f32 = 1e-2;
 /// Added to the local variance of x, in a group's own lengths: it shrinks a slope that rests on close points.
-pub const RIDGE: f32 = 0.05;
+pub const RIDGE: f32 = 0.2;
 
 /// The phase from `context` to `sums`. Its last stage can add to them instead.
 pub const WRITE: usize = 0;
@@ -162,11 +162,14 @@ impl Plan {
         self.shape.local.expect("only a local plan has slot stages")
     }
 
+    pub fn used_buffers(&self, training: bool) -> &[Matrix] {
+        if training { &self.buffers } else { &self.buffers[..self.forward_buffers] }
+    }
+
     /// Floats held for each context row, target row and series.
     pub fn floats_per_row(&self, training: bool) -> [usize; 3] {
         let mut floats = [0; 3];
-        let used = if training { self.buffers.len() } else { self.forward_buffers };
-        self.buffers[..used].iter().for_each(|buffer| floats[buffer.rows as usize] += buffer.stride);
+        self.used_buffers(training).iter().for_each(|buffer| floats[buffer.rows as usize] += buffer.stride);
         floats
     }
 

@@ -76,15 +76,26 @@ pub type Errors = Vec<(String, f64)>;
 pub fn errors(backend: &mut dyn Backend, model: &Model, batch: &Batch) -> Result<Errors> {
     let (config, reference) = (model.config(), Reference::new(model));
     let outputs = relative_error(&unpadded(config, &backend.predict(batch)?), &reference.predict(batch));
-    let ((loss, found), (true_loss, expected)) =
-        (mean_gradient(config, &backend.gradient(batch)?), reference.gradient(batch));
+    let summed = backend.gradient(batch)?;
+    let ((loss, found), (true_loss, expected)) = (mean_gradient(config, &summed), reference.gradient(batch));
     let mut errors =
         vec![("outputs".into(), outputs), ("loss".into(), relative_error(&[loss], &[true_loss]))];
+    errors.push((
+        "gradient of the padding".into(),
+        if padding_is_zero(config, summed) { 0.0 } else { f64::INFINITY },
+    ));
     let tensors = found.iter().zip(&expected);
     errors.extend(
         tensors.map(|(a, b)| (format!("gradient of {}", a.name), relative_error(&a.values, &b.values))),
     );
     Ok(errors)
+}
+
+/// Padding that learned would act as weights which the model file does not hold.
+fn padding_is_zero(config: &Config, mut summed: Vec<f32>) -> bool {
+    let layout = Layout::of(config);
+    layout.places().iter().flat_map(|place| place.positions()).for_each(|position| summed[position] = 0.0);
+    summed[..layout.len].iter().all(|&value| value == 0.0)
 }
 
 /// The error in the losses along some steps, and in how far the weights moved. Adam divides by a gradient's own size,

@@ -194,7 +194,7 @@ impl<'a> Slots<'a> {
             features.extend([q * y, (block[0] + 1e-3).ln() / 3.0, q * (mean(2) - y * y + 1e-2).sqrt(), q]);
             for (column, &s) in sharpness.iter().enumerate() {
                 let [x, xx, xy] = [4, 5, 6].map(|index| mean(index + 4 * column));
-                let (a, b) = (s * (x - target[column]), s * s * (xx - x * x) + 0.05);
+                let (a, b) = (s * (x - target[column]), s * s * (xx - x * x) + 0.2);
                 let t = s * (xy - x * y) / b;
                 features.extend([q * a, q * b.sqrt(), q * t, q * a * t * -1.0]);
             }

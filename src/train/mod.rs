@@ -34,7 +34,7 @@ pub struct Report {
     pub step: u64,
     /// The mean over the steps since the report before.
     pub loss: f64,
-    /// On the validation episodes, if there are any.
+    /// On the validation episodes, if there are any, with no miss counted as more than five standard deviations.
     pub validation: Option<f64>,
 }
 

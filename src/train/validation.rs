@@ -5,6 +5,10 @@ use crate::batch::{Batch, Packer};
 use crate::model::{Axis, Frame};
 use crate::{Device, Episode, Model, Predictions, Result, device};
 
+/// A miss counts as at most this many standard deviations. Otherwise one faulty reading among the held-out series
+/// outweighs all the others, and selects the barely trained weights that have the widest band.
+const MOST_Z: f64 = 5.0;
+
 pub struct Validation {
     /// Apart from the one that trains, so that it can score averaged weights.
     backend: Box<dyn Backend>,
@@ -43,7 +47,11 @@ impl Validation {
             for (output, &[value, _]) in
                 outputs.clone().zip(truth.as_chunks().0).filter(|(_, pair)| pair[1] > 0.0)
             {
-                sum -= predictions.log_density(target, output, value.into()).unwrap_or(f64::NAN);
+                let value = f64::from(value);
+                let held = predictions
+                    .number(target, output)
+                    .map_or(value, |normal| normal.at(normal.z(value).clamp(-MOST_Z, MOST_Z)));
+                sum -= predictions.log_density(target, output, held).unwrap_or(f64::NAN);
                 count += 1.0;
             }
         }

@@ -1,0 +1,184 @@
+// A chain of linear layers over the same rows.
+//
+//   forward    output = relu?(input W + bias? + extra[series of the row]?)      W: [input, output], then the bias
+//   BACKWARD   output = input W^T, zero where extra? is not positive            W: [output, input]
+//
+// A workgroup carries TILE_ROWS rows through every layer of the chain, so a narrow network takes one dispatch. A wide
+// layer comes alone, with its column tiles spread over z. Each thread keeps ROWS x COLUMNS vec4 sums in registers,
+// interleaved with its neighbours' so that loads and stores coalesce. With STAGED, operands pass through workgroup
+// memory, which is fast on hardware and slow on a software adapter.
+//
+// The host repeats each line that has a `$r` for every r below ROWS, and likewise `$c` and COLUMNS.
+
+struct Layer {
+    input: Matrix,
+    output: Matrix,
+    extra: Matrix,
+    // In vec4s.
+    weights: u32,
+    bias: u32,
+    relu: u32,
+    last: u32,
+}
+
+@group(0) @binding(1) var<uniform> layers: array<Layer, CHAIN>;
+
+const TILE_ROWS = ROWS * THREAD_ROWS;
+const TILE_COLUMNS = COLUMNS * THREAD_COLUMNS;
+const TILE_THREADS = THREAD_ROWS * THREAD_COLUMNS;
+// Input vec4s staged at a time.
+const DEPTH = 4u;
+
+var<workgroup> staged_input: array<vec4f, select(1u, TILE_ROWS * DEPTH, STAGED)>;
+var<workgroup> staged_weights: array<vec4f, select(1u, 4u * DEPTH * TILE_COLUMNS, STAGED)>;
+
+// The weights from one input vec4 to one output vec4; column i belongs to the input's component i.
+fn weight_block(layer: Layer, step: u32, column: u32) -> mat4x4f {
+    let stride = select(layer.output.columns, layer.input.columns, BACKWARD);
+    let first = layer.weights + select(4u * step * stride + column, 4u * column * stride + step, BACKWARD);
+    let block = mat4x4(
+        parameters[first], parameters[first + stride], parameters[first + 2u * stride], parameters[first + 3u * stride],
+    );
+    if BACKWARD {
+        return transpose(block);
+    }
+    return block;
+}
+
+// Written out, so that it compiles to four fused multiply-adds a lane.
+fn multiply_add(sum: vec4f, input: vec4f, block: mat4x4f) -> vec4f {
+    return sum + input.x * block[0] + input.y * block[1] + input.z * block[2] + input.w * block[3];
+}
+
+fn bias_of(layer: Layer, column: u32) -> vec4f {
+    if layer.bias == 0u {
+        return vec4(0.0);
+    }
+    return parameters[layer.weights + 4u * layer.input.columns * layer.output.columns + column];
+}
+
+// The row of `extra` that goes with a row of the output.
+fn extra_row(layer: Layer, row: u32) -> u32 {
+    if BACKWARD || layer.extra.columns == 0u {
+        return row;
+    }
+    return series_of(layer.input, row);
+}
+
+fn finish(layer: Layer, row: u32, extra_row: u32, column: u32, sum: vec4f) {
+    var value = sum;
+    if layer.extra.columns != 0u {
+        let extra = arena[at(layer.extra, extra_row, column)];
+        value = select(sum + extra, select(vec4(0.0), sum, extra > vec4(0.0)), BACKWARD);
+    }
+    if !BACKWARD {
+        // Not `max`, which may swallow a NaN that training ought to notice.
+        value = select(value, vec4(0.0), (value < vec4(0.0)) & vec4(layer.relu != 0u));
+    }
+    arena[at(layer.output, row, column)] = value;
+}
+
+// Past the last row or column it stages copies, whose sums are never stored; past the last input, zeros.
+fn stage_operands(layer: Layer, first_row: u32, first_column: u32, first_step: u32, local: u32) {
+    for (var cell = local; cell < TILE_ROWS * DEPTH; cell += TILE_THREADS) {
+        let row = min(first_row + cell / DEPTH, row_count(layer.input) - 1u);
+        let step = first_step + cell % DEPTH;
+        let value = arena[at(layer.input, row, min(step, layer.input.columns - 1u))];
+        staged_input[cell] = select(vec4(0.0), value, step < layer.input.columns);
+    }
+    for (var cell = local; cell < DEPTH * TILE_COLUMNS; cell += TILE_THREADS) {
+        // Neighbouring threads take neighbouring weights, whichever way W is read.
+        let step = select(cell / TILE_COLUMNS, cell % DEPTH, BACKWARD);
+        let column = select(cell % TILE_COLUMNS, cell / DEPTH, BACKWARD);
+        var block = mat4x4f();
+        if first_step + step < layer.input.columns {
+            block = weight_block(layer, first_step + step, min(first_column + column, layer.output.columns - 1u));
+        }
+        let first = 4u * step * TILE_COLUMNS + column;
+        staged_weights[first] = block[0];
+        staged_weights[first + TILE_COLUMNS] = block[1];
+        staged_weights[first + 2u * TILE_COLUMNS] = block[2];
+        staged_weights[first + 3u * TILE_COLUMNS] = block[3];
+    }
+}
+
+fn staged_block(step: u32, column: u32) -> mat4x4f {
+    let first = 4u * step * TILE_COLUMNS + column;
+    return mat4x4(
+        staged_weights[first], staged_weights[first + TILE_COLUMNS],
+        staged_weights[first + 2u * TILE_COLUMNS], staged_weights[first + 3u * TILE_COLUMNS],
+    );
+}
+
+fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32) {
+    let own_row = local / THREAD_COLUMNS;
+    let own_column = local % THREAD_COLUMNS;
+    let row$r = min(first_row + own_row + $ru * THREAD_ROWS, row_count(layer.input) - 1u);
+    let column$c = min(first_column + own_column + $cu * THREAD_COLUMNS, layer.output.columns - 1u);
+    let bias$c = bias_of(layer, column$c);
+    var sum$r_$c = bias$c;
+
+    if STAGED {
+        for (var first_step = 0u; first_step < layer.input.columns; first_step += DEPTH) {
+            stage_operands(layer, first_row, first_column, first_step, local);
+            workgroupBarrier();
+            for (var step = 0u; step < DEPTH; step++) {
+                let input$r = staged_input[(own_row + $ru * THREAD_ROWS) * DEPTH + step];
+                let block$c = staged_block(step, own_column + $cu * THREAD_COLUMNS);
+                sum$r_$c = multiply_add(sum$r_$c, input$r, block$c);
+            }
+            workgroupBarrier();
+        }
+    } else {
+        for (var step = 0u; step < layer.input.columns; step++) {
+            let input$r = arena[at(layer.input, row$r, step)];
+            let block$c = weight_block(layer, step, column$c);
+            sum$r_$c = multiply_add(sum$r_$c, input$r, block$c);
+        }
+    }
+
+    let owns_row$r = row$r == first_row + own_row + $ru * THREAD_ROWS;
+    let owns_column$c = column$c == first_column + own_column + $cu * THREAD_COLUMNS;
+    let extra$r = extra_row(layer, row$r);
+    if owns_row$r && owns_column$c { finish(layer, row$r, extra$r, column$c, sum$r_$c); }
+}
+
+// A head's few outputs would leave most of a staged tile idle: one thread for each output vec4 instead.
+fn thin(layer: Layer, first_row: u32, local: u32) {
+    let cells = min(TILE_ROWS, row_count(layer.input) - first_row) * layer.output.columns;
+    for (var cell = local; cell < cells; cell += TILE_THREADS) {
+        let row = first_row + cell / layer.output.columns;
+        let column = cell % layer.output.columns;
+        var sum = bias_of(layer, column);
+        for (var step = 0u; step < layer.input.columns; step++) {
+            sum = multiply_add(sum, arena[at(layer.input, row, step)], weight_block(layer, step, column));
+        }
+        finish(layer, row, extra_row(layer, row), column, sum);
+    }
+}
+
+@compute @workgroup_size(TILE_THREADS)
+fn linear(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) local: u32,
+) {
+    let first_row = group_index(group) * TILE_ROWS;
+    if first_row >= row_count(layers[0].input) {
+        return;
+    }
+    for (var index = 0u; index < CHAIN; index++) {
+        let layer = layers[index];
+        if STAGED && layer.output.columns <= 2u {
+            thin(layer, first_row, local);
+        } else {
+            for (var column = group.z * TILE_COLUMNS; column < layer.output.columns; column += groups.z * TILE_COLUMNS) {
+                tile(layer, first_row, column, local);
+            }
+        }
+        if layer.last != 0u {
+            break;
+        }
+        storageBarrier();
+    }
+}

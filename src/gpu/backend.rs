@@ -1,0 +1,284 @@
+//! The blocking back end: cuts batches into visits and sends them through a workspace.
+
+use wgpu::{BindGroup, Buffer};
+
+use super::courier::Courier;
+use super::{Gpu, Optimiser, Workspace, capacity_limit, uniforms};
+use crate::Result;
+use crate::backend::{Backend, State, Step};
+use crate::batch::Batch;
+use crate::plan::{Capacity, Part, Plan, Visit, schedule};
+
+/// Losses that the device holds before they must be read back.
+const LOSS_SLOTS: usize = 4096;
+/// Workspaces start at this many rows, so that small batches of varying size share one.
+const LEAST_ROWS: usize = 2048;
+
+pub struct GpuBackend {
+    gpu: Gpu,
+    plan: Plan,
+    /// The largest visit, for prediction and for training.
+    pub limits: [Capacity; 2],
+    parameters: Buffer,
+    courier: Courier,
+    /// For prediction and for training, each made at first use and again when it is too small.
+    workspaces: [Option<Workspace>; 2],
+    optimiser: Option<Optimiser>,
+    optimiser_bindings: Option<BindGroup>,
+    unread_losses: usize,
+    losses: Vec<f32>,
+}
+
+/// What a run of visits is for.
+#[derive(Clone, Copy)]
+enum Purpose<'a> {
+    /// With the sums to start from, if the visits do not make them.
+    Predict(Option<&'a [f32]>),
+    /// With the step to take, if more than the gradient is wanted.
+    Train(Option<&'a Step>),
+}
+
+impl GpuBackend {
+    pub fn new(gpu: &Gpu, plan: Plan, parameters: &[f32]) -> Result<Self> {
+        let mut backend = gpu.guarded(|| {
+            Ok(Self {
+                gpu: gpu.clone(),
+                limits: [false, true].map(|training| capacity_limit(&gpu.kernels, &plan, training)),
+                plan,
+                parameters: gpu.kernels.storage("cnp parameters", parameters.len()),
+                courier: Courier::new(gpu),
+                workspaces: [None, None],
+                optimiser: None,
+                optimiser_bindings: None,
+                unread_losses: 0,
+                losses: Vec::new(),
+            })
+        })?;
+        backend.set_parameters(parameters)?;
+        Ok(backend)
+    }
+
+    /// For checks. Fills the arena with NaN, takes the gradient of a batch that fits one visit, and returns it with
+    /// the number of floats written outside the batch's own rows.
+    pub fn gradient_in_poisoned_arena(&mut self, batch: &Batch) -> Result<(Vec<f32>, usize)> {
+        self.guarded(|this| {
+            let workspace = this.workspace(&schedule(batch, this.limits[1], usize::MAX, true), true);
+            let (arena, layout) = (workspace.arena.clone(), workspace.layout.clone());
+            this.courier.upload(&arena, 0, &vec![f32::NAN; layout.floats])?;
+            let gradient = this.gradient(batch)?;
+            let mut cells = this.read(&arena, 0, layout.floats)?;
+            let rows = [batch.rows()[0], batch.rows()[1], batch.series()];
+            for &buffer in &this.plan.buffers {
+                cells[layout.offset(buffer)..][..rows[buffer.rows as usize] * buffer.stride].fill(f32::NAN);
+            }
+            cells[layout.blocks].fill(f32::NAN);
+            Ok((gradient, cells.iter().filter(|cell| !cell.is_nan()).count()))
+        })
+    }
+
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.gpu.clone().guarded(|| work(self))
+    }
+
+    fn read(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Vec<f32>> {
+        self.courier.download(buffer, offset, floats)?;
+        self.courier.collect()
+    }
+
+    fn optimiser(&mut self) -> &Optimiser {
+        self.optimiser.get_or_insert_with(|| {
+            Optimiser::new(&self.gpu.kernels, &self.plan, &self.parameters, LOSS_SLOTS)
+        })
+    }
+
+    /// A workspace that holds each of these visits.
+    fn workspace(&mut self, visits: &[Visit], training: bool) -> &Workspace {
+        let counts = |capacity: Capacity| [capacity.context, capacity.targets, capacity.series];
+        let (limit, slot) =
+            (counts(self.limits[usize::from(training)]), &mut self.workspaces[usize::from(training)]);
+        let held = slot.as_ref().map_or([0; 3], |workspace| counts(workspace.capacity));
+        let needed = [0, 1, 2]
+            .map(|rows| visits.iter().map(|visit| visit.counts()[rows]).fold(held[rows], usize::max));
+        if needed != held {
+            *slot = None;
+        }
+        slot.get_or_insert_with(|| {
+            let least = [LEAST_ROWS, LEAST_ROWS, 1];
+            let [context, targets, series] =
+                [0, 1, 2].map(|rows| needed[rows].max(least[rows]).next_power_of_two().min(limit[rows]));
+            self.optimiser_bindings.take_if(|_| training);
+            Workspace::new(
+                &self.gpu.kernels,
+                &self.plan,
+                &self.parameters,
+                Capacity { context, targets, series },
+                training,
+            )
+        })
+    }
+
+    /// Records the visits. Prediction asks for each one's outputs; training ends with the optimiser.
+    fn run(&mut self, batch: &Batch, visits: &[Visit], purpose: Purpose) -> Result<()> {
+        let training = matches!(purpose, Purpose::Train(_));
+        self.workspace(visits, training);
+        if training {
+            self.optimiser();
+        }
+        let Self { plan, courier, workspaces, optimiser, optimiser_bindings, .. } = self;
+        let workspace = workspaces[usize::from(training)].as_ref().expect("made above");
+        if let Purpose::Predict(Some(sums)) = purpose {
+            courier.upload(&workspace.arena, workspace.offset(plan.sums), sums)?;
+        }
+        let most_rows = visits.iter().map(|visit| visit.context.len().max(visit.targets.len())).max();
+        let (splits, operations) =
+            (workspace.splits(most_rows.unwrap_or(0)), plan.operations_per_row(training));
+        for (index, visit) in visits.iter().enumerate() {
+            let mut uniform = uniforms::Visit {
+                splits,
+                ..uniforms::Visit::new(visit.part, visit.counts(), visit.continues)
+            };
+            if let Purpose::Train(Some(step)) = purpose {
+                (uniform.rate, uniform.clip) = (step.rate, step.clip.unwrap_or(0.0));
+                (uniform.loss_slot, uniform.updates) = (self.unread_losses as u32, 1);
+            }
+            let starts: Vec<[u32; 2]> =
+                visit.starts(batch).map(|start| start.map(|row| row as u32)).collect();
+            courier.upload(&workspace.visit, 0, &[uniform])?;
+            courier.upload(&workspace.starts, 0, &starts)?;
+            let inputs = [plan.context, plan.targets, plan.truth].into_iter().zip(visit.rows_of(batch));
+            for (matrix, rows) in inputs.take(if training { 3 } else { 2 }) {
+                courier.upload(&workspace.arena, workspace.offset(matrix), rows)?;
+            }
+            courier.compute(
+                visit.counts().iter().zip(operations).map(|(rows, each)| rows * each).sum(),
+                |pass| {
+                    workspace.record(pass, visit.part, &uniform);
+                    if let Some(optimiser) =
+                        optimiser.as_ref().filter(|_| training && index + 1 == visits.len())
+                    {
+                        let bindings = optimiser_bindings.get_or_insert_with(|| optimiser.bind(workspace));
+                        optimiser.record(&workspace.kernels, pass, bindings, uniform.updates != 0);
+                    }
+                },
+            )?;
+            if !training {
+                let floats = visit.targets.len() * plan.outputs.stride;
+                courier.download(&workspace.arena, workspace.offset(plan.outputs), floats)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn differentiate(&mut self, batch: &Batch, step: Option<&Step>) -> Result<()> {
+        let mut visits = schedule(batch, self.limits[1], usize::MAX, true);
+        if visits.is_empty() {
+            // A batch of no series is still a step, with a gradient of zero.
+            visits.push(Visit {
+                part: Part::Whole,
+                series: 0..0,
+                context: 0..0,
+                targets: 0..0,
+                continues: false,
+            });
+        }
+        self.run(batch, &visits, Purpose::Train(step))
+    }
+
+    fn outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Vec<f32>> {
+        self.guarded(|this| {
+            this.run(batch, visits, Purpose::Predict(sums))?;
+            this.courier.collect()
+        })
+    }
+
+    fn read_losses(&mut self) -> Result<()> {
+        let (buffer, count) = (self.optimiser().losses.clone(), std::mem::take(&mut self.unread_losses));
+        let pairs = self.read(&buffer, 0, 2 * count)?;
+        self.losses.extend(
+            pairs.as_chunks().0.iter().map(|&[loss, norm]| if norm.is_finite() { loss } else { f32::NAN }),
+        );
+        Ok(())
+    }
+
+    /// The buffers of a [`State`], in the order of its fields.
+    fn state_buffers(&mut self) -> [Buffer; 4] {
+        let parameters = self.parameters.clone();
+        let Optimiser { moments: [first, second], corrections, .. } = self.optimiser();
+        [parameters, first.clone(), second.clone(), corrections.clone()]
+    }
+}
+
+impl Backend for GpuBackend {
+    fn set_parameters(&mut self, parameters: &[f32]) -> Result<()> {
+        self.guarded(|this| this.courier.upload(&this.parameters, 0, parameters))
+    }
+
+    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.outputs(batch, &schedule(batch, self.limits[0], usize::MAX, false), None)
+    }
+
+    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.guarded(|this| {
+            let visits = Part::Write.visits(batch, 0, this.limits[0]);
+            this.run(batch, &visits, Purpose::Predict(None))?;
+            let sums = this.plan.sums;
+            let workspace = this.workspace(&visits, false);
+            let (arena, offset) = (workspace.arena.clone(), workspace.offset(sums));
+            this.read(&arena, offset, sums.stride)
+        })
+    }
+
+    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
+        self.outputs(batch, &Part::Read.visits(batch, 0, self.limits[0]), Some(sums))
+    }
+
+    fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.guarded(|this| {
+            this.differentiate(batch, None)?;
+            let gradient = this.optimiser().gradient.clone();
+            this.read(&gradient, 0, this.plan.gradient_len())
+        })
+    }
+
+    fn train(&mut self, steps: &[Step]) -> Result<()> {
+        self.guarded(|this| {
+            for step in steps {
+                if this.unread_losses == LOSS_SLOTS {
+                    this.read_losses()?;
+                }
+                this.differentiate(&step.batch, Some(step))?;
+                this.unread_losses += 1;
+            }
+            this.courier.submit()
+        })
+    }
+
+    fn losses(&mut self) -> Result<Vec<f32>> {
+        self.guarded(Self::read_losses)?;
+        Ok(std::mem::take(&mut self.losses))
+    }
+
+    fn state(&mut self) -> Result<State> {
+        let len = self.plan.layout.len;
+        let values = self.guarded(|this| {
+            for (buffer, floats) in this.state_buffers().iter().zip([len, len, len, 2]) {
+                this.courier.download(buffer, 0, floats)?;
+            }
+            this.courier.collect()
+        })?;
+        let [parameters, first, second] = [0, 1, 2].map(|index| values[index * len..][..len].to_vec());
+        Ok(State {
+            parameters,
+            moments: [first, second],
+            corrections: [values[3 * len], values[3 * len + 1]],
+        })
+    }
+
+    fn restore(&mut self, State { parameters, moments: [first, second], corrections }: &State) -> Result<()> {
+        self.guarded(|this| {
+            let mut pairs =
+                this.state_buffers().into_iter().zip([parameters, first, second, &corrections[..]]);
+            pairs.try_for_each(|(buffer, values)| this.courier.upload(&buffer, 0, values))
+        })
+    }
+}

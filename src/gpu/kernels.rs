@@ -1,0 +1,177 @@
+//! The pipelines of one device, and the only place that creates wgpu objects, so that creations can be counted.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use wgpu::util::DeviceExt;
+use wgpu::{BindGroup, BindGroupLayout, Buffer, BufferBindingType, BufferUsages, ComputePipeline};
+
+use super::Tiles;
+use super::shaders::{GRID_WIDTH, Shader};
+
+const UNIFORM: BufferBindingType = BufferBindingType::Uniform;
+const READ: BufferBindingType = BufferBindingType::Storage { read_only: true };
+const WRITE: BufferBindingType = BufferBindingType::Storage { read_only: false };
+
+/// What has been asked of the device so far: the things that decide speed on hardware.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Buffers, bind groups and pipelines.
+    pub created: usize,
+    pub dispatches: usize,
+    pub submits: usize,
+    pub readbacks: usize,
+}
+
+#[derive(Debug)]
+pub struct Kernels {
+    pub device: wgpu::Device,
+    pub tiles: Tiles,
+    /// The bindings of `shared/arena.wgsl`, and those of `adam.wgsl`.
+    stage_layout: BindGroupLayout,
+    adam_layout: BindGroupLayout,
+    pipelines: Mutex<HashMap<(Shader, &'static str), ComputePipeline>>,
+    counts: Mutex<Counts>,
+}
+
+impl Kernels {
+    /// Compiles nothing yet: a pipeline is made when a workspace first needs it.
+    pub fn new(device: &wgpu::Device, tiles: Tiles) -> Self {
+        let layout = |kinds: &[BufferBindingType]| {
+            let entries = kinds.iter().zip(0..).map(|(&ty, binding)| wgpu::BindGroupLayoutEntry {
+                binding,
+                visibility: wgpu::ShaderStages::COMPUTE,
+                ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
+                count: None,
+            });
+            let entries: Vec<_> = entries.collect();
+            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label: Some("cnp"),
+                entries: &entries,
+            })
+        };
+        Self {
+            device: device.clone(),
+            tiles,
+            stage_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE]),
+            adam_layout: layout(&[UNIFORM, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE]),
+            pipelines: Mutex::default(),
+            counts: Mutex::default(),
+        }
+    }
+
+    pub fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The most floats that one binding holds.
+    pub fn binding_floats(&self) -> usize {
+        let limits = self.device.limits();
+        // Past a gigabyte, larger visits gain nothing.
+        (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 30) / 4) as usize
+    }
+
+    pub fn pipeline(&self, shader: Shader, entry: &'static str) -> ComputePipeline {
+        let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        pipelines.entry((shader, entry)).or_insert_with(|| self.compile(shader, entry)).clone()
+    }
+
+    fn compile(&self, shader: Shader, entry: &'static str) -> ComputePipeline {
+        self.counts().created += 1;
+        let (label, source) = (Some(entry), wgpu::ShaderSource::Wgsl(shader.source().into()));
+        let checks =
+            wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
+        // SAFETY: every loop in `shaders/` counts up to a size or halves a range. The counter that wgpu would add to
+        // each one stops drivers from unrolling it.
+        let module = unsafe {
+            self.device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks)
+        };
+        let layout = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(self.layout(shader))],
+            immediate_size: 0,
+        });
+        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&layout),
+            module: &module,
+            entry_point: Some(entry),
+            // Every kernel writes workgroup memory before reading it.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants: &[],
+                zero_initialize_workgroup_memory: false,
+            },
+            cache: None,
+        })
+    }
+
+    fn layout(&self, shader: Shader) -> &BindGroupLayout {
+        if shader == Shader::Adam { &self.adam_layout } else { &self.stage_layout }
+    }
+
+    /// Binds whole buffers, in the order of the shader's bindings.
+    pub fn bind(&self, shader: Shader, buffers: &[&Buffer]) -> BindGroup {
+        self.counts().created += 1;
+        let entries = buffers
+            .iter()
+            .zip(0..)
+            .map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() });
+        let entries: Vec<_> = entries.collect();
+        self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: Some("cnp"),
+            layout: self.layout(shader),
+            entries: &entries,
+        })
+    }
+
+    /// A buffer of zeros.
+    pub fn buffer(&self, label: &str, bytes: usize, usage: BufferUsages) -> Buffer {
+        self.counts().created += 1;
+        let size = bytes.max(16) as u64;
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some(label),
+            size,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    /// A storage buffer of zeros that can be copied to and from.
+    pub fn storage(&self, label: &str, floats: usize) -> Buffer {
+        self.buffer(
+            label,
+            4 * floats,
+            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
+        )
+    }
+
+    /// A buffer with contents, made without a queue.
+    pub fn filled(&self, label: &str, contents: &[u8], usage: BufferUsages) -> Buffer {
+        self.counts().created += 1;
+        self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+            label: Some(label),
+            contents,
+            usage,
+        })
+    }
+
+    /// Runs `groups` workgroups, `layers` deep in z. The last line of the grid may overshoot, so kernels check.
+    pub fn dispatch(
+        &self,
+        pass: &mut wgpu::ComputePass,
+        pipeline: &ComputePipeline,
+        bindings: &BindGroup,
+        [groups, layers]: [usize; 2],
+    ) {
+        if groups > 0 {
+            self.counts().dispatches += 1;
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, bindings, &[]);
+            pass.dispatch_workgroups(
+                groups.min(GRID_WIDTH) as u32,
+                groups.div_ceil(GRID_WIDTH) as u32,
+                layers as u32,
+            );
+        }
+    }
+}

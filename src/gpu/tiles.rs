@@ -1,0 +1,87 @@
+//! How the matrix kernels divide their work. Hardware and software adapters want opposite things, so the tiles are
+//! constants chosen by adapter; `cnp bench --sweep` times the choices.
+
+use std::fmt;
+
+/// What one thread keeps in registers, and how threads form a workgroup.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Tile {
+    /// For a layer, rows by vec4s of columns. For a weight gradient, vec4s of inputs by vec4s of columns.
+    pub thread: [usize; 2],
+    /// Threads along the same two directions.
+    pub threads: [usize; 2],
+    /// Whether operands pass through workgroup memory.
+    pub staged: bool,
+}
+
+impl Tile {
+    const fn staged(thread: [usize; 2], threads: [usize; 2]) -> Self {
+        Self { thread, threads, staged: true }
+    }
+
+    const fn direct(thread: [usize; 2], threads: [usize; 2]) -> Self {
+        Self { thread, threads, staged: false }
+    }
+
+    /// What a workgroup covers, in the units of `thread`.
+    pub fn span(self) -> [usize; 2] {
+        [self.thread[0] * self.threads[0], self.thread[1] * self.threads[1]]
+    }
+}
+
+impl fmt::Display for Tile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { thread: [a, b], threads: [c, d], staged } = self;
+        write!(formatter, "{a}x{b} by {c}x{d} threads, {}", if *staged { "staged" } else { "direct" })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tiles {
+    /// For layers over fewer than [`MANY_ROWS`](Self::MANY_ROWS) rows, where small tiles are needed to fill the chip.
+    pub few: Tile,
+    pub many: Tile,
+    pub gradient: Tile,
+}
+
+impl Tiles {
+    pub const MANY_ROWS: usize = 8192;
+
+    /// Register tiles of 2 x 4 to 8 x 8 floats, fed through workgroup memory.
+    pub const HARDWARE: Self = Self {
+        few: Tile::staged([2, 1], [8, 32]),
+        many: Tile::staged([8, 2], [8, 16]),
+        gradient: Tile::staged([1, 2], [16, 16]),
+    };
+
+    /// Loads are what costs there, and registers spill cheaply: large tiles, read straight from the buffers.
+    pub const SOFTWARE: Self = Self {
+        few: Tile::direct([16, 4], [2, 8]),
+        many: Tile::direct([16, 4], [2, 8]),
+        gradient: Tile::direct([4, 4], [8, 8]),
+    };
+
+    /// Layer tiles worth timing. All fit wgpu's default limits.
+    pub const LAYER_CHOICES: [Tile; 8] = [
+        Self::HARDWARE.few,
+        Tile::staged([4, 1], [8, 32]),
+        Tile::staged([4, 2], [16, 16]),
+        Self::HARDWARE.many,
+        Tile::staged([8, 2], [16, 16]),
+        Tile::direct([4, 1], [8, 32]),
+        Tile::direct([8, 2], [4, 16]),
+        Self::SOFTWARE.many,
+    ];
+
+    pub const GRADIENT_CHOICES: [Tile; 5] = [
+        Tile::staged([1, 1], [16, 16]),
+        Self::HARDWARE.gradient,
+        Tile::staged([2, 2], [16, 16]),
+        Tile::direct([2, 2], [8, 16]),
+        Self::SOFTWARE.gradient,
+    ];
+
+    pub fn for_adapter(info: &wgpu::AdapterInfo) -> Self {
+        if super::is_hardware(info) { Self::HARDWARE } else { Self::SOFTWARE }
+    }
+}

@@ -1,0 +1,52 @@
+//! The host's side of the shaders' uniform structs, where the fields are documented. A test holds each field's
+//! offset to its shader's.
+
+use crate::plan::Part;
+
+/// A struct's name, size, and its fields' names and offsets.
+pub type StructLayout = (&'static str, usize, &'static [(&'static str, usize)]);
+
+macro_rules! uniforms {
+    ($(struct $name:ident { $($field:ident: $kind:ty),* $(,)? } padding $padding:literal)*) => {
+        $(
+            #[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+            #[repr(C)]
+            pub struct $name {
+                $(pub $field: $kind,)*
+                pub padding: [u32; $padding],
+            }
+        )*
+
+        pub const LAYOUTS: &[StructLayout] = &[$(
+            (stringify!($name), size_of::<$name>(), &[$((stringify!($field), std::mem::offset_of!($name, $field))),*])
+        ),*];
+    };
+}
+
+uniforms! {
+    struct Visit { counts: [u32; 4], adding: u32, splits: u32, rate: f32, clip: f32, loss_slot: u32, updates: u32 } padding 2
+    struct Matrix { offset: u32, stride: u32, columns: u32, rows: u32 } padding 0
+    struct Layer { input: Matrix, output: Matrix, extra: Matrix, weights: u32, bias: u32, relu: u32, last: u32 } padding 0
+    struct Job { input: Matrix, gradient: Matrix, weights: u32, bias: u32, end_tile: u32, gradient_len: u32 } padding 0
+    struct Stage {
+        a: Matrix, b: Matrix, c: Matrix, output: Matrix, blocks: Matrix,
+        adds: u32, x_columns: u32, numbers: u32, representation: u32, flags: u32, floor: f32,
+        channels: u32, width: u32, slots: u32, centres: u32, sharpness: u32,
+        first_logit: u32, labels: u32, truth_pair: u32, total: u32, gradient_len: u32,
+    } padding 0
+}
+
+impl Visit {
+    /// A visit of so many context rows, target rows and series, with one split and no step of Adam.
+    pub fn new(part: Part, [context, targets, series]: [usize; 3], continues: bool) -> Self {
+        let series_gradients = if part == Part::WriteBack { 0 } else { series };
+        let adding = (0..4).filter(|&phase| continues && part.adds_in(phase)).map(|phase| 1 << phase).sum();
+        let counts = [context, targets, series, series_gradients].map(|count| count as u32);
+        Self { counts, adding, splits: 1, ..Self::default() }
+    }
+}
+
+/// A count of floats as a count of vec4s.
+pub fn vec4s(floats: usize) -> u32 {
+    (floats / 4) as u32
+}

@@ -1,0 +1,171 @@
+//! A plan made ready on a device: its buffers, and every dispatch with its own uniform and bind group.
+//! Recording a visit then creates nothing.
+
+use std::sync::Arc;
+
+use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
+
+use super::arena::Arena;
+use super::shaders::Shader;
+use super::uniforms::Visit;
+use super::{Kernels, Tiles, linear, stages, weight_gradient};
+use crate::plan::{Capacity, Matrix, Op, Part, Plan, READ_BACK, Rows};
+
+/// Rows that one split of the gradient's sums aims for, and the most splits.
+const SPLIT_ROWS: usize = 128;
+const MOST_SPLITS: usize = 64;
+
+/// How many workgroups a visit needs, and how many layers of them in z.
+pub type Grid = Box<dyn Fn(&Visit) -> [usize; 2] + Send + Sync>;
+
+pub struct Dispatch {
+    pub label: &'static str,
+    /// For few rows and for many; only layers have two.
+    pipelines: [ComputePipeline; 2],
+    rows: Rows,
+    bindings: BindGroup,
+    grid: Grid,
+}
+
+/// A dispatch before it is bound.
+pub struct Launch {
+    pub shaders: [Shader; 2],
+    pub entry: &'static str,
+    pub rows: Rows,
+    pub uniform: Vec<u8>,
+    pub grid: Grid,
+}
+
+/// Before a visit is recorded, its rows must be in the arena (see [`offset`](Self::offset)), its series in `starts`
+/// and its [`Visit`] in `visit`.
+pub struct Workspace {
+    pub kernels: Arc<Kernels>,
+    pub capacity: Capacity,
+    pub arena: Buffer,
+    /// `[series + 1]` pairs of u32, as `Visit::starts` gives them.
+    pub starts: Buffer,
+    pub visit: Buffer,
+    /// The gradient so far, by split. The optimiser empties it.
+    pub partials: Buffer,
+    pub(super) layout: Arena,
+    most_splits: usize,
+    training: bool,
+    phases: [Vec<Dispatch>; 4],
+    weight_gradients: Option<Dispatch>,
+}
+
+impl Workspace {
+    /// `capacity` must be within `capacity_limit`.
+    pub fn new(
+        kernels: &Arc<Kernels>,
+        plan: &Plan,
+        parameters: &Buffer,
+        capacity: Capacity,
+        training: bool,
+    ) -> Self {
+        let layout = Arena::new(plan, capacity, training);
+        let most_splits = (kernels.binding_floats() / plan.gradient_len()).clamp(1, MOST_SPLITS);
+        let splits = splits(capacity.context.max(capacity.targets), most_splits);
+        let mut workspace = Self {
+            kernels: Arc::clone(kernels),
+            capacity,
+            arena: kernels.storage("cnp arena", layout.floats),
+            starts: kernels.storage("cnp starts", 2 * (capacity.series + 1)),
+            visit: kernels.buffer(
+                "cnp visit",
+                size_of::<Visit>(),
+                BufferUsages::UNIFORM | BufferUsages::COPY_DST,
+            ),
+            partials: kernels
+                .storage("cnp partials", if training { splits * plan.gradient_len() } else { 0 }),
+            layout,
+            most_splits,
+            training,
+            phases: Default::default(),
+            weight_gradients: None,
+        };
+        for &phase in Part::Whole.phases(training) {
+            let launches = workspace.launches(plan, phase);
+            workspace.phases[phase] =
+                launches.into_iter().map(|launch| workspace.bind(launch, parameters)).collect();
+        }
+        if training {
+            let launch = weight_gradient::launch(plan, &workspace.layout, kernels.tiles.gradient);
+            workspace.weight_gradients = launch.map(|launch| workspace.bind(launch, parameters));
+        }
+        workspace
+    }
+
+    /// Where a matrix starts in the arena, in bytes.
+    pub fn offset(&self, matrix: Matrix) -> u64 {
+        4 * self.layout.offset(matrix) as u64
+    }
+
+    /// `Visit::splits` for a step whose largest visit has this many context or target rows.
+    pub fn splits(&self, rows: usize) -> u32 {
+        splits(rows, self.most_splits) as u32
+    }
+
+    /// What one part of a visit runs, in order. In training, that includes adding to the partial gradients.
+    pub fn dispatches(&self, part: Part) -> impl Iterator<Item = &Dispatch> {
+        let phases = part.phases(self.training);
+        let backward = phases.iter().any(|&phase| phase >= READ_BACK);
+        phases
+            .iter()
+            .flat_map(|&phase| &self.phases[phase])
+            .chain(self.weight_gradients.iter().filter(move |_| backward))
+    }
+
+    /// `visit` must be what the `visit` buffer holds when the pass runs.
+    pub fn record(&self, pass: &mut ComputePass, part: Part, visit: &Visit) {
+        self.dispatches(part).for_each(|dispatch| self.record_one(pass, dispatch, visit));
+    }
+
+    pub fn record_one(&self, pass: &mut ComputePass, dispatch: &Dispatch, visit: &Visit) {
+        let many = visit.counts[dispatch.rows as usize] as usize >= Tiles::MANY_ROWS;
+        self.kernels.dispatch(
+            pass,
+            &dispatch.pipelines[usize::from(many)],
+            &dispatch.bindings,
+            (dispatch.grid)(visit),
+        );
+    }
+
+    fn launches(&self, plan: &Plan, phase: usize) -> Vec<Launch> {
+        let (all, mut launches) = (&plan.phases[phase].stages, Vec::new());
+        let mut done = 0;
+        for run in all.chunk_by(linear::can_chain) {
+            done += run.len();
+            if matches!(run[0].op, Op::Linear(_)) {
+                launches.extend(linear::launches(run, &self.layout, self.kernels.tiles));
+            } else {
+                let adds = if done == all.len() { 1 << phase } else { 0 };
+                launches.extend(stages::launches(plan, &self.layout, &run[0], adds));
+            }
+        }
+        launches
+            .extend(plan.phases[phase].totals.iter().map(|total| stages::total(plan, &self.layout, total)));
+        launches
+    }
+
+    fn bind(&self, Launch { shaders, entry, rows, uniform, grid }: Launch, parameters: &Buffer) -> Dispatch {
+        let kernels = &self.kernels;
+        let uniform = kernels.filled(entry, &uniform, BufferUsages::UNIFORM);
+        let bindings = kernels.bind(
+            shaders[0],
+            &[&self.visit, &uniform, &self.arena, parameters, &self.starts, &self.partials],
+        );
+        // A pipeline that no visit of this size can use is not compiled.
+        let many = [self.capacity.context, self.capacity.targets, self.capacity.series][rows as usize]
+            >= Tiles::MANY_ROWS;
+        let pipelines =
+            [shaders[0], shaders[usize::from(many)]].map(|shader| kernels.pipeline(shader, entry));
+        let label =
+            if matches!(shaders[0], Shader::Linear { backward: true, .. }) { "linear_back" } else { entry };
+        Dispatch { label, pipelines, rows, bindings, grid }
+    }
+}
+
+fn splits(rows: usize, most: usize) -> usize {
+    rows.div_ceil(SPLIT_ROWS).clamp(1, most)
+}
