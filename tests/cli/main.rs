@@ -1,5 +1,10 @@
 //! The `cnp` binary, run as a user runs it.
 #![cfg(feature = "cli")]
 
+mod files;
+mod predict;
+mod records;
+mod samples;
 mod shell;
 mod support;
+mod train;
