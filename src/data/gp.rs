@@ -52,11 +52,27 @@ pub fn sample(size: usize, covariance: impl Fn(usize, usize) -> f64, random: &mu
 }
 
 /// Four running sums, so that the additions overlap.
-fn dot(left: &[f64], right: &[f64]) -> f64 {
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<4>(), right.as_chunks::<4>());
     let sums =
         left.iter().zip(right).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
     sums.iter().sum::<f64>() + left_rest.iter().zip(right_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// The process that one curve of a published protocol was drawn from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Process {
+    kernel: Kernel,
+    length: f64,
+    scale: f64,
+}
+
+impl Process {
+    /// Of two points this far apart, or of one point with itself, which has its noise too.
+    pub fn covariance(self, distance: f64, same_point: bool) -> f64 {
+        let noise = if same_point { NOISE * NOISE } else { 0.0 };
+        self.scale * self.scale * self.kernel.correlation(distance, self.length) + noise
+    }
 }
 
 /// A family of curves, with the sizes of context and targets that go with it. `docs/model.md` tabulates them.
@@ -93,8 +109,13 @@ impl Protocol {
 
     /// A batch to score: its series share their sizes, and the targets are the points outside the context.
     pub fn batch(self, random: &mut Random, series: usize) -> Vec<Episode> {
+        self.batch_with_processes(random, series).into_iter().map(|curve| curve.0).collect()
+    }
+
+    /// The same, each with its process. The mix has no single one.
+    pub fn batch_with_processes(self, random: &mut Random, series: usize) -> Vec<(Episode, Option<Process>)> {
         if self == Self::Mixed {
-            return (0..series).map(|_| super::curves::draw(random)).collect();
+            return (0..series).map(|_| (super::curves::draw(random), None)).collect();
         }
         let [least, most] = self.context_sizes();
         let context = random.integer(least, most);
@@ -103,7 +124,7 @@ impl Protocol {
         (0..series).map(|_| self.curve(random, context, targets)).collect()
     }
 
-    fn curve(self, random: &mut Random, context: usize, targets: usize) -> Episode {
+    fn curve(self, random: &mut Random, context: usize, targets: usize) -> (Episode, Option<Process>) {
         let (length, scale) = match self {
             Self::Notebook => (0.4, 1.0),
             _ => (random.uniform(0.1, 0.6), random.uniform(0.1, 1.0)),
@@ -114,14 +135,12 @@ impl Protocol {
             _ => Kernel::Rbf,
         };
         let x: Vec<f64> = (0..context + targets).map(|_| random.uniform(-2.0, 2.0)).collect();
-        let covariance = |i: usize, j: usize| {
-            scale * scale * kernel.correlation(x[i] - x[j], length) + if i == j { NOISE * NOISE } else { 0.0 }
-        };
-        let y = sample(x.len(), covariance, random);
+        let process = Process { kernel, length, scale };
+        let y = sample(x.len(), |i, j| process.covariance(x[i] - x[j], i == j), random);
         let mut episode = Episode::default();
         episode.push_context(&x[..context], &y[..context]);
         episode.push_target(&x[context..], &y[context..]);
-        episode
+        (episode, Some(process))
     }
 }
 
