@@ -1,12 +1,17 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
 
+mod baselines;
 mod device;
+mod eval;
 mod info;
 mod messages;
 mod model;
 mod observed;
 mod output;
+mod plot;
 mod predict;
+mod sample;
+mod suggest;
 mod table;
 mod train;
 mod window;
@@ -45,6 +50,15 @@ enum Command {
     /// Predict a mean and a standard deviation from the points observed so far
     #[command(after_help = predict::EXAMPLES)]
     Predict(Box<predict::Args>),
+    /// Score a model on new series, beside simple baselines
+    #[command(after_help = eval::EXAMPLES)]
+    Eval(Box<eval::Args>),
+    /// Draw whole plausible curves through the points observed so far
+    #[command(after_help = sample::EXAMPLES)]
+    Sample(Box<sample::Args>),
+    /// Say where to measure next
+    #[command(after_help = suggest::EXAMPLES)]
+    Suggest(Box<suggest::Args>),
     /// Describe a model: its columns, its sizes and what it was trained on
     #[command(after_help = "Example:\n  cnp info curves")]
     Info {
@@ -65,6 +79,9 @@ impl Command {
         match self {
             Self::Train(args) => train::run(&args),
             Self::Predict(args) => predict::run(&args),
+            Self::Eval(args) => eval::run(&args),
+            Self::Sample(args) => sample::run(&args),
+            Self::Suggest(args) => suggest::run(&args),
             Self::Info { model } => info::run(&model),
             Self::Devices => device::list(),
             Self::Completions { shell } => completions(shell),

@@ -44,6 +44,11 @@ impl Observed {
         self.window.map_or(0.0, |window| window.start(x))
     }
 
+    /// Whether a point at `x` belongs to the context of targets that have this `origin`.
+    pub fn sees(&self, origin: f64, x: f64) -> bool {
+        self.window.is_none_or(|window| window.span(origin).contains(&x))
+    }
+
     /// Appends the context for targets of `series` that have this `origin`, as the model takes it.
     pub fn context(&self, series: usize, origin: f64, x: &mut Vec<f64>, y: &mut Vec<f64>) {
         let (points, x_dim, y_dim) = (self.series(series), self.dataset.x_columns, self.dataset.outputs);
@@ -108,7 +113,8 @@ impl Observed {
     }
 }
 
-fn push_from(origin: f64, point: &[f64], x: &mut Vec<f64>) {
+/// Appends a point with its first x measured from `origin`.
+pub fn push_from(origin: f64, point: &[f64], x: &mut Vec<f64>) {
     x.push(point[0] - origin);
     x.extend(&point[1..]);
 }

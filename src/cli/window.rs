@@ -55,7 +55,13 @@ impl Window {
             }
             low
         };
-        rows_before(start - 0.5 * self.0)..rows_before(start + 1.5 * self.0)
+        let span = self.span(start);
+        rows_before(span.start)..rows_before(span.end)
+    }
+
+    /// The window at `start` with its margins.
+    pub fn span(self, start: f64) -> Range<f64> {
+        start - 0.5 * self.0..start + 1.5 * self.0
     }
 
     /// Every window that holds a reading as a series of its own, and for each its record and start.

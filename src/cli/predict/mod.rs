@@ -10,12 +10,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cnp_wgpu::{Config, Predictor};
 
-use self::results::{Quantile, Results};
-pub use self::targets::{TargetArgs, Targets};
+use self::results::Quantile;
+pub use self::results::Results;
+pub use self::targets::{TargetArgs, Targets, match_series};
+pub use self::unusual::warn_of as warn_of_unusual;
 use super::device::{DeviceArg, announce};
 use super::model::{self, ColumnArgs};
 use super::observed::Observed;
 use super::output::Output;
+use super::plot::{Plot, Scene};
 use super::table::{CsvWriter, Length, Schema, YColumn};
 
 /// Predicted values held at once. Beyond it, targets go in blocks and their contexts are encoded again for each.
@@ -23,7 +26,7 @@ const BLOCK_VALUES: usize = 1 << 24;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  cnp predict curves readings.csv --x time --y level --fill
+  cnp predict curves readings.csv --x time --y level --fill --plot level.png
   cnp predict temp.safetensors today.csv --grid 0:23:24 --quantiles 0.05,0.95
   cnp predict temp.safetensors today.csv --at wanted.csv -o predicted.csv
   cnp predict log.safetensors log.csv --every 10min";
@@ -49,6 +52,9 @@ pub struct Args {
     /// Write here instead of to standard output
     #[arg(short, long, value_name = "OUT.csv")]
     output: Option<PathBuf>,
+    /// Also draw the observed points, the mean and the band, as .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceArg,
     #[command(flatten)]
@@ -57,6 +63,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let output = Output::new(args.output.as_deref())?.apart_from(&args.model)?;
+    let plot =
+        Plot::new(args.plot.as_deref(), &[args.output.as_deref(), Some(&args.model), Some(&args.observed)])?;
     let model = model::load(&args.model)?;
     let config = model.config();
     let mut schema = schema(&args.columns, config)?;
@@ -75,6 +83,10 @@ pub fn run(args: &Args) -> Result<()> {
     unusual::warn_of(config, &schema, &observed, &targets.rows);
 
     let mut predictor = Predictor::new(&device, &model)?;
+    if let Some(plot) = plot {
+        let scene = Scene { schema: &schema, observed: &observed, targets: &targets.rows };
+        plot.write(&scene.figure(&mut predictor, &|_, _| Vec::new())?)?;
+    }
     let (count, block) = (targets.rows.len(), (BLOCK_VALUES / results.values_per_row()).max(1));
     let mut predict_from =
         |row: usize| observed.predict(&mut predictor, &targets.rows, row..count.min(row + block));

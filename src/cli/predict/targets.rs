@@ -60,11 +60,23 @@ fn from_file(path: &Path, schema: &mut Schema, observed: &Table) -> Result<Targe
     let observed_series = schema.names.len();
     let table = schema.open_targets(path)?;
     let mut rows = schema.read_targets(&table)?;
-    // A file without the series column is one series, which can only be the other file's one series.
-    let (named, unnamed, count) = match (schema.has_series(observed), schema.has_series(&table)) {
-        (true, false) => (observed, &table, observed_series),
-        (false, true) => (&table, observed, schema.names.len() - observed_series),
-        _ => return Ok(Targets::of_file(table, rows)),
+    match_series(schema, observed, observed_series, &table, &mut rows)?;
+    Ok(Targets::of_file(table, rows))
+}
+
+/// A file without the series column is one series, which can only be the other file's one series. `rows` are those of
+/// `table`, read after the `observed_series` of `observed`.
+pub fn match_series(
+    schema: &Schema,
+    observed: &Table,
+    observed_series: usize,
+    table: &Table,
+    rows: &mut Rows,
+) -> Result<()> {
+    let (named, unnamed, count) = match (schema.has_series(observed), schema.has_series(table)) {
+        (true, false) => (observed, table, observed_series),
+        (false, true) => (table, observed, schema.names.len() - observed_series),
+        _ => return Ok(()),
     };
     if observed_series > 0 && rows.len() > 0 {
         let (named, unnamed, columns) = (named.name(), unnamed.name(), listed(&schema.series));
@@ -74,7 +86,7 @@ fn from_file(path: &Path, schema: &mut Schema, observed: &Table) -> Result<Targe
         );
         rows.series.fill(0);
     }
-    Ok(Targets::of_file(table, rows))
+    Ok(())
 }
 
 fn from_grid(grids: &[Grid], schema: &mut Schema) -> Result<Targets> {
@@ -102,12 +114,18 @@ fn from_grid(grids: &[Grid], schema: &mut Schema) -> Result<Targets> {
             rows.x.push(axis[row / stride % axis.len()]);
         }
     }
-    Ok(Targets { rows, origin: Origin::Grid { named: !schema.names.get(0).is_empty() } })
+    Ok(Targets::of_places(rows, schema))
 }
 
 impl Targets {
     fn of_file(table: Table, rows: Rows) -> Self {
         Self { rows, origin: Origin::File { table, added: Vec::new() } }
+    }
+
+    /// Rows that come from no file.
+    pub fn of_places(rows: Rows, schema: &Schema) -> Self {
+        let named = rows.series.first().is_some_and(|&series| !schema.names.get(series as usize).is_empty());
+        Self { rows, origin: Origin::Grid { named } }
     }
 
     /// The observed rows, and those absent at a spacing of `step`.

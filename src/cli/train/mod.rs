@@ -12,8 +12,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cnp_wgpu::internal::data::Protocol;
 use cnp_wgpu::internal::train::recipe;
 
+pub use self::gaps::GapSampler;
 use self::run::Run;
 use self::settings::Settings;
+pub use self::settings::context_sizes;
 use super::device::DeviceArg;
 use super::model::ColumnArgs;
 use super::table::Length;
@@ -51,6 +53,9 @@ pub struct Args {
     /// Also write the losses over the run
     #[arg(long, value_name = "LOSSES.csv")]
     history: Option<PathBuf>,
+    /// Also draw the losses over the run, as .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceArg,
     #[command(flatten)]

@@ -12,6 +12,7 @@ use super::{Args, DATA_NOTE};
 use crate::cli::device::announce;
 use crate::cli::messages::{note, printable, progress_bar, warn};
 use crate::cli::output::Output;
+use crate::cli::plot::{self, Plot};
 use crate::cli::table::CsvWriter;
 use crate::cli::{INTERRUPTED_STATUS, Interrupted, model};
 
@@ -27,6 +28,7 @@ pub struct Run<'a> {
     pub init: Option<Model>,
     output: Output,
     history: Option<Output>,
+    plot: Option<Plot>,
     /// None where the model goes to a pipe or a device.
     checkpoint: Option<Output>,
 }
@@ -54,6 +56,10 @@ impl<'a> Run<'a> {
         });
         Ok(Self {
             settings: &args.settings,
+            plot: Plot::new(
+                args.plot.as_deref(),
+                &[Some(&args.output), args.history.as_deref(), args.data.as_deref()],
+            )?,
             checkpoint: checkpoint.transpose()?,
             init: args.settings.init.as_deref().map(model::load).transpose()?,
             device: args.device.select()?,
@@ -134,6 +140,9 @@ impl<'a> Run<'a> {
         self.output.write_bytes(&last.model().to_bytes())?;
         if let Some(history) = &self.history {
             history.write(|out| Ok(write_history(CsvWriter::new(out), trainer.history())?))?;
+        }
+        if let Some(plot) = &self.plot {
+            plot.write(&plot::losses(trainer.history()))?;
         }
         if !finished {
             let (step, steps) = (trainer.step(), trainer.options().steps);

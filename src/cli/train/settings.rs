@@ -78,7 +78,7 @@ fn aggregates() -> impl TypedValueParser<Value = Aggregate> {
         .map(|name| if name == "mean" { Aggregate::Mean } else { Aggregate::Local })
 }
 
-fn context_sizes(text: &str) -> Result<[usize; 2], &'static str> {
+pub fn context_sizes(text: &str) -> Result<[usize; 2], &'static str> {
     let sizes =
         text.split_once(':').and_then(|(low, high)| Some([low.parse::<u32>().ok()?, high.parse().ok()?]));
     let sizes =

@@ -9,11 +9,11 @@ use cnp_wgpu::{Column, Config};
 
 use super::gaps::{self, GapSampler};
 use super::{Args, Run};
-use crate::cli::Usage;
 use crate::cli::messages::{listed, quoted};
 use crate::cli::model::{TableNote, trimmed};
 use crate::cli::table::{Names, Rows, Schema, XColumn, YColumn, YKind, same_name};
 use crate::cli::window::Window;
+use crate::cli::{Usage, eval};
 
 pub fn train(args: &Args, run: &Run, path: &Path) -> Result<()> {
     let mut schema = match &run.init {
@@ -50,22 +50,20 @@ pub fn train(args: &Args, run: &Run, path: &Path) -> Result<()> {
         sampling.context = [least.max(1), most];
     }
     let sampler = |series| Sampler { dataset: &dataset, series, sampling };
-    let (source, validation): (Box<dyn cnp_wgpu::Source>, _) = match window {
-        Some(window) => {
-            let (training, held_out) = gaps::hold_out_last(&places);
-            let held_out = GapSampler { sampler: sampler(held_out), window };
-            (
-                Box::new(GapSampler { sampler: sampler(training), window }),
-                held_out.episodes(validation_episodes, seed),
-            )
-        }
-        None => {
-            let (training, held_out) = recipe::hold_out(dataset.len(), seed);
-            (Box::new(sampler(training)), sampler(held_out).episodes(validation_episodes, seed))
-        }
+    let (training, held_out) = match window {
+        Some(_) => gaps::hold_out_last(&places),
+        None => recipe::hold_out(dataset.len(), seed),
     };
-    run.fit(start, &*source, &validation)?;
-    Ok(())
+    let held_out_count = held_out.len();
+    let (source, validation): (Box<dyn cnp_wgpu::Source>, _) = match window {
+        Some(window) => (
+            Box::new(GapSampler { sampler: sampler(training), window }),
+            GapSampler { sampler: sampler(held_out), window }.episodes(validation_episodes, seed),
+        ),
+        None => (Box::new(sampler(training)), sampler(held_out).episodes(validation_episodes, seed)),
+    };
+    let model = run.fit(start, &*source, &validation)?;
+    eval::summarise(&run.device, &model, &*source, &validation, held_out_count)
 }
 
 fn new_schema(args: &Args) -> Result<Schema> {

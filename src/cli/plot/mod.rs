@@ -1,0 +1,66 @@
+//! Pictures, as SVG or PNG. A command describes a [`Figure`] in the data's units, and a [`Plot`] writes it.
+
+mod canvas;
+mod charts;
+mod figure;
+mod scale;
+mod series;
+
+use std::io::Cursor;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+pub use charts::{Calibration, calibration, losses};
+pub use figure::Figure;
+use image::{ImageFormat, RgbImage, imageops};
+use plotters::prelude::{BitMapBackend, FontStyle, SVGBackend};
+pub use series::Scene;
+
+use self::canvas::{Canvas, FINE, FONT};
+use super::Usage;
+use super::output::Output;
+
+/// A picture's destination, known to be writable.
+pub struct Plot {
+    output: Output,
+    vector: bool,
+}
+
+impl Plot {
+    /// The plot that `--plot` asks for, if any. It may replace none of the command's `other` files.
+    pub fn new(path: Option<&Path>, other: &[Option<&Path>]) -> Result<Option<Self>> {
+        let Some(path) = path else { return Ok(None) };
+        let vector = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
+            Some(ending) if ending == "svg" => true,
+            Some(ending) if ending == "png" => false,
+            _ => bail!(Usage(format!("--plot {}: the name must end in .svg or .png", path.display()))),
+        };
+        let output =
+            other.iter().flatten().try_fold(Output::new(Some(path))?, |out, file| out.apart_from(file))?;
+        Ok(Some(Self { output, vector }))
+    }
+
+    pub fn write(&self, figure: &Figure) -> Result<()> {
+        plotters::style::register_font(FONT, FontStyle::Normal, epaint_default_fonts::UBUNTU_LIGHT)
+            .map_err(|_| anyhow!("the built-in font is damaged"))?;
+        self.output.write_bytes(&if self.vector { svg(figure)?.into_bytes() } else { png(figure)? })
+    }
+}
+
+fn svg(figure: &Figure) -> Result<String> {
+    let (mut text, [width, height]) = (String::new(), figure.size());
+    figure.draw(Canvas::new(SVGBackend::with_string(&mut text, (width * FINE, height * FINE)), true))?;
+    // The view box stays fine, and the picture shows at its own size.
+    let size = |scale: u32| format!("width=\"{}\" height=\"{}\"", width * scale, height * scale);
+    Ok(text.replacen(&size(FINE), &format!("{} stroke-linejoin=\"round\"", size(1)), 1))
+}
+
+/// Drawn fine and halved, which smooths its edges.
+fn png(figure: &Figure) -> Result<Vec<u8>> {
+    let [width, height] = figure.size().map(|side| side * FINE);
+    let (mut image, mut bytes) = (RgbImage::new(width, height), Vec::new());
+    figure.draw(Canvas::new(BitMapBackend::with_buffer(&mut image, (width, height)), false))?;
+    imageops::thumbnail(&image, width / 2, height / 2)
+        .write_to(&mut Cursor::new(&mut bytes), ImageFormat::Png)?;
+    Ok(bytes)
+}

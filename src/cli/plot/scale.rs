@@ -1,0 +1,170 @@
+//! One axis of a panel: its range, and round places on it in numbers, clock times or dates.
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
+
+use crate::cli::table::Axis;
+
+const HOUR: f64 = 3600.0;
+const DAY: f64 = 24.0 * HOUR;
+const MONTH: f64 = 30.44 * DAY;
+const SECONDS: [f64; 6] = [1.0, 2.0, 5.0, 10.0, 15.0, 30.0];
+const HOURS: [f64; 9] = [1.0, 2.0, 3.0, 6.0, 12.0, 24.0, 48.0, 168.0, 336.0];
+
+#[derive(Clone)]
+pub struct Scale {
+    pub title: String,
+    axis: Axis,
+    pub range: [f64; 2],
+}
+
+/// The least and greatest finite value.
+pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
+    values
+        .into_iter()
+        .filter(|v| v.is_finite())
+        .map(|v| [v, v])
+        .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+}
+
+impl Scale {
+    /// A scale that holds `values`, with a `margin` at each end as a share of their range.
+    pub fn new(title: &str, axis: Axis, values: impl IntoIterator<Item = f64>, margin: f64) -> Self {
+        let [low, high] = extent(values).unwrap_or([0.0, 1.0]).map(|end| end.clamp(-1e300, 1e300));
+        let room =
+            if high > low { margin * (high - low) } else { (0.05 * low.abs()).max(f64::from(low == 0.0)) };
+        Self { title: title.into(), axis, range: [low - room, high + room] }
+    }
+
+    /// 0 at the low end and 1 at the high one.
+    pub fn share(&self, value: f64) -> f64 {
+        (value - self.range[0]) / (self.range[1] - self.range[0])
+    }
+
+    /// Round places with their labels: as many as fit in a `length` where a label takes `room(label)`.
+    pub fn ticks(&self, length: f64, room: impl Fn(&str) -> f64) -> Vec<(f64, String)> {
+        let fits = |ticks: &Vec<(f64, String)>| {
+            ticks
+                .windows(2)
+                .all(|pair| length * (self.share(pair[1].0) - self.share(pair[0].0)) >= room(&pair[0].1))
+        };
+        let tries =
+            (1..=12).rev().map(|count| self.ticks_apart((self.range[1] - self.range[0]) / f64::from(count)));
+        tries.into_iter().find(fits).unwrap_or_default()
+    }
+
+    fn ticks_apart(&self, least: f64) -> Vec<(f64, String)> {
+        let offset = match self.axis {
+            Axis::Number => return self.numbers(least),
+            Axis::TimeOfDay => 0.0,
+            Axis::Date { offset } => f64::from(offset.unwrap_or(0)),
+        };
+        let local = self.range.map(|end| end + offset);
+        let clock = SECONDS.into_iter().chain(SECONDS.map(|n| 60.0 * n)).chain(HOURS.map(|n| HOUR * n));
+        let step = clock.into_iter().find(|&step| step >= least).filter(|_| least > 0.5);
+        let places = match step {
+            None if least > DAY => months(local, least),
+            _ => multiples(local, step.unwrap_or(round_step(least))),
+        };
+        let step = step.unwrap_or(least);
+        let style = match step {
+            _ if step < 60.0 => "%H:%M:%S%.f",
+            _ if step < DAY && local[1] - local[0] <= DAY => "%H:%M",
+            _ if step < DAY => "%b %-d %H:%M",
+            _ if step <= 14.0 * DAY => "%b %-d",
+            _ if step <= 6.0 * MONTH => "%b %Y",
+            _ => "%Y",
+        };
+        let label = |place: f64| match self.axis {
+            Axis::TimeOfDay if step >= 60.0 => {
+                self.axis.format(place, false).strip_suffix(":00").map(String::from)
+            }
+            Axis::TimeOfDay => Some(self.axis.format(place, false)),
+            _ => instant(place).map(|time| time.strftime(style).to_string()),
+        };
+        let places = places.into_iter().filter(|&place| self.axis != Axis::TimeOfDay || place >= 0.0);
+        places.filter_map(|place| Some((place - offset, label(place)?))).collect()
+    }
+
+    fn numbers(&self, least: f64) -> Vec<(f64, String)> {
+        let (step, power) = (round_step(least), |value: f64| value.log10().floor() as i32);
+        let largest = power(self.range[0].abs().max(self.range[1].abs()));
+        let label = |value: f64| match power(step) {
+            _ if value == 0.0 => "0".into(),
+            last if largest < -4 || last > 6 => format!("{value:.*e}", (largest - last).max(0) as usize),
+            last => format!("{value:.*}", (-last).max(0) as usize),
+        };
+        multiples(self.range, step).into_iter().map(|value| (value, label(value))).collect()
+    }
+
+    /// The title, and for dates the start, which the labels leave out.
+    pub fn caption(&self) -> String {
+        match self.axis {
+            Axis::Date { offset } if self.range[1] - self.range[0] < 6.0 * MONTH => {
+                let middle = instant(self.range[0].midpoint(self.range[1]) + f64::from(offset.unwrap_or(0)));
+                let style = if self.range[1] - self.range[0] <= DAY { "%Y-%m-%d" } else { "%Y" };
+                middle.map_or(self.title.clone(), |time| format!("{} ({})", self.title, time.strftime(style)))
+            }
+            _ => self.title.clone(),
+        }
+    }
+}
+
+fn instant(seconds: f64) -> Option<Timestamp> {
+    Timestamp::from_microsecond((seconds * 1e6).round() as i64).ok()
+}
+
+/// The first of 1, 2, 5, 10, ... times a power of ten that is at least `least`.
+fn round_step(least: f64) -> f64 {
+    let power = 10f64.powf(least.log10().floor());
+    [1.0, 2.0, 5.0].map(|n| n * power).into_iter().find(|&step| step >= least).unwrap_or(10.0 * power)
+}
+
+fn multiples([low, high]: [f64; 2], step: f64) -> Vec<f64> {
+    let first = (low / step - 1e-9).ceil();
+    (0..16).map(|i| (first + f64::from(i)) * step).filter(|&place| place <= high + 1e-9 * step).collect()
+}
+
+/// The starts of months or years, at least about `least` seconds apart.
+fn months([low, high]: [f64; 2], least: f64) -> Vec<f64> {
+    let step = [1.0, 2.0, 3.0, 6.0].into_iter().find(|n| n * MONTH >= least);
+    let step = step.unwrap_or(12.0 * round_step((least / MONTH / 12.0).max(1.0)));
+    let count = |end: f64| 1970.0 * 12.0 + end / MONTH;
+    let start = |count: f64| {
+        let date = Date::new(count.div_euclid(12.0) as i16, count.rem_euclid(12.0) as i8 + 1, 1).ok()?;
+        Some(Offset::UTC.to_timestamp(date.into()).ok()?.as_second() as f64)
+    };
+    let counts = multiples([count(low) - 1.0, count(high) + 1.0], step);
+    counts.into_iter().filter_map(start).filter(|place| (low..=high).contains(place)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(axis: Axis, low: f64, high: f64) -> String {
+        let ticks = Scale::new("", axis, [low, high], 0.0).ticks(100.0, |_| 24.0);
+        ticks.into_iter().map(|tick| tick.1).collect::<Vec<_>>().join("|")
+    }
+
+    #[test]
+    fn labels_are_round_and_tell_places_apart() {
+        // 2024-03-14
+        let (march, date) = (1_710_374_400.0, Axis::Date { offset: None });
+        assert_eq!(labels(Axis::Number, -0.1, 0.65), "0|0.2|0.4|0.6");
+        assert_eq!(
+            labels(Axis::Number, 1e9, 1e9 + 0.0031),
+            "1000000000.000|1000000000.001|1000000000.002|1000000000.003"
+        );
+        assert_eq!(labels(Axis::Number, 0.0, 3e-9), "0|1e-9|2e-9|3e-9");
+        assert_eq!(labels(Axis::TimeOfDay, -60.0, DAY), "00:00|06:00|12:00|18:00|24:00");
+        assert_eq!(
+            labels(Axis::Date { offset: Some(3600) }, march, march + 20.0 * HOUR),
+            "06:00|12:00|18:00"
+        );
+        assert_eq!(labels(date, march, march + 3.0 * DAY), "Mar 14|Mar 15|Mar 16|Mar 17");
+        assert_eq!(labels(date, march, march + 360.0 * DAY), "Apr 2024|Jul 2024|Oct 2024|Jan 2025");
+        assert_eq!(labels(date, march, march + 7000.0 * DAY), "2025|2030|2035|2040");
+    }
+}
