@@ -33,6 +33,8 @@ fn saved_forms_give_the_clean_result() {
         ("sep line", format!("sep=;\n{}", CLEAN.replace(',', ";"))),
         ("titles", format!("Levels, by site and hour\n# exported today\n,,\nsite,all\n{CLEAN}")),
         ("empty rows", CLEAN.replace("15\n", "15\n\n  \n,,\n") + "\n,,\n"),
+        ("joined files", CLEAN.replace("15\n", "15\nsite,hour,level\n")),
+        ("code fence", format!("```csv\n{CLEAN}```\n")),
         ("pandas index", rows(&|i, line| if i == 0 { format!(",{line}") } else { format!("{i},{line}") })),
         ("R row names", rows(&|i, line| if i == 0 { quoted(line) } else { format!("\"{i}\",{line}") })),
         (

@@ -8,3 +8,4 @@ mod samples;
 mod shell;
 mod support;
 mod train;
+mod tutorial;

@@ -57,7 +57,9 @@ impl CellReader {
         let expected = *axis.get_or_insert(found);
         if !expected.is_like(found) {
             let (found, expected) = (found.plural(), expected.plural());
-            return fail(&format!("is written like {found}, but this x has so far held {expected}"));
+            return fail(&format!(
+                "does not fit: the column must hold {expected}, as in training or earlier rows, not {found}"
+            ));
         }
         match (*self.first_axes[column].get_or_insert(found), found) {
             (Axis::Date { offset: a }, Axis::Date { offset: b }) if a.is_some() != b.is_some() => fail(
@@ -98,7 +100,10 @@ impl CellReader {
             Some(value) if value.abs() > MAX_MAGNITUDE => {
                 let text = quoted(row.cell(column));
                 let hint = "if it marks a missing value, name it with --na";
-                Err(row.error(column, format_args!("{text} is past the limit of {MAX_MAGNITUDE:e}; {hint}")))
+                Err(row.error(
+                    column,
+                    format_args!("{text} is not finite, or past the limit of {MAX_MAGNITUDE:e}; {hint}"),
+                ))
             }
             value => Ok(value),
         }

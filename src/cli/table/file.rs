@@ -81,10 +81,15 @@ pub struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// The next row that is not empty.
+    /// The next row that is not empty, nor the header again as joined files have it.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
-        if !self.records.advance()? {
-            return Ok(None);
+        loop {
+            if !self.records.advance()? {
+                return Ok(None);
+            }
+            if !self.records.cells.iter().eq(self.table.header()) {
+                break;
+            }
         }
         let row = Row { table: self.table, cells: &self.records.cells, offset: self.records.offset };
         let width = self.table.header().len();
@@ -182,6 +187,8 @@ impl<'a> Records<'a> {
                     format!("{} columns are more than the limit of {MAX_COLUMNS}", self.cells.len())
                 }
                 _ if self.cells.iter().all(|cell| trim(cell).is_empty()) => continue,
+                // The fence around a table copied from Markdown.
+                _ if self.cells.as_slice() == "```" => continue,
                 _ => return Ok(true),
             };
             return Err(self.source.error_at(self.offset, problem));
