@@ -81,7 +81,7 @@ class Slots(nn.Module):
         s = self.log_sharpness.exp()[:, None]
         q = mass / (mass + 0.001)
         a = s * (mean_x - at[:, None, None])
-        b = s**2 * (mean_xx - mean_x**2) + 0.05
+        b = s**2 * (mean_xx - mean_x**2) + 0.2
         t = s * (mean_xy - mean_x * mean_y) / b
 
         groups = functional.pad(r, (0, -r.shape[1] % 32)).unflatten(1, (GROUPS, -1))
