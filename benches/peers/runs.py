@@ -31,7 +31,8 @@ class Result:
 @dataclass(frozen=True)
 class Ours(Result):
     workload: str
-    operations: float
+    operations: int
+    device_bytes: int | None
 
 
 def duration(seconds: float) -> str:
@@ -59,8 +60,18 @@ class Runs:
     seconds: float
     cap: float
 
-    def ours(self, device: str, *arguments: str) -> list[Ours]:
-        command = [str(self.cnp), "bench", "--json", "--device", device, "--seconds", str(self.seconds)]
+    def ours(self, device: str, *arguments: str, aggregate: str = "mean") -> list[Ours]:
+        command = [
+            str(self.cnp),
+            "bench",
+            "--json",
+            "--device",
+            device,
+            "--aggregate",
+            aggregate,
+            "--seconds",
+            str(self.seconds),
+        ]
         print("running", *command, *arguments, file=sys.stderr)
         report = json.loads(subprocess.run([*command, *arguments], check=True, stdout=subprocess.PIPE).stdout)
         setup = f"cnp {report['version']}, f32, {report['threads']} threads"
@@ -74,9 +85,9 @@ class Runs:
                 spread=row["spread"],
                 workload=row["workload"],
                 operations=row["operations"],
+                device_bytes=row["device_bytes"],
             )
             for row in report["results"]
-            if row["device"] != "reference"
         ]
 
     def peer(self, command: list[str], shapes: list[Shape]) -> list[Result]:

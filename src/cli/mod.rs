@@ -1,6 +1,7 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
 
 mod baselines;
+mod bench;
 mod device;
 mod eval;
 mod info;
@@ -67,6 +68,9 @@ enum Command {
     },
     /// List the devices that --device takes
     Devices,
+    /// Time training and prediction on this machine's devices
+    #[command(after_help = bench::EXAMPLES)]
+    Bench(bench::Args),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  cnp completions bash > ~/.local/share/bash-completion/completions/cnp"
@@ -84,6 +88,7 @@ impl Command {
             Self::Suggest(args) => suggest::run(&args),
             Self::Info { model } => info::run(&model),
             Self::Devices => device::list(),
+            Self::Bench(args) => bench::run(&args),
             Self::Completions { shell } => completions(shell),
         }
     }

@@ -1,6 +1,7 @@
 //! The `cnp` binary, run as a user runs it.
 #![cfg(feature = "cli")]
 
+mod bench;
 mod files;
 mod predict;
 mod records;

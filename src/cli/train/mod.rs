@@ -15,6 +15,7 @@ use cnp_wgpu::internal::train::recipe;
 pub use self::gaps::GapSampler;
 use self::run::Run;
 use self::settings::Settings;
+pub use self::settings::aggregates;
 pub use self::settings::context_sizes;
 use super::device::DeviceArg;
 use super::model::ColumnArgs;

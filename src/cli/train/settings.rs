@@ -73,7 +73,7 @@ impl Settings {
     }
 }
 
-fn aggregates() -> impl TypedValueParser<Value = Aggregate> {
+pub fn aggregates() -> impl TypedValueParser<Value = Aggregate> {
     PossibleValuesParser::new(["mean", "local"])
         .map(|name| if name == "mean" { Aggregate::Mean } else { Aggregate::Local })
 }

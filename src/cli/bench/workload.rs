@@ -1,0 +1,142 @@
+//! What is timed: a task, its sizes, and the notebook network with made-up series of those sizes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::Result;
+use cnp_wgpu::internal::batch::{Batch, Packer};
+use cnp_wgpu::internal::plan::Plan;
+use cnp_wgpu::internal::reference::cases;
+use cnp_wgpu::{Aggregate, Column, Config, Episode, Model};
+
+const MOST_POINTS: usize = 10_000_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Task {
+    Train,
+    Predict,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Workload {
+    pub task: Task,
+    pub series: usize,
+    pub context: usize,
+    pub targets: usize,
+}
+
+pub const STANDARD: [(&str, Workload); 5] = [
+    ("train-small", Workload::new(Task::Train, [64, 8, 16])),
+    ("train-image", Workload::new(Task::Train, [16, 200, 784])),
+    ("train-large", Workload::new(Task::Train, [256, 256, 256])),
+    ("predict-curve", Workload::new(Task::Predict, [1, 10, 400])),
+    ("predict-bulk", Workload::new(Task::Predict, [1, 100_000, 1_000_000])),
+];
+
+impl Workload {
+    pub const fn new(task: Task, [series, context, targets]: [usize; 3]) -> Self {
+        Self { task, series, context, targets }
+    }
+
+    /// One series with n = m, for n + m from 10 to a million.
+    pub fn cost_curve() -> Vec<Self> {
+        let sizes =
+            || (0..5).flat_map(|power| [5, 15].map(|half| half * 10usize.pow(power))).chain([500_000]);
+        let curve = |task| sizes().map(move |half| Self::new(task, [1, half, half]));
+        curve(Task::Predict).chain(curve(Task::Train)).collect()
+    }
+
+    pub fn name(self) -> String {
+        let standard = STANDARD.iter().find(|(_, workload)| *workload == self);
+        standard.map_or_else(|| self.to_string(), |(name, _)| (*name).into())
+    }
+
+    pub fn points(self) -> usize {
+        self.series * (self.context + self.targets)
+    }
+
+    /// Whether it takes seconds on a software adapter.
+    pub fn is_large(self) -> bool {
+        self.points() > 100_000
+    }
+
+    /// The same, or a part of it, that the reference finishes in about a second.
+    pub fn for_reference(self) -> Self {
+        const POINTS: usize = 2000;
+        if self.points() <= POINTS {
+            return self;
+        }
+        Self::new(self.task, [self.series.min(2), self.context.min(POINTS / 8), self.targets.min(POINTS / 8)])
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let task = if self.task == Task::Train { "train" } else { "predict" };
+        write!(formatter, "{task}:{}x{}x{}", self.series, self.context, self.targets)
+    }
+}
+
+impl FromStr for Workload {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let sized = || {
+            let (task, sizes) = text.split_once(':')?;
+            let task =
+                [("train", Task::Train), ("predict", Task::Predict)].into_iter().find(|t| t.0 == task)?.1;
+            let sizes: Vec<usize> = sizes.split('x').map(|size| size.parse().ok()).collect::<Option<_>>()?;
+            Some(Self::new(task, sizes.try_into().ok()?))
+        };
+        let named = STANDARD.iter().find(|(name, _)| *name == text).map(|(_, workload)| *workload);
+        let Some(workload @ Self { series, context, targets, .. }) = named.or_else(sized) else {
+            let names = STANDARD.map(|(name, _)| name).join(", ");
+            return Err(format!("give one of {names}, or sizes such as train:64x8x16 or predict:1x10x400"));
+        };
+        if series == 0 || targets == 0 || series.saturating_mul(context.saturating_add(targets)) > MOST_POINTS
+        {
+            return Err(format!("a workload needs a series and a target, and at most {MOST_POINTS} points"));
+        }
+        Ok(workload)
+    }
+}
+
+/// A workload with its model and its data, drawn before any timing.
+pub struct Case {
+    pub workload: Workload,
+    pub model: Model,
+    pub episodes: Vec<Episode>,
+}
+
+impl Case {
+    pub fn new(workload: Workload, aggregate: Aggregate) -> Result<Self> {
+        let mut config = Config::new(vec![Column::new("x")], vec![Column::new("y")]);
+        config.aggregate = aggregate;
+        Self::of(workload, config)
+    }
+
+    pub fn of(workload: Workload, config: Config) -> Result<Self> {
+        let sizes = vec![[workload.context, workload.targets]; workload.series];
+        Ok(Self { workload, episodes: cases::episodes(&config, &sizes, 0), model: cases::model(config, 0)? })
+    }
+
+    pub fn batch(&self) -> Result<Batch> {
+        Ok(Packer::new(self.model.config()).episodes(&self.episodes)?)
+    }
+
+    /// The operations in a back end's matrix products.
+    pub fn operations(&self) -> usize {
+        let ([context, target, series], workload) = (self.operations_per_row(), self.workload);
+        workload.series * (workload.context * context + workload.targets * target + series)
+    }
+
+    /// The reference does for every point what the identities do once a series: one of two equal layers.
+    pub fn reference_operations(&self) -> usize {
+        let [_, _, series] = self.operations_per_row();
+        self.operations() - self.workload.series * series + self.workload.points() * series / 2
+    }
+
+    fn operations_per_row(&self) -> [usize; 3] {
+        Plan::new(self.model.config()).operations_per_row(self.workload.task == Task::Train)
+    }
+}
