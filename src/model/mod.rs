@@ -19,7 +19,11 @@ pub use shape::{ClassShape, GROUPS, LocalShape, Shape, padded};
 use crate::{Error, Result};
 
 /// The files of `weights/`, by name.
-const BUILT_IN: &[(&str, &[u8])] = &[];
+const BUILT_IN: &[(&str, &[u8])] = &[
+    ("curves", include_bytes!("../../weights/curves.safetensors")),
+    ("gp-notebook", include_bytes!("../../weights/gp-notebook.safetensors")),
+    ("gp-rbf", include_bytes!("../../weights/gp-rbf.safetensors")),
+];
 
 /// A Conditional Neural Process, tied to no device. Clones share their weights.
 #[derive(Clone, PartialEq)]
