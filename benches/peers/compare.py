@@ -1,26 +1,40 @@
 """Runs `cnp bench` and its peers in one sitting, and prints Markdown tables.
 
+The machine must be idle: PyTorch's threads spin while they wait, and lose far more to other work than ours.
+
+step   a training step's operations and memory against their formulas
 cpu    the CPU back end against PyTorch on the same cores
 gpu    the GPU back end against PyTorch on CUDA (if there is a card) and Burn (with --burn)
 curve  time against n + m beside an exact GP: slopes, break-even and a plot
 """
 
 import argparse
+import contextlib
+import io
+import os
+import re
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
-import torch
 from cost_curve import cost_curve
-from runs import Ours, Result, Runs, print_table
+from runs import HERE, Ours, Result, Runs, print_table
+from step_cost import step_cost
+
+DOCS = HERE.parents[1] / "docs"
 
 # The lead that cnp aims for over the model as the paper writes it: on the CPU over the faster of eager and
 # compiled, on a data-centre GPU over each.
-TARGETS = {
-    "train-small": ("1.5x", "10x eager, 1.5x compiled"),
-    "train-image": ("2x", "4x eager, 1.2x compiled"),
-    "train-large": ("3x", "2x eager"),
-    "predict-curve": ("2x", "2x eager"),
-    "predict-bulk": ("4x", "3x eager"),
-}
+WORKLOADS = ["train-small", "train-image", "train-large", "predict-curve", "predict-bulk"]
+CPU_TARGETS = dict(zip(WORKLOADS, ["1.5x", "2x", "3x", "2x", "4x"], strict=True))
+GPU_TARGETS = dict(
+    zip(
+        WORKLOADS,
+        ["10x eager, 1.5x compiled", "4x eager, 1.2x compiled", "2x eager", "2x eager", "3x eager"],
+        strict=True,
+    )
+)
+BURN_TARGETS = dict.fromkeys(WORKLOADS, "above 1x")
 
 
 def print_times(ours: list[Ours], peers: list[Result]) -> None:
@@ -45,14 +59,16 @@ def lead(row: Ours, peers: list[Result], runners: list[str]) -> str:
     return f"{min(times) / row.median:.2f}x" if len(times) == len(runners) else "not finished"
 
 
-def print_leads(ours: list[Ours], peers: list[Result], rivals: dict[str, list[str]], on_gpu: bool) -> None:
+def print_leads(
+    ours: list[Ours], peers: list[Result], rivals: dict[str, list[str]], targets: dict[str, str]
+) -> None:
     print_table(
         ["workload", *(f"lead over {name}" for name in rivals), "target"],
         [
             [
                 row.workload,
                 *(lead(row, peers, runners) for runners in rivals.values()),
-                TARGETS.get(row.workload, ("", ""))[on_gpu],
+                targets.get(row.workload, ""),
             ]
             for row in ours
         ],
@@ -62,46 +78,72 @@ def print_leads(ours: list[Ours], peers: list[Result], rivals: dict[str, list[st
 def cpu(runs: Runs, workloads: list[str]) -> None:
     ours = runs.ours("cpu", *workloads)
     peers = runs.python("pytorch.py", [row.shape for row in ours], "--device", "cpu")
-    print("### CPU back end\n")
     print_times(ours, peers)
     paper = ["PyTorch eager", "PyTorch compiled"]
     rivals = {
         "the faster PyTorch": paper,
         "the same with the identities": [f"{r}, identities" for r in paper],
     }
-    print_leads(ours, peers, rivals, on_gpu=False)
+    print_leads(ours, peers, rivals, CPU_TARGETS)
+    pairs = zip(ours, runs.ours("cpu", *workloads, aggregate="local"), strict=True)
+    rows = [[plain.workload, local.cell(), f"{local.median / plain.median:.2f}x"] for plain, local in pairs]
+    print_table(["workload", "local mean", "over the plain mean"], rows)
 
 
 def gpu(runs: Runs, workloads: list[str], burn: Path | None) -> None:
+    import torch  # Not before `step_cost` has run, which measures memory.
+
     ours = runs.ours("gpu", *workloads)
     shapes = [row.shape for row in ours]
-    peers = runs.python("pytorch.py", shapes, "--device", "cuda") if torch.cuda.is_available() else []
+    has_card = torch.cuda.is_available()
+    peers = runs.python("pytorch.py", shapes, "--device", "cuda") if has_card else []
     if burn:
         peers += [result for shape in shapes for result in runs.peer([str(burn), str(runs.seconds)], [shape])]
-    print("### GPU back end\n")
     print_times(ours, peers)
     if peers:
-        print_leads(ours, peers, {peer.runner: [peer.runner] for peer in peers}, on_gpu=True)
+        print_leads(
+            ours,
+            peers,
+            {peer.runner: [peer.runner] for peer in peers},
+            GPU_TARGETS if has_card else BURN_TARGETS,
+        )
+
+
+def write_to_docs(part: str, tables: str) -> None:
+    page = DOCS / "performance.md"
+    marked = re.compile(f"(?<=<!-- {part} -->\n).*(?=<!-- end of {part} -->)", re.DOTALL)
+    text, found = marked.subn(lambda _: f"\n{tables}", page.read_text(encoding="utf-8"))
+    if not found:
+        sys.exit(f"{page} has no place marked for {part}")
+    page.write_text(text, encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=["cpu", "gpu", "curve"])
+    parser.add_argument("parts", nargs="+", choices=["step", "cpu", "gpu", "curve"])
     parser.add_argument("--cnp", type=Path, required=True, help="the cnp binary")
     parser.add_argument("--burn", type=Path, help="the burn-peer binary")
     parser.add_argument("--workload", action="append", default=[], help="as for cnp bench; default: all five")
     parser.add_argument("--seconds", type=float, default=1.0, help="time to spend on each measurement")
     parser.add_argument("--cap", type=float, default=600, help="seconds until a peer's process is stopped")
-    parser.add_argument("--plot", type=Path, default=Path("docs/images/cost-curve.svg"))
+    parser.add_argument("--write", action="store_true", help="put the tables and the plot in the docs")
     options = parser.parse_args()
     runs = Runs(options.cnp.resolve(), options.seconds, options.cap)
     workloads = [f"--workload={name}" for name in options.workload]
-    if "cpu" in options.parts:
-        cpu(runs, workloads)
-    if "gpu" in options.parts:
-        gpu(runs, workloads, options.burn)
-    if "curve" in options.parts:
-        cost_curve(runs, options.plot)
+    plot = (DOCS / "images" if options.write else Path()) / "cost-curve.svg"
+    parts: dict[str, Callable[[], None]] = {
+        "step": lambda: step_cost(runs),
+        "cpu": lambda: cpu(runs, workloads),
+        "gpu": lambda: gpu(runs, workloads, options.burn),
+        "curve": lambda: cost_curve(runs, plot),
+    }
+    for part in sorted(set(options.parts), key=list(parts).index):
+        print(f"{part}: the load average is {os.getloadavg()[0]:.1f}", file=sys.stderr)
+        with contextlib.redirect_stdout(io.StringIO()) as tables:
+            parts[part]()
+        print(f"### {part}\n\n{tables.getvalue()}", flush=True)
+        if options.write:
+            write_to_docs(part, tables.getvalue())
 
 
 if __name__ == "__main__":

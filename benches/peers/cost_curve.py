@@ -67,7 +67,6 @@ def cost_curve(runs: Runs, path: Path) -> None:
     training = notebook_seconds(runs.cnp)
     curves: dict[str, Sequence[Result]] = {"prediction": predict, "training step": train, "exact GP": gp}
 
-    print("### Cost against n + m\n")
     rows = []
     for prediction, step in zip(predict, train, strict=True):
         exact = next((row for row in gp if row.shape == prediction.shape), None)
@@ -78,3 +77,4 @@ def cost_curve(runs: Runs, path: Path) -> None:
     print(f"gp-notebook trains in {training:.0f} s, scaled from {TIMED_STEPS:,} steps.")
     print(f"{ours[0].setup}; exact GP: {gp[0].setup}.\n")
     plot(curves, path)
+    print(f"![Time against n + m](images/{path.name})\n")
