@@ -12,6 +12,7 @@ import argparse
 import contextlib
 import io
 import os
+import platform
 import re
 import sys
 from collections.abc import Callable
@@ -40,14 +41,12 @@ BURN_TARGETS = dict.fromkeys(WORKLOADS, "above 1x")
 def print_times(ours: list[Ours], peers: list[Result]) -> None:
     runners = list(dict.fromkeys(peer.runner for peer in peers))
     cells = {(peer.runner, peer.shape): peer.cell() for peer in peers}
-    print_table(
-        ["workload", "cnp", "cnp GFLOP/s", *runners],
-        [
-            [row.workload, row.cell(), f"{row.operations / row.median / 1e9:.1f}"]
-            + [cells.get((runner, row.shape), "not finished") for runner in runners]
-            for row in ours
-        ],
-    )
+    rows = [
+        ["cnp", *(row.cell() for row in ours)],
+        ["cnp, GFLOP/s", *(f"{row.operations / row.median / 1e9:.1f}" for row in ours)],
+        *([runner, *(cells.get((runner, row.shape), "not finished") for row in ours)] for runner in runners),
+    ]
+    print_table(["time", *(row.workload for row in ours)], rows)
     for device, setup in dict.fromkeys((result.device, result.setup) for result in [*ours, *peers]):
         print(f"- {setup}; on {device}")
     print()
@@ -62,32 +61,29 @@ def lead(row: Ours, peers: list[Result], runners: list[str]) -> str:
 def print_leads(
     ours: list[Ours], peers: list[Result], rivals: dict[str, list[str]], targets: dict[str, str]
 ) -> None:
-    print_table(
-        ["workload", *(f"lead over {name}" for name in rivals), "target"],
-        [
-            [
-                row.workload,
-                *(lead(row, peers, runners) for runners in rivals.values()),
-                targets.get(row.workload, ""),
-            ]
-            for row in ours
-        ],
-    )
+    rows = [[name, *(lead(row, peers, runners) for row in ours)] for name, runners in rivals.items()]
+    target = ["target", *(targets.get(row.workload, "") for row in ours)]
+    print_table(["cnp's lead over", *(row.workload for row in ours)], [target, *rows])
 
 
 def cpu(runs: Runs, workloads: list[str]) -> None:
     ours = runs.ours("cpu", *workloads)
-    peers = runs.python("pytorch.py", [row.shape for row in ours], "--device", "cpu")
-    print_times(ours, peers)
-    paper = ["PyTorch eager", "PyTorch compiled"]
+    shapes, paper = [row.shape for row in ours], ["PyTorch eager", "PyTorch compiled"]
+    peers = runs.python("pytorch.py", shapes, "--device", "cpu")
     rivals = {
         "the faster PyTorch": paper,
-        "the same with the identities": [f"{r}, identities" for r in paper],
+        "the same, with the identities": [f"{r}, identities" for r in paper],
     }
+    if platform.libc_ver()[0] == "glibc":
+        peers += runs.python("pytorch.py", shapes, "--device", "cpu", "--form", "paper", "--tuned-malloc")
+        rivals["the same, with tuned malloc"] = [f"{runner}, tuned malloc" for runner in paper]
+    print_times(ours, peers)
     print_leads(ours, peers, rivals, CPU_TARGETS)
-    pairs = zip(ours, runs.ours("cpu", *workloads, aggregate="local"), strict=True)
-    rows = [[plain.workload, local.cell(), f"{local.median / plain.median:.2f}x"] for plain, local in pairs]
-    print_table(["workload", "local mean", "over the plain mean"], rows)
+
+    local = runs.ours("cpu", *workloads, aggregate="local")
+    ratios = [f"{row.median / plain.median:.2f}x" for row, plain in zip(local, ours, strict=True)]
+    rows = [["time", *(row.cell() for row in local)], ["over the plain mean's", *ratios]]
+    print_table(["the local mean", *(row.workload for row in ours)], rows)
 
 
 def gpu(runs: Runs, workloads: list[str], burn: Path | None) -> None:

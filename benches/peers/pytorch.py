@@ -3,6 +3,7 @@
 Batches are drawn beforehand and start in host memory, so uploads count, and so does a prediction's readback.
 """
 
+import ctypes
 import itertools
 import sys
 from collections.abc import Callable
@@ -82,12 +83,23 @@ def workload(shape: Shape, identities: bool, compiled: bool, device: torch.devic
     return train if shape.task == "train" else predict
 
 
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, so each call pays for fresh pages. This stops that."""
+    trim_threshold, mmap_max = -1, -4  # From malloc.h.
+    for option, value in [(trim_threshold, -1), (mmap_max, 0)]:
+        if not ctypes.CDLL(None).mallopt(option, value):
+            sys.exit("--tuned-malloc needs glibc")
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--mode", choices=["eager", "compiled"], action="append", help="default: both")
     parser.add_argument("--form", choices=["paper", "identities"], action="append", help="default: both")
+    parser.add_argument("--tuned-malloc", action="store_true", help="keep freed memory; needs glibc")
     options = parser.parse_args()
+    if options.tuned_malloc:
+        keep_freed_memory()
     device = torch.device(options.device)
     if device.type == "cuda":
         torch.set_float32_matmul_precision("high")
@@ -100,6 +112,7 @@ def main() -> None:
     # The figures that the targets need come first, in case the run is cut short.
     for form, mode, shape in itertools.product(forms, modes, options.shapes):
         runner = f"PyTorch {mode}" + (", identities" if form == "identities" else "")
+        runner += ", tuned malloc" if options.tuned_malloc else ""
         torch.manual_seed(0)
         call = workload(shape, form == "identities", mode == "compiled", device)
         try:
