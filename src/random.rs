@@ -34,7 +34,8 @@ impl Random {
         rand::seq::index::sample(&mut self.0, length, count.min(length)).into_vec()
     }
 
-    pub(crate) fn chance(&mut self, probability: f64) -> bool {
+    #[doc(hidden)]
+    pub fn chance(&mut self, probability: f64) -> bool {
         self.uniform(0.0, 1.0) < probability
     }
 
@@ -43,7 +44,8 @@ impl Random {
     }
 
     /// A count from `low` to `high` whose logarithm is about uniform, so that every scale is met.
-    pub(crate) fn log_integer(&mut self, low: usize, high: usize) -> usize {
+    #[doc(hidden)]
+    pub fn log_integer(&mut self, low: usize, high: usize) -> usize {
         let shifted = self.log_uniform(low as f64 + 1.0, high as f64 + 2.0);
         (shifted as usize).saturating_sub(1).clamp(low, high.max(low))
     }

@@ -4,6 +4,7 @@ mod baselines;
 mod bench;
 mod device;
 mod eval;
+mod images;
 mod info;
 mod messages;
 mod model;
@@ -45,7 +46,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Learn from a table of many series, or from one long record
+    /// Learn from a table of many series, from one long record, or from images
     #[command(after_help = train::EXAMPLES)]
     Train(Box<train::Args>),
     /// Predict a mean and a standard deviation from the points observed so far
@@ -60,6 +61,9 @@ enum Command {
     /// Say where to measure next
     #[command(after_help = suggest::EXAMPLES)]
     Suggest(Box<suggest::Args>),
+    /// Complete an image from some of its pixels
+    #[command(after_help = images::complete::EXAMPLES)]
+    Complete(Box<images::complete::Args>),
     /// Describe a model: its columns, its sizes and what it was trained on
     #[command(after_help = "Example:\n  cnp info curves")]
     Info {
@@ -86,6 +90,7 @@ impl Command {
             Self::Eval(args) => eval::run(&args),
             Self::Sample(args) => sample::run(&args),
             Self::Suggest(args) => suggest::run(&args),
+            Self::Complete(args) => images::complete::run(&args),
             Self::Info { model } => info::run(&model),
             Self::Devices => device::list(),
             Self::Bench(args) => bench::run(&args),

@@ -3,6 +3,8 @@
 
 mod bench;
 mod files;
+mod image_files;
+mod images;
 mod predict;
 mod records;
 mod samples;

@@ -13,9 +13,11 @@ use anyhow::{Context, Result, ensure};
 use cnp_wgpu::internal::data::Protocol;
 use cnp_wgpu::{Config, Device, Episode, Model, Predictor, Random, Source};
 
+pub use self::report::aligned;
 use self::rivals::Fitted;
 use self::scorecard::{Case, Rivals, Scorecard};
 use super::device::{DeviceArg, announce};
+use super::images;
 use super::messages::note;
 use super::model::{self, ColumnArgs};
 use super::observed::Observed;
@@ -34,6 +36,7 @@ Examples:
   cnp eval temp.safetensors new-days.csv
   cnp eval temp.safetensors truth.csv --observed observed.csv --json
   cnp eval curves readings.csv --x time --y level --context 10:30 --plot calibration.png
+  cnp eval fashion --images t10k-images-idx3-ubyte.gz
   cnp eval gp-rbf --gp rbf";
 
 #[derive(clap::Args)]
@@ -72,9 +75,11 @@ pub struct Args {
     device: DeviceArg,
     #[command(flatten)]
     columns: ColumnArgs,
+    #[command(flatten)]
+    images: images::eval::Args,
 }
 
-const TABLE_FLAGS: [&str; 8] = ["observed", "context", "series", "x", "y", "na", "decimal", "dates"];
+pub const TABLE_FLAGS: [&str; 8] = ["observed", "context", "series", "x", "y", "na", "decimal", "dates"];
 
 /// What is to be scored.
 struct Trial<'a> {
@@ -94,6 +99,9 @@ pub fn run(args: &Args) -> Result<()> {
     )?;
     let model = model::load(&args.model)?;
     let device = args.device.select()?;
+    if let Some(path) = &args.images.images {
+        return images::eval::run(&args.images, path, &model, &device, args.seed, args.json);
+    }
     let trial = match args.gp {
         Some(protocol) => curves(args, model.config(), protocol)?,
         None => table(args, model.config(), args.data.as_deref().context("DATA.csv is missing")?)?,

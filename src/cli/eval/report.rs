@@ -144,7 +144,7 @@ fn by_size(scores: &OutputScores) -> String {
 }
 
 /// Rows of equal length: the first column to the left, the others to the right.
-fn aligned(rows: &[Vec<String>]) -> String {
+pub fn aligned(rows: &[Vec<String>]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let line = |row: &Vec<String>| {
         let rest: String = (1..row.len()).map(|i| format!("  {:>1$}", row[i], width(i))).collect();

@@ -41,10 +41,16 @@ impl Plot {
     }
 
     pub fn write(&self, figure: &Figure) -> Result<()> {
-        plotters::style::register_font(FONT, FontStyle::Normal, epaint_default_fonts::UBUNTU_LIGHT)
-            .map_err(|_| anyhow!("the built-in font is damaged"))?;
+        load_font()?;
         self.output.write_bytes(&if self.vector { svg(figure)?.into_bytes() } else { png(figure)? })
     }
+}
+
+/// Makes the built-in font known to plotters, and returns its name.
+pub fn load_font() -> Result<&'static str> {
+    plotters::style::register_font(FONT, FontStyle::Normal, epaint_default_fonts::UBUNTU_LIGHT)
+        .map_err(|_| anyhow!("the built-in font is damaged"))?;
+    Ok(FONT)
 }
 
 fn svg(figure: &Figure) -> Result<String> {

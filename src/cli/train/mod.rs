@@ -13,11 +13,12 @@ use cnp_wgpu::internal::data::Protocol;
 use cnp_wgpu::internal::train::recipe;
 
 pub use self::gaps::GapSampler;
-use self::run::Run;
+pub use self::run::Run;
 use self::settings::Settings;
 pub use self::settings::aggregates;
 pub use self::settings::context_sizes;
 use super::device::DeviceArg;
+use super::images::{self, Size};
 use super::model::ColumnArgs;
 use super::table::Length;
 
@@ -28,6 +29,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   cnp train days.csv --series date --x hour --y temp,wind --categorical wind -o weather.safetensors
   cnp train log.csv --x time --y north,south --window 1d --na -9999 -o log.safetensors
+  cnp train --images photos --size 32x32 -o photos.safetensors
   cnp train --gp rbf -o rbf.safetensors";
 
 #[derive(clap::Args)]
@@ -37,8 +39,14 @@ pub struct Args {
     #[arg(value_name = "DATA.csv", group = "source")]
     data: Option<PathBuf>,
     /// Train on curves drawn from a Gaussian process instead
-    #[arg(long, value_name = "NAME", group = "source", value_parser = protocols(), conflicts_with_all = TABLE_FLAGS)]
+    #[arg(long, value_name = "NAME", group = "source", value_parser = protocols(), conflicts_with_all = TABLE_FLAGS, conflicts_with = "context")]
     gp: Option<Protocol>,
+    /// Train on images instead: an IDX file, gzipped or not, or a folder of PNG or JPEG
+    #[arg(long, value_name = "PATH", group = "source", conflicts_with_all = TABLE_FLAGS)]
+    images: Option<PathBuf>,
+    /// Stretch every image to this width and height, such as 32x32
+    #[arg(long, value_name = "WxH", conflicts_with_all = ["data", "gp", "init"])]
+    size: Option<Size>,
     /// The model file to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
@@ -65,8 +73,7 @@ pub struct Args {
     settings: Settings,
 }
 
-const TABLE_FLAGS: [&str; 10] =
-    ["series", "x", "y", "categorical", "log", "window", "context", "na", "decimal", "dates"];
+const TABLE_FLAGS: [&str; 9] = ["series", "x", "y", "categorical", "log", "window", "na", "decimal", "dates"];
 
 /// Parses the value of `--gp`.
 pub fn protocols() -> impl TypedValueParser<Value = Protocol> {
@@ -81,6 +88,9 @@ pub fn run(args: &Args) -> Result<()> {
         let (config, options) = recipe::for_gp(protocol, args.settings.aggregate);
         let start = run.start(config, options, format!("--gp {}", protocol.name()))?;
         run.fit(start, &protocol, &[])?;
+    }
+    if let Some(path) = &args.images {
+        images::train::train(&run, path, args.size)?;
     }
     if let Some(path) = &args.data {
         table::train(args, &run, path)?;

@@ -44,7 +44,10 @@ impl<'a> Run<'a> {
     /// Checks all that can fail before the data is read.
     pub fn prepare(args: &'a Args) -> Result<Self> {
         let writable = |path: &Path| {
-            args.data.iter().try_fold(Output::new(Some(path))?, |out, data| out.apart_from(data))
+            args.data
+                .iter()
+                .chain(&args.images)
+                .try_fold(Output::new(Some(path))?, |out, data| out.apart_from(data))
         };
         let output = writable(&args.output)?;
         let history =
