@@ -11,10 +11,10 @@ curve  time against n + m beside an exact GP: slopes, break-even and a plot
 import argparse
 import contextlib
 import io
-import os
 import platform
 import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -105,6 +105,17 @@ def gpu(runs: Runs, workloads: list[str], burn: Path | None) -> None:
         )
 
 
+def machine_is_busy() -> bool:
+    """Whether the cores are under 80% idle just now. Only Linux says."""
+    stat = Path("/proc/stat")
+    if not stat.exists():
+        return False
+    before = stat.read_text().split()[1:9]
+    time.sleep(0.5)
+    ticks = [int(now) - int(then) for now, then in zip(stat.read_text().split()[1:9], before, strict=True)]
+    return ticks[3] + ticks[4] < 0.8 * sum(ticks)
+
+
 def write_to_docs(part: str, tables: str) -> None:
     page = DOCS / "performance.md"
     marked = re.compile(f"(?<=<!-- {part} -->\n).*(?=<!-- end of {part} -->)", re.DOTALL)
@@ -134,8 +145,9 @@ def main() -> None:
         "curve": lambda: cost_curve(runs, plot),
     }
     for part in sorted(set(options.parts), key=list(parts).index):
-        print(f"{part}: the load average is {os.getloadavg()[0]:.1f}", file=sys.stderr)
         with contextlib.redirect_stdout(io.StringIO()) as tables:
+            if part != "step" and machine_is_busy():
+                print("**Other work was running, so these times mean little.**\n")
             parts[part]()
         print(f"### {part}\n\n{tables.getvalue()}", flush=True)
         if options.write:
