@@ -8,7 +8,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from runs import Ours, Result, Runs, duration, print_table
+from runs import Result, Runs, duration, print_table
+from step_cost import operations
+from timing import Shape
 
 # At this n + m the exact GP takes seconds and half a gigabyte; at ten times it, an hour and 50 GB.
 LARGEST_GP = 10_000
@@ -16,6 +18,8 @@ LARGEST_GP = 10_000
 FIT_FROM = 1_000
 NOTEBOOK_STEPS = 200_000
 TIMED_STEPS = 5_000
+# That recipe's 64 curves have 6 context points and 11.5 targets on average.
+NOTEBOOK_OPERATIONS = NOTEBOOK_STEPS * statistics.mean(operations(Shape("train", 64, 6, m)) for m in (11, 12))
 
 
 def points(result: Result) -> int:
@@ -37,12 +41,14 @@ def notebook_seconds(cnp: Path) -> float:
         return (time.perf_counter() - start) * NOTEBOOK_STEPS / TIMED_STEPS
 
 
-def break_even(training: float, ours: Ours, gp: Result | None) -> str:
-    if gp is None:
-        return ""
-    if gp.median <= ours.median:
-        return "never"
-    return f"{float(f'{training / (gp.median - ours.median):.2g}'):,.0f}"
+def break_even(training: float, ours: float, gp: float) -> str:
+    """The predictions after which training has paid, from three costs in one unit."""
+    return f"{math.ceil(float(f'{training / (gp - ours):.2g}')):,}" if gp > ours else "never"
+
+
+def gp_operations(shape: Shape) -> float:
+    """The factorisation, and a triangular solve for each target."""
+    return shape.context**3 / 3 + shape.context**2 * shape.targets
 
 
 def plot(curves: dict[str, Sequence[Result]], path: Path) -> None:
@@ -71,9 +77,11 @@ def cost_curve(runs: Runs, path: Path) -> None:
     for prediction, step in zip(predict, train, strict=True):
         exact = next((row for row in gp if row.shape == prediction.shape), None)
         times = [duration(row.median) if row else "not run" for row in (prediction, step, exact)]
-        rows.append([f"{points(prediction):,}", *times, break_even(training, prediction, exact)])
-    rows.append([f"slope from {FIT_FROM:,}", *(f"{slope(curve):.2f}" for curve in curves.values()), ""])
-    print_table(["n + m", *curves, "predictions until training has paid"], rows)
+        by_time = break_even(training, prediction.median, exact.median) if exact else ""
+        by_count = break_even(NOTEBOOK_OPERATIONS, prediction.operations, gp_operations(prediction.shape))
+        rows.append([f"{points(prediction):,}", *times, by_time, by_count])
+    rows.append([f"slope from {FIT_FROM:,}", *(f"{slope(curve):.2f}" for curve in curves.values()), "", ""])
+    print_table(["n + m", *curves, "predictions to break even, by time", "by operations"], rows)
     print(f"gp-notebook trains in {training:.0f} s, scaled from {TIMED_STEPS:,} steps.")
     print(f"{ours[0].setup}; exact GP: {gp[0].setup}.\n")
     plot(curves, path)
