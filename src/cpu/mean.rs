@@ -4,18 +4,25 @@ use super::scratch::Call;
 use super::simd::{add_to, vectorised};
 
 pub fn sum(call: Call) {
-    let ([values], live) = (call.inputs(), call.optional(1));
+    let ([values], counted) = (call.inputs(), call.optional(1).is_some());
     if !call.accumulate {
         call.output.fill(0.0);
     }
+    // One running f32 sum drifts over a long series, so rows go into a block's sum first.
+    const BLOCK_ROWS: usize = 128;
+    let mut block = vec![0.0; values.columns];
     vectorised!(for (series, rows) in call.series(0) {
         let (sums, count) = call.output[series * call.columns..][..call.columns].split_at_mut(values.columns);
-        for row in rows {
-            add_to(sums, values.row(row));
-            if let Some(live) = live {
-                // A batch holds live rows only; dead ones come from an app's GPU buffers.
-                count[0] += live.row(row)[0];
+        for first in rows.clone().step_by(BLOCK_ROWS) {
+            block.fill(0.0);
+            for row in first..rows.end.min(first + BLOCK_ROWS) {
+                add_to(&mut block, values.row(row));
             }
+            add_to(sums, &block);
+        }
+        // A batch holds live rows only; dead ones come from an app's GPU buffers.
+        if counted {
+            count[0] += rows.len() as f32;
         }
     });
 }

@@ -159,14 +159,12 @@ impl Task<'_> {
         unsafe {
             let load = |from: *const f32, vector: usize| from.cast::<S::f32s>().add(vector).read_unaligned();
             let mut sums = [[zero; VECTORS]; ROWS];
-            for row in 0..ROWS {
-                let from = match product.start {
-                    Start::Zero => break,
-                    Start::Output => self.output.add(output_at[row]),
-                    Start::Row(values) => values.as_ptr().add(column),
-                };
+            if let Start::Row(values) = product.start {
                 for vector in 0..VECTORS {
-                    sums[row][vector] = load(from, vector);
+                    let value = load(values.as_ptr().add(column), vector);
+                    for row in 0..ROWS {
+                        sums[row][vector] = value;
+                    }
                 }
             }
             for step in 0..product.depth {
@@ -188,7 +186,11 @@ impl Task<'_> {
                     break;
                 }
                 for vector in 0..VECTORS {
-                    let sum = sums[row][vector];
+                    let mut sum = sums[row][vector];
+                    // Added last, so that a long running total is rounded once a product and not once a step.
+                    if let Start::Output = product.start {
+                        sum = simd.add_f32s(sum, load(self.output.add(output_at[row]), vector));
+                    }
                     let value = match product.finish {
                         Finish::Nothing => sum,
                         // Written so that a NaN passes through and is noticed.

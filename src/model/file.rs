@@ -13,7 +13,7 @@ use crate::error::require;
 use crate::{Error, Result};
 
 pub const VERSION: u64 = 1;
-const KEY: &str = "cnp";
+pub const KEY: &str = "cnp";
 /// The note that a model gets when its file has no metadata, saying what was assumed.
 pub const ASSUMED: &str = "assumed";
 
@@ -25,7 +25,7 @@ struct Versioned<'a, T> {
 }
 
 /// A safetensors file with `content` and its format version as JSON under `key`.
-pub(crate) fn pack(key: &str, version: u64, content: &impl Serialize, tensors: &[Tensor]) -> Vec<u8> {
+pub fn pack(key: &str, version: u64, content: &impl Serialize, tensors: &[Tensor]) -> Vec<u8> {
     let json = serde_json::to_string(&Versioned { version, content }).expect("metadata has only text keys");
     let bytes: Vec<Vec<u8>> =
         tensors.iter().map(|tensor| tensor.values.iter().flat_map(|v| v.to_le_bytes()).collect()).collect();

@@ -1,6 +1,14 @@
 //! Tests of the library. Those whose name ends in `gpu` need an adapter, and fail with the remedy if there is none.
 
+mod dispatch;
+mod heads;
 mod kernels;
+mod model_file;
+mod prediction;
+mod properties;
 mod pytorch;
 mod reference;
+mod shaders;
+mod sources;
 mod support;
+mod training;
