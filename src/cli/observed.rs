@@ -149,6 +149,17 @@ impl Predicted {
         run.probabilities(target, output)
     }
 
+    /// Brings the next rows' predictions into the cache. Shuffled series scatter them, and a tight loop waits
+    /// for many at once where writing would wait for each.
+    pub fn prefetch(&self, row: usize) {
+        const AHEAD: usize = 64;
+        if row.is_multiple_of(AHEAD) {
+            for row in row..self.rows.end.min(row + AHEAD) {
+                std::hint::black_box(self.number(row, 0));
+            }
+        }
+    }
+
     fn find(&self, row: usize, output: usize) -> (&Predictions, usize, usize) {
         let target = self.places[row - self.rows.start] as usize;
         match &self.runs[..] {

@@ -23,7 +23,7 @@ impl Output {
         Ok(output)
     }
 
-    /// Refuses to replace `input`, a file of another kind that the user would not want to lose.
+    /// Refuses to replace `input`, which the user would not want to lose.
     pub fn apart_from(self, input: &Path) -> Result<Self> {
         let same =
             self.path.as_deref().is_some_and(|path| !is_stream(path) && resolve(path) == resolve(input));

@@ -62,6 +62,8 @@ fn saved_forms_give_the_clean_result() {
         folder.run_with_input("predict model - --device cpu", CLEAN).succeeds().numbers("level_mean"),
         clean
     );
+    let index = predict(&folder, CLEAN.replace("hour", ""), "--x=").succeeds();
+    assert_eq!(index.numbers("level_mean"), clean);
     for (marker, flag) in [("-9999.0", "-9999"), ("ERR", "-1,ERR"), ("1e308", "1e308")] {
         let run = predict(&folder, CLEAN.replace("2,\n", &format!("2,{marker}\n")), &format!("--na {flag}"));
         assert_eq!(run.succeeds().numbers("level_mean"), clean, "{marker}");
@@ -191,6 +193,9 @@ fn names_stay_text_and_lookalikes_get_a_warning() {
         .succeeds();
     assert_eq!(run.column("site"), ["007", "7", "NA", "2024-1-2"]);
     assert_eq!(run.stderr, "");
+    let long =
+        "site,hour,level\nthe long river at A,1,10\nthe long river at B,1,19\nthe long river at A,2,11\n";
+    assert_eq!(predict(&folder, long, "--grid 1:1:1").succeeds().column("site").len(), 2);
     predict(&folder, "site,hour,level\nNorth,1,10\nnorth,2,19\n", "")
         .succeeds()
         .says(&["\"North\" and \"north\""]);

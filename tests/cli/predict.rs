@@ -167,6 +167,7 @@ fn failures_are_one_line_and_leave_the_output_whole() {
         ("model bad.csv -o out.csv", "line 2"),
         ("model sites.csv --device abacus -o out.csv", "\"abacus\""),
         ("model sites.csv -o no/out.csv", "cannot write no/out.csv"),
+        ("model sites.csv --at out.csv -o ./out.csv", "cannot write ./out.csv"),
         ("model sites.csv -o model", "cannot write model"),
     ] {
         assert_eq!(

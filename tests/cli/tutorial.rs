@@ -15,6 +15,7 @@ fn the_tutorial_fills_the_log() {
         assert!(!run.stderr.contains("warning"), "{command}: {}", run.stderr);
     }
 
+    assert!(folder.bytes("stations.png").starts_with(b"\x89PNG"));
     let filled = Run { status: Some(0), stdout: folder.text("filled.csv"), stderr: String::new() };
     let ridge = filled.numbers("ridge_filled");
     assert_eq!(ridge.len(), 42 * 24);

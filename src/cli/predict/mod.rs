@@ -62,7 +62,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let output = Output::new(args.output.as_deref())?.apart_from(&args.model)?;
+    let mut inputs = [&args.model, &args.observed].into_iter().chain(&args.targets.at);
+    let output =
+        inputs.try_fold(Output::new(args.output.as_deref())?, |output, path| output.apart_from(path))?;
     let plot =
         Plot::new(args.plot.as_deref(), &[args.output.as_deref(), Some(&args.model), Some(&args.observed)])?;
     let model = model::load(&args.model)?;
@@ -98,6 +100,7 @@ pub fn run(args: &Args) -> Result<()> {
             if row == predicted.rows.end {
                 predicted = predict_from(row)?;
             }
+            predicted.prefetch(row);
             Ok(results.write(csv, &predicted, row, targets.rows.y(row))?)
         })?;
         Ok(csv.finish()?)

@@ -7,7 +7,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::convention::Convention;
 use super::number::Decimal;
-use super::time::{DateOrder, has_short_year};
+use super::time::{DAY, DateOrder, has_short_year};
 use super::{Axis, XColumn};
 use super::{MAX_MADE_ROWS, MAX_MAGNITUDE};
 use crate::cli::messages::quoted;
@@ -104,13 +104,19 @@ impl FromStr for Length {
             let span: Span = text.parse().ok()?;
             Some(Self::Seconds(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_secs_f64()))
         };
-        match Decimal::Point.read(text).map(Self::Number).or_else(duration) {
+        // jiff takes no fraction of a day, and no year without a calendar.
+        let days =
+            |unit, days: f64| Some(Self::Seconds(text.strip_suffix(unit)?.parse::<f64>().ok()? * days * DAY));
+        let length = Decimal::Point.read(text).map(Self::Number).or_else(duration);
+        match length.or_else(|| days('d', 1.0)).or_else(|| days('y', 365.25)) {
             Some(length @ (Self::Number(size) | Self::Seconds(size)))
                 if size > 0.0 && size <= MAX_MAGNITUDE =>
             {
                 Ok(length)
             }
-            _ => Err("expected a positive number, or a duration in s, min, h, d or w, such as 10min or 1d"),
+            _ => {
+                Err("expected a positive number, or a duration in s, min, h, d, w or y, such as 10min or 1d")
+            }
         }
     }
 }
@@ -163,6 +169,8 @@ mod tests {
             assert!(text.parse::<Length>().is_err(), "{text}");
         }
         assert!(matches!("10min".parse(), Ok(Length::Seconds(600.0))));
+        assert!(matches!("0.5d".parse(), Ok(Length::Seconds(43_200.0))));
+        assert!(matches!("1y".parse(), Ok(Length::Seconds(31_557_600.0))));
         assert!(matches!("1w".parse(), Ok(Length::Seconds(604_800.0))));
     }
 }

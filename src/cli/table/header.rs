@@ -9,6 +9,7 @@ use super::MAX_TITLE_ROWS;
 use super::file::{NOT_UTF8, Records};
 use super::names::{fold, trim};
 use super::source::Source;
+use crate::cli::messages::warn;
 
 /// In order of preference, where several fit equally well.
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -90,6 +91,12 @@ impl Layout {
             could_be_decimals &= !cells.iter().any(|cell| cell.contains('.') && cell.parse::<f64>().is_ok());
         }
         if ends_in_value && !could_be_decimals {
+            if !first_line.starts_with(b"\"") {
+                let file = &source.name;
+                warn(format_args!(
+                    "{file}: the header is one cell short, so the first column is taken as row names"
+                ));
+            }
             self.header.insert(0, String::new());
         }
         Ok(self)

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::hash::RandomState;
 
-use indexmap::IndexSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::write::unguard;
+
+/// Bounds the work on a file that is one huge line.
+const FOLDED_CHARS: usize = 1024;
 
 /// A cell without padding, nor the quotes that the CSV reader leaves where a space precedes them.
 pub fn trim(cell: &str) -> &str {
@@ -31,7 +32,7 @@ pub fn canonical(cell: &str) -> Cow<'_, str> {
 /// a list of columns cannot hold a comma, and NumPy starts a header with `#`.
 pub fn fold(name: &str) -> String {
     let name = unguard(trim(name));
-    let letters = name.strip_prefix("# ").unwrap_or(name).nfkc();
+    let letters = name.strip_prefix("# ").unwrap_or(name).chars().take(FOLDED_CHARS).nfkc();
     letters
         .filter(|&c| !c.is_whitespace() && !matches!(c, '_' | '.' | ','))
         .flat_map(char::to_lowercase)
@@ -57,34 +58,54 @@ pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Opt
 /// Names, numbered in the order they were first seen.
 #[derive(Clone, Default)]
 pub struct Names {
-    names: IndexSet<Box<str>, RandomState>,
-    /// Rows of one series mostly follow each other, which saves hashing.
-    latest: usize,
+    /// All the names end to end, and where each ends.
+    text: String,
+    ends: Vec<usize>,
+    /// A short name lies in the map itself. With many series in shuffled rows, that saves two cache misses a row.
+    short: HashMap<[u8; 16], u32>,
+    long: HashMap<Box<str>, u32>,
+}
+
+/// The name's bytes and then its length, if they fit.
+fn short_key(name: &str) -> Option<[u8; 16]> {
+    let mut key = [0; 16];
+    key[..15].get_mut(..name.len())?.copy_from_slice(name.as_bytes());
+    key[15] = name.len() as u8;
+    Some(key)
 }
 
 impl Names {
     pub fn len(&self) -> usize {
-        self.names.len()
+        self.ends.len()
     }
 
     pub fn get(&self, number: usize) -> &str {
-        &self.names[number]
+        &self.text[number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().map(|name| &**name)
+        (0..self.len()).map(|number| self.get(number))
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.names.get_index_of(name)
+        let number = short_key(name).map_or_else(|| self.long.get(name), |key| self.short.get(&key));
+        number.map(|&number| number as usize)
     }
 
     /// The number of `name`, which is added if it is new.
     pub fn number(&mut self, name: &str) -> usize {
-        if self.names.get_index(self.latest).is_none_or(|latest| &**latest != name) {
-            self.latest = self.find(name).unwrap_or_else(|| self.names.insert_full(name.into()).0);
-        }
-        self.latest
+        self.find(name).unwrap_or_else(|| self.push(name))
+    }
+
+    fn push(&mut self, name: &str) -> usize {
+        let number = self.len();
+        match short_key(name) {
+            Some(key) => self.short.insert(key, number as u32),
+            None => self.long.insert(name.into(), number as u32),
+        };
+        self.text.push_str(name);
+        self.ends.push(self.text.len());
+        number
     }
 
     /// Two names that were probably meant as one, such as `North` and `north`, or `7` and `7.0`.
@@ -101,6 +122,10 @@ impl Names {
 
 impl<S: AsRef<str>> FromIterator<S> for Names {
     fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
-        Self { names: names.into_iter().map(|name| name.as_ref().into()).collect(), latest: 0 }
+        let mut all = Self::default();
+        for name in names {
+            all.push(name.as_ref());
+        }
+        all
     }
 }

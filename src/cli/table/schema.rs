@@ -13,6 +13,8 @@ use crate::cli::messages::{quoted, warn};
 
 /// Joins the cells of several series columns into one name.
 const NAME_JOINT: char = '\u{1f}';
+/// Names are looked up this many at a time, so that the cache misses of shuffled series overlap.
+const NAME_BATCH: usize = 64;
 
 #[derive(Clone)]
 pub struct XColumn {
@@ -109,7 +111,7 @@ impl Schema {
         let (known_names, known_axes) = (self.names.len(), self.x.clone());
         let mut cells = CellReader::new(table, &self.options, self.trained);
         let mut rows = Rows::new(xs.len(), y_dim);
-        let (mut name, mut seen_short) = (String::new(), false);
+        let (mut names, mut waiting, mut seen_short) = (vec![String::new(); NAME_BATCH], 0, false);
         let mut pass = table.pass();
         while let Some(row) = pass.next_row()? {
             for (x, &column) in self.x.iter_mut().zip(&xs) {
@@ -118,14 +120,19 @@ impl Schema {
             for (y, &column) in self.y.iter_mut().zip(&ys) {
                 rows.y.push(cells.output(&row, column, &mut y.kind)?);
             }
-            series_name(&row, &series, &mut name)?;
+            series_name(&row, &series, &mut names[waiting])?;
+            waiting = (waiting + 1) % NAME_BATCH;
+            if waiting == 0 {
+                rows.series.extend(names.iter().map(|name| self.names.number(name) as u32));
+            }
             ensure!(rows.len() < MAX_ROWS, "{} has more rows than the limit of {MAX_ROWS}", table.name());
-            rows.series.push(self.names.number(&name).try_into()?);
             if !seen_short && ys.iter().any(|&column| row.is_short(column)) {
                 seen_short = true;
                 warn(format_args!("{}: the row has too few cells; its last are taken as empty", row.place()));
             }
         }
+
+        rows.series.extend(names[..waiting].iter().map(|name| self.names.number(name) as u32));
 
         for (x, &column) in known_axes.iter().zip(&xs) {
             warn_of_offsets(table, x, cells.first_axes[column]);

@@ -4,8 +4,11 @@ use cnp_wgpu::internal::data::{Dataset, Sampler};
 use cnp_wgpu::internal::train::recipe::{TableRecipe, held_out_count};
 use cnp_wgpu::{Episode, Random, Source};
 
+use crate::cli::messages::note;
 use crate::cli::window::{Window, thinned};
 
+/// The largest context, unless `--context` says otherwise.
+const MOST_CONTEXT: usize = 512;
 /// The share of draws left to the table's own sampler, for sparse contexts and the prior.
 const SPARSE: f64 = 0.15;
 /// The share of masks that hide one end of the window, as in a forecast.
@@ -18,7 +21,12 @@ pub fn adapt(recipe: &mut TableRecipe, windows: &Dataset) {
     recipe.options.steps = recipe.options.steps.min(6000);
     // Prediction thins a context to this size, so it must hold a whole window where it can.
     let longest = (0..windows.len()).map(|window| windows.rows(window)).max().unwrap_or(0);
-    recipe.config.context_sizes = Some([0, longest.clamp(64, 512)]);
+    recipe.config.context_sizes = Some([0, longest.clamp(64, MOST_CONTEXT)]);
+    if longest > 2 * MOST_CONTEXT {
+        note(format_args!(
+            "a window and its margins hold {longest} rows, which are thinned; a shorter one keeps more detail"
+        ));
+    }
 }
 
 /// Splits windows, given as record and start, into those to train on and the last tenth in time.
@@ -118,4 +126,17 @@ fn mask(rows: usize, random: &mut Random) -> Vec<bool> {
     hidden.drain(..random.integer(0, rows));
     hidden.truncate(rows);
     hidden
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn validation_takes_the_last_windows_of_all_records() {
+        let places: Vec<_> =
+            (0..2).flat_map(|record| (0..10).map(move |day| (record, f64::from(day)))).collect();
+        let (training, held_out) = hold_out_last(&places);
+        assert_eq!((training.len(), held_out), (18, vec![9, 19]));
+    }
 }

@@ -78,15 +78,17 @@ impl<'a> Run<'a> {
             config = fine_tuned(init.config(), config)?;
             options.rate *= FINE_TUNING_RATE;
         }
-        if self.settings.resume {
-            match self.checkpoint.as_ref().and_then(Output::file).filter(|path| path.exists()) {
-                Some(path) => {
-                    return self
-                        .resumed(path, &config)
-                        .with_context(|| format!("cannot resume {}", path.display()));
-                }
-                None => warn("there is no checkpoint to resume, so training starts from the beginning"),
+        match (self.saved_checkpoint(), self.settings.resume) {
+            (Some(path), true) => {
+                return self
+                    .resumed(path, &config)
+                    .with_context(|| format!("cannot resume {}", path.display()));
             }
+            (Some(path), false) => {
+                warn(format_args!("{} will be replaced; --resume would continue it", path.display()))
+            }
+            (None, true) => warn("there is no checkpoint to resume, so training starts from the beginning"),
+            (None, false) => {}
         }
         self.settings.apply(&mut config, &mut options);
         let model = match &self.init {
@@ -94,6 +96,10 @@ impl<'a> Run<'a> {
             None => Model::new(config, options.seed)?,
         };
         Ok(Start { model, options, resumed: None })
+    }
+
+    fn saved_checkpoint(&self) -> Option<&Path> {
+        self.checkpoint.as_ref()?.file().filter(|path| path.exists())
     }
 
     /// The checkpoint's own settings hold, whatever the defaults are by now; a flag may only repeat them.
@@ -153,7 +159,7 @@ impl<'a> Run<'a> {
                 "interrupted at step {step} of {steps}: the best model so far is saved, and --resume continues"
             )));
         }
-        if let Some(path) = self.checkpoint.as_ref().and_then(Output::file).filter(|path| path.exists()) {
+        if let Some(path) = self.saved_checkpoint() {
             std::fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
         let (steps, seconds) = (trainer.step(), began.elapsed().as_secs_f64());
