@@ -2,7 +2,7 @@
 //!
 //! k(d) = level² + smooth² Matern52(d / long) + rough² exp(-d / short), plus noise² for a point with itself
 
-use cnp_wgpu::internal::data::gp::Kernel;
+use cnp_wgpu::internal::data::gp::{Kernel, dot};
 
 use super::{Known, Posterior, in_units, squared_distance};
 
@@ -12,7 +12,9 @@ const START: [f64; 6] = [0.5, 0.7, 1.0, 0.2, 1.0, 0.1];
 const STRETCHED_COLUMNS: usize = 4;
 /// The points that each trial is scored on, at full effort.
 const POINTS: f64 = 1200.0;
-const SWEEPS: usize = 12;
+const MOST_STEPS: usize = 30;
+/// A gain in log-likelihood too small to go on for.
+const SETTLED: f64 = 0.01;
 /// How far a setting's logarithm is expected to lie from the start: it steadies a fit to very few points.
 const PRIOR_SD: f64 = 2.0;
 /// Keeps the covariance far from singular.
@@ -57,8 +59,7 @@ impl Covariance {
         self.posterior(&Known { x: self.stretch(&piece.x), ..piece.clone() })
     }
 
-    /// Raises the marginal likelihood of the first few pieces, one setting at a time, with steps that grow while they
-    /// help and shrink when they do not.
+    /// Raises the marginal likelihood of the first few pieces.
     pub fn improve(&mut self, pieces: &[Known], effort: f64) {
         let mut points = 0.0;
         let within = pieces.iter().take_while(|piece| {
@@ -68,21 +69,15 @@ impl Covariance {
         let pieces = &pieces[..within.count()];
         let columns = self.settings.len() - START.len();
         let free = START.len() + if (2..=STRETCHED_COLUMNS).contains(&columns) { columns } else { 0 };
-        let (mut steps, mut best) = (vec![-0.5f64; free], self.cost(pieces));
-        for _ in 0..SWEEPS {
-            for (setting, step) in steps.iter_mut().enumerate() {
-                let better = [*step, -*step].into_iter().find_map(|step| {
-                    let mut trial = self.clone();
-                    trial.settings[setting] *= step.exp();
-                    let cost = trial.cost(pieces);
-                    (cost < best).then_some((trial, cost, (1.5 * step).clamp(-2.0, 2.0)))
-                });
-                match better {
-                    Some(found) => (*self, best, *step) = found,
-                    None => *step *= 0.4,
-                }
-            }
-        }
+        let with = |logarithms: &[f64]| Self {
+            settings: logarithms
+                .iter()
+                .map(|log| log.exp())
+                .chain(self.settings[free..].iter().copied())
+                .collect(),
+        };
+        let start = self.settings[..free].iter().map(|setting| setting.ln()).collect();
+        *self = with(&minimise(start, |logarithms| with(logarithms).cost(pieces)));
     }
 
     /// The negative log posterior, but for a constant.
@@ -93,4 +88,49 @@ impl Covariance {
         let fits = pieces.iter().map(|piece| self.given(piece));
         prior.chain(fits.map(|fit| fit.misfit() + fit.log_volume())).sum()
     }
+}
+
+/// BFGS, with gradients by differences and steps of at most 1 along any axis.
+fn minimise(mut at: Vec<f64>, cost: impl Fn(&[f64]) -> f64) -> Vec<f64> {
+    const NUDGE: f64 = 1e-4;
+    let axes = 0..at.len();
+    let unit = |axis: usize| axes.clone().map(|other| f64::from(other == axis)).collect::<Vec<_>>();
+    let moved = |from: &[f64], by: f64, along: &[f64]| {
+        from.iter().zip(along).map(|(a, b)| a + by * b).collect::<Vec<_>>()
+    };
+    let slope = |at: &[f64], here: f64| {
+        axes.clone().map(|axis| (cost(&moved(at, NUDGE, &unit(axis))) - here) / NUDGE).collect::<Vec<_>>()
+    };
+    // The estimate of the inverse Hessian.
+    let mut inverse: Vec<Vec<f64>> = axes.clone().map(unit).collect();
+    let mut here = cost(&at);
+    let mut gradient = slope(&at, here);
+    for _ in 0..MOST_STEPS {
+        let uphill: Vec<f64> = inverse.iter().map(|row| dot(row, &gradient)).collect();
+        let longest = uphill.iter().fold(1.0, |longest: f64, part| longest.max(part.abs()));
+        let tries = (0..8).map(|halvings| moved(&at, -0.5f64.powi(halvings) / longest, &uphill));
+        let Some((there, next)) = tries.map(|next| (cost(&next), next)).find(|found| found.0 < here) else {
+            break;
+        };
+        let (step, next_gradient) = (moved(&next, -1.0, &at), slope(&next, there));
+        let change = moved(&next_gradient, -1.0, &gradient);
+        let (curvature, image) =
+            (dot(&step, &change), inverse.iter().map(|row| dot(row, &change)).collect::<Vec<_>>());
+        if curvature > 0.0 {
+            let factor = 1.0 + dot(&change, &image) / curvature;
+            for (i, row) in inverse.iter_mut().enumerate() {
+                *row = moved(
+                    &moved(row, (factor * step[i] - image[i]) / curvature, &step),
+                    -step[i] / curvature,
+                    &image,
+                );
+            }
+        }
+        let gain = here - there;
+        (at, here, gradient) = (next, there, next_gradient);
+        if gain < SETTLED {
+            break;
+        }
+    }
+    at
 }

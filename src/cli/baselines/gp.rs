@@ -108,9 +108,12 @@ impl Gp {
         let pieces: Vec<Known> = pieces.iter().map(|piece| gp.residuals(piece)).collect();
         gp.covariance.improve(&pieces, effort);
         if chosen.len() >= TREND_SERIES {
-            let trend = Trend::fit(&pieces, &gp.covariance);
-            let rest: Vec<Known> = pieces.iter().map(|piece| trend.taken_from(piece.clone())).collect();
-            gp.covariance.improve(&rest, effort);
+            // The first kernel explains the shared curve too, and gives it up in turns.
+            for _ in 0..2 {
+                let trend = Trend::fit(&pieces, &gp.covariance);
+                let rest: Vec<Known> = pieces.iter().map(|piece| trend.taken_from(piece.clone())).collect();
+                gp.covariance.improve(&rest, effort);
+            }
             gp.trend = Trend::fit(&pieces, &gp.covariance);
         }
         gp
