@@ -11,13 +11,14 @@ use cnp_wgpu::{Config, Points, Predictions, Predictor, Query, Random};
 
 use super::Usage;
 use super::device::{DeviceArg, announce};
-use super::messages::{progress_bar, warn};
+use super::messages::{note, progress_bar, warn};
 use super::model::{self, ColumnArgs};
 use super::observed::{Observed, push_from};
 use super::output::Output;
+use super::plot::extent;
 use super::predict::{Results, TargetArgs, Targets, warn_of_unusual};
 use super::sample::value_at;
-use super::table::{CsvWriter, Rows};
+use super::table::{Axis, CsvWriter, Rows, Schema};
 use super::window::thinned;
 
 /// The most candidates tried for each choice, and the most over which a trial's variance is summed.
@@ -39,8 +40,8 @@ Examples:
 pub struct Args {
     /// A model file, or the name of a built-in model such as `curves`
     model: PathBuf,
-    /// The points observed so far; - is standard input. Its rows with empty cells are the candidates unless --at or
-    /// --grid is given
+    /// The points observed so far; - is standard input. Without --at or --grid, the candidates are its rows with
+    /// empty cells, or else even places over the model's range
     #[arg(value_name = "OBSERVED.csv")]
     observed: PathBuf,
     #[command(flatten)]
@@ -66,14 +67,12 @@ pub fn run(args: &Args) -> Result<()> {
     let table = schema.open(&args.observed)?;
     let rows = schema.read(&table)?;
     let observed = Observed::new(model.config(), &schema, &table, &rows)?;
-    let rows = args.targets.read(&mut schema, table, rows)?.rows;
+    let unnamed =
+        args.targets.at.is_none() && args.targets.grid.is_empty() && !rows.y.iter().any(|y| y.is_nan());
+    let usual = unnamed.then(|| usual_grid(model.config(), &schema, &observed)).transpose()?;
+    let rows = usual.as_ref().unwrap_or(&args.targets).read(&mut schema, table, rows)?.rows;
     let series = candidates(&observed, &rows);
-    if series.is_empty() {
-        ensure!(rows.y_dim > 0, "there is no place to choose that is not observed already");
-        bail!(Usage(
-            "say where a measurement can be made: give --grid or --at, or rows with empty cells".into()
-        ));
-    }
+    ensure!(!series.is_empty(), "there is no place to choose that is not observed already");
     announce(&device);
     warn_of_unusual(model.config(), &schema, &observed, &rows);
     if series.iter().any(|candidates| candidates.len() < args.count.into()) {
@@ -102,6 +101,22 @@ pub fn run(args: &Args) -> Result<()> {
         })?;
         Ok(csv.finish()?)
     })
+}
+
+/// Where no candidates are named: even places over the range of training, or else of the observed points.
+fn usual_grid(config: &Config, schema: &Schema, observed: &Observed) -> Result<TargetArgs> {
+    let trained = config.x[0].range.filter(|_| observed.window.is_none());
+    let range = trained.or_else(|| extent(observed.dataset.x_values(0))).filter(|[low, high]| low < high);
+    let (Some([low, high]), [x]) = (range, &schema.x[..]) else {
+        bail!(Usage(
+            "say where a measurement can be made: give --grid or --at, or rows with empty cells".into()
+        ));
+    };
+    let whole = low.fract() == 0.0 && high.fract() == 0.0 && (10.0..=200.0).contains(&(high - low));
+    let ends = [low, high].map(|end| x.axis.unwrap_or(Axis::Number).format(end, false));
+    let grid = format!("{}:{}", ends.join(":"), if whole { high - low + 1.0 } else { 101.0 });
+    note(format_args!("choosing among --grid {grid}"));
+    Ok(TargetArgs { at: None, grid: vec![grid.parse().map_err(Usage)?] })
 }
 
 /// For each series that has any, its rows in order of x: each place once, and none where all outputs are observed.

@@ -2,10 +2,13 @@
 #![cfg(feature = "cli")]
 
 mod bench;
+mod eval;
 mod files;
 mod image_files;
 mod images;
+mod plots;
 mod predict;
+mod questions;
 mod records;
 mod samples;
 mod shell;

@@ -69,3 +69,21 @@ fn trained(model: &OnceLock<Vec<u8>>, name: &str, table: String, flags: &str) ->
     folder.write("model", bytes);
     folder
 }
+
+/// A folder with `sites.csv`, and `model`, which predicts the logarithm of its `flow` and the class `tide`.
+pub fn with_mixed_model() -> Folder {
+    static MODEL: OnceLock<Vec<u8>> = OnceLock::new();
+    let flags = "--series site --x hour --y flow,tide --log flow --categorical tide --steps 300 --rate 0.01";
+    trained(&MODEL, "sites.csv", sites(), flags)
+}
+
+/// A folder with `sites.csv`, and `model`, which predicts its `flow` and `tide` from two x columns.
+pub fn with_map_model() -> Folder {
+    static MODEL: OnceLock<Vec<u8>> = OnceLock::new();
+    trained(
+        &MODEL,
+        "sites.csv",
+        sites(),
+        "--series site --x hour,level --y flow --categorical tide --steps 20",
+    )
+}

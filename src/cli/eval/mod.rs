@@ -199,10 +199,12 @@ pub fn summarise(
     validation: &[Episode],
     held_out: usize,
 ) -> Result<()> {
-    let cases = validation.iter().enumerate().filter(|(_, episode)| !episode.context().x.is_empty());
-    let mut cases: Vec<Case> = cases
-        .map(|(index, episode)| Case { group: index % held_out, weight: 1.0, episode: episode.clone() })
-        .collect();
+    let case = |(index, episode)| Case {
+        group: index % held_out,
+        weight: 1.0,
+        episode: informed(episode, model.config()),
+    };
+    let mut cases: Vec<Case> = validation.iter().enumerate().map(case).collect();
     cases.sort_by_key(|case| case.group);
     let rivals = Fitted::on(model.config(), &training.draw_batch(&mut Random::new(0, 0), LESSONS));
     let card = Scorecard::of(&mut Predictor::new(device, model)?, &cases, &rivals)?;
@@ -211,4 +213,20 @@ pub fn summarise(
         note(format_args!("on the {series} held-out series, which also chose the weights:\n{report}"));
     }
     Ok(())
+}
+
+/// The episode less the targets of any output that its context lacks, where no baseline could compete.
+fn informed(episode: &Episode, config: &Config) -> Episode {
+    let (context, targets, outputs) = (episode.context(), episode.targets(), config.y.len());
+    let shown: Vec<bool> = (0..outputs).map(|i| context.y.chunks(outputs).any(|y| !y[i].is_nan())).collect();
+    let y: Vec<f64> = targets
+        .y
+        .iter()
+        .zip(shown.iter().cycle())
+        .map(|(&y, &shown)| if shown { y } else { f64::NAN })
+        .collect();
+    let mut kept = Episode::default();
+    kept.push_context(context.x, context.y);
+    kept.push_target(targets.x, &y);
+    kept
 }

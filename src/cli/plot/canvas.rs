@@ -101,8 +101,11 @@ impl<B: DrawingBackend> Canvas<B> {
         let turn = if style.turned { FontTransform::Rotate270 } else { FontTransform::None };
         let font = (FONT, style.size * f64::from(FINE)).into_font().transform(turn);
         let font = TextStyle::from(font).color(&style.colour).pos(Pos::new(style.anchor, VPos::Center));
-        // The built-in font is a light one; struck twice, it has the usual weight.
         let (x, y) = fine(at);
+        // The bitmap back end sets text too high.
+        let drop = if self.vector { 0 } else { fine((0.15 * style.size, 0.0)).0 };
+        let (x, y) = if style.turned { (x + drop, y) } else { (x, y + drop) };
+        // The built-in font is a light one; struck twice, it has the usual weight.
         (0..if self.vector { 1 } else { 2 })
             .try_for_each(|shift| drawn(self.backend.draw_text(text, &font, (x + shift, y))))
     }

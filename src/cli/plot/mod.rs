@@ -14,6 +14,7 @@ pub use charts::{Calibration, calibration, losses};
 pub use figure::Figure;
 use image::{ImageFormat, RgbImage, imageops};
 use plotters::prelude::{BitMapBackend, FontStyle, SVGBackend};
+pub use scale::extent;
 pub use series::Scene;
 
 use self::canvas::{Canvas, FINE, FONT};

@@ -55,10 +55,11 @@ impl Scene<'_> {
         let shown_outputs = outputs.min(MOST_PANELS / each);
         let shown = &all[..all.len().min(MOST_PANELS / each / shown_outputs)];
 
-        let mut panels = Vec::new();
+        let (mut panels, mut crowded) = (Vec::new(), false);
         for &series in shown {
             let ranges = self.ranges(predictor.model().config(), series);
             let grid = self.grid(series, &ranges);
+            crowded |= grid.len() > CURVE_PLACES[1];
             let predicted = self.observed.predict(predictor, &grid, 0..grid.len())?;
             for output in 0..shown_outputs {
                 let view =
@@ -90,7 +91,13 @@ impl Scene<'_> {
             .map(|(some, all, what)| format!("The first {some} of {all} {what}."));
         let held = (self.schema.x.len() > 2)
             .then(|| "Further x columns are held at the middle of their range.".into());
-        Ok(Figure { panels, columns, panel_size, footnote: notes.chain(held).collect::<Vec<_>>().join(" ") })
+        let crowded = crowded.then(|| "For a closer look, give a shorter range with --grid.".into());
+        Ok(Figure {
+            panels,
+            columns,
+            panel_size,
+            footnote: notes.chain(held).chain(crowded).collect::<Vec<_>>().join(" "),
+        })
     }
 
     /// For each x column, that of the series' targets and context; where that is one place, that of training too.
