@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
     let usual = unnamed.then(|| usual_grid(model.config(), &schema, &observed)).transpose()?;
     let rows = usual.as_ref().unwrap_or(&args.targets).read(&mut schema, table, rows)?.rows;
     let series = candidates(&observed, &rows);
-    ensure!(!series.is_empty(), "there is no place to choose that is not observed already");
+    ensure!(!series.is_empty(), "every candidate is observed already: name other places with --grid or --at");
     announce(&device);
     warn_of_unusual(model.config(), &schema, &observed, &rows);
     if series.iter().any(|candidates| candidates.len() < args.count.into()) {
@@ -112,7 +112,10 @@ fn usual_grid(config: &Config, schema: &Schema, observed: &Observed) -> Result<T
             "say where a measurement can be made: give --grid or --at, or rows with empty cells".into()
         ));
     };
-    let whole = low.fract() == 0.0 && high.fract() == 0.0 && (10.0..=200.0).contains(&(high - low));
+    let whole = trained.is_some()
+        && low.fract() == 0.0
+        && high.fract() == 0.0
+        && (10.0..=200.0).contains(&(high - low));
     let ends = [low, high].map(|end| x.axis.unwrap_or(Axis::Number).format(end, false));
     let grid = format!("{}:{}", ends.join(":"), if whole { high - low + 1.0 } else { 101.0 });
     note(format_args!("choosing among --grid {grid}"));

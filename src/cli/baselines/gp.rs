@@ -87,6 +87,8 @@ pub struct Gp {
     units: Vec<f64>,
     covariance: Covariance,
     trend: Trend,
+    /// Widens the band of a fit to few values, whose own scale is uncertain, much as Student's t would.
+    caution: f64,
 }
 
 impl Gp {
@@ -104,7 +106,10 @@ impl Gp {
 
         let column = column.clone().fitted(pieces.iter().flat_map(|piece| piece.y.iter().copied()));
         let units = (0..columns).map(|index| spread_within(&pieces, index)).collect();
-        let mut gp = Self { column, units, covariance: Covariance::new(columns), trend: Trend::default() };
+        let values = pieces.iter().map(Known::len).sum::<usize>() as f64;
+        let caution = ((values + 1.0) / (values - 3.0).max(0.5)).sqrt();
+        let mut gp =
+            Self { column, units, covariance: Covariance::new(columns), trend: Trend::default(), caution };
         let pieces: Vec<Known> = pieces.iter().map(|piece| gp.residuals(piece)).collect();
         gp.covariance.improve(&pieces, effort);
         if chosen.len() >= TREND_SERIES {
@@ -135,8 +140,11 @@ impl Gp {
                 let row = target * columns..(target + 1) * columns;
                 let between = |point| self.covariance.between(near.place(point), &targets[row.clone()]);
                 let (mean, sd) = posterior.at(self.covariance.variance(), between);
-                normals[target] =
-                    Normal::new(centre + spread * (mean + self.trend.at(&at[row])), spread * sd, log);
+                normals[target] = Normal::new(
+                    centre + spread * (mean + self.trend.at(&at[row])),
+                    spread * sd * self.caution,
+                    log,
+                );
             }
         }
         normals

@@ -56,7 +56,7 @@ pub struct Args {
     /// The least and greatest number of context points to draw [default: as in training]
     #[arg(long, value_name = "LO:HI", value_parser = context_sizes)]
     context: Option<[usize; 2]>,
-    /// Splits of each series [default: up to 16], or with --gp batches of 16 curves [default: 3000]
+    /// Splits of each series [default: up to 64], or with --gp batches of 16 curves [default: 3000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     draws: Option<u16>,
     /// Fixes the draws

@@ -10,7 +10,7 @@ use crate::cli::messages::printable;
 use crate::cli::plot::Calibration;
 
 /// A 90% band that holds a share outside this, by more than chance, is worth a sentence.
-const SOUND_COVERAGE: [f64; 2] = [0.85, 0.95];
+const SOUND_COVERAGE: [f64; 2] = [0.85, 0.97];
 
 struct Metric {
     key: &'static str,

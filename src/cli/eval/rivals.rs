@@ -14,8 +14,8 @@ const MOST_SERIES: usize = 1024;
 /// Windows go into folds in runs of this many. A run's ends overlap other folds' windows, so nothing learns from them.
 const WINDOW_RUN: usize = 4;
 const NEIGHBOURS: usize = 4;
-/// For a fit to one context.
-const LEAST_EFFORT: f64 = 0.1;
+/// For a fit to one context, or to each of many outputs.
+const LEAST_EFFORT: f64 = 0.2;
 
 /// What was learned of one output.
 enum Learned {

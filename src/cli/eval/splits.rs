@@ -11,7 +11,7 @@ use crate::cli::window::{Window, thinned};
 
 /// By default a table is split about this often in all, but no series more than [`MOST_DRAWS`] times.
 const CASES: usize = 2048;
-const MOST_DRAWS: usize = 16;
+const MOST_DRAWS: usize = 64;
 /// Of a larger table, a sample of this many series is scored.
 const MOST_SERIES: usize = 8192;
 /// In one split of a series.
