@@ -139,7 +139,7 @@ impl Task<'_> {
         column
     }
 
-    /// Rows past the end repeat the last one, and are not stored.
+    /// Rows past the end repeat the last one, and store the same values in the same place.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
@@ -181,27 +181,32 @@ impl Task<'_> {
                     }
                 }
             }
-            for row in 0..ROWS {
-                if first + row >= product.rows {
-                    break;
-                }
-                for vector in 0..VECTORS {
-                    let mut sum = sums[row][vector];
-                    // Added last, so that a long running total is rounded once a product and not once a step.
-                    if let Start::Output = product.start {
-                        sum = simd.add_f32s(sum, load(self.output.add(output_at[row]), vector));
-                    }
-                    let value = match product.finish {
-                        Finish::Nothing => sum,
-                        // Written so that a NaN passes through and is noticed.
-                        Finish::Relu => simd.select_f32s(simd.less_than_f32s(sum, zero), zero, sum),
-                        Finish::Mask(mask) => {
-                            let gate = load(mask.as_ptr().add(output_at[row]), vector);
-                            simd.select_f32s(simd.greater_than_f32s(gate, zero), sum, zero)
+            // Each pass is small enough to unroll. One loop with branches inside would put the sums on the stack.
+            macro_rules! for_each_sum {
+                (|$sum:ident, $at:ident| $new:expr) => {
+                    for row in 0..ROWS {
+                        for vector in 0..VECTORS {
+                            let ($sum, $at) = (sums[row][vector], output_at[row] + vector * S::F32_LANES);
+                            sums[row][vector] = $new;
                         }
-                    };
-                    self.output.add(output_at[row]).cast::<S::f32s>().add(vector).write_unaligned(value);
-                }
+                    }
+                };
+            }
+            // Added last, so that a long running total is rounded once a product and not once a step.
+            if let Start::Output = product.start {
+                for_each_sum!(|sum, at| simd.add_f32s(sum, load(self.output.add(at), 0)));
+            }
+            // Written so that a NaN passes through and is noticed.
+            if let Finish::Relu = product.finish {
+                for_each_sum!(|sum, _at| simd.select_f32s(simd.less_than_f32s(sum, zero), zero, sum));
+            }
+            if let Finish::Mask(mask) = product.finish {
+                for_each_sum!(|sum, at| {
+                    simd.select_f32s(simd.greater_than_f32s(load(mask.as_ptr().add(at), 0), zero), sum, zero)
+                });
+            }
+            for row in 0..ROWS {
+                self.output.add(output_at[row]).cast::<[S::f32s; VECTORS]>().write_unaligned(sums[row]);
             }
         }
     }

@@ -1,10 +1,14 @@
 //! The defaults: which model to train on some data, and how.
 
 use crate::data::{Dataset, Protocol, Sampling};
+use crate::plan::Plan;
 use crate::{Aggregate, Column, Config, Random, Scaling, TrainOptions};
 
 /// The largest context drawn from a table by default. Predictions may use more.
 const MOST_CONTEXT: usize = 512;
+const MOST_TARGETS: usize = 32;
+/// What a default run on a table may cost: about a minute on two cores.
+const OPERATIONS: f64 = 8e12;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct TableRecipe {
@@ -30,7 +34,7 @@ pub fn for_table(
     let lengths = || (0..dataset.len()).map(|series| dataset.rows(series));
     let (rows, longest) = (lengths().sum::<usize>(), lengths().max().unwrap_or(0));
     let context = [1, longest.saturating_sub(1).clamp(1, MOST_CONTEXT)];
-    let sampling = Sampling { context, targets: 32, empty: 0.03, gaps: 0.15, hidden: 0.3 };
+    let sampling = Sampling { context, targets: MOST_TARGETS, empty: 0.03, gaps: 0.15, hidden: 0.3 };
 
     let mut config = Config { floor: 0.01, context_sizes: Some([0, context[1]]), ..Config::new(x, y) };
     config.slots = if dataset.x_columns == 1 { 32 } else { 64 };
@@ -39,9 +43,21 @@ pub fn for_table(
     if aggregate != Some(Aggregate::Mean) {
         config.scaling = Scaling::Centred;
     }
-    let steps = ((60.0 * (rows as f64).sqrt()) as u64).clamp(1000, 12_000).next_multiple_of(100);
-    let options = TrainOptions { steps, rate: 2e-3, ..TrainOptions::default() };
+    let mut options = TrainOptions { rate: 2e-3, ..TrainOptions::default() };
+    let affordable =
+        OPERATIONS / (options.batch as f64 * operations_per_series(&config, rows / dataset.len().max(1)));
+    options.steps = ((60.0 * (rows as f64).sqrt()).min(affordable.max(3000.0)) as u64)
+        .clamp(1000, 12_000)
+        .next_multiple_of(100);
     TableRecipe { config, options, sampling, validation_episodes: 512 }
+}
+
+/// About what one draw from a series of this many rows costs to train on. Zero for a configuration past the limits.
+fn operations_per_series(config: &Config, rows: usize) -> f64 {
+    let [context, target, _] = config.check().map_or([0; 3], |()| Plan::new(config).operations_per_row(true));
+    // The mean of a log-uniform size.
+    let most = rows.clamp(3, MOST_CONTEXT) as f64;
+    most / most.ln() * context as f64 + (rows.min(MOST_TARGETS) * target) as f64
 }
 
 /// Splits series `0..count` into those to train on and a tenth held out (none, if there is only one).
