@@ -202,6 +202,15 @@ fn names_stay_text_and_lookalikes_get_a_warning() {
 }
 
 #[test]
+fn rows_that_may_be_misread_get_a_warning() {
+    let folder = with_model();
+    predict(&folder, format!("{CLEAN}Total,7,44.75\n"), "").succeeds().says(&["totals"]);
+    predict(&folder, "hour,level\n1,12\n2\n", "").succeeds().says(&["line 3", "too few cells"]);
+    predict(&folder, "hour\tlevel\n1\t5\t12\n", "").succeeds().says(&["row names"]);
+    assert_eq!(predict(&folder, "site,hour,level\nTotal,1,12\nTotal,2,13\n", "").succeeds().stderr, "");
+}
+
+#[test]
 fn damaged_tables_give_finite_results_or_one_error() {
     let pieces =
         [",", ";", "\"", "\n", "\r", "\0", "-", ":", "/", ".", "é", "e99", "NA", "=", "T", "+01", "9999999"];

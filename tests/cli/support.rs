@@ -1,8 +1,5 @@
 //! Runs the binary in a folder of its own, and reads what it printed.
 
-// Until every topic has landed.
-#![allow(dead_code)]
-
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};

@@ -50,7 +50,7 @@ pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Opt
     let name = start(name);
     let scored = candidates.map(|candidate| (strsim::jaro_winkler(&name, &start(candidate)), candidate));
     scored
-        .filter(|(score, _)| *score > 0.5)
+        .filter(|(score, _)| *score > 0.6)
         .min_by(|a, b| b.0.total_cmp(&a.0))
         .map(|(_, candidate)| candidate)
 }

@@ -111,7 +111,8 @@ impl Schema {
         let (known_names, known_axes) = (self.names.len(), self.x.clone());
         let mut cells = CellReader::new(table, &self.options, self.trained);
         let mut rows = Rows::new(xs.len(), y_dim);
-        let (mut names, mut waiting, mut seen_short) = (vec![String::new(); NAME_BATCH], 0, false);
+        let (mut names, mut waiting) = (vec![String::new(); NAME_BATCH], 0);
+        let mut oddities = Oddities::default();
         let mut pass = table.pass();
         while let Some(row) = pass.next_row()? {
             for (x, &column) in self.x.iter_mut().zip(&xs) {
@@ -126,12 +127,9 @@ impl Schema {
                 rows.series.extend(names.iter().map(|name| self.names.number(name) as u32));
             }
             ensure!(rows.len() < MAX_ROWS, "{} has more rows than the limit of {MAX_ROWS}", table.name());
-            if !seen_short && ys.iter().any(|&column| row.is_short(column)) {
-                seen_short = true;
-                warn(format_args!("{}: the row has too few cells; its last are taken as empty", row.place()));
-            }
+            oddities.check(&row, &ys);
         }
-
+        oddities.finish(table);
         rows.series.extend(names[..waiting].iter().map(|name| self.names.number(name) as u32));
 
         for (x, &column) in known_axes.iter().zip(&xs) {
@@ -146,6 +144,37 @@ impl Schema {
             }
         }
         Ok(rows)
+    }
+}
+
+/// Rows that can be read, but perhaps not as they were meant. Each kind gets one warning.
+#[derive(Default)]
+struct Oddities {
+    seen_short: bool,
+    totals: usize,
+    ends_in_total: bool,
+}
+
+impl Oddities {
+    fn check(&mut self, row: &Row, ys: &[usize]) {
+        const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
+        if !self.seen_short && ys.iter().any(|&column| row.is_short(column)) {
+            self.seen_short = true;
+            warn(format_args!("{}: the row has too few cells; its last are taken as empty", row.place()));
+        }
+        let first = row.cell(0).trim_end_matches(':');
+        self.ends_in_total = TOTALS.iter().any(|word| word.eq_ignore_ascii_case(first));
+        self.totals += usize::from(self.ends_in_total);
+    }
+
+    /// A series called Total has more rows than the last.
+    fn finish(self, table: &Table) {
+        if self.ends_in_total && self.totals == 1 {
+            warn(format_args!(
+                "{}: the last row is read as a point; if it holds totals, delete it",
+                table.name()
+            ));
+        }
     }
 }
 
