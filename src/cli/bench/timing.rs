@@ -25,8 +25,9 @@ impl Timing {
             let start = Instant::now();
             run(calls)?;
             let seconds = start.elapsed().as_secs_f64();
-            if samples.is_empty() && seconds < SAMPLE_SECONDS.min(budget) {
-                calls *= 2;
+            if seconds < SAMPLE_SECONDS.min(budget) {
+                // Any samples so far were long only by accident, such as a driver compiling late.
+                (samples, calls, spent) = (Vec::new(), 2 * calls, 0.0);
             } else {
                 samples.push(seconds / calls as f64);
                 spent += seconds;
