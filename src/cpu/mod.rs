@@ -26,11 +26,14 @@ use weights::Weights;
 use crate::Result;
 use crate::backend::{Backend, State, Step};
 use crate::batch::Batch;
-use crate::plan::{Capacity, Part, Plan, Visit, schedule};
+use crate::plan::{Capacity, Part, Plan, Visit, WRITE, WRITE_BACK, schedule};
 
 pub const CAPACITY: Capacity = Capacity { context: 1024, targets: 1024, series: 128 };
 /// Rows that a visit aims for: enough to pay for loading the weights, few enough for the second-level cache.
 const VISIT_ROWS: usize = 512;
+/// What one pass over targets may hold, and the fewest rows that pay for a pass over the weights.
+const PASS_FLOATS: usize = 100_000;
+const LEAST_PASS_ROWS: usize = 96;
 const MOST_LANES: usize = 32;
 /// Floats in all lanes' gradients together.
 const LANE_MEMORY: usize = 1 << 26;
@@ -96,16 +99,19 @@ impl Cores {
     /// Returns the lane's part of what the next round needs.
     fn train_lane(&self, batch: &Batch, visits: &[Visit], carried: &[f32], gradient: &mut [f32]) -> Vec<f32> {
         let (Self { plan, weights, .. }, mut scratch) = (self, self.scratch());
-        for (index, visit) in visits.iter().enumerate() {
-            scratch.load(plan, batch, visit);
-            match visit.part {
-                Part::Read => scratch.store(plan.sums, carried),
-                Part::WriteBack => scratch.store(plan.sums_gradient, carried),
-                Part::Whole | Part::Write => {}
-            }
-            for phase in visit.part.phases(true) {
-                scratch.run(plan, weights, &plan.phases[*phase], index > 0 && visit.part.adds_in(*phase));
-                scratch.add_gradient(&plan.phases[*phase], gradient);
+        for (index, whole) in visits.iter().enumerate() {
+            for (visit, phases) in self.passes(whole) {
+                scratch.load(plan, batch, &visit);
+                match whole.part {
+                    Part::Read if !visit.continues => scratch.store(plan.sums, carried),
+                    Part::WriteBack => scratch.store(plan.sums_gradient, carried),
+                    _ => {}
+                }
+                for &phase in phases {
+                    let continues = visit.continues || (index > 0 && whole.part != Part::Whole);
+                    scratch.run(plan, weights, &plan.phases[phase], continues && visit.part.adds_in(phase));
+                    scratch.add_gradient(&plan.phases[phase], gradient);
+                }
             }
         }
         match visits[0].part {
@@ -113,6 +119,29 @@ impl Cores {
             Part::Read => scratch.values(plan.sums_gradient).to_vec(),
             Part::Whole | Part::WriteBack => Vec::new(),
         }
+    }
+
+    /// A visit in passes that stay within the cache: the many targets of one series go forward and back a few at a
+    /// time, while its context waits in the scratch buffers.
+    fn passes(&self, visit: &Visit) -> Vec<(Visit, &'static [usize])> {
+        let rows =
+            (PASS_FLOATS / self.plan.floats_per_row(true)[1]).next_multiple_of(24).max(LEAST_PASS_ROWS);
+        let part =
+            |part, context, targets| Visit { part, context, targets, continues: false, ..visit.clone() };
+        if visit.series.len() > 1 || visit.targets.len() < 2 * rows {
+            return vec![(
+                part(visit.part, visit.context.clone(), visit.targets.clone()),
+                visit.part.phases(true),
+            )];
+        }
+        let reads = visit.targets.clone().step_by(rows).map(|first| {
+            let read = part(Part::Read, 0..0, first..visit.targets.end.min(first + rows));
+            (Visit { continues: first > visit.targets.start, ..read }, Part::Read.phases(true))
+        });
+        let on_context = |phases| {
+            (visit.part == Part::Whole).then(|| (part(Part::Whole, visit.context.clone(), 0..0), phases))
+        };
+        on_context(&[WRITE][..]).into_iter().chain(reads).chain(on_context(&[WRITE_BACK])).collect()
     }
 
     /// The sums of one series, from the visits that cover its context.

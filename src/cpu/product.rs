@@ -120,6 +120,14 @@ impl pulp::WithSimd for Task<'_> {
             column = self.panels::<S, 6, 2>(simd, column);
             column = self.panels::<S, 8, 1>(simd, column);
         }
+        #[cfg(target_arch = "x86_64")]
+        if S::F32_LANES >= 8
+            && let Some(avx2) = pulp::x86::V3::try_new()
+        {
+            column = self.panels::<_, 8, 1>(avx2, column);
+            self.panels::<_, 8, 1>(pulp::x86::V3_128b(avx2), column);
+            return;
+        }
         column = self.panels::<_, 6, 1>(Scalar256b, column);
         self.panels::<_, 8, 1>(Scalar128b, column);
     }

@@ -48,19 +48,19 @@ fn places(random: &mut Random, context: usize) -> Vec<f64> {
 }
 
 fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
-    // Series with more points tend to show more turns.
-    let shortest = (0.6 / context as f64).clamp(0.01, 0.1);
-    let length = random.log_uniform(shortest, 0.8);
+    // People measure often enough for neighbouring points to agree, so series with more points show more turns.
+    let shortest = (1.0 / context as f64).clamp(0.01, 0.15);
+    let length = random.log_uniform(shortest, 0.6);
     let mut y = process(random, x, length);
     let mut add =
         |scale: f64, part: Vec<f64>| y.iter_mut().zip(part).for_each(|(y, part)| *y += scale * part);
     if random.chance(0.4) {
         let finer = length * random.uniform(0.1, 0.5);
-        add(random.log_uniform(0.05, 0.5), process(random, x, finer));
+        add(random.log_uniform(0.03, 0.3), process(random, x, finer));
     }
     if random.chance(0.3) {
         let (cycles, phases) =
-            (random.log_uniform(0.7, 0.4 / shortest), [0, 1].map(|_| random.uniform(0.0, TAU)));
+            (random.log_uniform(0.7, 0.22 / shortest), [0, 1].map(|_| random.uniform(0.0, TAU)));
         let overtone = random.uniform(0.0, 0.6);
         let wave = |x: &f64| {
             (TAU * cycles * x + phases[0]).sin() + overtone * (2.0 * TAU * cycles * x + phases[1]).sin()
@@ -77,7 +77,11 @@ fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
             x.iter().map(|x| ((x - middle) / width).tanh()).collect(),
         );
     }
-    add(random.log_uniform(0.01, 0.7), x.iter().map(|_| random.normal()).collect());
+    let noisy = random.chance(if context < 12 { 0.15 } else { 0.4 });
+    add(
+        if noisy { random.log_uniform(0.1, 1.0) } else { random.log_uniform(0.005, 0.1) },
+        x.iter().map(|_| random.normal()).collect(),
+    );
     y
 }
 
