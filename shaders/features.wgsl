@@ -4,39 +4,6 @@
 //   features        a: targets; b: what was read           [GROUPS, width], then the target's own inputs
 //   features_back   the same; c: the features' gradient    the gradient for b, then for log s: [x, GROUPS]
 
-// One number's mass, mean and spread around a target.
-struct Neighbourhood {
-    per_mass: f32,
-    floored_mass: f32,
-    // Near 0 with no point nearby, near 1 with any.
-    trust: f32,
-    mean: f32,
-    mean_square: f32,
-    spread: f32,
-}
-
-fn neighbourhood(sums: vec4f) -> Neighbourhood {
-    let per_mass = 1.0 / (sums.x + TINY_MASS);
-    let means = sums.yz * per_mass;
-    let spread = sqrt(max(means.y - means.x * means.x, 0.0) + VARIANCE_FLOOR);
-    return Neighbourhood(per_mass, sums.x + MASS_FLOOR, sums.x / (sums.x + MASS_FLOOR), means.x, means.y, spread);
-}
-
-// The straight line through a neighbourhood along one x column, in the group's own lengths.
-struct Fit {
-    // Of x, x^2 and x y.
-    means: vec3f,
-    offset: f32,
-    variance: f32,
-    slope: f32,
-}
-
-fn fit_line(near: Neighbourhood, sums: vec4f, s: f32, x: f32) -> Fit {
-    let means = sums.xyz * near.per_mass;
-    let variance = s * s * max(means.y - means.x * means.x, 0.0) + RIDGE;
-    return Fit(means, s * (means.x - x), variance, s * (means.z - means.x * near.mean) / variance);
-}
-
 @compute @workgroup_size(THREADS)
 fn features(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = thread_index(workgroup, local) / GROUPS;
@@ -54,12 +21,11 @@ fn features(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_i
     }
     for (var block = first + stage.channels; block < first + stage.width; block += 1u + stage.x_columns) {
         let near = neighbourhood(load4(stage.b, row, block));
-        let q = near.trust;
-        store4(stage.output, row, block, vec4(q * near.mean, log(near.floored_mass) / 3.0, q * near.spread, q));
+        store4(stage.output, row, block, number_features(near));
         for (var column = 0u; column < stage.x_columns; column++) {
             let cell = block + 1u + column;
             let fit = fit_line(near, load4(stage.b, row, cell), sharpness(column, group), arena[float_at(stage.a, row, column)]);
-            store4(stage.output, row, cell, q * vec4(fit.offset, sqrt(fit.variance), fit.slope, -fit.offset * fit.slope));
+            store4(stage.output, row, cell, near.trust * line_features(fit));
         }
     }
 }
@@ -79,7 +45,7 @@ fn block_back(row: u32, group: u32, block: u32, d_live: f32) {
         let s = sharpness(column, group);
         let fit = fit_line(near, load4(stage.b, row, cell), s, arena[float_at(stage.a, row, column)]);
         let h = load4(stage.c, row, cell);
-        d_trust += dot(h, vec4(fit.offset, sqrt(fit.variance), fit.slope, -fit.offset * fit.slope));
+        d_trust += dot(h, line_features(fit));
         let d_offset = q * (h.x - h.w * fit.slope);
         let d_slope = q * (h.z - h.w * fit.offset);
         let d_variance = q * h.y / (2.0 * sqrt(fit.variance)) - d_slope * fit.slope / fit.variance;

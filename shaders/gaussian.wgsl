@@ -7,11 +7,6 @@
 
 const HALF_LN_TAU = 0.9189385;
 
-// ln(1 + small), by its series where 1 + small would lose the digits.
-fn ln_1p(small: f32) -> f32 {
-    return select(log(1.0 + small), small * (1.0 - small * (0.5 - small / 3.0)), small < 0.01);
-}
-
 @compute @workgroup_size(THREADS)
 fn gaussian(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = thread_index(group, local);
@@ -27,7 +22,7 @@ fn gaussian(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index
         if arena[truth + 1u] > 0.0 {
             let raw = arena[float_at(stage.a, row, stage.numbers + number)];
             let small = exp(-abs(raw));
-            let sigma = stage.floor + (1.0 - stage.floor) * (max(raw, 0.0) + ln_1p(small));
+            let sigma = sigma_of(raw, stage.floor);
             let sigmoid = select(small, 1.0, raw >= 0.0) / (1.0 + small);
             let z = (arena[truth] - arena[float_at(stage.a, row, number)]) / sigma;
             arena[float_at(stage.output, row, number)] = -z / sigma;

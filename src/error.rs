@@ -27,6 +27,38 @@ pub enum Error {
     /// The model scales by its context, so a context cannot be extended or merged.
     #[error("this model scales by its context, so a context cannot grow: encode all its points again")]
     CannotGrow,
+    /// A buffer slice holds less than the call reads or writes.
+    #[error("the slice for {name} has {found} bytes and needs {needed}")]
+    BufferTooSmall {
+        /// The argument.
+        name: &'static str,
+        /// Bytes that it must have.
+        needed: u64,
+        /// Bytes that it has.
+        found: u64,
+    },
+    /// A buffer slice does not start on a float, or does not hold whole rows.
+    #[error(
+        "the slice for {name} has {size} bytes at offset {offset}: it must start at a multiple of 4 and hold whole rows of {row} bytes"
+    )]
+    BufferMisaligned {
+        /// The argument.
+        name: &'static str,
+        /// Where the slice starts in its buffer.
+        offset: u64,
+        /// Its length in bytes.
+        size: u64,
+        /// Bytes in one row.
+        row: u64,
+    },
+    /// A buffer was made without a usage that the call needs.
+    #[error("the buffer for {name} must be made with {needed:?}")]
+    BufferUsage {
+        /// The argument.
+        name: &'static str,
+        /// The usage that it lacks.
+        needed: wgpu::BufferUsages,
+    },
     /// No device answers to the name asked for.
     #[error("{0}")]
     NoDevice(String),

@@ -6,12 +6,14 @@
 //! - A [`Model`] is weights and a [`Config`]: new, [built in](Model::built_in) or [from a file](Model::from_bytes).
 //! - A [`Predictor`] runs one on a [`Device`], from slices.
 //! - A [`Trainer`] trains one on any [`Source`] of series.
+//! - [`embed`] does both inside a wgpu app, on its device, its encoder and its buffers.
 
 mod backend;
 mod batch;
 mod cpu;
 mod data;
 mod device;
+pub mod embed;
 mod error;
 mod gpu;
 mod model;

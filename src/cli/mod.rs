@@ -13,6 +13,7 @@ mod output;
 mod plot;
 mod predict;
 mod sample;
+mod selftest;
 mod suggest;
 mod table;
 mod train;
@@ -72,6 +73,9 @@ enum Command {
     },
     /// List the devices that --device takes
     Devices,
+    /// Check every kernel against the reference on one device, and print a report
+    #[command(after_help = "Example:\n  cnp selftest --device gpu")]
+    Selftest(device::DeviceArg),
     /// Time training and prediction on this machine's devices
     #[command(after_help = bench::EXAMPLES)]
     Bench(bench::Args),
@@ -93,6 +97,7 @@ impl Command {
             Self::Complete(args) => images::complete::run(&args),
             Self::Info { model } => info::run(&model),
             Self::Devices => device::list(),
+            Self::Selftest(device) => selftest::run(&device),
             Self::Bench(args) => bench::run(&args),
             Self::Completions { shell } => completions(shell),
         }

@@ -6,6 +6,7 @@ use super::shaders::{Shader, THREADS};
 use super::{Kernels, Workspace};
 use crate::plan::Plan;
 
+#[derive(Debug)]
 pub struct Optimiser {
     /// The two corrections, then scratch for the norm.
     pub corrections: Buffer,

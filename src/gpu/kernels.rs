@@ -27,9 +27,10 @@ pub struct Counts {
 pub struct Kernels {
     pub device: wgpu::Device,
     pub tiles: Tiles,
-    /// The bindings of `shared/arena.wgsl`, and those of `adam.wgsl`.
+    /// The bindings of `shared/arena.wgsl`, those of `adam.wgsl`, and those of `embed/bindings.wgsl`.
     stage_layout: BindGroupLayout,
     adam_layout: BindGroupLayout,
+    embed_layout: BindGroupLayout,
     pipelines: Mutex<HashMap<(Shader, &'static str), ComputePipeline>>,
     counts: Mutex<Counts>,
 }
@@ -55,6 +56,7 @@ impl Kernels {
             tiles,
             stage_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE]),
             adam_layout: layout(&[UNIFORM, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE]),
+            embed_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE, WRITE]),
             pipelines: Mutex::default(),
             counts: Mutex::default(),
         }
@@ -106,7 +108,11 @@ impl Kernels {
     }
 
     fn layout(&self, shader: Shader) -> &BindGroupLayout {
-        if shader == Shader::Adam { &self.adam_layout } else { &self.stage_layout }
+        match shader {
+            Shader::Adam => &self.adam_layout,
+            Shader::Rows | Shader::Context => &self.embed_layout,
+            _ => &self.stage_layout,
+        }
     }
 
     /// Binds whole buffers, in the order of the shader's bindings.

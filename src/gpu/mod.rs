@@ -8,6 +8,7 @@ mod adapter;
 mod arena;
 mod backend;
 mod courier;
+pub mod examples;
 mod kernels;
 mod linear;
 mod replay;

@@ -19,6 +19,9 @@ pub const CHAIN: usize = 8;
 /// The most weight gradients: both networks, the head, and the decoder's first layer in two parts.
 pub const JOBS: usize = 2 * MAX_LAYERS + 2;
 
+/// The least size of a value that stands for none in a caller's buffer.
+pub const MISSING: f32 = 1e38;
+
 /// A file of `shaders/`, with the constants that vary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shader {
@@ -33,13 +36,18 @@ pub enum Shader {
     Payload,
     Features,
     Adam,
+    Rows,
+    Context,
+    Repack,
 }
 
+/// The text of files in `shaders/`, for a module one folder below `src/`.
 macro_rules! files {
     ($($name:literal),*) => {
         concat!($(include_str!(concat!("../../shaders/", $name, ".wgsl")), "\n"),*)
     };
 }
+pub(crate) use files;
 
 impl Shader {
     /// Every variant that any adapter or the sweep can ask for.
@@ -48,7 +56,15 @@ impl Shader {
             Tiles::LAYER_CHOICES.map(|tile| [false, true].map(|backward| Self::Linear { tile, backward }));
         let fixed = [Self::Sum, Self::Mean, Self::Gaussian, Self::Categorical, Self::Adam];
         let local = [Self::Shares, Self::Slots, Self::Payload, Self::Features];
-        [layers.as_flattened(), &Tiles::GRADIENT_CHOICES.map(Self::WeightGradient), &fixed, &local].concat()
+        let embedding = [Self::Rows, Self::Context, Self::Repack];
+        [
+            layers.as_flattened(),
+            &Tiles::GRADIENT_CHOICES.map(Self::WeightGradient),
+            &fixed,
+            &local,
+            &embedding,
+        ]
+        .concat()
     }
 
     /// A whole WGSL module.
@@ -58,6 +74,8 @@ impl Shader {
         let on_floats = |own| {
             ["alias Cell = f32;\n", files!("shared/arena", "shared/stage", "shared/floats"), own].concat()
         };
+        let on_arena = |own| ["alias Cell = f32;\n", files!("shared/arena"), own].concat();
+        let on_rows = |own| on_arena(files!("shared/sigma", "embed/units", "embed/bindings")) + own;
         let body = match self {
             Self::Linear { tile, backward } => {
                 format!("const BACKWARD = {backward};\n") + &tiled(files!("linear"), tile)
@@ -66,18 +84,21 @@ impl Shader {
             Self::Sum => on_vectors(files!("sum")),
             Self::Mean => on_vectors(files!("mean")),
             Self::Slots => on_vectors(files!("slots")),
-            Self::Gaussian => on_floats(files!("gaussian")),
+            Self::Gaussian => on_floats(files!("shared/sigma", "gaussian")),
             Self::Categorical => on_floats(files!("categorical")),
             Self::Shares => on_floats(files!("shares")),
             Self::Payload => on_floats(files!("payload")),
-            Self::Features => on_floats(files!("features")),
+            Self::Features => on_floats(files!("shared/neighbourhood", "features")),
             Self::Adam => files!("adam").to_owned(),
+            Self::Rows => on_rows(files!("embed/rows")),
+            Self::Context => on_rows(files!("embed/context")),
+            Self::Repack => on_arena(files!("embed/repack")),
         };
         header() + files!("shared/visit") + &body
     }
 }
 
-fn header() -> String {
+pub fn header() -> String {
     let counts = [
         ("THREADS", THREADS),
         ("GRID_WIDTH", GRID_WIDTH),
@@ -92,6 +113,7 @@ fn header() -> String {
         ("TINY_MASS", TINY_MASS),
         ("VARIANCE_FLOOR", VARIANCE_FLOOR),
         ("RIDGE", RIDGE),
+        ("MISSING", MISSING),
         ("NEW_1", (1.0 - BETA1) as f32),
         ("NEW_2", (1.0 - BETA2) as f32),
         ("EPSILON", EPSILON as f32),
@@ -99,7 +121,7 @@ fn header() -> String {
     constants(&counts) + &numbers.map(|(name, value)| format!("const {name} = {value:e}f;\n")).concat()
 }
 
-fn constants(counts: &[(&str, usize)]) -> String {
+pub fn constants(counts: &[(&str, usize)]) -> String {
     counts.iter().map(|(name, value)| format!("const {name} = {value}u;\n")).collect()
 }
 

@@ -34,6 +34,19 @@ uniforms! {
         channels: u32, width: u32, slots: u32, centres: u32, sharpness: u32,
         first_logit: u32, labels: u32, truth_pair: u32, total: u32, gradient_len: u32,
     } padding 0
+    struct Places {
+        context: Matrix, targets: Matrix, truth: Matrix, outputs: Matrix, sums: Matrix,
+        flags: u32, one_hot: u32, levels: u32, target_floats: u32, result_floats: u32,
+        staged_targets: u32, staged_results: u32, zero: u32,
+    } padding 0
+    struct Units { x_columns: u32, columns: u32, numbers: u32, centred: u32, context_scaled: u32, floor: f32 } padding 2
+    struct Column {
+        centre: f32, spread: f32, origin: f32, is_log: u32, labels: u32, place: u32, pair: u32, result: u32,
+    } padding 0
+    struct Repack {
+        rows: u32, columns: u32, source: u32, source_row: u32, source_column: u32,
+        destination: u32, destination_row: u32, destination_column: u32, masked: u32, mask: u32,
+    } padding 2
 }
 
 impl Visit {

@@ -47,7 +47,7 @@ pub struct Workspace {
     pub visit: Buffer,
     /// The gradient so far, by split. The optimiser empties it.
     pub partials: Buffer,
-    pub(super) layout: Arena,
+    pub(crate) layout: Arena,
     most_splits: usize,
     training: bool,
     phases: [Vec<Dispatch>; 4],

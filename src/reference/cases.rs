@@ -25,6 +25,16 @@ pub fn model(config: Config, seed: u64) -> Result<Model> {
     Ok(model.with_parameters(&lively))
 }
 
+/// The model with its raw sigmas and logits pushed to about 100 and -100 in turn, where a careless `exp` overflows.
+pub fn saturated(model: &Model) -> Model {
+    let (layout, numbers) = (Layout::of(model.config()), Shape::of(model.config()).numbers.len());
+    let (head, mut pushed) = (layout.decoder[layout.decoder.len() - 1], parameters(model).to_vec());
+    for output in numbers..head.outputs {
+        pushed[head.bias() + output] = [100.0, -100.0][output % 2];
+    }
+    model.with_parameters(&pushed)
+}
+
 /// One series for each `[context, targets]`. With several outputs, a fifth of the values are missing, but never all
 /// of a point's.
 pub fn episodes(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Vec<Episode> {
@@ -69,6 +79,11 @@ pub fn mean_gradient(config: &Config, summed: &[f32]) -> (f64, Vec<Tensor<f64>>)
     (f64::from(summed[layout.len]) / count, tensors)
 }
 
+/// The local mean's variances are differences of f32 sums, which costs it a digit.
+pub fn tolerance(config: &Config) -> f64 {
+    if config.aggregate == Aggregate::Mean { 2e-5 } else { 5e-4 }
+}
+
 /// What was compared, and its [`relative_error`].
 pub type Errors = Vec<(String, f64)>;
 
@@ -101,18 +116,23 @@ fn padding_is_zero(config: &Config, mut summed: Vec<f32>) -> bool {
 /// The error in the losses along some steps, and in how far the weights moved. Adam divides by a gradient's own size,
 /// which magnifies rounding in the smallest ones, so the movement is compared as a whole.
 pub fn training_errors(backend: &mut dyn Backend, model: &Model, steps: &[Step]) -> Result<Errors> {
+    backend.train(steps)?;
+    Ok(errors_after(model, steps, &backend.losses()?, &backend.state()?.parameters))
+}
+
+/// [`training_errors`] for steps that were taken elsewhere.
+pub fn errors_after(model: &Model, steps: &[Step], losses: &[f32], trained: &[f32]) -> Errors {
     let mut reference = Reference::new(model);
     let start = reference.tensors.clone();
     let step = |step: &Step| reference.step(&step.batch, step.rate.into(), step.clip.map(f64::from));
     let expected: Vec<f64> = steps.iter().map(step).collect();
-    backend.train(steps)?;
-    let losses: Vec<f64> = backend.losses()?.into_iter().map(f64::from).collect();
-    let trained = widen(&Layout::of(model.config()).tensors(&backend.state()?.parameters));
+    let losses: Vec<f64> = losses.iter().map(|&loss| loss.into()).collect();
+    let trained = widen(&Layout::of(model.config()).tensors(trained));
     let distance = |from: &[Tensor<f64>]| {
         let pairs = from.iter().zip(&reference.tensors).flat_map(|(a, b)| a.values.iter().zip(&b.values));
         pairs.map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
     };
     let movement = distance(&trained) / distance(&start);
     let movement = if movement.is_nan() { f64::INFINITY } else { movement };
-    Ok(vec![("losses".into(), relative_error(&losses, &expected)), ("weights".into(), movement)])
+    vec![("losses".into(), relative_error(&losses, &expected)), ("weights".into(), movement)]
 }

@@ -8,6 +8,7 @@ mod compare;
 mod heads;
 mod local;
 mod mlp;
+pub mod recorded;
 
 pub use compare::{relative_error, widen};
 pub use heads::{categorical, gaussian, sigma};

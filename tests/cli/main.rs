@@ -11,6 +11,7 @@ mod predict;
 mod questions;
 mod records;
 mod samples;
+mod selftest;
 mod shell;
 mod support;
 mod train;

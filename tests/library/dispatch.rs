@@ -5,10 +5,11 @@ use cnp_wgpu::internal::device::gpu_of;
 use cnp_wgpu::internal::gpu::{Counts, Gpu, GpuBackend, Tiles};
 use cnp_wgpu::internal::model::parameters;
 use cnp_wgpu::internal::plan::{Capacity, Plan};
+use cnp_wgpu::internal::reference::cases::tolerance;
 use cnp_wgpu::internal::reference::{Reference, cases, relative_error};
 use cnp_wgpu::{Aggregate, Column, Config, Device, Model, TrainOptions, Trainer};
 
-use crate::kernels::{AGGREGATES, tolerance};
+use crate::kernels::AGGREGATES;
 use crate::support::{assert_within, gpu};
 
 /// The shared device under these tiles, with counts that no other test touches.

@@ -2,7 +2,7 @@
 
 use cnp_wgpu::internal::backend::Step;
 use cnp_wgpu::internal::device::backend;
-use cnp_wgpu::internal::reference::cases;
+use cnp_wgpu::internal::reference::cases::{self, tolerance};
 use cnp_wgpu::{Aggregate, Config, Device, Scaling};
 
 use crate::support::{assert_within, on_both_back_ends};
@@ -19,11 +19,6 @@ on_both_back_ends!(
 
 pub const AGGREGATES: [Aggregate; 2] = [Aggregate::Mean, Aggregate::Local];
 const RAGGED: [[usize; 2]; 5] = [[5, 3], [0, 2], [1, 1], [9, 0], [17, 21]];
-
-/// The local mean's variances are differences of f32 sums, which costs it a digit.
-pub fn tolerance(config: &Config) -> f64 {
-    if config.aggregate == Aggregate::Mean { 2e-5 } else { 5e-4 }
-}
 
 /// Runs the batches one after another on one back end, so that anything left over from one shows in the next.
 fn check(device: &Device, config: Config, batches: &[Vec<[usize; 2]>]) {

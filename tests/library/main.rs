@@ -1,9 +1,11 @@
 //! Tests of the library. Those whose name ends in `gpu` need an adapter, and fail with the remedy if there is none.
 
 mod dispatch;
+mod embed;
 mod heads;
 mod kernels;
 mod model_file;
+mod portability;
 mod prediction;
 mod properties;
 mod pytorch;

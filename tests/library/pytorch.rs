@@ -4,12 +4,12 @@ use cnp_wgpu::internal::backend::Step;
 use cnp_wgpu::internal::batch::{Batch, Packer};
 use cnp_wgpu::internal::device::backend;
 use cnp_wgpu::internal::model::{Layout, Tensor};
+use cnp_wgpu::internal::reference::cases::tolerance;
 use cnp_wgpu::internal::reference::cases::{self, Errors};
 use cnp_wgpu::internal::reference::{Reference, relative_error, widen};
 use cnp_wgpu::{Device, Episode, Model, Normal, Points, Predictions, Predictor};
 use safetensors::{Dtype, SafeTensors};
 
-use crate::kernels::tolerance;
 use crate::support::{assert_within, on_both_back_ends};
 
 on_both_back_ends!(

@@ -1,0 +1,103 @@
+// Between the caller's units and the network's: `Frame`, `Packer` and `Predictions` in f32.
+//
+// The file that includes this one declares `table`, and says where things are: `moments_of(series, column)`,
+// `decoded(row, index)` and `set_result(row, index, value)`.
+
+struct Units {
+    x_columns: u32,
+    // x columns and outputs.
+    columns: u32,
+    numbers: u32,
+    // What is taken from the context: the mean of y as a level, or centre and spread of everything.
+    centred: u32,
+    context_scaled: u32,
+    floor: f32,
+}
+
+// One column of the caller's rows.
+struct Column {
+    // From the origin.
+    centre: f32,
+    spread: f32,
+    origin: f32,
+    is_log: u32,
+    // 0 for a number.
+    labels: u32,
+    // A number's place among the numbers, or a class's first label among the labels.
+    place: u32,
+    // Its pair in a row of the truth, and its first float in a row of results.
+    pair: u32,
+    result: u32,
+}
+
+struct Table {
+    @size(32) units: Units,
+    columns: array<Column>,
+}
+
+const BOUND = 1e6;
+const LEAST_NORMAL = 1.2e-38;
+const GREATEST = 3e38;
+
+// An axis is [centre, spread].
+fn standardise(value: f32, axis: vec2f) -> f32 {
+    return clamp((value - axis.x) / axis.y, -BOUND, BOUND);
+}
+
+// Moments are [count, mean, standard deviation].
+fn axis_of(series: u32, index: u32) -> vec2f {
+    let column = table.columns[index];
+    let moments = moments_of(series, index);
+    if moments.x > 0.0 && table.units.context_scaled != 0u {
+        let tenth = 0.1 * abs(moments.y + column.origin);
+        let of_constant = select(column.spread, tenth, tenth >= LEAST_NORMAL);
+        return vec2(moments.y, select(of_constant, moments.z, moments.z >= LEAST_NORMAL));
+    }
+    let centred = moments.x > 0.0 && index >= table.units.x_columns;
+    return vec2(select(column.centre, moments.y, centred), column.spread);
+}
+
+fn level_of(series: u32, index: u32) -> f32 {
+    return standardise(axis_of(series, index).x, vec2(table.columns[index].centre, table.columns[index].spread));
+}
+
+// The decoder's output as each output's mean and standard deviation, or probabilities.
+fn write_results(series: u32, row: u32) {
+    for (var index = table.units.x_columns; index < table.units.columns; index++) {
+        let column = table.columns[index];
+        if column.labels == 0u {
+            write_number(row, column, axis_of(series, index));
+        } else {
+            write_probabilities(row, column);
+        }
+    }
+}
+
+fn write_number(row: u32, column: Column, axis: vec2f) {
+    var mean = axis.x + axis.y * decoded(row, column.place);
+    var sd = axis.y * sigma_of(decoded(row, table.units.numbers + column.place), table.units.floor);
+    if column.is_log != 0u {
+        // The log-normal's. e^88 is the last power that f32 holds.
+        let variance = min(sd * sd, 88.0);
+        let series = variance * (1.0 + variance * (0.5 + variance / 6.0));
+        mean = exp(min(mean + 0.5 * variance, 88.0));
+        sd = mean * sqrt(select(exp(variance) - 1.0, series, variance < 0.01));
+    }
+    set_result(row, column.result, clamp(mean, -GREATEST, GREATEST));
+    set_result(row, column.result + 1u, min(sd, GREATEST));
+}
+
+fn write_probabilities(row: u32, column: Column) {
+    let first = 2u * table.units.numbers + column.place;
+    var top = decoded(row, first);
+    for (var label = 1u; label < column.labels; label++) {
+        top = max(top, decoded(row, first + label));
+    }
+    var sum = 0.0;
+    for (var label = 0u; label < column.labels; label++) {
+        sum += exp(decoded(row, first + label) - top);
+    }
+    for (var label = 0u; label < column.labels; label++) {
+        set_result(row, column.result + label, exp(decoded(row, first + label) - top) / sum);
+    }
+}

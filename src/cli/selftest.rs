@@ -1,0 +1,166 @@
+//! `cnp selftest`: every kernel against the f64 reference on the user's device, as a report for a bug report.
+
+use anyhow::{Result, ensure};
+use cnp_wgpu::internal::backend::Step;
+use cnp_wgpu::internal::device::{backend, gpu_of};
+use cnp_wgpu::internal::reference::cases::{self, Errors, tolerance};
+use cnp_wgpu::internal::reference::recorded;
+use cnp_wgpu::{Aggregate, Config, Device, Model, Scaling};
+
+use super::device::{DeviceArg, announce};
+use super::output::print;
+
+const RAGGED: &[[usize; 2]] = &[[5, 3], [0, 2], [1, 1], [9, 0], [17, 21]];
+const STEPS: u64 = 10;
+
+#[derive(Clone, Copy)]
+enum Work {
+    /// Outputs, loss and every gradient, on series of these sizes.
+    Gradient(&'static [[usize; 2]]),
+    Training,
+    RecordedPrediction,
+    RecordedTraining,
+}
+
+struct Check {
+    name: &'static str,
+    model: Model,
+    work: Work,
+}
+
+fn checks(aggregate: Aggregate, on_gpu: bool) -> Result<Vec<Check>> {
+    let model = |config| cases::model(config, 3);
+    let (plain, both_heads) = (cases::config(aggregate, 1, 1, &[]), cases::config(aggregate, 2, 2, &[3, 4]));
+    let changed = |config: &Config, change: fn(&mut Config)| {
+        let mut config = config.clone();
+        change(&mut config);
+        model(config)
+    };
+    let notebook = changed(&plain, |config| (config.encoder, config.decoder) = (vec![128; 4], vec![128; 2]))?;
+    let wide = changed(&plain, |config| (config.encoder, config.decoder) = (vec![1023, 65], vec![257, 31]))?;
+    let centred = changed(&both_heads, |config| config.scaling = Scaling::Centred)?;
+    let (plain, both_heads) = (model(plain)?, model(both_heads)?);
+    let mut checks = vec![
+        ("ragged and empty series", plain.clone(), Work::Gradient(RAGGED)),
+        ("rows around tile edges", plain.clone(), Work::Gradient(&[[127, 129], [128, 128], [257, 63]])),
+        ("one long series", plain.clone(), Work::Gradient(&[[8300, 8200]])),
+        ("600 short series", plain, Work::Gradient(&[[3, 1]; 600])),
+        ("128-wide layers", notebook, Work::Gradient(RAGGED)),
+        ("wide, odd layers", wide, Work::Gradient(&[[70, 3], [2, 67]])),
+        ("numbers and classes, with gaps", centred.clone(), Work::Gradient(RAGGED)),
+        ("1,000 classes", model(cases::config(aggregate, 1, 0, &[1000]))?, Work::Gradient(RAGGED)),
+        ("logits and raw sigmas of +-100", cases::saturated(&both_heads), Work::Gradient(RAGGED)),
+        ("ten steps of Adam", both_heads.clone(), Work::Training),
+    ];
+    if on_gpu {
+        checks.extend([
+            ("recorded prediction", centred.clone(), Work::RecordedPrediction),
+            ("recorded prediction at +-100", cases::saturated(&both_heads), Work::RecordedPrediction),
+            ("ten recorded steps", centred, Work::RecordedTraining),
+        ]);
+    }
+    Ok(checks.into_iter().map(|(name, model, work)| Check { name, model, work }).collect())
+}
+
+impl Check {
+    fn errors(&self, device: &Device) -> cnp_wgpu::Result<Errors> {
+        let (model, config) = (&self.model, self.model.config());
+        let gpu = || gpu_of(device).expect("only a GPU gets the recorded checks");
+        match self.work {
+            Work::Gradient(sizes) => {
+                cases::errors(&mut *backend(device, model)?, model, &cases::batch(config, sizes, 4)?)
+            }
+            Work::Training => {
+                let step = |seed| {
+                    Ok(Step { batch: cases::batch(config, RAGGED, seed)?, rate: 3e-3, clip: Some(0.5) })
+                };
+                let steps = (0..STEPS).map(step).collect::<cnp_wgpu::Result<Vec<_>>>()?;
+                cases::training_errors(&mut *backend(device, model)?, model, &steps)
+            }
+            Work::RecordedPrediction => gpu().guarded(|| {
+                recorded::prediction_errors(gpu(), model, 8, &cases::episodes(config, RAGGED, 4))
+            }),
+            Work::RecordedTraining => {
+                gpu().guarded(|| recorded::training_errors(gpu(), model, RAGGED, STEPS))
+            }
+        }
+    }
+
+    fn limit(&self) -> f64 {
+        let steps = matches!(self.work, Work::Training | Work::RecordedTraining);
+        tolerance(self.model.config()) * if steps { 10.0 } else { 1.0 }
+    }
+}
+
+/// Whether a check passed, and the rest of its line. A failure names all that is over the limit, since the first
+/// tensor to go wrong points at the kernel.
+fn judge(outcome: cnp_wgpu::Result<Errors>, limit: f64) -> (bool, String) {
+    let errors = match outcome {
+        Ok(errors) => errors,
+        Err(error) => return (false, format!("FAILED: {error}")),
+    };
+    let worst = errors.iter().map(|(_, error)| *error).fold(0.0, f64::max);
+    let over = errors.iter().filter(|(_, error)| error.is_nan() || *error > limit);
+    let over: String = over.map(|(what, error)| format!("\n    {what}: {error:.1e}")).collect();
+    (
+        over.is_empty(),
+        format!("{worst:>8.1e}  {limit:>5.0e}  {}{over}", if over.is_empty() { "ok" } else { "FAILED" }),
+    )
+}
+
+fn heading(device: &Device) -> String {
+    use std::env::consts::{ARCH, OS};
+    let mut lines =
+        vec![format!("cnp {} on {OS} {ARCH}", env!("CARGO_PKG_VERSION")), format!("device: {device}")];
+    if let Some(gpu) = gpu_of(device) {
+        let (info, tiles) = (gpu.device.adapter_info(), gpu.kernels.tiles);
+        lines.push(format!("driver: {} {}", info.driver, info.driver_info));
+        lines.push(format!(
+            "ids:    vendor {:#06x}, device {:#06x}, {:?}",
+            info.vendor, info.device, info.device_type
+        ));
+        lines.push(format!("tiles:  {}; {}; {}", tiles.few, tiles.many, tiles.gradient));
+    } else {
+        lines.push("No WGSL runs on the CPU back end: --device gpu checks an adapter.".into());
+    }
+    lines.push(format!("\n{:<39}{:>8}  {:>5}", "against the f64 reference", "error", "limit"));
+    lines.join("\n")
+}
+
+pub fn run(device: &DeviceArg) -> Result<()> {
+    let device = device.select()?;
+    announce(&device);
+    print(heading(&device))?;
+    let (mut count, mut failed) = (0, 0);
+    for (aggregate, label) in [(Aggregate::Mean, "mean"), (Aggregate::Local, "local")] {
+        for check in checks(aggregate, device.is_gpu())? {
+            let (passed, verdict) = judge(check.errors(&device), check.limit());
+            (count, failed) = (count + 1, failed + usize::from(!passed));
+            print(format!("{label:<7}{:<32}{verdict}", check.name))?;
+        }
+    }
+    let verdict = if failed == 0 { "PASSED" } else { "FAILED" };
+    print(format!("\n{verdict}: {} of {count} checks agree with the reference on {device}", count - failed))?;
+    ensure!(
+        failed == 0,
+        "this device gives wrong results: use another, and put the report above in a bug report"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_error_a_nan_and_a_refusal_each_fail_and_are_named() {
+        let judged = |error| judge(Ok(vec![("outputs".into(), 1e-7), ("loss".into(), error)]), 1e-5);
+        assert!(judged(1e-5).0);
+        for error in [2e-5, f64::INFINITY, f64::NAN] {
+            let (passed, line) = judged(error);
+            assert!(!passed && line.contains("loss") && !line.contains("outputs"), "{line}");
+        }
+        let (passed, line) = judge(Err(cnp_wgpu::Error::Gpu("out of memory".into())), 1.0);
+        assert!(!passed && line.contains("out of memory"), "{line}");
+    }
+}

@@ -1,0 +1,114 @@
+//! One linear layer.
+
+use wgpu::{BindGroup, BufferSlice, CommandEncoder};
+
+use super::rig::{BACKWARD, FORWARD, Port, Rig, Site, blank_plan, check_width};
+use crate::Result;
+use crate::embed::station::begin;
+use crate::gpu::Optimiser;
+use crate::plan::{self, Op, Rows, WeightGradient};
+
+/// `output = input weightᵀ + bias`, with a ReLU if asked: PyTorch's `nn.Linear`. The [module's page](super) has an
+/// example.
+#[derive(Debug)]
+pub struct Linear {
+    rig: Rig,
+    /// Adds up the splits of the weights' gradient.
+    optimiser: (Optimiser, BindGroup),
+    weights: [Port; 2],
+    weight_gradients: [Port; 2],
+    input: Port,
+    output: Port,
+    input_gradient: Port,
+    output_gradient: Port,
+}
+
+impl Linear {
+    /// A layer for so many rows, of 1 to 4,096 inputs and outputs. Its weights start as zeros.
+    pub fn new(
+        device: &wgpu::Device,
+        rows: usize,
+        [inputs, outputs]: [usize; 2],
+        relu: bool,
+    ) -> Result<Self> {
+        check_width(inputs).and(check_width(outputs))?;
+        let mut plan = blank_plan(1, 0.5)?;
+        let [x, y, d_x, d_y] =
+            [inputs, outputs, inputs, outputs].map(|width| plan.add_buffer(Rows::Context, width));
+        plan.layout.len = (x.columns + 4) * y.columns;
+        plan.add_stage(FORWARD, Op::Linear(plan::Linear::Forward { weights: 0, bias: true, relu }), &[x], y);
+        plan.add_stage(BACKWARD, Op::Linear(plan::Linear::Backward { weights: 0 }), &[d_y], d_x);
+        let gradient = WeightGradient { input: x, gradient: d_y, weights: 0, bias: true };
+        plan.phases[BACKWARD.0].weight_gradients.push(gradient);
+
+        let (rig, plan) = Rig::new(device, plan, &[rows])?;
+        let optimiser = Optimiser::new(&rig.workspace.kernels, &plan, &rig.parameters, 1);
+        let weight = |buffer| Site { buffer, first: 0, steps: [1, y.columns] };
+        let bias = |buffer| Site { buffer, first: x.columns * y.columns, steps: [0, 1] };
+        let bindings = optimiser.bind(&rig.workspace);
+        Ok(Self {
+            weights: [
+                rig.inlet("weight", [outputs, inputs], weight(&rig.parameters), None),
+                rig.inlet("bias", [1, outputs], bias(&rig.parameters), None),
+            ],
+            weight_gradients: [
+                rig.outlet("weight_gradient", [outputs, inputs], weight(&optimiser.gradient)),
+                rig.outlet("bias_gradient", [1, outputs], bias(&optimiser.gradient)),
+            ],
+            input: rig.inlet("input", [rows, inputs], rig.site(x), None),
+            output: rig.outlet("output", [rows, outputs], rig.site(y)),
+            input_gradient: rig.outlet("input_gradient", [rows, inputs], rig.site(d_x)),
+            output_gradient: rig.inlet("output_gradient", [rows, outputs], rig.site(d_y), relu.then_some(y)),
+            optimiser: (optimiser, bindings),
+            rig,
+        })
+    }
+
+    /// Takes `weight` as `[outputs, inputs]` and `bias` as `[outputs]`.
+    pub fn set_weights(
+        &self,
+        encoder: &mut CommandEncoder,
+        weight: BufferSlice,
+        bias: BufferSlice,
+    ) -> Result<()> {
+        for checked in [self.weights[0].with(weight)?, self.weights[1].with(bias)?] {
+            self.rig.transfer(encoder, checked);
+        }
+        Ok(())
+    }
+
+    /// From `[rows, inputs]` to `[rows, outputs]`.
+    pub fn forward(
+        &self,
+        encoder: &mut CommandEncoder,
+        input: BufferSlice,
+        output: BufferSlice,
+    ) -> Result<()> {
+        let (input, output) = (self.input.with(input)?, self.output.with(output)?);
+        self.rig.transfer(encoder, input);
+        self.rig.run(encoder, FORWARD);
+        self.rig.transfer(encoder, output);
+        Ok(())
+    }
+
+    /// Goes back through the last [`forward`](Self::forward). Each gradient has the shape of what it is for.
+    pub fn backward(
+        &self,
+        encoder: &mut CommandEncoder,
+        output_gradient: BufferSlice,
+        input_gradient: BufferSlice,
+        [weight_gradient, bias_gradient]: [BufferSlice; 2],
+    ) -> Result<()> {
+        let ([weight, bias], (optimiser, bindings)) = (&self.weight_gradients, &self.optimiser);
+        let results = [
+            self.input_gradient.with(input_gradient)?,
+            weight.with(weight_gradient)?,
+            bias.with(bias_gradient)?,
+        ];
+        self.rig.transfer(encoder, self.output_gradient.with(output_gradient)?);
+        self.rig.run(encoder, BACKWARD);
+        optimiser.record(&self.rig.workspace.kernels, &mut begin(encoder), bindings, false);
+        results.into_iter().for_each(|checked| self.rig.transfer(encoder, checked));
+        Ok(())
+    }
+}

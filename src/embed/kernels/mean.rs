@@ -1,0 +1,94 @@
+//! The mean of each series' rows.
+
+use wgpu::{Buffer, BufferSlice, BufferUsages, CommandEncoder};
+
+use super::rig::{BACKWARD, FORWARD, Port, Rig, blank_plan, check_width};
+use crate::Result;
+use crate::plan::{Matrix, Op, Rows};
+
+/// The mean row of each of several series, whose rows lie end to end. An empty series gives zeros.
+///
+/// ```
+/// # use cnp_wgpu::{embed::{Readback, kernels::Mean}, internal::gpu::examples};
+/// # let (device, queue) = examples::open()?;
+/// # let buffer = |floats: &[f32]| examples::buffer(&device, floats);
+/// let (values, means) = (buffer(&[1.0, 3.0, 7.0]), buffer(&[0.0; 3]));
+/// let mut encoder = device.create_command_encoder(&Default::default());
+/// Mean::new(&device, &[2, 0, 1], 1)?.forward(&mut encoder, values.slice(..), means.slice(..))?;
+/// # let mut readback = Readback::new(&device, 3);
+/// # readback.request(&mut encoder, means.slice(..))?;
+/// # queue.submit([encoder.finish()]);
+/// # device.poll(cnp_wgpu::wgpu::PollType::wait_indefinitely()).unwrap();
+/// assert_eq!(readback.take()?, Some(vec![2.0, 0.0, 7.0]));
+/// # Ok::<(), cnp_wgpu::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Mean {
+    rig: Rig,
+    /// A row of ones and its place in the arena, where it stands for every row's live flag and activation.
+    ones: (Buffer, u64),
+    values: Port,
+    means: Port,
+    values_gradient: Port,
+    means_gradient: Port,
+}
+
+impl Mean {
+    /// For up to 4,096 series of these lengths, and rows of 1 to 4,096 floats.
+    pub fn new(device: &wgpu::Device, lengths: &[usize], columns: usize) -> Result<Self> {
+        check_width(columns)?;
+        let mut plan = blank_plan(1, 0.5)?;
+        let [values, d_values] = [(); 2].map(|()| plan.add_buffer(Rows::Context, columns));
+        let [ones, d_means, d_sums] = [(); 3].map(|()| plan.add_buffer(Rows::Series, columns));
+        let [sums, means] = [(); 2].map(|()| plan.add_buffer(Rows::Series, values.columns + 4));
+        let ones = Matrix { rows: Rows::Context, stride: 0, ..ones };
+        plan.add_stage(FORWARD, Op::Sum, &[values, ones.slice(0, 4)], sums);
+        plan.add_stage(FORWARD, Op::Average, &[sums], means);
+        plan.add_stage(BACKWARD, Op::AverageBack, &[sums, d_means], d_sums);
+        plan.add_stage(BACKWARD, Op::Spread, &[d_sums, ones.slice(0, 4), ones], d_values);
+
+        let (rig, _) = Rig::new(device, plan, lengths)?;
+        let (by_row, by_series) = ([lengths.iter().sum(), columns], [lengths.len(), columns]);
+        let row = vec![1f32; ones.columns];
+        let row =
+            rig.workspace.kernels.filled("cnp ones", bytemuck::cast_slice(&row), BufferUsages::COPY_SRC);
+        Ok(Self {
+            ones: (row, rig.workspace.offset(ones)),
+            values: rig.inlet("values", by_row, rig.site(values), None),
+            means: rig.outlet("means", by_series, rig.site(means)),
+            values_gradient: rig.outlet("values_gradient", by_row, rig.site(d_values)),
+            means_gradient: rig.inlet("means_gradient", by_series, rig.site(d_means), None),
+            rig,
+        })
+    }
+
+    /// From `[rows, columns]` to `[series, columns]`.
+    pub fn forward(
+        &self,
+        encoder: &mut CommandEncoder,
+        values: BufferSlice,
+        means: BufferSlice,
+    ) -> Result<()> {
+        let (values, means, (ones, offset)) =
+            (self.values.with(values)?, self.means.with(means)?, &self.ones);
+        encoder.copy_buffer_to_buffer(ones, 0, &self.rig.workspace.arena, *offset, ones.size());
+        self.rig.transfer(encoder, values);
+        self.rig.run(encoder, FORWARD);
+        self.rig.transfer(encoder, means);
+        Ok(())
+    }
+
+    /// Goes back through the last [`forward`](Self::forward), from `[series, columns]` to `[rows, columns]`.
+    pub fn backward(
+        &self,
+        encoder: &mut CommandEncoder,
+        means_gradient: BufferSlice,
+        values_gradient: BufferSlice,
+    ) -> Result<()> {
+        let result = self.values_gradient.with(values_gradient)?;
+        self.rig.transfer(encoder, self.means_gradient.with(means_gradient)?);
+        self.rig.run(encoder, BACKWARD);
+        self.rig.transfer(encoder, result);
+        Ok(())
+    }
+}

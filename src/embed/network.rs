@@ -1,0 +1,265 @@
+//! A model on the caller's device, and the contexts that it encodes and decodes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use wgpu::{BufferSlice, BufferUsages, CommandEncoder};
+
+use super::slices::Rows;
+use super::station::{Bound, Entry, Resident, Script, Station, begin, kernels_on, moments_start};
+use super::table;
+use crate::error::require;
+use crate::gpu::{Counts, capacity_limit, uniforms};
+use crate::model::parameters;
+use crate::plan::{Capacity, Part, Plan};
+use crate::{Error, Model, Result, Scaling};
+
+/// How a [`Network`] meets the app's buffers. Start from the default and set what differs.
+///
+/// ```
+/// # use cnp_wgpu::embed::{Network, Options};
+/// # let (device, _) = cnp_wgpu::internal::gpu::examples::open()?;
+/// // An f32 holds today's epoch seconds to two minutes, so buffers count from the start of 2025.
+/// let mut options = Options::default();
+/// options.origin = vec![1_735_689_600.0, 0.0];
+/// let network = Network::with_options(&device, &cnp_wgpu::Model::built_in("curves")?, &options)?;
+/// # Ok::<(), cnp_wgpu::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// What a 0 in a buffer stands for, in each x column and then each output. Predicted means are measured from it
+    /// too. It must be 0 for classes and on a log scale. Default empty, which is all zeros.
+    pub origin: Vec<f64>,
+    /// Rows worked on at a time, lowered to what the device holds. Longer slices go in chunks, so it only trades
+    /// memory for dispatches. Default 4,096.
+    pub chunk_rows: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { origin: Vec::new(), chunk_rows: 4096 }
+    }
+}
+
+/// A model on the app's device, ready to record predictions. The [module's page](super) describes its buffers.
+///
+/// A call that returns an error has recorded nothing.
+pub struct Network {
+    model: Model,
+    pub(super) station: Station,
+    /// Visit n is of one series with n rows, of either kind.
+    script: Script,
+}
+
+/// An encoded context on the GPU: a sum and a count of fixed size, which answer any number of targets.
+///
+/// It belongs to the [`Network`] that made it.
+///
+/// ```
+/// # use cnp_wgpu::embed::{Network, Readback};
+/// # use cnp_wgpu::internal::gpu::examples;
+/// # let (device, queue) = examples::open()?;
+/// # let log = examples::buffer(&device, &[-1.0, 0.5, 0.0, 0.1, 1.0, -0.4]);
+/// let network = Network::new(&device, &cnp_wgpu::Model::built_in("gp-rbf")?)?;
+/// let (so_far, this_frame) = (network.context(), network.context());
+///
+/// let mut encoder = device.create_command_encoder(&Default::default());
+/// network.extend(&mut encoder, &so_far, log.slice(0..16))?; // two points of 8 bytes
+/// network.extend(&mut encoder, &this_frame, log.slice(16..24))?;
+/// network.merge(&mut encoder, &so_far, &this_frame)?;
+/// this_frame.clear(&mut encoder);
+///
+/// let mut readback = Readback::new(&device, 1);
+/// readback.request(&mut encoder, so_far.count())?;
+/// queue.submit([encoder.finish()]);
+/// # device.poll(cnp_wgpu::wgpu::PollType::wait_indefinitely()).unwrap();
+/// assert_eq!(readback.take()?.map(|words| words[0].to_bits()), Some(3));
+/// # Ok::<(), cnp_wgpu::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Context {
+    pub(super) bound: Bound,
+    /// The weights of its network, by which that knows it.
+    owner: wgpu::Buffer,
+}
+
+impl Context {
+    /// Empties it, so that it gives the prior.
+    pub fn clear(&self, encoder: &mut CommandEncoder) {
+        encoder.clear_buffer(&self.bound.buffer, 0, None);
+    }
+
+    /// The number of points in it, as one u32 to copy from.
+    pub fn count(&self) -> BufferSlice<'_> {
+        self.bound.buffer.slice(..4)
+    }
+}
+
+impl Network {
+    /// Puts the model on the device and compiles its kernels, with the default [`Options`].
+    pub fn new(device: &wgpu::Device, model: &Model) -> Result<Self> {
+        Self::with_options(device, model, &Options::default())
+    }
+
+    /// As [`new`](Self::new), with an origin or another size of chunk.
+    pub fn with_options(device: &wgpu::Device, model: &Model, options: &Options) -> Result<Self> {
+        require!(options.chunk_rows > 0, Config, "chunk_rows must be at least 1");
+        let (kernels, plan) = (kernels_on(device)?, Plan::new(model.config()));
+        let table = table::bytes(model.config(), &plan.shape, &options.origin)?;
+        let rows = capacity_limit(&kernels, &plan, false).context.min(options.chunk_rows);
+        let visit =
+            |rows| (uniforms::Visit::new(Part::Whole, [rows, rows, 1], false), [[0, 0], [rows, rows]]);
+        let script = Script::new(&kernels, (0..=rows).map(visit));
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
+        let resident = Arc::new(Resident {
+            parameters: kernels.filled("cnp parameters", bytemuck::cast_slice(parameters(model)), usage),
+            table: kernels.filled("cnp columns", &table, BufferUsages::STORAGE),
+            scaled: model.config().scaling != Scaling::Fixed,
+            kernels,
+            plan,
+        });
+        let station = Station::new(&resident, Capacity { context: rows, targets: rows, series: 1 }, false);
+        Ok(Self { model: model.clone(), station, script })
+    }
+
+    /// Floats in a row of results: two for each number, and one for each label of each class output.
+    pub fn result_floats(&self) -> usize {
+        self.station.places.result_floats as usize
+    }
+
+    /// Makes an empty context.
+    pub fn context(&self) -> Context {
+        Context { bound: self.station.context(), owner: self.station.resident.parameters.clone() }
+    }
+
+    /// Replaces a context's points with these. It works under every [`Scaling`].
+    pub fn encode(&self, encoder: &mut CommandEncoder, context: &Context, points: BufferSlice) -> Result<()> {
+        let (points, count) = self.points(context, points)?;
+        context.clear(encoder);
+        if self.station.resident.scaled {
+            for rows in self.chunks(count) {
+                let visit = self.cue(encoder, rows.len());
+                self.station.stage_context(encoder, &points, &rows);
+                self.station.run(&mut begin(encoder), Entry::Moments, &context.bound, visit);
+            }
+        }
+        self.add(encoder, context, &points, count);
+        Ok(())
+    }
+
+    /// Adds points to a context, at the cost of those points alone. Without [`Scaling::Fixed`] it gives
+    /// [`Error::CannotGrow`].
+    pub fn extend(&self, encoder: &mut CommandEncoder, context: &Context, points: BufferSlice) -> Result<()> {
+        self.check_grows()?;
+        let (points, count) = self.points(context, points)?;
+        self.add(encoder, context, &points, count);
+        Ok(())
+    }
+
+    /// Adds the points of `other` to a context. Without [`Scaling::Fixed`] it gives [`Error::CannotGrow`].
+    pub fn merge(&self, encoder: &mut CommandEncoder, context: &Context, other: &Context) -> Result<()> {
+        self.check_grows()?;
+        self.check_owns(context)?;
+        self.check_owns(other)?;
+        let bytes = 4 * moments_start(&self.station.resident.plan) as u64;
+        encoder.copy_buffer_to_buffer(&other.bound.buffer, 0, &self.station.staged, 0, bytes);
+        self.station.run(&mut begin(encoder), Entry::AddContext, &context.bound, &uniforms::Visit::default());
+        Ok(())
+    }
+
+    /// Predicts at each row of `at`, and writes as many rows to the start of `results`.
+    pub fn decode(
+        &self,
+        encoder: &mut CommandEncoder,
+        context: &Context,
+        at: BufferSlice,
+        results: BufferSlice,
+    ) -> Result<()> {
+        self.check_owns(context)?;
+        let at = Rows::input("at", at, self.station.resident.plan.shape.x)?;
+        let count = at.count()?;
+        let results = Rows::output("results", results, self.result_floats())?.holding(count)?;
+        for rows in self.chunks(count) {
+            self.station.stage_targets(encoder, &at, &rows);
+            self.read(encoder, context, rows.len());
+            results.write(encoder, &rows, &self.station.staged, self.station.places.staged_results as usize);
+        }
+        Ok(())
+    }
+
+    /// The weights as training has left them, to copy from. Only [`model_with`](Self::model_with) knows their order.
+    pub fn weights(&self) -> BufferSlice<'_> {
+        self.station.resident.parameters.slice(..)
+    }
+
+    /// The model with [`weights`](Self::weights) that were read back: to save, or to run elsewhere.
+    pub fn model_with(&self, weights: &[f32]) -> Result<Model> {
+        let (needed, found) = (parameters(&self.model).len(), weights.len());
+        require!(found == needed, Input, "the model has {needed} floats of weights, not {found}");
+        let finite = weights.iter().all(|weight| weight.is_finite());
+        require!(finite, Input, "the weights are not finite: train again at a lower rate");
+        Ok(self.model.with_parameters(weights))
+    }
+
+    /// For tests: what has been asked of the device so far.
+    #[doc(hidden)]
+    pub fn counts(&self) -> Counts {
+        *self.station.resident.kernels.counts()
+    }
+
+    /// Takes so many staged targets to staged results. With none, it still does the work of the series as a whole.
+    pub(super) fn read(&self, encoder: &mut CommandEncoder, context: &Context, rows: usize) {
+        let (station, visit) = (&self.station, self.cue(encoder, rows));
+        let pass = &mut begin(encoder);
+        station.run(pass, Entry::LoadSums, &context.bound, visit);
+        station.run(pass, Entry::ImportTargets, &context.bound, visit);
+        station.workspace.record(pass, Part::Read, visit);
+        station.run(pass, Entry::ExportResults, &context.bound, visit);
+    }
+
+    fn add(&self, encoder: &mut CommandEncoder, context: &Context, points: &Rows, count: usize) {
+        for rows in self.chunks(count) {
+            let (station, visit) = (&self.station, self.cue(encoder, rows.len()));
+            station.stage_context(encoder, points, &rows);
+            let pass = &mut begin(encoder);
+            station.run(pass, Entry::ImportContext, &context.bound, visit);
+            station.workspace.record(pass, Part::Write, visit);
+            station.run(pass, Entry::AddSums, &context.bound, visit);
+        }
+    }
+
+    fn cue(&self, encoder: &mut CommandEncoder, rows: usize) -> &uniforms::Visit {
+        self.script.cue(encoder, &self.station.workspace, rows)
+    }
+
+    fn chunks(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
+        let most = self.station.workspace.capacity.context;
+        (0..count).step_by(most).map(move |start| start..count.min(start + most))
+    }
+
+    fn points<'a>(&self, context: &Context, points: BufferSlice<'a>) -> Result<(Rows<'a>, usize)> {
+        self.check_owns(context)?;
+        let points = Rows::input("points", points, self.station.resident.columns())?;
+        points.count().map(|count| (points, count))
+    }
+
+    fn check_grows(&self) -> Result<()> {
+        if self.station.resident.scaled { Err(Error::CannotGrow) } else { Ok(()) }
+    }
+
+    pub(super) fn check_owns(&self, context: &Context) -> Result<()> {
+        require!(
+            context.owner == self.station.resident.parameters,
+            Input,
+            "the context belongs to another network"
+        );
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Network {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Network").field("model", &self.model).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,219 @@
+//! A workspace with the kernels that bring the caller's rows in and out: the host's side of `shaders/embed/`.
+//!
+//! Rows are copied to a staging buffer on the GPU, a chunk at a time. That costs little beside the layers, and lets
+//! one set of bind groups serve any buffer, offset and length.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline};
+
+use super::slices::Rows;
+use crate::Result;
+use crate::error::require;
+use crate::gpu::shaders::{Shader, THREADS};
+use crate::gpu::{Kernels, Tiles, Workspace, uniforms};
+use crate::plan::{Capacity, Plan};
+
+/// Kernels for a borrowed device. Its errors are its owner's to catch, so what would cause one is refused here.
+pub fn kernels_on(device: &wgpu::Device) -> Result<Arc<Kernels>> {
+    let (limits, defaults) = (device.limits(), wgpu::Limits::default());
+    macro_rules! check {
+        ($($limit:ident),*) => {$(
+            let (name, has, least) = (stringify!($limit), limits.$limit, defaults.$limit);
+            require!(has >= least, Gpu, "the device's {name} is {has}: request wgpu's default of {least}");
+        )*};
+    }
+    check!(
+        max_storage_buffers_per_shader_stage,
+        max_storage_buffer_binding_size,
+        max_buffer_size,
+        max_compute_invocations_per_workgroup,
+        max_compute_workgroup_size_x,
+        max_compute_workgroup_storage_size,
+        max_compute_workgroups_per_dimension
+    );
+    Ok(Arc::new(Kernels::new(device, Tiles::for_adapter(&device.adapter_info()))))
+}
+
+pub fn begin(encoder: &mut CommandEncoder) -> ComputePass<'_> {
+    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("cnp"), timestamp_writes: None })
+}
+
+/// Visits' uniforms and series' starts, made ahead. A queue's writes all land before a submit, so each visit copies
+/// its own from here instead.
+pub struct Script {
+    buffer: Buffer,
+    /// Where each visit's bytes start, and the end.
+    offsets: Vec<u64>,
+    visits: Vec<uniforms::Visit>,
+}
+
+impl Script {
+    pub fn new<Starts: IntoIterator<Item = [usize; 2]>>(
+        kernels: &Kernels,
+        entries: impl IntoIterator<Item = (uniforms::Visit, Starts)>,
+    ) -> Self {
+        let (mut bytes, mut offsets, mut visits) = (Vec::new(), vec![0], Vec::new());
+        for (visit, starts) in entries {
+            bytes.extend(bytemuck::bytes_of(&visit));
+            bytes.extend(starts.into_iter().flatten().flat_map(|row| (row as u32).to_le_bytes()));
+            offsets.push(bytes.len() as u64);
+            visits.push(visit);
+        }
+        Self { buffer: kernels.filled("cnp script", &bytes, BufferUsages::COPY_SRC), offsets, visits }
+    }
+
+    /// Makes one of the visits the workspace's current one.
+    pub fn cue(&self, encoder: &mut CommandEncoder, workspace: &Workspace, index: usize) -> &uniforms::Visit {
+        let (visit, end) = (self.offsets[index], self.offsets[index + 1]);
+        let starts = visit + size_of::<uniforms::Visit>() as u64;
+        encoder.copy_buffer_to_buffer(&self.buffer, visit, &workspace.visit, 0, starts - visit);
+        encoder.copy_buffer_to_buffer(&self.buffer, starts, &workspace.starts, 0, end - starts);
+        &self.visits[index]
+    }
+}
+
+/// An entry point of `embed/rows.wgsl` or `embed/context.wgsl`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Entry {
+    Moments,
+    ImportContext,
+    ImportTargets,
+    ExportResults,
+    JoinRate,
+    AddSums,
+    AddContext,
+    LoadSums,
+}
+
+impl Entry {
+    fn pipeline(self, kernels: &Kernels) -> ComputePipeline {
+        match self {
+            Self::Moments => kernels.pipeline(Shader::Rows, "moments"),
+            Self::ImportContext => kernels.pipeline(Shader::Rows, "import_context"),
+            Self::ImportTargets => kernels.pipeline(Shader::Rows, "import_targets"),
+            Self::ExportResults => kernels.pipeline(Shader::Rows, "export_results"),
+            Self::JoinRate => kernels.pipeline(Shader::Rows, "join_rate"),
+            Self::AddSums => kernels.pipeline(Shader::Context, "add_sums"),
+            Self::AddContext => kernels.pipeline(Shader::Context, "add_context"),
+            Self::LoadSums => kernels.pipeline(Shader::Context, "load_sums"),
+        }
+    }
+}
+
+/// A model's weights and columns on a device.
+pub struct Resident {
+    pub kernels: Arc<Kernels>,
+    pub plan: Plan,
+    pub parameters: Buffer,
+    pub table: Buffer,
+    /// Whether a context's moments must be known before any of its rows is imported.
+    pub scaled: bool,
+}
+
+impl Resident {
+    /// Floats in a row of points.
+    pub fn columns(&self) -> usize {
+        self.plan.shape.x + self.plan.shape.outputs()
+    }
+}
+
+/// The `Context` of `embed/bindings.wgsl`, bound to one station.
+#[derive(Debug)]
+pub struct Bound {
+    pub buffer: Buffer,
+    bindings: BindGroup,
+}
+
+pub struct Station {
+    pub resident: Arc<Resident>,
+    pub workspace: Workspace,
+    pub staged: Buffer,
+    pub places: uniforms::Places,
+    uniform: Buffer,
+    pipelines: HashMap<Entry, ComputePipeline>,
+}
+
+impl Station {
+    pub fn new(resident: &Arc<Resident>, capacity: Capacity, training: bool) -> Self {
+        use Entry::*;
+        let Resident { kernels, plan, parameters, scaled, .. } = &**resident;
+        let workspace = Workspace::new(kernels, plan, parameters, capacity, training);
+        let places = places(resident, &workspace, training);
+        let results = if training { 2 } else { capacity.targets * places.result_floats as usize };
+        let own: &[Entry] =
+            if training { &[JoinRate] } else { &[ExportResults, AddSums, AddContext, LoadSums] };
+        let entries = [ImportContext, ImportTargets].iter().chain(own).chain(scaled.then_some(&Moments));
+        Self {
+            resident: Arc::clone(resident),
+            staged: kernels
+                .storage("cnp rows", (places.staged_results as usize + results).max(moments_start(plan))),
+            uniform: kernels.filled("cnp places", bytemuck::bytes_of(&places), BufferUsages::UNIFORM),
+            pipelines: entries.map(|&entry| (entry, entry.pipeline(kernels))).collect(),
+            workspace,
+            places,
+        }
+    }
+
+    /// An empty context, with moments for each series that a visit can hold.
+    pub fn context(&self) -> Bound {
+        let Resident { kernels, plan, parameters, table, .. } = &*self.resident;
+        let Workspace { visit, arena, starts, partials, capacity, .. } = &self.workspace;
+        let moments = 4 * capacity.series * self.resident.columns();
+        let buffer = kernels.storage("cnp context", moments_start(plan) + moments);
+        let buffers =
+            [visit, &self.uniform, arena, parameters, starts, partials, table, &self.staged, &buffer];
+        Bound { bindings: kernels.bind(Shader::Rows, &buffers), buffer }
+    }
+
+    pub fn stage_context(&self, encoder: &mut CommandEncoder, points: &Rows, rows: &std::ops::Range<usize>) {
+        points.read(encoder, rows, &self.staged, 0);
+    }
+
+    pub fn stage_targets(&self, encoder: &mut CommandEncoder, targets: &Rows, rows: &std::ops::Range<usize>) {
+        targets.read(encoder, rows, &self.staged, self.places.staged_targets as usize);
+    }
+
+    /// `visit` must be the one last cued.
+    pub fn run(&self, pass: &mut ComputePass, entry: Entry, context: &Bound, visit: &uniforms::Visit) {
+        let [context_rows, targets, series, _] = visit.counts.map(|count| count as usize);
+        let threads = match entry {
+            Entry::Moments => series * self.resident.columns() * THREADS,
+            Entry::ImportContext => context_rows,
+            Entry::ImportTargets | Entry::ExportResults => targets,
+            Entry::JoinRate => 1,
+            Entry::AddSums | Entry::AddContext | Entry::LoadSums => self.resident.plan.sums.stride,
+        };
+        let groups = [threads.div_ceil(THREADS), 1];
+        self.resident.kernels.dispatch(pass, &self.pipelines[&entry], &context.bindings, groups);
+    }
+}
+
+/// The floats of a context before its moments: the count and both levels of the sums.
+pub fn moments_start(plan: &Plan) -> usize {
+    1 + 2 * plan.sums.stride
+}
+
+fn places(resident: &Resident, workspace: &Workspace, training: bool) -> uniforms::Places {
+    let (plan, shape, capacity) = (&resident.plan, &resident.plan.shape, workspace.capacity);
+    let matrix = |matrix| workspace.layout.matrix(matrix);
+    let flags = shape.x + shape.numbers.len();
+    let target_floats = if training { resident.columns() } else { shape.x };
+    let staged_targets = capacity.context * resident.columns();
+    uniforms::Places {
+        context: matrix(plan.context),
+        targets: matrix(plan.targets),
+        truth: if training { matrix(plan.truth) } else { uniforms::Matrix::default() },
+        outputs: matrix(plan.outputs),
+        sums: matrix(plan.sums),
+        flags: if shape.flags > 0 { flags as u32 } else { 0 },
+        one_hot: (flags + shape.flags) as u32,
+        levels: (flags + shape.flags + shape.labels()) as u32,
+        target_floats: target_floats as u32,
+        result_floats: shape.decoder_outputs() as u32,
+        staged_targets: staged_targets as u32,
+        staged_results: (staged_targets + capacity.targets * target_floats) as u32,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,119 @@
+//! The recorded API's distance from the reference, for the tests and `cnp selftest`.
+
+use wgpu::{BufferSlice, CommandEncoder};
+
+use super::cases::{self, Errors};
+use super::{Reference, relative_error};
+use crate::backend::Step;
+use crate::batch::Packer;
+use crate::embed::{MISSING, Network, Options, Readback};
+use crate::gpu::{Gpu, examples};
+use crate::model::{padded, parameters};
+use crate::{Config, Episode, Error, Model, Points, Predictions, Query, Result};
+
+/// Points as a buffer holds them.
+pub fn rows(config: &Config, points: Points) -> Vec<f32> {
+    let points = points.x.chunks(config.x.len()).zip(points.y.chunks(config.y.len()));
+    let values = points.flat_map(|(x, y)| x.iter().chain(y));
+    values.map(|&value| if value.is_nan() { MISSING } else { value as f32 }).collect()
+}
+
+/// Submits the encoder, waits, and returns the slice.
+pub fn finish(gpu: &Gpu, mut encoder: CommandEncoder, slice: BufferSlice) -> Result<Vec<f32>> {
+    let mut readback = Readback::new(&gpu.device, slice.size() as usize / 4);
+    readback.request(&mut encoder, slice)?;
+    gpu.queue.submit([encoder.finish()]);
+    // Another thread's wait may be the one that runs the callback, a moment after ours has returned.
+    for _ in 0..1000 {
+        gpu.wait(None)?;
+        if let Some(floats) = readback.take()? {
+            return Ok(floats);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Err(Error::Gpu("it finished its work and sent no results".into()))
+}
+
+/// The reference's rows of results.
+pub fn results(model: &Model, Query { context, at }: Query) -> Result<Vec<f64>> {
+    let packer = Packer::new(model.config());
+    let (frame, mut batch, width) = (packer.frame(context)?, packer.empty(), packer.shape.decoder_outputs());
+    packer.push(&mut batch, &frame, context, at);
+    let outputs = Reference::new(model).predict(&batch);
+    let pad = |row: &[f64]| {
+        (0..padded(width)).map(|index| *row.get(index).unwrap_or(&0.0) as f32).collect::<Vec<_>>()
+    };
+    let mut predictions = Predictions::with_capacity(&packer, 0);
+    predictions.push(&packer, &frame, &outputs.chunks(width).flat_map(pad).collect::<Vec<_>>());
+    let mut results = Vec::new();
+    for target in 0..predictions.len() {
+        for output in 0..packer.shape.outputs() {
+            results.extend(
+                predictions.number(target, output).iter().flat_map(|number| [number.mean(), number.sd()]),
+            );
+            results.extend(predictions.probabilities(target, output).unwrap_or_default());
+        }
+    }
+    Ok(results)
+}
+
+pub fn error(found: &[f32], expected: &[f64]) -> f64 {
+    relative_error(&found.iter().map(|&value| value.into()).collect::<Vec<_>>(), expected)
+}
+
+/// Predicts each episode in turn through one context, all in one encoder.
+pub fn prediction_errors(
+    gpu: &Gpu,
+    model: &Model,
+    chunk_rows: usize,
+    episodes: &[Episode],
+) -> Result<Errors> {
+    let network = Network::with_options(&gpu.device, model, &Options { chunk_rows, ..Options::default() })?;
+    let expected =
+        episodes.iter().map(|episode| results(model, episode.query())).collect::<Result<Vec<_>>>()?;
+    let found = examples::buffer(&gpu.device, &vec![f32::NAN; expected.iter().map(Vec::len).sum()]);
+    let (context, mut encoder, mut done) =
+        (network.context(), gpu.device.create_command_encoder(&Default::default()), 0);
+    for (episode, expected) in episodes.iter().zip(&expected) {
+        let at: Vec<f32> = episode.targets().x.iter().map(|&x| x as f32).collect();
+        let [points, at] =
+            [rows(model.config(), episode.context()), at].map(|rows| examples::buffer(&gpu.device, &rows));
+        network.encode(&mut encoder, &context, points.slice(..))?;
+        network.decode(&mut encoder, &context, at.slice(..), found.slice(done..))?;
+        done += 4 * expected.len() as u64;
+    }
+    let mut found = finish(gpu, encoder, found.slice(..))?.into_iter();
+    let errors = expected.iter().enumerate().map(|(series, expected)| {
+        let found: Vec<f32> = found.by_ref().take(expected.len()).collect();
+        (format!("results of series {series}"), error(&found, expected))
+    });
+    Ok(errors.collect())
+}
+
+/// Takes some steps on series of these sizes, each at its own rate, all in one encoder.
+pub fn training_errors(gpu: &Gpu, model: &Model, sizes: &[[usize; 2]], count: u64) -> Result<Errors> {
+    let (config, network, clip) = (model.config(), Network::new(&gpu.device, model)?, Some(0.5));
+    let training = network.training(sizes, clip)?;
+    let found = examples::buffer(&gpu.device, &vec![f32::NAN; count as usize + parameters(model).len()]);
+    let (mut encoder, mut steps) = (gpu.device.create_command_encoder(&Default::default()), Vec::new());
+    for step in 0..count {
+        let (episodes, rate) = (cases::episodes(config, sizes, step), 1e-3 * (1 + step) as f32);
+        let [context, targets] = [Episode::context, Episode::targets].map(|part| {
+            let floats: Vec<f32> = episodes.iter().flat_map(|episode| rows(config, part(episode))).collect();
+            examples::buffer(&gpu.device, &floats)
+        });
+        training.step(&mut encoder, context.slice(..), targets.slice(..), rate)?;
+        encoder.copy_buffer_to_buffer(
+            training.loss().buffer(),
+            training.loss().offset(),
+            &found,
+            4 * step,
+            4,
+        );
+        steps.push(Step { batch: Packer::new(config).episodes(&episodes)?, rate, clip });
+    }
+    encoder.copy_buffer_to_buffer(network.weights().buffer(), 0, &found, 4 * count, network.weights().size());
+    let found = finish(gpu, encoder, found.slice(..))?;
+    let (losses, weights) = found.split_at(count as usize);
+    Ok(cases::errors_after(model, &steps, losses, weights))
+}
