@@ -129,6 +129,13 @@ fn lying_png(width: u32, height: u32) -> Vec<u8> {
     bytes
 }
 
+fn lying_jpeg() -> Vec<u8> {
+    let mut bytes = saved(ramp(), ImageFormat::Jpeg);
+    let frame = bytes.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
+    bytes[frame + 5..frame + 9].copy_from_slice(&[0x10, 0, 0x10, 0]);
+    bytes
+}
+
 #[test]
 fn a_bad_file_gets_one_line_that_names_the_cause() {
     let folder = Folder::new();
@@ -155,6 +162,7 @@ fn a_bad_file_gets_one_line_that_names_the_cause() {
         (less(png(ramp()), 30), "cut off"),
         (less(turned_jpeg(), 6), "cut off"),
         (lying_png(4096, 4096), "damaged"),
+        (lying_jpeg(), "claims 4096x4096"),
         (lying_png(100_000, 100_000), "1 to 4096"),
         (saved(GrayImage::new(4097, 1), ImageFormat::Jpeg), "1 to 4096"),
     ] {

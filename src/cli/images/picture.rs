@@ -38,7 +38,12 @@ fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     let damaged = |error: ImageError| anyhow!("it is cut off or damaged: {}", error.to_string().trim_end());
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), kind).into_decoder().map_err(damaged)?;
     let (width, height) = decoder.dimensions();
-    Size::new(width as usize, height as usize)?;
+    let size = Size::new(width as usize, height as usize)?;
+    // Each block of 8 x 8 pixels takes a bit at least.
+    ensure!(
+        kind != ImageFormat::Jpeg || size.pixels() / 64 <= 8 * bytes.len(),
+        "it is damaged: its header claims {size} pixels, more than it can hold"
+    );
     ensure!(
         kind != ImageFormat::Jpeg || jpeg_is_whole(bytes),
         "it is cut off or damaged: the JPEG has no end"
