@@ -10,17 +10,28 @@ pub const CONTEXT_SIZES: [usize; 2] = [2, 400];
 const TARGETS: usize = 32;
 /// Above this many points a Cholesky factor would cost more than the training step, and waves are summed instead.
 const EXACT_POINTS: usize = 96;
+/// How far from the context's mean a target may lie, in the context's standard deviations.
+const REACH: f64 = 25.0;
 
 pub fn draw(random: &mut Random) -> Episode {
     let most = if random.chance(0.85) { 48 } else { CONTEXT_SIZES[1] };
     let least = if random.chance(0.3) { CONTEXT_SIZES[0] } else { most / 12 };
     let context = random.log_integer(least, most);
     let x = places(random, context);
-    let y = values(random, &x, context);
+    let y = std::iter::repeat_with(|| values(random, &x, context))
+        .find(|y| within_reach(y, context))
+        .expect("the draws never end");
     let mut episode = Episode::default();
     episode.push_context(&x[..context], &y[..context]);
     episode.push_target(&x[context..], &y[context..]);
     episode
+}
+
+/// Two points that happen to agree would put targets thousands of spreads away, and drown their batch's gradient.
+fn within_reach(y: &[f64], context: usize) -> bool {
+    let mean = y[..context].iter().sum::<f64>() / context as f64;
+    let variance = y[..context].iter().map(|y| (y - mean).powi(2)).sum::<f64>() / context as f64;
+    y.iter().all(|y| (y - mean).abs() <= REACH * variance.sqrt())
 }
 
 /// The context within 0 to 1, scattered or evenly spaced and perhaps with a gap; then targets among and beyond it.
@@ -49,8 +60,9 @@ fn places(random: &mut Random, context: usize) -> Vec<f64> {
 
 fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
     // People measure often enough for neighbouring points to agree, so series with more points show more turns.
-    let shortest = (1.0 / context as f64).clamp(0.01, 0.15);
-    let length = random.log_uniform(shortest, 0.6);
+    let shortest = (0.8 / context as f64).clamp(0.01, 0.12);
+    // Longer lengths, or more trends, would have a few points extrapolated too boldly.
+    let length = random.log_uniform(shortest, 0.3);
     let mut y = process(random, x, length);
     let mut add =
         |scale: f64, part: Vec<f64>| y.iter_mut().zip(part).for_each(|(y, part)| *y += scale * part);
@@ -58,7 +70,7 @@ fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
         let finer = length * random.uniform(0.1, 0.5);
         add(random.log_uniform(0.03, 0.3), process(random, x, finer));
     }
-    if random.chance(0.3) {
+    if random.chance(0.2) {
         let (cycles, phases) =
             (random.log_uniform(0.7, 0.22 / shortest), [0, 1].map(|_| random.uniform(0.0, TAU)));
         let overtone = random.uniform(0.0, 0.6);
@@ -67,10 +79,10 @@ fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
         };
         add(random.log_uniform(0.5, 8.0), x.iter().map(wave).collect());
     }
-    if random.chance(0.3) {
-        add(random.normal() * random.log_uniform(1.0, 20.0), x.to_vec());
+    if random.chance(0.15) {
+        add(random.normal() * random.log_uniform(1.0, 15.0), x.to_vec());
     }
-    if random.chance(0.2) {
+    if random.chance(0.1) {
         let (middle, width) = (random.uniform(0.0, 1.0), random.log_uniform(0.02, 0.4));
         add(
             random.normal() * random.log_uniform(1.0, 10.0),
@@ -88,7 +100,7 @@ fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
 /// A draw with unit variance from one of four kernels, from smooth to rough.
 fn process(random: &mut Random, x: &[f64], length: f64) -> Vec<f64> {
     let kernels = [(Kernel::Rbf, 0), (Kernel::Matern52, 5), (Kernel::Matern32, 3), (Kernel::Exponential, 1)];
-    let (kernel, freedom) = kernels[[0, 0, 1, 1, 2, 2, 3][random.integer(0, 6)]];
+    let (kernel, freedom) = kernels[[0, 1, 1, 2, 2, 2, 3][random.integer(0, 6)]];
     if x.len() <= EXACT_POINTS {
         let jitter = |i, j| if i == j { 1e-8 } else { 0.0 };
         return sample(x.len(), |i, j| kernel.correlation(x[i] - x[j], length) + jitter(i, j), random);
