@@ -7,6 +7,17 @@
 //! - A [`Predictor`] runs one on a [`Device`], from slices.
 //! - A [`Trainer`] trains one on any [`Source`] of series.
 //! - [`embed`] does both inside a wgpu app, on its device, its encoder and its buffers.
+//!
+//! ```
+//! use cnp_wgpu::{Device, Model, Points, Predictor};
+//!
+//! let mut predictor = Predictor::new(&Device::select("auto")?, &Model::built_in("curves")?)?;
+//! let observed = Points { x: &[0.0, 6.0, 9.0, 12.0], y: &[11.2, 10.5, 14.9, 18.6] };
+//! let found: Vec<_> = predictor.predict(observed, &[7.5, 20.0])?.numbers(0).collect();
+//! assert!((10.5..14.9).contains(&found[0].mean()));
+//! assert!(found[1].sd() > found[0].sd(), "the band is wider beyond the points");
+//! # Ok::<(), cnp_wgpu::Error>(())
+//! ```
 
 mod backend;
 mod batch;

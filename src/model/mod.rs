@@ -21,6 +21,7 @@ use crate::{Error, Result};
 /// The files of `weights/`, by name.
 const BUILT_IN: &[(&str, &[u8])] = &[
     ("curves", include_bytes!("../../weights/curves.safetensors")),
+    ("fashion", include_bytes!("../../weights/fashion.safetensors")),
     ("gp-notebook", include_bytes!("../../weights/gp-notebook.safetensors")),
     ("gp-rbf", include_bytes!("../../weights/gp-rbf.safetensors")),
 ];

@@ -217,6 +217,20 @@ fn colour_images_train_with_either_aggregate_and_keep_their_channels_apart() {
 }
 
 #[test]
+fn fashion_completes_a_drawing_of_a_shirt() {
+    let folder = Folder::new();
+    let shirt = GrayImage::from_fn(28, 28, |col, row| {
+        let inside = matches!((col, row), (7..=20, 1..=27) | (3..=24, 3..=9));
+        Luma([if inside { 180 } else { 0 }])
+    });
+    shirt.save(folder.path("shirt.png")).unwrap();
+    let error =
+        |keep| mean_error(&completed(&folder, &format!("fashion shirt.png {keep} --only mean")), &shirt);
+    let errors = ["--pixels 0", "--pixels 100", "--top-half"].map(error);
+    assert!(errors[1].max(errors[2]) < errors[0] / 2.0, "{errors:?}");
+}
+
+#[test]
 fn fine_tuning_keeps_the_models_size() {
     let folder = with_image_model();
     folder.write("large.idx", idx(&[4, 12, 16], &[90; 4 * 12 * 16]));

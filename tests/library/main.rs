@@ -1,5 +1,6 @@
 //! Tests of the library. Those whose name ends in `gpu` need an adapter, and fail with the remedy if there is none.
 
+mod accuracy;
 mod dispatch;
 mod embed;
 mod heads;

@@ -43,7 +43,7 @@ fn assert_close(found: &[f32], expected: &[f64], tolerance: f64) {
     let error = recorded::error(found, expected);
     assert!(
         error <= tolerance,
-        "error {error:e}: {:?} for {:?}",
+        "error {error:e}: over {tolerance:e}: {:?} for {:?}",
         &found[..found.len().min(12)],
         &expected[..expected.len().min(12)]
     );
