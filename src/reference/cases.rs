@@ -18,10 +18,16 @@ pub fn config(aggregate: Aggregate, x: usize, numbers: usize, classes: &[usize])
 }
 
 /// A model whose layers are scaled up until signals keep their size, so that an error deep inside shows outside.
+/// Its sharpnesses all differ, as they do after training, so that mixing up their columns shows too.
 pub fn model(config: Config, seed: u64) -> Result<Model> {
     let (layers, model) = (Layout::of(&config).slots, Model::new(config, seed)?);
     let mut lively = parameters(&model).to_vec();
     lively[..layers].iter_mut().for_each(|weight| *weight *= 2.0);
+    if let Some(local) = Shape::of(model.config()).local {
+        let mut random = Random::new(seed, 1);
+        let log_sharpness = lively[layers + local.centres()..].iter_mut();
+        log_sharpness.for_each(|value| *value += random.uniform(-0.3, 0.0) as f32);
+    }
     Ok(model.with_parameters(&lively))
 }
 
