@@ -5,7 +5,7 @@
 
 use pulp::{Scalar128b, Scalar256b, Simd};
 
-/// Above this in both `columns` and the lesser of the other two sizes, `gemm` is the faster.
+/// Above this in `columns` and `depth`, the right matrix outgrows the cache and packing it is worth the cost.
 const WIDE: usize = 256;
 
 /// `output[rows, columns] = finish(start + left[rows, depth] right[depth, columns])`; `columns` is a multiple of 4.
