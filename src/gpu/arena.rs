@@ -11,7 +11,7 @@ use crate::plan::{Capacity, Matrix, Op, Plan};
 const MOST_ROWS: usize = 65_536;
 const MOST_SERIES: usize = 4096;
 /// The work in one submit, and so in one visit: about 100 ms on an integrated GPU, well short of any watchdog.
-pub const SUBMIT_OPERATIONS: usize = 20_000_000_000;
+pub const SUBMIT_OPERATIONS: u64 = 20_000_000_000;
 /// Regions start on 256 bytes, for coalescing. The gap of one such unit after each lets tests notice a stray write.
 const ALIGNMENT: usize = 64;
 
@@ -22,8 +22,8 @@ pub fn capacity_limit(kernels: &Kernels, plan: &Plan, training: bool) -> Capacit
     let most_series = (budget / 4 / series).clamp(1, MOST_SERIES);
     let per_row = context + target + widest_sum(plan).div_ceil(BLOCK_ROWS);
     let by_memory = budget.saturating_sub(most_series * series) / per_row;
-    let by_time = SUBMIT_OPERATIONS / plan.operations_per_row(training).iter().sum::<usize>().max(1);
-    let rows = by_memory.min(by_time).clamp(1, MOST_ROWS);
+    let by_time = SUBMIT_OPERATIONS / plan.operations_per_row(training).iter().sum::<usize>().max(1) as u64;
+    let rows = by_time.min(by_memory.min(MOST_ROWS) as u64).max(1) as usize;
     // Whole tiles, where there is room for any.
     let rows = if rows > BLOCK_ROWS { rows - rows % BLOCK_ROWS } else { rows };
     Capacity { context: rows, targets: rows, series: most_series }

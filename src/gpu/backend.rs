@@ -150,7 +150,7 @@ impl GpuBackend {
                 courier.upload(&workspace.arena, workspace.offset(matrix), rows)?;
             }
             courier.compute(
-                visit.counts().iter().zip(operations).map(|(rows, each)| rows * each).sum(),
+                visit.counts().iter().zip(operations).map(|(&rows, each)| rows as u64 * each as u64).sum(),
                 |pass| {
                     workspace.record(pass, visit.part, &uniform);
                     if let Some(optimiser) =

@@ -18,7 +18,7 @@ const IN_FLIGHT: usize = 3;
 pub struct Courier {
     gpu: Gpu,
     encoder: Option<CommandEncoder>,
-    operations: usize,
+    operations: u64,
     inbox: Buffer,
     staged: Vec<u8>,
     outbox: Buffer,
@@ -62,7 +62,7 @@ impl Courier {
     }
 
     /// Records one pass of about so many operations.
-    pub fn compute(&mut self, operations: usize, record: impl FnOnce(&mut ComputePass)) -> Result<()> {
+    pub fn compute(&mut self, operations: u64, record: impl FnOnce(&mut ComputePass)) -> Result<()> {
         record(&mut self.encoder().begin_compute_pass(&wgpu::ComputePassDescriptor::default()));
         self.operations += operations;
         if self.operations >= SUBMIT_OPERATIONS { self.submit() } else { Ok(()) }
