@@ -93,25 +93,21 @@ fn prediction([series, n, m]: [usize; 3], device: &Device) -> Box<dyn FnMut()> {
     })
 }
 
-/// Seconds a call, one figure a sample. A first call that outlasts the budget by far is the only sample:
-/// compiling the shaders is then a small part of it.
-fn measure(call: &mut dyn FnMut(), device: &Device, budget: f64) -> Vec<f64> {
+/// Seconds a call, one figure a sample. The first `warm_up` calls compile shaders, which can take half a minute, and
+/// are never timed.
+fn measure(call: &mut dyn FnMut(), device: &Device, warm_up: usize, budget: f64) -> Vec<f64> {
     let mut sample = |calls: usize| {
         let start = Instant::now();
         (0..calls).for_each(|_| call());
         device.sync().expect("the device runs the work");
         start.elapsed().as_secs_f64() / calls as f64
     };
+    sample(warm_up);
     let first = sample(1);
-    if first > 30.0 {
+    if first > 5.0 {
         return vec![first];
     }
-    // The optimiser's first step makes its state, so its later steps compile further shaders.
-    let second = sample(1);
-    if second > 5.0 {
-        return vec![second];
-    }
-    let calls = (SAMPLE_SECONDS / second).ceil() as usize;
+    let calls = (SAMPLE_SECONDS / first).ceil() as usize;
     let (start, mut samples) = (Instant::now(), Vec::new());
     while samples.is_empty() || start.elapsed().as_secs_f64() < budget {
         samples.push(sample(calls));
@@ -130,12 +126,13 @@ fn main() {
         let (task, shape) = workload.split_once(':').expect(USAGE);
         let sizes: Vec<usize> = shape.split('x').map(|size| size.parse().expect(USAGE)).collect();
         let sizes = sizes.try_into().expect(USAGE);
-        let mut call = match task {
-            "train" => training(sizes, &device),
-            "predict" => prediction(sizes, &device),
+        let (mut call, warm_up) = match task {
+            // The optimiser's first step makes its state, so its second compiles further shaders.
+            "train" => (training(sizes, &device), 2),
+            "predict" => (prediction(sizes, &device), 1),
             _ => panic!("{USAGE}"),
         };
-        let seconds = measure(&mut call, &device, budget);
+        let seconds = measure(&mut call, &device, warm_up, budget);
         let adapter = device.identity().map(|identity| identity.name);
         let row = serde_json::json!({
             "runner": "Burn", "device": adapter, "setup": setup, "shape": workload, "seconds": seconds,
