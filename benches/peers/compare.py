@@ -24,18 +24,7 @@ from step_cost import step_cost
 
 DOCS = HERE.parents[1] / "docs"
 
-# The lead that cnp aims for over the model as the paper writes it: on the CPU over the faster of eager and
-# compiled, on a data-centre GPU over each.
 WORKLOADS = ["train-small", "train-image", "train-large", "predict-curve", "predict-bulk"]
-CPU_TARGETS = dict(zip(WORKLOADS, ["1.5x", "2x", "3x", "2x", "4x"], strict=True))
-GPU_TARGETS = dict(
-    zip(
-        WORKLOADS,
-        ["10x eager, 1.5x compiled", "4x eager, 1.2x compiled", "2x eager", "2x eager", "3x eager"],
-        strict=True,
-    )
-)
-BURN_TARGETS = dict.fromkeys(WORKLOADS, "above 1x")
 
 
 def print_times(ours: list[Ours], peers: list[Result]) -> None:
@@ -58,12 +47,9 @@ def lead(row: Ours, peers: list[Result], runners: list[str]) -> str:
     return f"{min(times) / row.median:.2f}x" if len(times) == len(runners) else "not finished"
 
 
-def print_leads(
-    ours: list[Ours], peers: list[Result], rivals: dict[str, list[str]], targets: dict[str, str]
-) -> None:
+def print_leads(ours: list[Ours], peers: list[Result], rivals: dict[str, list[str]]) -> None:
     rows = [[name, *(lead(row, peers, runners) for row in ours)] for name, runners in rivals.items()]
-    target = ["target", *(targets.get(row.workload, "") for row in ours)]
-    print_table(["cnp's lead over", *(row.workload for row in ours)], [target, *rows])
+    print_table(["cnp's lead over", *(row.workload for row in ours)], rows)
 
 
 def cpu(runs: Runs, workloads: list[str]) -> None:
@@ -78,7 +64,7 @@ def cpu(runs: Runs, workloads: list[str]) -> None:
         peers += runs.python("pytorch.py", shapes, "--device", "cpu", "--form", "paper", "--tuned-malloc")
         rivals["the same, with tuned malloc"] = [f"{runner}, tuned malloc" for runner in paper]
     print_times(ours, peers)
-    print_leads(ours, peers, rivals, CPU_TARGETS)
+    print_leads(ours, peers, rivals)
 
     local = runs.ours("cpu", *workloads, aggregate="local")
     ratios = [f"{row.median / plain.median:.2f}x" for row, plain in zip(local, ours, strict=True)]
@@ -97,12 +83,7 @@ def gpu(runs: Runs, workloads: list[str], burn: Path | None) -> None:
         peers += [result for shape in shapes for result in runs.peer([str(burn), str(runs.seconds)], [shape])]
     print_times(ours, peers)
     if peers:
-        print_leads(
-            ours,
-            peers,
-            {peer.runner: [peer.runner] for peer in peers},
-            GPU_TARGETS if has_card else BURN_TARGETS,
-        )
+        print_leads(ours, peers, {peer.runner: [peer.runner] for peer in peers})
 
 
 def machine_is_busy() -> bool:

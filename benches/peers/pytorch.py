@@ -109,7 +109,7 @@ def main() -> None:
         name, detail, wait = "cpu", f"f32, {torch.get_num_threads()} threads", torch.cpu.synchronize
     setup = f"PyTorch {torch.__version__}, {detail}, fused Adam"
     forms, modes = options.form or ["paper", "identities"], options.mode or ["eager", "compiled"]
-    # The figures that the targets need come first, in case the run is cut short.
+    # The paper's form comes first, in case the run is cut short.
     for form, mode, shape in itertools.product(forms, modes, options.shapes):
         runner = f"PyTorch {mode}" + (", identities" if form == "identities" else "")
         runner += ", tuned malloc" if options.tuned_malloc else ""
