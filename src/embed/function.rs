@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use wgpu::{BindGroup, BindGroupLayout, Buffer, CommandEncoder};
 
-use super::station::{Resident, moments_start};
+use super::model_runner::{DeviceModel, moments_start};
 use super::{Context, Network};
 use crate::Result;
 use crate::error::require;
@@ -83,10 +83,10 @@ impl Network {
     /// Prepares a [`Function`] whose bindings are in bind group `group`. A decoder with a layer wider than 512, or
     /// with over 250,000 multiplications a point, is refused.
     pub fn function(&self, group: u32) -> Result<Function> {
-        let resident = &self.station.resident;
-        let Resident { kernels, plan, parameters, table, .. } = &**resident;
+        let device_model = &self.runner.device_model;
+        let DeviceModel { kernels, plan, parameters, table, .. } = &**device_model;
         let source = source(plan, group)?;
-        let summary = kernels.storage("cnp summary", 4 * resident.columns() + summary(plan).columns);
+        let summary = kernels.storage("cnp summary", 4 * device_model.columns() + summary(plan).columns);
         Ok(Function {
             device: kernels.device.clone(),
             source,
@@ -102,13 +102,13 @@ impl Network {
         context: &Context,
         function: &Function,
     ) -> Result<()> {
-        let (resident, workspace) = (&self.station.resident, &self.station.workspace);
+        let (device_model, workspace) = (&self.runner.device_model, &self.runner.workspace);
         let [parameters, _, published] = &function.buffers;
-        require!(*parameters == resident.parameters, Input, "the function belongs to another network");
+        require!(*parameters == device_model.parameters, Input, "the function belongs to another network");
         self.check_owns(context)?;
         self.read(encoder, context, 0);
-        let (summary, moments) = (summary(&resident.plan), 16 * resident.columns() as u64);
-        let start = 4 * moments_start(&resident.plan) as u64;
+        let (summary, moments) = (summary(&device_model.plan), 16 * device_model.columns() as u64);
+        let start = 4 * moments_start(&device_model.plan) as u64;
         encoder.copy_buffer_to_buffer(&context.bound.buffer, start, published, 0, moments);
         let bytes = 4 * summary.columns as u64;
         encoder.copy_buffer_to_buffer(&workspace.arena, workspace.offset(summary), published, moments, bytes);

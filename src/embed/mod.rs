@@ -49,10 +49,10 @@
 
 mod function;
 pub mod kernels;
+mod model_runner;
 mod network;
 mod readback;
 mod slices;
-mod station;
 mod table;
 mod training;
 

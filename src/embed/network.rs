@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use wgpu::{BufferSlice, BufferUsages, CommandEncoder};
 
+use super::model_runner::{
+    Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, begin, kernels_on, moments_start,
+};
 use super::slices::Rows;
-use super::station::{Bound, Entry, Resident, Script, Station, begin, kernels_on, moments_start};
 use super::table;
 use crate::error::require;
 use crate::gpu::{Counts, capacity_limit, uniforms};
@@ -47,9 +49,9 @@ impl Default for Options {
 /// A call that returns an error has recorded nothing.
 pub struct Network {
     model: Model,
-    pub(super) station: Station,
+    pub(super) runner: ModelRunner,
     /// Visit n is of one series with n rows, of either kind.
-    script: Script,
+    prepared_visits: PreparedVisits,
 }
 
 /// An encoded context on the GPU: a sum and a count of fixed size, which answer any number of targets.
@@ -110,38 +112,39 @@ impl Network {
         let rows = capacity_limit(&kernels, &plan, false).context.min(options.chunk_rows);
         let visit =
             |rows| (uniforms::Visit::new(Part::Whole, [rows, rows, 1], false), [[0, 0], [rows, rows]]);
-        let script = Script::new(&kernels, (0..=rows).map(visit));
+        let prepared_visits = PreparedVisits::new(&kernels, (0..=rows).map(visit));
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
-        let resident = Arc::new(Resident {
+        let device_model = Arc::new(DeviceModel {
             parameters: kernels.filled("cnp parameters", bytemuck::cast_slice(parameters(model)), usage),
             table: kernels.filled("cnp columns", &table, BufferUsages::STORAGE),
             scaled: model.config().scaling != Scaling::Fixed,
             kernels,
             plan,
         });
-        let station = Station::new(&resident, Capacity { context: rows, targets: rows, series: 1 }, false);
-        Ok(Self { model: model.clone(), station, script })
+        let runner =
+            ModelRunner::new(&device_model, Capacity { context: rows, targets: rows, series: 1 }, false);
+        Ok(Self { model: model.clone(), runner, prepared_visits })
     }
 
     /// Floats in a row of results: two for each number, and one for each label of each class output.
     pub fn result_floats(&self) -> usize {
-        self.station.places.result_floats as usize
+        self.runner.places.result_floats as usize
     }
 
     /// Makes an empty context.
     pub fn context(&self) -> Context {
-        Context { bound: self.station.context(), owner: self.station.resident.parameters.clone() }
+        Context { bound: self.runner.context(), owner: self.runner.device_model.parameters.clone() }
     }
 
     /// Replaces a context's points with these. It works under every [`Scaling`].
     pub fn encode(&self, encoder: &mut CommandEncoder, context: &Context, points: BufferSlice) -> Result<()> {
         let (points, count) = self.points(context, points)?;
         context.clear(encoder);
-        if self.station.resident.scaled {
+        if self.runner.device_model.scaled {
             for rows in self.chunks(count) {
-                let visit = self.cue(encoder, rows.len());
-                self.station.stage_context(encoder, &points, &rows);
-                self.station.run(&mut begin(encoder), Entry::Moments, &context.bound, visit);
+                let visit = self.select_visit(encoder, rows.len());
+                self.runner.stage_context(encoder, &points, &rows);
+                self.runner.run(&mut begin(encoder), Entry::Moments, &context.bound, visit);
             }
         }
         self.add(encoder, context, &points, count);
@@ -162,9 +165,9 @@ impl Network {
         self.check_grows()?;
         self.check_owns(context)?;
         self.check_owns(other)?;
-        let bytes = 4 * moments_start(&self.station.resident.plan) as u64;
-        encoder.copy_buffer_to_buffer(&other.bound.buffer, 0, &self.station.staged, 0, bytes);
-        self.station.run(&mut begin(encoder), Entry::AddContext, &context.bound, &uniforms::Visit::default());
+        let bytes = 4 * moments_start(&self.runner.device_model.plan) as u64;
+        encoder.copy_buffer_to_buffer(&other.bound.buffer, 0, &self.runner.staged, 0, bytes);
+        self.runner.run(&mut begin(encoder), Entry::AddContext, &context.bound, &uniforms::Visit::default());
         Ok(())
     }
 
@@ -177,20 +180,20 @@ impl Network {
         results: BufferSlice,
     ) -> Result<()> {
         self.check_owns(context)?;
-        let at = Rows::input("at", at, self.station.resident.plan.shape.x)?;
+        let at = Rows::input("at", at, self.runner.device_model.plan.shape.x)?;
         let count = at.count()?;
         let results = Rows::output("results", results, self.result_floats())?.holding(count)?;
         for rows in self.chunks(count) {
-            self.station.stage_targets(encoder, &at, &rows);
+            self.runner.stage_targets(encoder, &at, &rows);
             self.read(encoder, context, rows.len());
-            results.write(encoder, &rows, &self.station.staged, self.station.places.staged_results as usize);
+            results.write(encoder, &rows, &self.runner.staged, self.runner.places.staged_results as usize);
         }
         Ok(())
     }
 
     /// The weights as training has left them, to copy from. Only [`model_with`](Self::model_with) knows their order.
     pub fn weights(&self) -> BufferSlice<'_> {
-        self.station.resident.parameters.slice(..)
+        self.runner.device_model.parameters.slice(..)
     }
 
     /// The model with [`weights`](Self::weights) that were read back: to save, or to run elsewhere.
@@ -205,52 +208,52 @@ impl Network {
     /// For tests: what has been asked of the device so far.
     #[doc(hidden)]
     pub fn counts(&self) -> Counts {
-        *self.station.resident.kernels.counts()
+        *self.runner.device_model.kernels.counts()
     }
 
     /// Takes so many staged targets to staged results. With none, it still does the work of the series as a whole.
     pub(super) fn read(&self, encoder: &mut CommandEncoder, context: &Context, rows: usize) {
-        let (station, visit) = (&self.station, self.cue(encoder, rows));
+        let (runner, visit) = (&self.runner, self.select_visit(encoder, rows));
         let pass = &mut begin(encoder);
-        station.run(pass, Entry::LoadSums, &context.bound, visit);
-        station.run(pass, Entry::ImportTargets, &context.bound, visit);
-        station.workspace.record(pass, Part::Read, visit);
-        station.run(pass, Entry::ExportResults, &context.bound, visit);
+        runner.run(pass, Entry::LoadSums, &context.bound, visit);
+        runner.run(pass, Entry::ImportTargets, &context.bound, visit);
+        runner.workspace.record(pass, Part::Read, visit);
+        runner.run(pass, Entry::ExportResults, &context.bound, visit);
     }
 
     fn add(&self, encoder: &mut CommandEncoder, context: &Context, points: &Rows, count: usize) {
         for rows in self.chunks(count) {
-            let (station, visit) = (&self.station, self.cue(encoder, rows.len()));
-            station.stage_context(encoder, points, &rows);
+            let (runner, visit) = (&self.runner, self.select_visit(encoder, rows.len()));
+            runner.stage_context(encoder, points, &rows);
             let pass = &mut begin(encoder);
-            station.run(pass, Entry::ImportContext, &context.bound, visit);
-            station.workspace.record(pass, Part::Write, visit);
-            station.run(pass, Entry::AddSums, &context.bound, visit);
+            runner.run(pass, Entry::ImportContext, &context.bound, visit);
+            runner.workspace.record(pass, Part::Write, visit);
+            runner.run(pass, Entry::AddSums, &context.bound, visit);
         }
     }
 
-    fn cue(&self, encoder: &mut CommandEncoder, rows: usize) -> &uniforms::Visit {
-        self.script.cue(encoder, &self.station.workspace, rows)
+    fn select_visit(&self, encoder: &mut CommandEncoder, rows: usize) -> &uniforms::Visit {
+        self.prepared_visits.select(encoder, &self.runner.workspace, rows)
     }
 
     fn chunks(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
-        let most = self.station.workspace.capacity.context;
+        let most = self.runner.workspace.capacity.context;
         (0..count).step_by(most).map(move |start| start..count.min(start + most))
     }
 
     fn points<'a>(&self, context: &Context, points: BufferSlice<'a>) -> Result<(Rows<'a>, usize)> {
         self.check_owns(context)?;
-        let points = Rows::input("points", points, self.station.resident.columns())?;
+        let points = Rows::input("points", points, self.runner.device_model.columns())?;
         points.count().map(|count| (points, count))
     }
 
     fn check_grows(&self) -> Result<()> {
-        if self.station.resident.scaled { Err(Error::CannotGrow) } else { Ok(()) }
+        if self.runner.device_model.scaled { Err(Error::CannotGrow) } else { Ok(()) }
     }
 
     pub(super) fn check_owns(&self, context: &Context) -> Result<()> {
         require!(
-            context.owner == self.station.resident.parameters,
+            context.owner == self.runner.device_model.parameters,
             Input,
             "the context belongs to another network"
         );

@@ -5,8 +5,8 @@ use std::mem::offset_of;
 use wgpu::{BindGroup, Buffer, BufferSlice, BufferUsages, CommandEncoder};
 
 use super::Network;
+use super::model_runner::{Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, begin};
 use super::slices::Rows;
-use super::station::{Bound, Entry, Resident, Script, Station, begin};
 use crate::Result;
 use crate::batch::Batch;
 use crate::error::require;
@@ -41,14 +41,14 @@ const MOST_ROWS: usize = 1 << 30;
 /// # Ok::<(), cnp_wgpu::Error>(())
 /// ```
 pub struct Training {
-    station: Station,
+    runner: ModelRunner,
     /// Only its moments are used.
     context: Bound,
     optimiser: Optimiser,
     optimiser_bindings: BindGroup,
     rows: [usize; 2],
     visits: Vec<Visit>,
-    script: Script,
+    prepared_visits: PreparedVisits,
     /// Every 16-bit number. Two copies from it put any rate on the GPU, in order with the other commands.
     halves: Buffer,
 }
@@ -59,13 +59,13 @@ impl Network {
     pub fn training(&self, sizes: &[[usize; 2]], clip: Option<f32>) -> Result<Training> {
         let batch = batch_of(sizes)?;
         check_positive("clipping norm", clip.unwrap_or(1.0))?;
-        let Resident { kernels, plan, parameters, .. } = &*self.station.resident;
+        let DeviceModel { kernels, plan, parameters, .. } = &*self.runner.device_model;
         let visits = schedule(&batch, capacity_limit(kernels, plan, true), usize::MAX, true);
         let most = |rows: usize| visits.iter().map(|visit| visit.counts()[rows]).fold(1, usize::max);
         let capacity = Capacity { context: most(0), targets: most(1), series: most(2) };
-        let station = Station::new(&self.station.resident, capacity, true);
+        let runner = ModelRunner::new(&self.runner.device_model, capacity, true);
 
-        let splits = station.workspace.splits(capacity.context.max(capacity.targets));
+        let splits = runner.workspace.splits(capacity.context.max(capacity.targets));
         let entries = visits.iter().map(|visit| {
             let uniform = uniforms::Visit::new(visit.part, visit.counts(), visit.continues);
             (
@@ -76,13 +76,13 @@ impl Network {
         let optimiser = Optimiser::new(kernels, plan, parameters, 1);
         let halves: Vec<u32> = (0..1 << 16).collect();
         Ok(Training {
-            script: Script::new(kernels, entries),
+            prepared_visits: PreparedVisits::new(kernels, entries),
             halves: kernels.filled("cnp halves", bytemuck::cast_slice(&halves), BufferUsages::COPY_SRC),
-            context: station.context(),
-            optimiser_bindings: optimiser.bind(&station.workspace),
+            context: runner.context(),
+            optimiser_bindings: optimiser.bind(&runner.workspace),
             rows: batch.rows(),
             optimiser,
-            station,
+            runner,
             visits,
         })
     }
@@ -99,20 +99,24 @@ impl Training {
         rate: f32,
     ) -> Result<()> {
         check_positive("learning rate", rate)?;
-        let (station, workspace) = (&self.station, &self.station.workspace);
-        let context = Rows::input("context", context, station.resident.columns())?.holding(self.rows[0])?;
-        let targets = Rows::input("targets", targets, station.resident.columns())?.holding(self.rows[1])?;
+        let (runner, workspace) = (&self.runner, &self.runner.workspace);
+        let context =
+            Rows::input("context", context, runner.device_model.columns())?.holding(self.rows[0])?;
+        let targets =
+            Rows::input("targets", targets, runner.device_model.columns())?.holding(self.rows[1])?;
         for (index, visit) in self.visits.iter().enumerate() {
-            if station.resident.scaled && matches!(visit.part, Part::Whole | Part::Write) && !visit.continues
+            if runner.device_model.scaled
+                && matches!(visit.part, Part::Whole | Part::Write)
+                && !visit.continues
             {
                 self.measure(encoder, &context, index);
             }
-            let uniform = self.script.cue(encoder, workspace, index);
-            station.stage_context(encoder, &context, &visit.context);
-            station.stage_targets(encoder, &targets, &visit.targets);
+            let uniform = self.prepared_visits.select(encoder, workspace, index);
+            runner.stage_context(encoder, &context, &visit.context);
+            runner.stage_targets(encoder, &targets, &visit.targets);
             let pass = &mut begin(encoder);
-            station.run(pass, Entry::ImportContext, &self.context, uniform);
-            station.run(pass, Entry::ImportTargets, &self.context, uniform);
+            runner.run(pass, Entry::ImportContext, &self.context, uniform);
+            runner.run(pass, Entry::ImportTargets, &self.context, uniform);
             workspace.record(pass, visit.part, uniform);
         }
         self.set_rate(encoder, rate);
@@ -131,18 +135,18 @@ impl Training {
         encoder.clear_buffer(&self.context.buffer, 0, None);
         let following = self.visits[first + 1..].iter().take_while(|visit| visit.continues).count();
         for index in first..=first + following {
-            let uniform = self.script.cue(encoder, &self.station.workspace, index);
-            self.station.stage_context(encoder, context, &self.visits[index].context);
-            self.station.run(&mut begin(encoder), Entry::Moments, &self.context, uniform);
+            let uniform = self.prepared_visits.select(encoder, &self.runner.workspace, index);
+            self.runner.stage_context(encoder, context, &self.visits[index].context);
+            self.runner.run(&mut begin(encoder), Entry::Moments, &self.context, uniform);
         }
     }
 
     fn set_rate(&self, encoder: &mut CommandEncoder, rate: f32) {
-        let Station { staged, places, workspace, .. } = &self.station;
+        let ModelRunner { staged, places, workspace, .. } = &self.runner;
         let (bits, scratch) = (u64::from(rate.to_bits()), 4 * u64::from(places.staged_results));
         encoder.copy_buffer_to_buffer(&self.halves, 4 * (bits & 0xffff), staged, scratch, 4);
         encoder.copy_buffer_to_buffer(&self.halves, 4 * (bits >> 16), staged, scratch + 4, 4);
-        self.station.run(&mut begin(encoder), Entry::JoinRate, &self.context, &uniforms::Visit::default());
+        self.runner.run(&mut begin(encoder), Entry::JoinRate, &self.context, &uniforms::Visit::default());
         encoder.copy_buffer_to_buffer(
             staged,
             scratch,

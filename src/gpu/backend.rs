@@ -2,7 +2,7 @@
 
 use wgpu::{BindGroup, Buffer};
 
-use super::courier::Courier;
+use super::submitter::Submitter;
 use super::{Gpu, Optimiser, Workspace, capacity_limit, uniforms};
 use crate::Result;
 use crate::backend::{Backend, State, Step};
@@ -20,7 +20,7 @@ pub struct GpuBackend {
     /// The largest visit, for prediction and for training.
     pub limits: [Capacity; 2],
     parameters: Buffer,
-    courier: Courier,
+    submitter: Submitter,
     /// For prediction and for training, each made at first use and again when it is too small.
     workspaces: [Option<Workspace>; 2],
     optimiser: Option<Optimiser>,
@@ -46,7 +46,7 @@ impl GpuBackend {
                 limits: [false, true].map(|training| capacity_limit(&gpu.kernels, &plan, training)),
                 plan,
                 parameters: gpu.kernels.storage("cnp parameters", parameters.len()),
-                courier: Courier::new(gpu),
+                submitter: Submitter::new(gpu),
                 workspaces: [None, None],
                 optimiser: None,
                 optimiser_bindings: None,
@@ -64,7 +64,7 @@ impl GpuBackend {
         self.guarded(|this| {
             let workspace = this.workspace(&schedule(batch, this.limits[1], usize::MAX, true), true);
             let (arena, layout) = (workspace.arena.clone(), workspace.layout.clone());
-            this.courier.upload(&arena, 0, &vec![f32::NAN; layout.floats])?;
+            this.submitter.upload(&arena, 0, &vec![f32::NAN; layout.floats])?;
             let gradient = this.gradient(batch)?;
             let mut cells = this.read(&arena, 0, layout.floats)?;
             let rows = [batch.rows()[0], batch.rows()[1], batch.series()];
@@ -81,8 +81,8 @@ impl GpuBackend {
     }
 
     fn read(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Vec<f32>> {
-        self.courier.download(buffer, offset, floats)?;
-        self.courier.collect()
+        self.submitter.download(buffer, offset, floats)?;
+        self.submitter.collect()
     }
 
     fn optimiser(&mut self) -> &Optimiser {
@@ -124,10 +124,10 @@ impl GpuBackend {
         if training {
             self.optimiser();
         }
-        let Self { plan, courier, workspaces, optimiser, optimiser_bindings, .. } = self;
+        let Self { plan, submitter, workspaces, optimiser, optimiser_bindings, .. } = self;
         let workspace = workspaces[usize::from(training)].as_ref().expect("made above");
         if let Purpose::Predict(Some(sums)) = purpose {
-            courier.upload(&workspace.arena, workspace.offset(plan.sums), sums)?;
+            submitter.upload(&workspace.arena, workspace.offset(plan.sums), sums)?;
         }
         let most_rows = visits.iter().map(|visit| visit.context.len().max(visit.targets.len())).max();
         let (splits, operations) =
@@ -143,13 +143,13 @@ impl GpuBackend {
             }
             let starts: Vec<[u32; 2]> =
                 visit.starts(batch).map(|start| start.map(|row| row as u32)).collect();
-            courier.upload(&workspace.visit, 0, &[uniform])?;
-            courier.upload(&workspace.starts, 0, &starts)?;
+            submitter.upload(&workspace.visit, 0, &[uniform])?;
+            submitter.upload(&workspace.starts, 0, &starts)?;
             let inputs = [plan.context, plan.targets, plan.truth].into_iter().zip(visit.rows_of(batch));
             for (matrix, rows) in inputs.take(if training { 3 } else { 2 }) {
-                courier.upload(&workspace.arena, workspace.offset(matrix), rows)?;
+                submitter.upload(&workspace.arena, workspace.offset(matrix), rows)?;
             }
-            courier.compute(
+            submitter.compute(
                 visit.counts().iter().zip(operations).map(|(&rows, each)| rows as u64 * each as u64).sum(),
                 |pass| {
                     workspace.record(pass, visit.part, &uniform);
@@ -163,7 +163,7 @@ impl GpuBackend {
             )?;
             if !training {
                 let floats = visit.targets.len() * plan.outputs.stride;
-                courier.download(&workspace.arena, workspace.offset(plan.outputs), floats)?;
+                submitter.download(&workspace.arena, workspace.offset(plan.outputs), floats)?;
             }
         }
         Ok(())
@@ -187,7 +187,7 @@ impl GpuBackend {
     fn outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Vec<f32>> {
         self.guarded(|this| {
             this.run(batch, visits, Purpose::Predict(sums))?;
-            this.courier.collect()
+            this.submitter.collect()
         })
     }
 
@@ -210,7 +210,7 @@ impl GpuBackend {
 
 impl Backend for GpuBackend {
     fn set_parameters(&mut self, parameters: &[f32]) -> Result<()> {
-        self.guarded(|this| this.courier.upload(&this.parameters, 0, parameters))
+        self.guarded(|this| this.submitter.upload(&this.parameters, 0, parameters))
     }
 
     fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
@@ -249,7 +249,7 @@ impl Backend for GpuBackend {
                 this.differentiate(&step.batch, Some(step))?;
                 this.unread_losses += 1;
             }
-            this.courier.submit()
+            this.submitter.submit()
         })
     }
 
@@ -262,9 +262,9 @@ impl Backend for GpuBackend {
         let len = self.plan.layout.len;
         let values = self.guarded(|this| {
             for (buffer, floats) in this.state_buffers().iter().zip([len, len, len, 2]) {
-                this.courier.download(buffer, 0, floats)?;
+                this.submitter.download(buffer, 0, floats)?;
             }
-            this.courier.collect()
+            this.submitter.collect()
         })?;
         let [parameters, first, second] = [0, 1, 2].map(|index| values[index * len..][..len].to_vec());
         Ok(State {
@@ -278,7 +278,7 @@ impl Backend for GpuBackend {
         self.guarded(|this| {
             let mut pairs =
                 this.state_buffers().into_iter().zip([parameters, first, second, &corrections[..]]);
-            pairs.try_for_each(|(buffer, values)| this.courier.upload(&buffer, 0, values))
+            pairs.try_for_each(|(buffer, values)| this.submitter.upload(&buffer, 0, values))
         })
     }
 }

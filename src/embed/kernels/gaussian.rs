@@ -2,7 +2,7 @@
 
 use wgpu::{BufferSlice, CommandEncoder};
 
-use super::rig::{FORWARD, Port, Rig, blank_plan};
+use super::kernel_runner::{Argument, FORWARD, KernelRunner, blank_plan};
 use crate::Result;
 use crate::plan::{Op, Rows};
 
@@ -27,28 +27,28 @@ use crate::plan::{Op, Rows};
 /// ```
 #[derive(Debug)]
 pub struct Gaussian {
-    rig: Rig,
-    outputs: Port,
-    truth: Port,
-    loss: Port,
-    gradient: Port,
+    runner: KernelRunner,
+    outputs: Argument,
+    truth: Argument,
+    loss: Argument,
+    gradient: Argument,
 }
 
 impl Gaussian {
     /// For so many rows, each of 1 to 256 numbers, and a floor above 0 and below 1.
     pub fn new(device: &wgpu::Device, rows: usize, numbers: usize, floor: f64) -> Result<Self> {
-        super::rig::check_width(numbers)?;
+        super::kernel_runner::check_width(numbers)?;
         let (mut plan, shape) = (blank_plan(numbers, floor)?, [rows, 2 * numbers]);
         let [outputs, truth] = [(); 2].map(|()| plan.add_buffer(Rows::Context, 2 * numbers));
         let both = plan.add_buffer(Rows::Context, outputs.columns + 4);
         plan.add_stage(FORWARD, Op::Gaussian, &[outputs, truth], both);
-        let (rig, _) = Rig::new(device, plan, &[rows])?;
+        let (runner, _) = KernelRunner::new(device, plan, &[rows])?;
         Ok(Self {
-            outputs: rig.inlet("outputs", shape, rig.site(outputs), None),
-            truth: rig.inlet("truth", shape, rig.site(truth), None),
-            loss: rig.outlet("loss", [rows, 1], rig.site(both.slice(outputs.columns, 4))),
-            gradient: rig.outlet("gradient", shape, rig.site(both)),
-            rig,
+            outputs: runner.input("outputs", shape, runner.view(outputs), None),
+            truth: runner.input("truth", shape, runner.view(truth), None),
+            loss: runner.output("loss", [rows, 1], runner.view(both.slice(outputs.columns, 4))),
+            gradient: runner.output("gradient", shape, runner.view(both)),
+            runner,
         })
     }
 
@@ -65,9 +65,9 @@ impl Gaussian {
     ) -> Result<()> {
         let inputs = [self.outputs.with(outputs)?, self.truth.with(truth)?];
         let results = [self.loss.with(loss)?, self.gradient.with(gradient)?];
-        inputs.into_iter().for_each(|checked| self.rig.transfer(encoder, checked));
-        self.rig.run(encoder, FORWARD);
-        results.into_iter().for_each(|checked| self.rig.transfer(encoder, checked));
+        inputs.into_iter().for_each(|checked| self.runner.transfer(encoder, checked));
+        self.runner.run(encoder, FORWARD);
+        results.into_iter().for_each(|checked| self.runner.transfer(encoder, checked));
         Ok(())
     }
 }

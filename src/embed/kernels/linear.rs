@@ -2,9 +2,9 @@
 
 use wgpu::{BindGroup, BufferSlice, CommandEncoder};
 
-use super::rig::{BACKWARD, FORWARD, Port, Rig, Site, blank_plan, check_width};
+use super::kernel_runner::{Argument, BACKWARD, FORWARD, KernelRunner, MatrixView, blank_plan, check_width};
 use crate::Result;
-use crate::embed::station::begin;
+use crate::embed::model_runner::begin;
 use crate::gpu::Optimiser;
 use crate::plan::{self, Op, Rows, WeightGradient};
 
@@ -12,15 +12,15 @@ use crate::plan::{self, Op, Rows, WeightGradient};
 /// example.
 #[derive(Debug)]
 pub struct Linear {
-    rig: Rig,
+    runner: KernelRunner,
     /// Adds up the splits of the weights' gradient.
     optimiser: (Optimiser, BindGroup),
-    weights: [Port; 2],
-    weight_gradients: [Port; 2],
-    input: Port,
-    output: Port,
-    input_gradient: Port,
-    output_gradient: Port,
+    weights: [Argument; 2],
+    weight_gradients: [Argument; 2],
+    input: Argument,
+    output: Argument,
+    input_gradient: Argument,
+    output_gradient: Argument,
 }
 
 impl Linear {
@@ -41,26 +41,31 @@ impl Linear {
         let gradient = WeightGradient { input: x, gradient: d_y, weights: 0, bias: true };
         plan.phases[BACKWARD.0].weight_gradients.push(gradient);
 
-        let (rig, plan) = Rig::new(device, plan, &[rows])?;
-        let optimiser = Optimiser::new(&rig.workspace.kernels, &plan, &rig.parameters, 1);
-        let weight = |buffer| Site { buffer, first: 0, steps: [1, y.columns] };
-        let bias = |buffer| Site { buffer, first: x.columns * y.columns, steps: [0, 1] };
-        let bindings = optimiser.bind(&rig.workspace);
+        let (runner, plan) = KernelRunner::new(device, plan, &[rows])?;
+        let optimiser = Optimiser::new(&runner.workspace.kernels, &plan, &runner.parameters, 1);
+        let weight = |buffer| MatrixView { buffer, first: 0, steps: [1, y.columns] };
+        let bias = |buffer| MatrixView { buffer, first: x.columns * y.columns, steps: [0, 1] };
+        let bindings = optimiser.bind(&runner.workspace);
         Ok(Self {
             weights: [
-                rig.inlet("weight", [outputs, inputs], weight(&rig.parameters), None),
-                rig.inlet("bias", [1, outputs], bias(&rig.parameters), None),
+                runner.input("weight", [outputs, inputs], weight(&runner.parameters), None),
+                runner.input("bias", [1, outputs], bias(&runner.parameters), None),
             ],
             weight_gradients: [
-                rig.outlet("weight_gradient", [outputs, inputs], weight(&optimiser.gradient)),
-                rig.outlet("bias_gradient", [1, outputs], bias(&optimiser.gradient)),
+                runner.output("weight_gradient", [outputs, inputs], weight(&optimiser.gradient)),
+                runner.output("bias_gradient", [1, outputs], bias(&optimiser.gradient)),
             ],
-            input: rig.inlet("input", [rows, inputs], rig.site(x), None),
-            output: rig.outlet("output", [rows, outputs], rig.site(y)),
-            input_gradient: rig.outlet("input_gradient", [rows, inputs], rig.site(d_x)),
-            output_gradient: rig.inlet("output_gradient", [rows, outputs], rig.site(d_y), relu.then_some(y)),
+            input: runner.input("input", [rows, inputs], runner.view(x), None),
+            output: runner.output("output", [rows, outputs], runner.view(y)),
+            input_gradient: runner.output("input_gradient", [rows, inputs], runner.view(d_x)),
+            output_gradient: runner.input(
+                "output_gradient",
+                [rows, outputs],
+                runner.view(d_y),
+                relu.then_some(y),
+            ),
             optimiser: (optimiser, bindings),
-            rig,
+            runner,
         })
     }
 
@@ -72,7 +77,7 @@ impl Linear {
         bias: BufferSlice,
     ) -> Result<()> {
         for checked in [self.weights[0].with(weight)?, self.weights[1].with(bias)?] {
-            self.rig.transfer(encoder, checked);
+            self.runner.transfer(encoder, checked);
         }
         Ok(())
     }
@@ -85,9 +90,9 @@ impl Linear {
         output: BufferSlice,
     ) -> Result<()> {
         let (input, output) = (self.input.with(input)?, self.output.with(output)?);
-        self.rig.transfer(encoder, input);
-        self.rig.run(encoder, FORWARD);
-        self.rig.transfer(encoder, output);
+        self.runner.transfer(encoder, input);
+        self.runner.run(encoder, FORWARD);
+        self.runner.transfer(encoder, output);
         Ok(())
     }
 
@@ -105,10 +110,10 @@ impl Linear {
             weight.with(weight_gradient)?,
             bias.with(bias_gradient)?,
         ];
-        self.rig.transfer(encoder, self.output_gradient.with(output_gradient)?);
-        self.rig.run(encoder, BACKWARD);
-        optimiser.record(&self.rig.workspace.kernels, &mut begin(encoder), bindings, false);
-        results.into_iter().for_each(|checked| self.rig.transfer(encoder, checked));
+        self.runner.transfer(encoder, self.output_gradient.with(output_gradient)?);
+        self.runner.run(encoder, BACKWARD);
+        optimiser.record(&self.runner.workspace.kernels, &mut begin(encoder), bindings, false);
+        results.into_iter().for_each(|checked| self.runner.transfer(encoder, checked));
         Ok(())
     }
 }

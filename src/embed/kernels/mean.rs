@@ -2,7 +2,7 @@
 
 use wgpu::{Buffer, BufferSlice, BufferUsages, CommandEncoder};
 
-use super::rig::{BACKWARD, FORWARD, Port, Rig, blank_plan, check_width};
+use super::kernel_runner::{Argument, BACKWARD, FORWARD, KernelRunner, blank_plan, check_width};
 use crate::Result;
 use crate::plan::{Matrix, Op, Rows};
 
@@ -24,13 +24,13 @@ use crate::plan::{Matrix, Op, Rows};
 /// ```
 #[derive(Debug)]
 pub struct Mean {
-    rig: Rig,
+    runner: KernelRunner,
     /// A row of ones and its place in the arena, where it stands for every row's live flag and activation.
     ones: (Buffer, u64),
-    values: Port,
-    means: Port,
-    values_gradient: Port,
-    means_gradient: Port,
+    values: Argument,
+    means: Argument,
+    values_gradient: Argument,
+    means_gradient: Argument,
 }
 
 impl Mean {
@@ -47,18 +47,18 @@ impl Mean {
         plan.add_stage(BACKWARD, Op::AverageBack, &[sums, d_means], d_sums);
         plan.add_stage(BACKWARD, Op::Spread, &[d_sums, ones.slice(0, 4), ones], d_values);
 
-        let (rig, _) = Rig::new(device, plan, lengths)?;
+        let (runner, _) = KernelRunner::new(device, plan, lengths)?;
         let (by_row, by_series) = ([lengths.iter().sum(), columns], [lengths.len(), columns]);
         let row = vec![1f32; ones.columns];
         let row =
-            rig.workspace.kernels.filled("cnp ones", bytemuck::cast_slice(&row), BufferUsages::COPY_SRC);
+            runner.workspace.kernels.filled("cnp ones", bytemuck::cast_slice(&row), BufferUsages::COPY_SRC);
         Ok(Self {
-            ones: (row, rig.workspace.offset(ones)),
-            values: rig.inlet("values", by_row, rig.site(values), None),
-            means: rig.outlet("means", by_series, rig.site(means)),
-            values_gradient: rig.outlet("values_gradient", by_row, rig.site(d_values)),
-            means_gradient: rig.inlet("means_gradient", by_series, rig.site(d_means), None),
-            rig,
+            ones: (row, runner.workspace.offset(ones)),
+            values: runner.input("values", by_row, runner.view(values), None),
+            means: runner.output("means", by_series, runner.view(means)),
+            values_gradient: runner.output("values_gradient", by_row, runner.view(d_values)),
+            means_gradient: runner.input("means_gradient", by_series, runner.view(d_means), None),
+            runner,
         })
     }
 
@@ -71,10 +71,10 @@ impl Mean {
     ) -> Result<()> {
         let (values, means, (ones, offset)) =
             (self.values.with(values)?, self.means.with(means)?, &self.ones);
-        encoder.copy_buffer_to_buffer(ones, 0, &self.rig.workspace.arena, *offset, ones.size());
-        self.rig.transfer(encoder, values);
-        self.rig.run(encoder, FORWARD);
-        self.rig.transfer(encoder, means);
+        encoder.copy_buffer_to_buffer(ones, 0, &self.runner.workspace.arena, *offset, ones.size());
+        self.runner.transfer(encoder, values);
+        self.runner.run(encoder, FORWARD);
+        self.runner.transfer(encoder, means);
         Ok(())
     }
 
@@ -86,9 +86,9 @@ impl Mean {
         values_gradient: BufferSlice,
     ) -> Result<()> {
         let result = self.values_gradient.with(values_gradient)?;
-        self.rig.transfer(encoder, self.means_gradient.with(means_gradient)?);
-        self.rig.run(encoder, BACKWARD);
-        self.rig.transfer(encoder, result);
+        self.runner.transfer(encoder, self.means_gradient.with(means_gradient)?);
+        self.runner.run(encoder, BACKWARD);
+        self.runner.transfer(encoder, result);
         Ok(())
     }
 }

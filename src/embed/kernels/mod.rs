@@ -24,9 +24,9 @@
 //! ```
 
 mod gaussian;
+mod kernel_runner;
 mod linear;
 mod mean;
-mod rig;
 
 pub use gaussian::Gaussian;
 pub use linear::Linear;

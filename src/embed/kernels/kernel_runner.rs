@@ -1,9 +1,9 @@
-//! A plan of a few stages on a workspace of its own, and the ports through which dense matrices come and go.
+//! A plan of a few stages on a workspace of its own, and the copies of the caller's dense matrices in and out.
 
 use wgpu::{BindGroup, Buffer, BufferSlice, BufferUsages, CommandEncoder, ComputePipeline};
 
+use crate::embed::model_runner::{PreparedVisits, begin, kernels_on};
 use crate::embed::slices::Rows;
-use crate::embed::station::{Script, begin, kernels_on};
 use crate::embed::training::batch_of;
 use crate::error::require;
 use crate::gpu::shaders::{Shader, THREADS};
@@ -49,41 +49,42 @@ impl Plan {
 
 /// Where the values of a matrix lie in one of our buffers, in floats.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct MatrixView<'a> {
     pub buffer: &'a Buffer,
     pub first: usize,
     /// From one row to the next, and from one column to the next.
     pub steps: [usize; 2],
 }
 
-/// The way in or out for one argument.
+/// One input or output of a kernel, with what copies it between the caller's layout and ours.
 #[derive(Debug)]
-pub struct Port {
+pub struct Argument {
     name: &'static str,
     shape: [usize; 2],
-    inward: bool,
+    is_input: bool,
     dense: Buffer,
     bindings: BindGroup,
 }
 
-/// A port and the slice that it has accepted.
-pub type Checked<'a> = (&'a Port, Rows<'a>);
+/// An argument and the slice that it has accepted.
+pub type Checked<'a> = (&'a Argument, Rows<'a>);
 
-impl Port {
+impl Argument {
     pub fn with<'a>(&'a self, slice: BufferSlice<'a>) -> Result<Checked<'a>> {
-        let check = if self.inward { Rows::input } else { Rows::output };
+        let check = if self.is_input { Rows::input } else { Rows::output };
         Ok((self, check(self.name, slice, self.shape[1])?.holding(self.shape[0])?))
     }
 }
 
-pub struct Rig {
+/// Runs one standalone kernel.
+pub struct KernelRunner {
     pub workspace: Workspace,
     pub parameters: Buffer,
-    script: Script,
+    prepared_visits: PreparedVisits,
     repack: ComputePipeline,
 }
 
-impl Rig {
+impl KernelRunner {
     /// `lengths` are the rows of each series, which the plan counts as its context.
     pub fn new(device: &wgpu::Device, mut plan: Plan, lengths: &[usize]) -> Result<(Self, Plan)> {
         let kernels = kernels_on(device)?;
@@ -110,40 +111,48 @@ impl Rig {
         );
         let visit =
             Visit { splits: workspace.splits(rows), ..Visit::new(Part::Whole, [rows, 0, series], false) };
-        let (script, repack) =
-            (Script::new(&kernels, [(visit, batch.starts)]), kernels.pipeline(Shader::Repack, "repack"));
-        Ok((Self { workspace, parameters, script, repack }, plan))
+        let (prepared_visits, repack) = (
+            PreparedVisits::new(&kernels, [(visit, batch.starts)]),
+            kernels.pipeline(Shader::Repack, "repack"),
+        );
+        Ok((Self { workspace, parameters, prepared_visits, repack }, plan))
     }
 
-    pub fn site(&self, matrix: Matrix) -> Site<'_> {
-        Site {
+    pub fn view(&self, matrix: Matrix) -> MatrixView<'_> {
+        MatrixView {
             buffer: &self.workspace.arena,
             first: self.workspace.layout.offset(matrix),
             steps: [matrix.stride, 1],
         }
     }
 
-    /// With a `mask` of the same shape as the site, values come in as zeros where that is not positive.
-    pub fn inlet(&self, name: &'static str, shape: [usize; 2], site: Site, mask: Option<Matrix>) -> Port {
-        self.port(name, shape, site, true, mask)
-    }
-
-    pub fn outlet(&self, name: &'static str, shape: [usize; 2], site: Site) -> Port {
-        self.port(name, shape, site, false, None)
-    }
-
-    fn port(
+    /// With a `mask` of the same shape as the view, values come in as zeros where that is not positive.
+    pub fn input(
         &self,
         name: &'static str,
         shape: [usize; 2],
-        site: Site,
-        inward: bool,
+        view: MatrixView,
         mask: Option<Matrix>,
-    ) -> Port {
+    ) -> Argument {
+        self.argument(name, shape, view, true, mask)
+    }
+
+    pub fn output(&self, name: &'static str, shape: [usize; 2], view: MatrixView) -> Argument {
+        self.argument(name, shape, view, false, None)
+    }
+
+    fn argument(
+        &self,
+        name: &'static str,
+        shape: [usize; 2],
+        view: MatrixView,
+        is_input: bool,
+        mask: Option<Matrix>,
+    ) -> Argument {
         let Workspace { kernels, visit, starts, partials, .. } = &self.workspace;
         let dense = kernels.storage(name, shape[0] * shape[1]);
-        let packed = Site { buffer: &dense, first: 0, steps: [shape[1], 1] };
-        let (from, to) = if inward { (packed, site) } else { (site, packed) };
+        let packed = MatrixView { buffer: &dense, first: 0, steps: [shape[1], 1] };
+        let (from, to) = if is_input { (packed, view) } else { (view, packed) };
         let job = Repack {
             rows: shape[0] as u32,
             columns: shape[1] as u32,
@@ -154,32 +163,33 @@ impl Rig {
             destination_row: to.steps[0] as u32,
             destination_column: to.steps[1] as u32,
             masked: mask.is_some().into(),
-            mask: mask.map_or(0, |mask| self.site(mask).first as u32),
+            mask: mask.map_or(0, |mask| self.view(mask).first as u32),
             padding: [0; 2],
         };
         let job = kernels.filled(name, bytemuck::bytes_of(&job), BufferUsages::UNIFORM);
         let bindings = kernels.bind(Shader::Repack, &[visit, &job, to.buffer, from.buffer, starts, partials]);
-        Port { name, shape, inward, dense, bindings }
+        Argument { name, shape, is_input, dense, bindings }
     }
 
-    pub fn transfer(&self, encoder: &mut CommandEncoder, (port, slice): Checked) {
-        let (rows, groups) = (0..port.shape[0], (port.shape[0] * port.shape[1]).div_ceil(THREADS));
-        if port.inward {
-            slice.read(encoder, &rows, &port.dense, 0);
+    pub fn transfer(&self, encoder: &mut CommandEncoder, (argument, slice): Checked) {
+        let (rows, groups) =
+            (0..argument.shape[0], (argument.shape[0] * argument.shape[1]).div_ceil(THREADS));
+        if argument.is_input {
+            slice.read(encoder, &rows, &argument.dense, 0);
         }
-        self.workspace.kernels.dispatch(&mut begin(encoder), &self.repack, &port.bindings, [groups, 1]);
-        if !port.inward {
-            slice.write(encoder, &rows, &port.dense, 0);
+        self.workspace.kernels.dispatch(&mut begin(encoder), &self.repack, &argument.bindings, [groups, 1]);
+        if !argument.is_input {
+            slice.write(encoder, &rows, &argument.dense, 0);
         }
     }
 
     pub fn run(&self, encoder: &mut CommandEncoder, (_, part): (usize, Part)) {
-        let visit = self.script.cue(encoder, &self.workspace, 0);
+        let visit = self.prepared_visits.select(encoder, &self.workspace, 0);
         self.workspace.record(&mut begin(encoder), part, visit);
     }
 }
 
-impl std::fmt::Debug for Rig {
+impl std::fmt::Debug for KernelRunner {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.workspace.capacity.fmt(formatter)
     }

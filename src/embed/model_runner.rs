@@ -42,14 +42,14 @@ pub fn begin(encoder: &mut CommandEncoder) -> ComputePass<'_> {
 
 /// Visits' uniforms and series' starts, made ahead. A queue's writes all land before a submit, so each visit copies
 /// its own from here instead.
-pub struct Script {
+pub struct PreparedVisits {
     buffer: Buffer,
     /// Where each visit's bytes start, and the end.
     offsets: Vec<u64>,
     visits: Vec<uniforms::Visit>,
 }
 
-impl Script {
+impl PreparedVisits {
     pub fn new<Starts: IntoIterator<Item = [usize; 2]>>(
         kernels: &Kernels,
         entries: impl IntoIterator<Item = (uniforms::Visit, Starts)>,
@@ -61,11 +61,20 @@ impl Script {
             offsets.push(bytes.len() as u64);
             visits.push(visit);
         }
-        Self { buffer: kernels.filled("cnp script", &bytes, BufferUsages::COPY_SRC), offsets, visits }
+        Self {
+            buffer: kernels.filled("cnp prepared visits", &bytes, BufferUsages::COPY_SRC),
+            offsets,
+            visits,
+        }
     }
 
     /// Makes one of the visits the workspace's current one.
-    pub fn cue(&self, encoder: &mut CommandEncoder, workspace: &Workspace, index: usize) -> &uniforms::Visit {
+    pub fn select(
+        &self,
+        encoder: &mut CommandEncoder,
+        workspace: &Workspace,
+        index: usize,
+    ) -> &uniforms::Visit {
         let (visit, end) = (self.offsets[index], self.offsets[index + 1]);
         let starts = visit + size_of::<uniforms::Visit>() as u64;
         encoder.copy_buffer_to_buffer(&self.buffer, visit, &workspace.visit, 0, starts - visit);
@@ -103,7 +112,7 @@ impl Entry {
 }
 
 /// A model's weights and columns on a device.
-pub struct Resident {
+pub struct DeviceModel {
     pub kernels: Arc<Kernels>,
     pub plan: Plan,
     pub parameters: Buffer,
@@ -112,22 +121,23 @@ pub struct Resident {
     pub scaled: bool,
 }
 
-impl Resident {
+impl DeviceModel {
     /// Floats in a row of points.
     pub fn columns(&self) -> usize {
         self.plan.shape.x + self.plan.shape.outputs()
     }
 }
 
-/// The `Context` of `embed/bindings.wgsl`, bound to one station.
+/// The `Context` of `embed/bindings.wgsl`, bound to one [`ModelRunner`].
 #[derive(Debug)]
 pub struct Bound {
     pub buffer: Buffer,
     bindings: BindGroup,
 }
 
-pub struct Station {
-    pub resident: Arc<Resident>,
+/// Runs a model on rows from the caller's buffers.
+pub struct ModelRunner {
+    pub device_model: Arc<DeviceModel>,
     pub workspace: Workspace,
     pub staged: Buffer,
     pub places: uniforms::Places,
@@ -135,18 +145,18 @@ pub struct Station {
     pipelines: HashMap<Entry, ComputePipeline>,
 }
 
-impl Station {
-    pub fn new(resident: &Arc<Resident>, capacity: Capacity, training: bool) -> Self {
+impl ModelRunner {
+    pub fn new(device_model: &Arc<DeviceModel>, capacity: Capacity, training: bool) -> Self {
         use Entry::*;
-        let Resident { kernels, plan, parameters, scaled, .. } = &**resident;
+        let DeviceModel { kernels, plan, parameters, scaled, .. } = &**device_model;
         let workspace = Workspace::new(kernels, plan, parameters, capacity, training);
-        let places = places(resident, &workspace, training);
+        let places = places(device_model, &workspace, training);
         let results = if training { 2 } else { capacity.targets * places.result_floats as usize };
         let own: &[Entry] =
             if training { &[JoinRate] } else { &[ExportResults, AddSums, AddContext, LoadSums] };
         let entries = [ImportContext, ImportTargets].iter().chain(own).chain(scaled.then_some(&Moments));
         Self {
-            resident: Arc::clone(resident),
+            device_model: Arc::clone(device_model),
             staged: kernels
                 .storage("cnp rows", (places.staged_results as usize + results).max(moments_start(plan))),
             uniform: kernels.filled("cnp places", bytemuck::bytes_of(&places), BufferUsages::UNIFORM),
@@ -158,9 +168,9 @@ impl Station {
 
     /// An empty context, with moments for each series that a visit can hold.
     pub fn context(&self) -> Bound {
-        let Resident { kernels, plan, parameters, table, .. } = &*self.resident;
+        let DeviceModel { kernels, plan, parameters, table, .. } = &*self.device_model;
         let Workspace { visit, arena, starts, partials, capacity, .. } = &self.workspace;
-        let moments = 4 * capacity.series * self.resident.columns();
+        let moments = 4 * capacity.series * self.device_model.columns();
         let buffer = kernels.storage("cnp context", moments_start(plan) + moments);
         let buffers =
             [visit, &self.uniform, arena, parameters, starts, partials, table, &self.staged, &buffer];
@@ -175,18 +185,18 @@ impl Station {
         targets.read(encoder, rows, &self.staged, self.places.staged_targets as usize);
     }
 
-    /// `visit` must be the one last cued.
+    /// `visit` must be the one last selected.
     pub fn run(&self, pass: &mut ComputePass, entry: Entry, context: &Bound, visit: &uniforms::Visit) {
         let [context_rows, targets, series, _] = visit.counts.map(|count| count as usize);
         let threads = match entry {
-            Entry::Moments => series * self.resident.columns() * THREADS,
+            Entry::Moments => series * self.device_model.columns() * THREADS,
             Entry::ImportContext => context_rows,
             Entry::ImportTargets | Entry::ExportResults => targets,
             Entry::JoinRate => 1,
-            Entry::AddSums | Entry::AddContext | Entry::LoadSums => self.resident.plan.sums.stride,
+            Entry::AddSums | Entry::AddContext | Entry::LoadSums => self.device_model.plan.sums.stride,
         };
         let groups = [threads.div_ceil(THREADS), 1];
-        self.resident.kernels.dispatch(pass, &self.pipelines[&entry], &context.bindings, groups);
+        self.device_model.kernels.dispatch(pass, &self.pipelines[&entry], &context.bindings, groups);
     }
 }
 
@@ -195,12 +205,12 @@ pub fn moments_start(plan: &Plan) -> usize {
     1 + 2 * plan.sums.stride
 }
 
-fn places(resident: &Resident, workspace: &Workspace, training: bool) -> uniforms::Places {
-    let (plan, shape, capacity) = (&resident.plan, &resident.plan.shape, workspace.capacity);
+fn places(device_model: &DeviceModel, workspace: &Workspace, training: bool) -> uniforms::Places {
+    let (plan, shape, capacity) = (&device_model.plan, &device_model.plan.shape, workspace.capacity);
     let matrix = |matrix| workspace.layout.matrix(matrix);
     let flags = shape.x + shape.numbers.len();
-    let target_floats = if training { resident.columns() } else { shape.x };
-    let staged_targets = capacity.context * resident.columns();
+    let target_floats = if training { device_model.columns() } else { shape.x };
+    let staged_targets = capacity.context * device_model.columns();
     uniforms::Places {
         context: matrix(plan.context),
         targets: matrix(plan.targets),
