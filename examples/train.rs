@@ -39,5 +39,5 @@ fn main() -> Result<()> {
 #[test]
 fn it_learns_to_continue_a_line() {
     let y = train_and_predict().unwrap();
-    assert!((y.mean() - 1.0).abs() < 0.25 && y.sd() < 0.4, "{y:?}");
+    assert!(approx::abs_diff_eq!(y.mean(), 1.0, epsilon = 0.25) && y.sd() < 0.4, "{y:?}");
 }

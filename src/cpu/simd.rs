@@ -170,11 +170,13 @@ pub fn exp_of_negative(x: f32) -> f32 {
 
 #[cfg(test)]
 mod tests {
+    use approx::abs_diff_eq;
+
     #[test]
     fn exp_is_as_close_as_it_claims() {
         for x in (0..3000).map(|step| step as f32 * -0.01) {
             let ratio = f64::from(super::exp_of_negative(x)) / f64::from(x).exp();
-            assert!((ratio - 1.0).abs() < 3e-7, "{x}: {ratio}");
+            assert!(abs_diff_eq!(ratio, 1.0, epsilon = 3e-7), "{x}: {ratio}");
         }
         assert_eq!(super::exp_of_negative(-1e30), 0.0);
     }

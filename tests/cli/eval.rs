@@ -1,5 +1,6 @@
 //! `cnp eval`, and its short form after training.
 
+use approx::{abs_diff_eq, assert_abs_diff_eq};
 use serde_json::Value;
 
 use crate::samples::{TINY, log, with_log_model, with_map_model, with_mixed_model, with_model};
@@ -20,7 +21,7 @@ fn score(report: &Value, output: usize, method: &str, metric: &str) -> f64 {
 
 #[track_caller]
 fn close(found: f64, expected: f64) {
-    assert!((found - expected).abs() < 1e-5 * expected.abs().max(1.0), "{found} against {expected}");
+    assert_abs_diff_eq!(found, expected, epsilon = 1e-5 * expected.abs().max(1.0));
 }
 
 fn log_density(value: f64, mean: f64, sd: f64) -> f64 {
@@ -148,8 +149,8 @@ fn the_exact_gp_reaches_each_protocols_known_ceiling() {
     for (protocol, ceiling) in [("notebook", -0.09), ("rbf", 1.54), ("matern", 1.11)] {
         let report = eval(&folder, &format!("--gp {protocol} --draws 600"));
         let found = score(&report, 0, "exact_gp", "log_likelihood");
-        assert!((found - ceiling).abs() < 0.08, "{protocol}: {found}");
-        assert!((score(&report, 0, "exact_gp", "coverage_90") - 0.9).abs() < 0.01);
+        assert!(abs_diff_eq!(found, ceiling, epsilon = 0.08), "{protocol}: {found}");
+        assert_abs_diff_eq!(score(&report, 0, "exact_gp", "coverage_90"), 0.9, epsilon = 0.01);
         assert_eq!(report["log_likelihood"].as_f64(), Some(score(&report, 0, "model", "log_likelihood")));
     }
 }
@@ -170,7 +171,10 @@ fn the_joint_score_is_the_chain_rule() {
     folder.write("observed.csv", "hour,level\n").write("truth.csv", "hour,level\n1,12\n6,11\n");
     let report = eval(&folder, "truth.csv --observed observed.csv --joint");
     let joint = report["joint_log_likelihood"]["value"].as_f64().unwrap();
-    assert!(orders.iter().any(|sum| (sum / 2.0 - joint).abs() < 1e-4), "{joint} against {orders:?}");
+    assert!(
+        orders.iter().any(|sum| abs_diff_eq!(sum / 2.0, joint, epsilon = 1e-4)),
+        "{joint} against {orders:?}"
+    );
     assert!(joint > report["log_likelihood"].as_f64().unwrap());
 }
 

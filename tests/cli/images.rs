@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use approx::{abs_diff_eq, assert_abs_diff_eq};
 use cnp_wgpu::Random;
 use image::{GrayImage, Luma, Rgb, RgbImage};
 use serde_json::Value;
@@ -164,7 +165,7 @@ fn eval_scores_each_context_size_beside_the_baselines() {
     let weighted = (48.0 * score(0, "model", "log_likelihood").unwrap()
         + 46.0 * score(1, "model", "log_likelihood").unwrap())
         / 94.0;
-    assert!((json["log_likelihood"].as_f64().unwrap() - weighted).abs() < 1e-9);
+    assert_abs_diff_eq!(json["log_likelihood"].as_f64().unwrap(), weighted, epsilon = 1e-9);
     assert!(folder.run(command).succeeds().stdout.contains(&format!("{:.4} ±", mse(1, "model"))));
 }
 
@@ -195,7 +196,7 @@ fn eval_agrees_with_the_predictions_for_the_same_pixels() {
     let json: Value = serde_json::from_str(&run.stdout).unwrap();
     for (key, expected) in [("mse", mse), ("log_likelihood", log_likelihood)] {
         let found = json["by_context_size"][0]["methods"]["model"][key]["value"].as_f64().unwrap();
-        assert!((found / expected - 1.0).abs() < 1e-3, "{key}: {found} against {expected}");
+        assert!(abs_diff_eq!(found / expected, 1.0, epsilon = 1e-3), "{key}: {found} against {expected}");
     }
 }
 

@@ -1,5 +1,7 @@
 //! `predict`: its rows, its columns and its warnings.
 
+use approx::{abs_diff_eq, assert_abs_diff_eq};
+
 use crate::samples::{TINY, level, sites, with_model};
 use crate::support::{Folder, Run};
 
@@ -14,7 +16,7 @@ fn a_new_series_is_predicted_from_two_points() {
     let observed = format!("hour,level\n2,{}\n9,{}\n", level(1, 2.0), level(1, 9.0));
     let run = predict(&with_model(), &observed, "--grid 0:11:12").succeeds();
     for (hour, mean) in run.numbers("hour").into_iter().zip(run.numbers("level_mean")) {
-        assert!((mean - level(1, hour)).abs() < 0.8, "{mean} at {hour}");
+        assert!(abs_diff_eq!(mean, level(1, hour), epsilon = 0.8), "{mean} at {hour}");
     }
     assert!(run.stderr.starts_with("device: CPU") && run.stderr.lines().count() == 1, "{}", run.stderr);
 }
@@ -113,13 +115,13 @@ fn classes_logarithms_and_quantiles_share_a_model() {
     assert_eq!(run.stdout.lines().next(), Some(header));
     assert_eq!(run.column("tide_filled"), ["rising", "falling", "falling"]);
     let at = |name| run.numbers(name)[1];
-    assert!((at("tide_p_falling") + at("tide_p_rising") - 1.0).abs() < 1e-12);
+    assert_abs_diff_eq!(at("tide_p_falling") + at("tide_p_rising"), 1.0, epsilon = 1e-12);
     assert_eq!(run.numbers("flow_filled")[..2], [50.0, at("flow_mean")]);
     // The log-normal's own relations, with the normal's 95% point from tables.
     let scale = (1.0 + (at("flow_sd") / at("flow_mean")).powi(2)).ln().sqrt();
-    assert!((at("flow_mean") / at("flow_q0.5") - (scale * scale / 2.0).exp()).abs() < 1e-9);
+    assert_abs_diff_eq!(at("flow_mean") / at("flow_q0.5"), (scale * scale / 2.0).exp(), epsilon = 1e-9);
     for ratio in [at("flow_q0.95") / at("flow_q0.5"), at("flow_q0.5") / at("flow_q0.05")] {
-        assert!((ratio.ln() / scale - 1.644_853_627).abs() < 1e-6);
+        assert_abs_diff_eq!(ratio.ln() / scale, 1.644_853_627, epsilon = 1e-6);
     }
 
     predict(&folder, "hour,tide,flow\n1,rising,5\n2,slack,5\n", "")
@@ -136,7 +138,7 @@ fn large_offsets_keep_their_digits() {
     folder.run(&format!("train far.csv --series s --x t --y y {TINY} --steps 200 -o model")).succeeds();
     let run = predict(&folder, "t,y\n1700000000,1000000000.007\n1700000002,\n", "--fill").succeeds();
     assert_eq!(run.column("y_filled")[0], "1000000000.007");
-    assert!((run.numbers("y_mean")[1] - 1_000_000_000.007).abs() < 5e-4);
+    assert_abs_diff_eq!(run.numbers("y_mean")[1], 1_000_000_000.007, epsilon = 5e-4);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `cnp sample` and `cnp suggest`.
 
+use approx::assert_abs_diff_eq;
+
 use crate::samples::{log, timestamp, with_log_model, with_map_model, with_mixed_model, with_model};
 use crate::support::{Folder, Run};
 
@@ -33,8 +35,8 @@ fn a_lone_target_follows_the_prediction() {
     assert_eq!(rows[0], [12.0; 400]);
     let predicted = ask(&folder, "predict", observed, "");
     let (expected, sd) = (predicted.numbers("level_mean")[1], predicted.numbers("level_sd")[1]);
-    assert!((mean(&rows[1]) - expected).abs() < 0.2 * sd);
-    assert!((covariance(&rows[1], &rows[1]).sqrt() / sd - 1.0).abs() < 0.15);
+    assert_abs_diff_eq!(mean(&rows[1]), expected, epsilon = 0.2 * sd);
+    assert_abs_diff_eq!(covariance(&rows[1], &rows[1]).sqrt() / sd, 1.0, epsilon = 0.15);
 }
 
 #[test]
@@ -61,7 +63,9 @@ fn the_seed_fixes_each_sample_whatever_their_number() {
     };
     let first = second("--seed 3 -n 2");
     assert_eq!(first, second("--seed 3 -n 2"));
-    assert!(first.iter().zip(second("--seed 3 -n 9")).all(|(a, b)| (a - b).abs() < 1e-3));
+    for (&of_two, of_nine) in first.iter().zip(second("--seed 3 -n 9")) {
+        assert_abs_diff_eq!(of_two, of_nine, epsilon = 1e-3);
+    }
     assert_ne!(first, second("--seed 4 -n 2"));
 }
 

@@ -1,5 +1,7 @@
 //! One long record: `--window`, gaps, `--every` and `<y>_filled`.
 
+use approx::abs_diff_eq;
+
 use crate::samples::{TINY, log, reading, timestamp, with_log_model, with_model};
 use crate::support::{Folder, Run};
 
@@ -19,7 +21,7 @@ fn a_gap_across_midnight_is_added_and_filled() {
     {
         assert_eq!(typed.is_empty(), gap.contains(&hour));
         assert_eq!(filled, typed.parse().unwrap_or(mean));
-        assert!((filled - reading(hour)).abs() < 1.0, "{filled} at {hour}");
+        assert!(abs_diff_eq!(filled, reading(hour), epsilon = 1.0), "{filled} at {hour}");
     }
 }
 

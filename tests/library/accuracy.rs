@@ -1,5 +1,6 @@
 //! What trained models score: the built-in ones, and the local mean on several x columns. `--nocapture` shows figures.
 
+use approx::abs_diff_eq;
 use cnp_wgpu::internal::data::{Protocol, gp};
 use cnp_wgpu::{
     Aggregate, Column, Config, Device, Episode, Model, Normal, Points, Predictor, Random, TrainOptions,
@@ -47,7 +48,7 @@ fn curves_follows_a_wave_and_widens_its_band_away_from_the_data() {
         predictor(&Model::built_in("curves").unwrap()).predict(Points { x: &x, y: &y }, &at).unwrap();
     let found: Vec<Normal> = predictions.numbers(0).collect();
     let [among, in_gap, next, later, far] = [0, 1, 2, 3, 4].map(|row| found[row].sd());
-    assert!((found[0].mean() - wave(&4.5)).abs() < 3.0, "{found:?}");
+    assert!(abs_diff_eq!(found[0].mean(), wave(&4.5), epsilon = 3.0), "{found:?}");
     assert!(2.0 * among < in_gap && among < next && next < later && later < far, "{found:?}");
 }
 
@@ -93,6 +94,9 @@ fn on_several_x_columns_the_local_mean_beats_the_plain_one_in_either_order() {
         let figures =
             format!("lengths {lengths:?}: plain {plain:.3}, local {local:.3}, reversed {swapped:.3}");
         println!("{figures}");
-        assert!(local.min(swapped) > plain + 0.3 && (local - swapped).abs() < 0.05, "{figures}");
+        assert!(
+            local.min(swapped) > plain + 0.3 && abs_diff_eq!(local, swapped, epsilon = 0.05),
+            "{figures}"
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! Both back ends and the reference against PyTorch in f64. `scripts/pytorch/golden.py` made the expected values.
 
+use approx::abs_diff_eq;
 use cnp_wgpu::internal::backend::Step;
 use cnp_wgpu::internal::batch::{Batch, Packer};
 use cnp_wgpu::internal::device::backend;
@@ -112,7 +113,7 @@ impl Golden {
         assert_eq!(found.len(), expected.len());
         for (index, (found, expected)) in found.iter().zip(expected).enumerate() {
             assert!(
-                (found - expected).abs() <= 1e-4,
+                abs_diff_eq!(found, expected, epsilon = 1e-4),
                 "{}, value {index}: {found}, not {expected}",
                 self.name
             );

@@ -1,5 +1,6 @@
 //! Where training's series come from: generated curves, and splits of a table's series.
 
+use approx::{abs_diff_eq, assert_abs_diff_eq};
 use cnp_wgpu::internal::data::gp::Kernel;
 use cnp_wgpu::internal::data::{Dataset, Protocol, Sampler, Sampling};
 use cnp_wgpu::internal::train::recipe;
@@ -16,7 +17,7 @@ fn kernels_have_their_textbook_values() {
     ];
     for (kernel, expected) in kernels.into_iter().zip([0.606_531, 0.523_994, 0.483_358, 0.367_879, 0.135_335])
     {
-        assert!((kernel.correlation(-0.5, 0.5) - expected).abs() < 1e-6, "{kernel:?}");
+        assert!(abs_diff_eq!(kernel.correlation(-0.5, 0.5), expected, epsilon = 1e-6), "{kernel:?}");
     }
 }
 
@@ -29,7 +30,7 @@ fn notebook_curves_have_their_kernel() {
         products += weight * context.y[0] * targets.y[0];
         expected += weight * weight;
     }
-    assert!((products / expected - 1.0).abs() < 0.06, "{}", products / expected);
+    assert_abs_diff_eq!(products / expected, 1.0, epsilon = 0.06);
 }
 
 #[test]

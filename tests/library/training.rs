@@ -1,5 +1,6 @@
 //! The training loop: it learns, repeats, resumes and stops.
 
+use approx::abs_diff_eq;
 use cnp_wgpu::internal::reference::cases;
 use cnp_wgpu::{
     Aggregate, Checkpoint, Device, Episode, Error, Model, Points, Predictor, Random, TrainOptions, Trainer,
@@ -46,7 +47,7 @@ fn a_model_learns_on_one_back_end_and_runs_on_the_other_gpu() {
             let predictions = predictor.predict(Points { x: &[-1.0, 0.5], y: &[level; 2] }, &[1.0]).unwrap();
             let found = predictions.number(0, 0).unwrap();
             assert!(
-                (found.mean() - level).abs() < 0.15 && found.sd() < 0.3,
+                abs_diff_eq!(found.mean(), level, epsilon = 0.15) && found.sd() < 0.3,
                 "{aggregate:?} at {level}: {found:?}"
             );
         }
@@ -110,7 +111,10 @@ fn the_weights_that_validate_best_are_kept() {
     let best = losses.iter().copied().fold(f64::MAX, f64::min);
     let mut predictor = Predictor::new(&Device::cpu(), &trainer.model().unwrap()).unwrap();
     let kept = -predictor.predict(contrary.context(), &[0.5]).unwrap().log_density(0, 0, -1.0).unwrap();
-    assert!((kept - best).abs() < 1e-6 && best + 1.0 < losses[losses.len() - 1], "{kept}, {losses:?}");
+    assert!(
+        abs_diff_eq!(kept, best, epsilon = 1e-6) && best + 1.0 < losses[losses.len() - 1],
+        "{kept}, {losses:?}"
+    );
 }
 
 #[test]
