@@ -116,11 +116,17 @@ impl Network {
     }
 }
 
-/// The layers that run for each target, with where their weights start.
-fn layers(plan: &Plan) -> Vec<(&Stage, usize)> {
+struct Layer<'a> {
+    stage: &'a Stage,
+    /// Where its weights start, in floats.
+    weights: usize,
+}
+
+/// The layers that run for each target.
+fn layers(plan: &Plan) -> Vec<Layer<'_>> {
     let stages = plan.phases[READ].stages.iter().filter(|stage| stage.output.rows == Rows::Targets);
     let layers = stages.filter_map(|stage| match stage.op {
-        Op::Linear(Linear::Forward { weights, .. }) => Some((stage, weights)),
+        Op::Linear(Linear::Forward { weights, .. }) => Some(Layer { stage, weights }),
         _ => None,
     });
     layers.collect()
@@ -128,12 +134,12 @@ fn layers(plan: &Plan) -> Vec<(&Stage, usize)> {
 
 /// All that a target takes from its series: what the plain mean adds to the first layer, or the local mean's slots.
 fn summary(plan: &Plan) -> Matrix {
-    layers(plan)[0].0.inputs.get(1).copied().unwrap_or(plan.sums)
+    layers(plan)[0].stage.inputs.get(1).copied().unwrap_or(plan.sums)
 }
 
 fn source(plan: &Plan, group: u32) -> Result<String> {
     let layers = layers(plan);
-    let sizes = || layers.iter().map(|(stage, _)| [stage.inputs[0].columns, stage.output.columns]);
+    let sizes = || layers.iter().map(|Layer { stage, .. }| [stage.inputs[0].columns, stage.output.columns]);
     let widest = sizes().flatten().max().unwrap_or(0);
     let slots = if plan.shape.local.is_some() { plan.sums.columns } else { 0 };
     let products = slots + sizes().map(|[inputs, outputs]| inputs * outputs).sum::<usize>();
@@ -156,7 +162,7 @@ fn source(plan: &Plan, group: u32) -> Result<String> {
         + files!("shared/sigma", "embed/units", "embed/function")
         + &plan.shape.local.map_or("fn summarise() {}\n".into(), |local| local_source(plan, local))
         + "fn run_layers() {\n";
-    for (number, ((_, weights), [inputs, outputs])) in layers.iter().zip(sizes()).enumerate() {
+    for (number, (Layer { weights, .. }, [inputs, outputs])) in layers.iter().zip(sizes()).enumerate() {
         source +=
             &format!("    run_layer({number}u, {}u, {}u, {}u);\n", weights / 4, inputs / 4, outputs / 4);
     }

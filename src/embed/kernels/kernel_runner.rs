@@ -14,9 +14,17 @@ use crate::model::padded;
 use crate::plan::{self, Capacity, Matrix, Op, Part, Plan, READ_BACK, Stage, WRITE};
 use crate::{Column, Config, Result};
 
-/// The phase for the forward pass, and the part of a visit that runs it alone.
-pub const FORWARD: (usize, Part) = (WRITE, Part::Write);
-pub const BACKWARD: (usize, Part) = (READ_BACK, Part::Read);
+/// A kernel's forward or backward pass.
+#[derive(Clone, Copy)]
+pub struct Direction {
+    /// The phase of the plan that holds its stages.
+    pub phase: usize,
+    /// The part of a visit that runs that phase alone.
+    part: Part,
+}
+
+pub const FORWARD: Direction = Direction { phase: WRITE, part: Part::Write };
+pub const BACKWARD: Direction = Direction { phase: READ_BACK, part: Part::Read };
 
 /// A plan with no buffers, stages or weights, for a head of so many numbers.
 pub fn blank_plan(numbers: usize, floor: f64) -> Result<Plan> {
@@ -42,8 +50,8 @@ impl Plan {
         self.buffers[self.buffers.len() - 1]
     }
 
-    pub(super) fn add_stage(&mut self, (phase, _): (usize, Part), op: Op, inputs: &[Matrix], output: Matrix) {
-        self.phases[phase].stages.push(Stage { op, inputs: inputs.to_vec(), output });
+    pub(super) fn add_stage(&mut self, direction: Direction, op: Op, inputs: &[Matrix], output: Matrix) {
+        self.phases[direction.phase].stages.push(Stage { op, inputs: inputs.to_vec(), output });
     }
 }
 
@@ -67,12 +75,16 @@ pub struct Argument {
 }
 
 /// An argument and the slice that it has accepted.
-pub type Checked<'a> = (&'a Argument, Rows<'a>);
+pub struct Checked<'a> {
+    argument: &'a Argument,
+    slice: Rows<'a>,
+}
 
 impl Argument {
     pub fn with<'a>(&'a self, slice: BufferSlice<'a>) -> Result<Checked<'a>> {
         let check = if self.is_input { Rows::input } else { Rows::output };
-        Ok((self, check(self.name, slice, self.shape[1])?.holding(self.shape[0])?))
+        let slice = check(self.name, slice, self.shape[1])?.holding(self.shape[0])?;
+        Ok(Checked { argument: self, slice })
     }
 }
 
@@ -171,7 +183,7 @@ impl KernelRunner {
         Argument { name, shape, is_input, dense, bindings }
     }
 
-    pub fn transfer(&self, encoder: &mut CommandEncoder, (argument, slice): Checked) {
+    pub fn transfer(&self, encoder: &mut CommandEncoder, Checked { argument, slice }: Checked) {
         let (rows, groups) =
             (0..argument.shape[0], (argument.shape[0] * argument.shape[1]).div_ceil(THREADS));
         if argument.is_input {
@@ -183,9 +195,9 @@ impl KernelRunner {
         }
     }
 
-    pub fn run(&self, encoder: &mut CommandEncoder, (_, part): (usize, Part)) {
+    pub fn run(&self, encoder: &mut CommandEncoder, direction: Direction) {
         let visit = self.prepared_visits.select(encoder, &self.workspace, 0);
-        self.workspace.record(&mut begin(encoder), part, visit);
+        self.workspace.record(&mut begin(encoder), direction.part, visit);
     }
 }
 

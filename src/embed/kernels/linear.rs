@@ -14,7 +14,8 @@ use crate::plan::{self, Op, Rows, WeightGradient};
 pub struct Linear {
     runner: KernelRunner,
     /// Adds up the splits of the weights' gradient.
-    optimiser: (Optimiser, BindGroup),
+    optimiser: Optimiser,
+    optimiser_bindings: BindGroup,
     weights: [Argument; 2],
     weight_gradients: [Argument; 2],
     input: Argument,
@@ -39,13 +40,13 @@ impl Linear {
         plan.add_stage(FORWARD, Op::Linear(plan::Linear::Forward { weights: 0, bias: true, relu }), &[x], y);
         plan.add_stage(BACKWARD, Op::Linear(plan::Linear::Backward { weights: 0 }), &[d_y], d_x);
         let gradient = WeightGradient { input: x, gradient: d_y, weights: 0, bias: true };
-        plan.phases[BACKWARD.0].weight_gradients.push(gradient);
+        plan.phases[BACKWARD.phase].weight_gradients.push(gradient);
 
         let (runner, plan) = KernelRunner::new(device, plan, &[rows])?;
         let optimiser = Optimiser::new(&runner.workspace.kernels, &plan, &runner.parameters, 1);
         let weight = |buffer| MatrixView { buffer, first: 0, steps: [1, y.columns] };
         let bias = |buffer| MatrixView { buffer, first: x.columns * y.columns, steps: [0, 1] };
-        let bindings = optimiser.bind(&runner.workspace);
+        let optimiser_bindings = optimiser.bind(&runner.workspace);
         Ok(Self {
             weights: [
                 runner.input("weight", [outputs, inputs], weight(&runner.parameters), None),
@@ -64,7 +65,8 @@ impl Linear {
                 runner.view(d_y),
                 relu.then_some(y),
             ),
-            optimiser: (optimiser, bindings),
+            optimiser,
+            optimiser_bindings,
             runner,
         })
     }
@@ -104,7 +106,7 @@ impl Linear {
         input_gradient: BufferSlice,
         [weight_gradient, bias_gradient]: [BufferSlice; 2],
     ) -> Result<()> {
-        let ([weight, bias], (optimiser, bindings)) = (&self.weight_gradients, &self.optimiser);
+        let [weight, bias] = &self.weight_gradients;
         let results = [
             self.input_gradient.with(input_gradient)?,
             weight.with(weight_gradient)?,
@@ -112,7 +114,8 @@ impl Linear {
         ];
         self.runner.transfer(encoder, self.output_gradient.with(output_gradient)?);
         self.runner.run(encoder, BACKWARD);
-        optimiser.record(&self.runner.workspace.kernels, &mut begin(encoder), bindings, false);
+        let kernels = &self.runner.workspace.kernels;
+        self.optimiser.record(kernels, &mut begin(encoder), &self.optimiser_bindings, false);
         results.into_iter().for_each(|checked| self.runner.transfer(encoder, checked));
         Ok(())
     }

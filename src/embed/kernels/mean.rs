@@ -25,8 +25,10 @@ use crate::plan::{Matrix, Op, Rows};
 #[derive(Debug)]
 pub struct Mean {
     runner: KernelRunner,
-    /// A row of ones and its place in the arena, where it stands for every row's live flag and activation.
-    ones: (Buffer, u64),
+    /// A row of ones, which stands for every row's live flag and activation.
+    ones: Buffer,
+    /// Where that row goes in the arena, in bytes.
+    ones_offset: u64,
     values: Argument,
     means: Argument,
     values_gradient: Argument,
@@ -53,7 +55,8 @@ impl Mean {
         let row =
             runner.workspace.kernels.filled("cnp ones", bytemuck::cast_slice(&row), BufferUsages::COPY_SRC);
         Ok(Self {
-            ones: (row, runner.workspace.offset(ones)),
+            ones: row,
+            ones_offset: runner.workspace.offset(ones),
             values: runner.input("values", by_row, runner.view(values), None),
             means: runner.output("means", by_series, runner.view(means)),
             values_gradient: runner.output("values_gradient", by_row, runner.view(d_values)),
@@ -69,9 +72,9 @@ impl Mean {
         values: BufferSlice,
         means: BufferSlice,
     ) -> Result<()> {
-        let (values, means, (ones, offset)) =
-            (self.values.with(values)?, self.means.with(means)?, &self.ones);
-        encoder.copy_buffer_to_buffer(ones, 0, &self.runner.workspace.arena, *offset, ones.size());
+        let (values, means) = (self.values.with(values)?, self.means.with(means)?);
+        let arena = &self.runner.workspace.arena;
+        encoder.copy_buffer_to_buffer(&self.ones, 0, arena, self.ones_offset, self.ones.size());
         self.runner.transfer(encoder, values);
         self.runner.run(encoder, FORWARD);
         self.runner.transfer(encoder, means);
