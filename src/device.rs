@@ -51,6 +51,24 @@ impl Device {
         }
     }
 
+    /// Every GPU adapter, best first, each opened or with the reason why it cannot be. It blocks.
+    pub fn gpus() -> Vec<Result<Self>> {
+        gpu::adapters().iter().map(|adapter| Gpu::open(adapter).map(Self::from)).collect()
+    }
+
+    /// What to install where a GPU is not found.
+    pub const DRIVER_ADVICE: &str = gpu::REMEDY;
+
+    /// What the driver says of the GPU, if this is one.
+    pub fn adapter_info(&self) -> Option<wgpu::AdapterInfo> {
+        self.0.as_ref().map(|gpu| gpu.device.adapter_info())
+    }
+
+    /// Whether this is a GPU and no software adapter, so that `auto` may take it.
+    pub fn is_hardware_gpu(&self) -> bool {
+        self.adapter_info().is_some_and(|info| gpu::is_hardware(&info))
+    }
+
     /// Whether the WGSL kernels run here, on hardware or on a software adapter.
     pub fn is_gpu(&self) -> bool {
         self.0.is_some()

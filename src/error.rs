@@ -1,5 +1,7 @@
 //! The crate's one error type.
 
+use crate::text::{listed, quoted};
+
 /// `Result` with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -21,7 +23,7 @@ pub enum Error {
         /// The newest version that this release reads.
         known: u64,
     },
-    /// Points do not fit the model: a wrong length, an x that is not finite, an unknown class.
+    /// The data does not fit the model or the task: a wrong length, an x that is not finite, too few series.
     #[error("{0}")]
     Input(String),
     /// The model scales by its context, so a context cannot be extended or merged.
@@ -74,6 +76,93 @@ pub enum Error {
         /// The first such step, counted from 1.
         step: u64,
     },
+    /// A row or a cell of a table cannot be read.
+    #[error("{place}{}: {problem}", column.as_ref().map(|name| format!(", column {}", quoted(name))).unwrap_or_default())]
+    #[non_exhaustive]
+    Cell {
+        /// The table and the row, in words.
+        place: String,
+        /// In a file, the row's line, counted from 1. In a [`Table`](crate::Table), its index.
+        row: u64,
+        /// The cell's column, unless the whole row is at fault.
+        column: Option<String>,
+        /// What is wrong, and what to do.
+        problem: String,
+    },
+    /// A table lacks a column that the model or the options name.
+    #[error(
+        "{table} has no column {}{}; its columns are {}",
+        quoted(name),
+        nearest.as_ref().map(|near| format!(" (the nearest is {})", quoted(near))).unwrap_or_default(),
+        listed(columns)
+    )]
+    #[non_exhaustive]
+    NoColumn {
+        /// The table's name.
+        table: String,
+        /// The column asked for.
+        name: String,
+        /// The column most like it, if any is.
+        nearest: Option<String>,
+        /// The columns that the table has.
+        columns: Vec<String>,
+    },
+    /// The options contradict each other or the model, whatever the data holds.
+    #[error("{0}")]
+    Usage(String),
+    /// The work asked for is past a stated limit, and was not started. Smaller parts of it may fit.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Limit {
+        /// The most rows or values that are taken.
+        limit: usize,
+        /// What was too large.
+        message: String,
+    },
+    /// Reading or writing failed.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Io {
+        /// The system's reason.
+        kind: std::io::ErrorKind,
+        /// The same in words, with the file's name where it is known.
+        message: String,
+    },
+    /// The checkpoint is of a run on other data, or with other settings.
+    #[error("{0}")]
+    CannotResume(String),
+    /// The caller [cancelled](crate::Job::cancel_when) the work.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Io { kind: error.kind(), message: error.to_string() }
+    }
+}
+
+impl Error {
+    /// Says what was being done when reading failed.
+    #[cfg(any(feature = "csv", feature = "images"))]
+    pub(crate) fn during(self, what: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Io { kind, message } => Self::Io { kind, message: format!("{what}: {message}") },
+            other => Self::Input(format!("{what}: {other}")),
+        }
+    }
+
+    /// Fails if `count` is over `limit`.
+    pub(crate) fn limit(count: usize, limit: usize, message: impl FnOnce() -> String) -> Result<()> {
+        if count <= limit { Ok(()) } else { Err(Self::Limit { limit, message: message() }) }
+    }
+}
+
+/// Returns `Err(Error::$kind(format!(...)))`.
+macro_rules! bail {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::Error::$kind(format!($($message)+)))
+    };
 }
 
 /// Returns `Err(Error::$kind(format!(...)))` unless the condition holds.
@@ -81,8 +170,8 @@ macro_rules! require {
     ($condition:expr, $kind:ident, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::$kind(format!($($message)+)));
+            $crate::error::bail!($kind, $($message)+);
         }
     };
 }
-pub(crate) use require;
+pub(crate) use {bail, require};

@@ -4,7 +4,8 @@
 //! deviation, at a cost of O(n + m) for n context points and m targets.
 //!
 //! - A [`Model`] is weights and a [`Config`]: new, [built in](Model::built_in) or [from a file](Model::from_bytes).
-//! - A [`Predictor`] runs one on a [`Device`], from slices.
+//! - A [`Job`] trains, predicts, scores, samples and suggests on a [`Table`] of named columns, as the commands do.
+//! - A [`Predictor`] runs a model on a [`Device`], from slices.
 //! - A [`Trainer`] trains one on any [`Source`] of series.
 //! - [`embed`] does both inside a wgpu app, on its device, its encoder and its buffers.
 //!
@@ -18,8 +19,12 @@
 //! assert!(found[1].sd() > found[0].sd(), "the band is wider beyond the points");
 //! # Ok::<(), cnp_wgpu::Error>(())
 //! ```
+//!
+//! The feature `csv` reads and writes CSV, `images` adds the module of that name, and `backends` Vulkan, Metal and DX12.
+//! All are on by default, along with `cli`, which only the binary needs.
 
 mod backend;
+mod baselines;
 mod batch;
 mod cpu;
 mod data;
@@ -27,34 +32,80 @@ mod device;
 pub mod embed;
 mod error;
 mod gpu;
+#[cfg(feature = "images")]
+pub mod images;
+mod job;
 mod model;
 mod plan;
 mod points;
 mod predict;
 mod random;
 mod reference;
+mod score;
+mod table;
+mod text;
 mod train;
+mod verbs;
 
+pub use data::Protocol;
 pub use device::Device;
 pub use error::{Error, Result};
-pub use model::{Aggregate, Column, Config, Model, Scaling};
+pub use job::{Event, Job, Warning, WarningKind};
+pub use model::{Aggregate, Axis, Column, Config, Model, Scaling};
 pub use points::{Episode, Points, Query, Source};
-pub use predict::{Context, Normal, Predictions, Predictor};
+pub use predict::{Context, Distribution, Normal, Predictions, Predictor};
 pub use random::Random;
+pub use score::{Calibration, Scores};
+#[cfg(feature = "csv")]
+pub use table::Csv;
+pub use table::{Columns, DateOrder, Decimal, Grid, Length, Table, Tabular};
+pub use text::printable;
 pub use train::{Checkpoint, Report, TrainOptions, Trainer};
+pub use verbs::eval::EvalOptions;
+pub use verbs::overview::{Overview, View};
+pub use verbs::predict::PredictOptions;
+pub use verbs::sample::SampleOptions;
+pub use verbs::suggest::SuggestOptions;
+pub use verbs::targets::Targets;
+pub use verbs::train::{TrainSettings, Trained};
 /// The version of wgpu whose types appear in this crate's API.
 pub use wgpu;
 
-/// What the `cnp` binary, the tests and the benchmarks share with the library. Not part of the API: any release may
-/// change it.
+/// What `cnp bench`, `cnp selftest`, the tests and the benchmarks share with the library. Not part of the API: any
+/// release may change it.
 #[doc(hidden)]
 pub mod internal {
-    macro_rules! share {
-        ($($module:ident),*) => {
-            $(pub mod $module {
-                pub use crate::$module::*;
-            })*
+    pub mod backend {
+        pub use crate::backend::{Backend, Step};
+    }
+    pub mod batch {
+        pub use crate::batch::{Batch, Packer};
+    }
+    pub mod data {
+        pub use crate::data::{Dataset, Sampler, Sampling, gp};
+    }
+    pub mod device {
+        pub use crate::device::{backend, gpu_of};
+    }
+    pub mod gpu {
+        pub use crate::gpu::{
+            Counts, Gpu, GpuBackend, Replay, Tiles, adapters, examples, is_hardware, shaders, uniforms,
         };
     }
-    share!(backend, batch, cpu, data, device, gpu, model, plan, reference, train);
+    pub mod model {
+        pub use crate::model::{Layout, Tensor, file, parameters};
+    }
+    pub mod plan {
+        pub use crate::plan::{Capacity, Plan};
+    }
+    pub mod reference {
+        pub use crate::reference::{Reference, cases, gaussian, recorded, relative_error, sigma, widen};
+    }
+    pub mod train {
+        pub use crate::train::recipe;
+    }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
 
-VERSION = 1
+VERSION = 2
 GROUPS = 8
 
 Metadata = dict[str, Any]
@@ -25,7 +25,7 @@ Metadata = dict[str, Any]
 def save(module: nn.Module, metadata: Metadata, path: Path | str) -> None:
     """Saves any module whose `encoder` and `decoder` are `nn.Sequential`s, with its columns and scaling."""
     tensors = {name: tensor.float().contiguous() for name, tensor in module.state_dict().items()}
-    save_file(tensors, path, metadata={"cnp": json.dumps({**metadata, "version": VERSION})})
+    save_file(tensors, path, metadata={"cnp": json.dumps({"version": VERSION, **metadata})})
 
 
 def load(path: Path | str) -> "Cnp":

@@ -12,6 +12,8 @@ struct Units {
     centred: u32,
     context_scaled: u32,
     floor: f32,
+    // Where the classes' logits start in the decoder's output.
+    first_logit: u32,
 }
 
 // One column of the caller's rows.
@@ -88,7 +90,7 @@ fn write_number(row: u32, column: Column, axis: vec2f) {
 }
 
 fn write_probabilities(row: u32, column: Column) {
-    let first = 2u * table.units.numbers + column.place;
+    let first = table.units.first_logit + column.place;
     var top = decoded(row, first);
     for (var label = 1u; label < column.labels; label++) {
         top = max(top, decoded(row, first + label));

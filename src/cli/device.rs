@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use cnp_wgpu::Device;
-use cnp_wgpu::internal::gpu::{self, Gpu};
 
-use super::messages::note;
 use super::output::print;
 
 #[derive(clap::Args)]
@@ -15,32 +13,26 @@ pub struct DeviceArg {
 }
 
 impl DeviceArg {
-    /// Call this before long work, and [`announce`] once the input has proved good: a failure is then one line.
+    /// Call this before long work.
     pub fn select(&self) -> Result<Device> {
         Ok(Device::select(&self.device)?)
     }
-}
-
-pub fn announce(device: &Device) {
-    note(format_args!("device: {device}"));
 }
 
 /// Lists every device, the one that `auto` takes marked.
 pub fn list() -> Result<()> {
     let mut lines = Vec::new();
     let mut has_hardware = false;
-    for adapter in gpu::adapters() {
-        let info = adapter.get_info();
-        let chosen = !has_hardware && gpu::is_hardware(&info);
-        lines.push(match Gpu::open(&adapter) {
-            Ok(_) => {
+    for gpu in Device::gpus() {
+        lines.push(match gpu {
+            Ok(gpu) => {
+                let chosen = !has_hardware && gpu.is_hardware_gpu();
                 has_hardware |= chosen;
-                let driver = format!("{} {}", info.driver, info.driver_info);
+                let driver = gpu.adapter_info().map(|info| format!("{} {}", info.driver, info.driver_info));
                 format!(
-                    "{} {}  {}",
+                    "{} {gpu}  {}",
                     if chosen { "auto" } else { "    " },
-                    gpu::describe(&info),
-                    driver.trim()
+                    driver.unwrap_or_default().trim()
                 )
             }
             Err(error) => format!("     {error}"),
@@ -50,7 +42,7 @@ pub fn list() -> Result<()> {
     if !has_hardware {
         lines.push(format!(
             "\nNo hardware GPU can be used, so the CPU does the work. If there is one, {}.",
-            gpu::REMEDY
+            Device::DRIVER_ADVICE
         ));
     }
     print(lines.join("\n"))

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use cnp_wgpu::{Device, Event, Job, Report, printable};
 use indicatif::{ProgressBar, ProgressStyle};
 
 static QUIET: AtomicBool = AtomicBool::new(false);
@@ -35,7 +36,7 @@ fn say(message: impl Display) {
 }
 
 /// A bar with a message and the time left; hidden under `--quiet` and where standard error is no terminal.
-pub fn progress_bar(length: u64) -> ProgressBar {
+fn progress_bar(length: u64) -> ProgressBar {
     if QUIET.load(Ordering::Relaxed) {
         return ProgressBar::hidden();
     }
@@ -45,25 +46,59 @@ pub fn progress_bar(length: u64) -> ProgressBar {
         .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
-/// A user's text with its control characters escaped, so that it cannot steer a terminal.
-pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
+pub fn announce(device: &Device) {
+    note(format_args!("device: {device}"));
 }
 
-/// A user's text as it stands in a message: in quotes, on one line, and cut short.
-pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("\"{}...\"", printable(&text[..end])),
-        None => format!("\"{}\"", printable(text)),
+pub fn losses(history: &[Report]) -> String {
+    let best = history.iter().filter_map(|report| report.validation).reduce(f64::min);
+    let best = best.map(|best| format!(", best validation {best:.3}")).unwrap_or_default();
+    history.last().map(|report| format!("loss {:.3}{best}", report.loss)).unwrap_or_default()
+}
+
+/// A job that says what happens.
+pub fn job(device: &Device) -> Job<'static> {
+    let mut listener = Listener::default();
+    Job::new(device).on_event(move |event| listener.hear(event))
+}
+
+/// Says a job's events.
+#[derive(Default)]
+pub struct Listener {
+    /// The task under way, and its bar.
+    bar: Option<(&'static str, ProgressBar)>,
+}
+
+impl Listener {
+    pub fn hear(&mut self, event: Event) {
+        match event {
+            Event::Warning(warning) => self.warn(warning),
+            Event::Note(message) => self.above_bar(|| note(message)),
+            Event::Started(device) => self.above_bar(|| announce(device)),
+            Event::Progress { task, done, total, history, .. } => {
+                self.bar.take_if(|(own, _)| *own != task || done >= total);
+                if done < total {
+                    let (_, bar) = self.bar.get_or_insert_with(|| {
+                        let bar = progress_bar(total).with_position(done);
+                        bar.reset_eta();
+                        (task, bar)
+                    });
+                    bar.set_position(done);
+                    bar.set_message(if history.is_empty() { task.into() } else { losses(history) });
+                }
+            }
+            _ => {}
+        }
     }
-}
 
-/// The first few of some names, quoted.
-pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
-    let mut names = names.into_iter();
-    let shown: Vec<String> = names.by_ref().take(20).map(|name| quoted(name.as_ref())).collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+    pub fn warn(&self, message: impl Display) {
+        self.above_bar(|| warn(message));
+    }
+
+    fn above_bar(&self, say: impl FnOnce()) {
+        match &self.bar {
+            Some((_, bar)) => bar.suspend(say),
+            None => say(),
+        }
     }
 }

@@ -1,23 +1,21 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
 
-mod baselines;
 mod bench;
+mod columns;
+mod complete;
 mod device;
 mod eval;
-mod images;
-mod info;
 mod messages;
 mod model;
-mod observed;
 mod output;
 mod plot;
 mod predict;
 mod sample;
 mod selftest;
+mod setup;
 mod suggest;
-mod table;
 mod train;
-mod window;
+mod values;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -25,6 +23,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use cnp_wgpu::Error;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,8 +62,8 @@ enum Command {
     #[command(after_help = suggest::EXAMPLES)]
     Suggest(Box<suggest::Args>),
     /// Complete an image from some of its pixels
-    #[command(after_help = images::complete::EXAMPLES)]
-    Complete(Box<images::complete::Args>),
+    #[command(after_help = complete::EXAMPLES)]
+    Complete(Box<complete::Args>),
     /// Describe a model: its columns, its sizes and what it was trained on
     #[command(after_help = "Example:\n  cnp info curves")]
     Info {
@@ -94,8 +93,8 @@ impl Command {
             Self::Eval(args) => eval::run(&args),
             Self::Sample(args) => sample::run(&args),
             Self::Suggest(args) => suggest::run(&args),
-            Self::Complete(args) => images::complete::run(&args),
-            Self::Info { model } => info::run(&model),
+            Self::Complete(args) => complete::run(&args),
+            Self::Info { model } => output::print(model::load(&model)?),
             Self::Devices => device::list(),
             Self::Selftest(device) => selftest::run(&device),
             Self::Bench(args) => bench::run(&args),
@@ -112,9 +111,9 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 }
 
 /// Wrong usage that only shows after parsing, such as flags that contradict each other: exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
+fn usage(message: impl Into<String>) -> Error {
+    Error::Usage(message.into())
+}
 
 /// Ctrl-C, after what could be saved was saved.
 #[derive(Debug, thiserror::Error)]
@@ -125,10 +124,12 @@ struct Interrupted(String);
 const INTERRUPTED_STATUS: u8 = 130;
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<std::io::Error>())
-        .any(|e| e.kind() == ErrorKind::BrokenPipe)
+    error.chain().any(|cause| {
+        matches!(cause.downcast_ref(), Some(Error::Io { kind: ErrorKind::BrokenPipe, .. }))
+            || cause
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    })
 }
 
 pub fn main() -> ExitCode {
@@ -144,7 +145,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             messages::error(format_args!("{error:#}"));
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 })
         }
     }
 }

@@ -13,24 +13,39 @@ pub struct Output {
     path: Option<PathBuf>,
 }
 
-impl Output {
+/// The files that a command uses, so that none of its outputs replaces another of them.
+pub struct Files(Vec<PathBuf>);
+
+impl Files {
+    pub fn reading<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        let mut files = Self(Vec::new());
+        files.also_reading(inputs);
+        files
+    }
+
+    pub fn also_reading<'a>(&mut self, inputs: impl IntoIterator<Item = &'a PathBuf>) {
+        self.0.extend(inputs.into_iter().map(|path| resolve(path)));
+    }
+
     /// The file at `path`; standard output for `None` or `-`.
-    pub fn new(path: Option<&Path>) -> Result<Self> {
-        let output = Self { path: path.filter(|path| *path != Path::new("-")).map(Path::to_owned) };
+    pub fn output(&mut self, path: Option<&Path>) -> Result<Output> {
+        let output = Output { path: path.filter(|path| *path != Path::new("-")).map(Path::to_owned) };
         if let Some(path) = &output.path {
             check(path).with_context(|| output.failure())?;
         }
+        if let Some(path) = output.file().map(resolve) {
+            ensure!(
+                !self.0.contains(&path),
+                "{}: this command also uses it as another file; choose another name",
+                output.failure()
+            );
+            self.0.push(path);
+        }
         Ok(output)
     }
+}
 
-    /// Refuses to replace `input`, which the user would not want to lose.
-    pub fn apart_from(self, input: &Path) -> Result<Self> {
-        let same =
-            self.path.as_deref().is_some_and(|path| !is_stream(path) && resolve(path) == resolve(input));
-        ensure!(!same, "{}: this command also uses it as another file; choose another name", self.failure());
-        Ok(self)
-    }
-
+impl Output {
     /// The path, if this is a regular file.
     pub fn file(&self) -> Option<&Path> {
         self.path.as_deref().filter(|path| !is_stream(path))
@@ -51,7 +66,10 @@ impl Output {
                 .and_then(|file| buffered(file, fill)),
             Some(path) => replace(&resolve(path), fill),
         };
-        result.map_err(|error| if error.is::<io::Error>() { error.context(self.failure()) } else { error })
+        let is_io = |error: &anyhow::Error| {
+            error.is::<io::Error>() || matches!(error.downcast_ref(), Some(cnp_wgpu::Error::Io { .. }))
+        };
+        result.map_err(|error| if is_io(&error) { error.context(self.failure()) } else { error })
     }
 
     fn failure(&self) -> String {
@@ -108,12 +126,40 @@ fn buffered(sink: impl Write, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -
 }
 
 fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let temporary = temporary_beside(path)?;
-    if let Ok(old) = fs::metadata(path) {
-        temporary.as_file().set_permissions(old.permissions())?;
-    }
-    buffered(temporary.as_file(), fill)?;
+    let mut successor = Successor { path, temporary: None };
+    buffered(&mut successor, fill)?;
+    let temporary = successor.take()?;
     temporary.as_file().sync_all()?;
     temporary.persist(path).map_err(|failure| failure.error)?;
     Ok(())
+}
+
+/// The file that will replace another. It is made by the first write, so that work cut short leaves nothing behind.
+struct Successor<'a> {
+    path: &'a Path,
+    temporary: Option<NamedTempFile>,
+}
+
+impl Successor<'_> {
+    fn take(&mut self) -> io::Result<NamedTempFile> {
+        if let Some(temporary) = self.temporary.take() {
+            return Ok(temporary);
+        }
+        let temporary = temporary_beside(self.path)?;
+        if let Ok(old) = fs::metadata(self.path) {
+            temporary.as_file().set_permissions(old.permissions())?;
+        }
+        Ok(temporary)
+    }
+}
+
+impl Write for Successor<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let temporary = self.take()?;
+        self.temporary.insert(temporary).as_file().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -7,7 +7,8 @@ use cnp_wgpu::internal::reference::cases::{self, Errors, tolerance};
 use cnp_wgpu::internal::reference::recorded;
 use cnp_wgpu::{Aggregate, Config, Device, Model, Scaling};
 
-use super::device::{DeviceArg, announce};
+use super::device::DeviceArg;
+use super::messages::announce;
 use super::output::print;
 
 const RAGGED: &[[usize; 2]] = &[[5, 3], [0, 2], [1, 1], [9, 0], [17, 21]];

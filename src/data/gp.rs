@@ -75,20 +75,38 @@ impl Process {
     }
 }
 
-/// A family of curves, with the sizes of context and targets that go with it. `docs/model.md` tabulates them.
+/// A family of generated curves, with the sizes of context and targets that go with it. `docs/model.md` tabulates them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Protocol {
+    /// The one RBF process of DeepMind's CNP notebook.
     Notebook,
+    /// RBF processes of varied length and scale.
     Rbf,
+    /// Matern 5/2 processes, likewise.
     Matern,
+    /// Periodic processes, likewise.
     Periodic,
-    /// Our own mix of kernels, trends, noise and spacings, for the `curves` model.
+    /// A mix of kernels, trends, noise and spacings, for the `curves` model.
     Mixed,
 }
 
-impl Protocol {
-    pub const ALL: [Self; 5] = [Self::Notebook, Self::Rbf, Self::Matern, Self::Periodic, Self::Mixed];
+/// A curve of a protocol, and its process. The mix has no single one.
+pub struct Curve {
+    pub episode: Episode,
+    pub process: Option<Process>,
+}
 
+/// A batch to score: its series share their sizes, and the targets are the points outside the context.
+pub fn batch(protocol: Protocol, random: &mut Random, series: usize) -> Vec<Episode> {
+    protocol.curves(random, series).into_iter().map(|curve| curve.episode).collect()
+}
+
+impl Protocol {
+    /// Every protocol.
+    pub const ALL: &[Self] = &[Self::Notebook, Self::Rbf, Self::Matern, Self::Periodic, Self::Mixed];
+
+    /// Its name for `--gp`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Notebook => "notebook",
@@ -99,7 +117,7 @@ impl Protocol {
         }
     }
 
-    pub fn context_sizes(self) -> [usize; 2] {
+    pub(crate) fn context_sizes(self) -> [usize; 2] {
         match self {
             Self::Notebook => [3, 9],
             Self::Mixed => super::curves::CONTEXT_SIZES,
@@ -107,15 +125,12 @@ impl Protocol {
         }
     }
 
-    /// A batch to score: its series share their sizes, and the targets are the points outside the context.
-    pub fn batch(self, random: &mut Random, series: usize) -> Vec<Episode> {
-        self.batch_with_processes(random, series).into_iter().map(|curve| curve.0).collect()
-    }
-
-    /// The same, each with its process. The mix has no single one.
-    pub fn batch_with_processes(self, random: &mut Random, series: usize) -> Vec<(Episode, Option<Process>)> {
+    /// A [`batch`] with its processes.
+    pub(crate) fn curves(self, random: &mut Random, series: usize) -> Vec<Curve> {
         if self == Self::Mixed {
-            return (0..series).map(|_| (super::curves::draw(random), None)).collect();
+            return (0..series)
+                .map(|_| Curve { episode: super::curves::draw(random), process: None })
+                .collect();
         }
         let [least, most] = self.context_sizes();
         let context = random.integer(least, most);
@@ -124,7 +139,7 @@ impl Protocol {
         (0..series).map(|_| self.curve(random, context, targets)).collect()
     }
 
-    fn curve(self, random: &mut Random, context: usize, targets: usize) -> (Episode, Option<Process>) {
+    fn curve(self, random: &mut Random, context: usize, targets: usize) -> Curve {
         let (length, scale) = match self {
             Self::Notebook => (0.4, 1.0),
             _ => (random.uniform(0.1, 0.6), random.uniform(0.1, 1.0)),
@@ -140,7 +155,7 @@ impl Protocol {
         let mut episode = Episode::default();
         episode.push_context(&x[..context], &y[..context]);
         episode.push_target(&x[context..], &y[context..]);
-        (episode, Some(process))
+        Curve { episode, process: Some(process) }
     }
 }
 
@@ -148,14 +163,14 @@ impl Protocol {
 /// draw sizes for each series, which steadies the gradient.
 impl Source for Protocol {
     fn draw(&self, random: &mut Random) -> Episode {
-        self.batch(random, 1).swap_remove(0)
+        batch(*self, random, 1).swap_remove(0)
     }
 
     fn draw_batch(&self, random: &mut Random, series: usize) -> Vec<Episode> {
         if *self != Self::Notebook {
             return (0..series).map(|_| self.draw(random)).collect();
         }
-        let mut episodes = self.batch(random, series);
+        let mut episodes = batch(*self, random, series);
         for episode in &mut episodes {
             let (x, y) = (episode.context().x.to_vec(), episode.context().y.to_vec());
             episode.push_target(&x, &y);

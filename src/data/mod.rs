@@ -2,9 +2,13 @@
 
 mod curves;
 mod dataset;
+mod gaps;
 pub mod gp;
 mod sampler;
+mod window;
 
 pub use dataset::Dataset;
+pub use gaps::GapSampler;
 pub use gp::Protocol;
 pub use sampler::{Sampler, Sampling};
+pub use window::{Cut, Window, thinned};

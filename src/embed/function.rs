@@ -9,7 +9,7 @@ use super::{Context, Network};
 use crate::Result;
 use crate::error::require;
 use crate::gpu::shaders::{constants, files, header};
-use crate::model::{GROUPS, LocalShape};
+use crate::model::{AggregateShape, LocalShape};
 use crate::plan::{Linear, Matrix, Op, Plan, READ, Rows, Stage};
 
 /// One invocation holds two layers' activations, and browsers allow it 8 KiB.
@@ -141,7 +141,12 @@ fn source(plan: &Plan, group: u32) -> Result<String> {
     let layers = layers(plan);
     let sizes = || layers.iter().map(|Layer { stage, .. }| [stage.inputs[0].columns, stage.output.columns]);
     let widest = sizes().flatten().max().unwrap_or(0);
-    let slots = if plan.shape.local.is_some() { plan.sums.columns } else { 0 };
+    let (slots, features, summarise) = match plan.shape.aggregate {
+        AggregateShape::Mean { .. } => (0, 0, "fn summarise() {}\n".into()),
+        aggregate @ AggregateShape::Local(local) => {
+            (plan.sums.columns, aggregate.summary(), local_source(plan, local))
+        }
+    };
     let products = slots + sizes().map(|[inputs, outputs]| inputs * outputs).sum::<usize>();
     require!(
         widest <= MOST_WIDTH && products <= MOST_PRODUCTS,
@@ -153,14 +158,14 @@ fn source(plan: &Plan, group: u32) -> Result<String> {
         + &constants(&[
             ("BIND_GROUP", group as usize),
             ("X_COLUMNS", plan.shape.x),
-            ("RESULT_FLOATS", plan.shape.decoder_outputs()),
+            ("RESULT_FLOATS", plan.shape.results()),
             ("INPUT_CELLS", plan.targets.columns / 4),
-            ("FEATURE_CELLS", plan.shape.local.map_or(0, |local| GROUPS * local.width() / 4)),
+            ("FEATURE_CELLS", features / 4),
             ("WIDEST", widest / 4),
             ("LAYERS", layers.len()),
         ])
         + files!("shared/sigma", "embed/units", "embed/function")
-        + &plan.shape.local.map_or("fn summarise() {}\n".into(), |local| local_source(plan, local))
+        + &summarise
         + "fn run_layers() {\n";
     for (number, (Layer { weights, .. }, [inputs, outputs])) in layers.iter().zip(sizes()).enumerate() {
         source +=
@@ -174,7 +179,7 @@ fn local_source(plan: &Plan, local: LocalShape) -> String {
         ("SLOTS", local.slots),
         ("WIDTH", local.width()),
         ("CHANNELS", local.channels),
-        ("CENTRES", plan.layout.slots),
+        ("CENTRES", plan.layout.own),
     ];
     constants(&sizes.map(|(name, floats)| (name, floats / 4)))
         + files!("shared/neighbourhood", "embed/function_local")

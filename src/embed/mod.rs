@@ -46,6 +46,9 @@
 //! | a point | each x column; then each output, as a number, the index of a class, or [`MISSING`] |
 //! | a place to predict at | each x column |
 //! | a result | for each output in order: a number's mean and standard deviation, or the probability of each class |
+//!
+//! Times are seconds. For a model with a [window](crate::Config::window), the first x is measured from the window's
+//! start: cutting a record into windows is left to the app.
 
 mod function;
 pub mod kernels;

@@ -221,7 +221,7 @@ fn places(device_model: &DeviceModel, workspace: &Workspace, training: bool) -> 
         one_hot: (flags + shape.flags) as u32,
         levels: (flags + shape.flags + shape.labels()) as u32,
         target_floats: target_floats as u32,
-        result_floats: shape.decoder_outputs() as u32,
+        result_floats: shape.results() as u32,
         staged_targets: staged_targets as u32,
         staged_results: (staged_targets + capacity.targets * target_floats) as u32,
         ..Default::default()

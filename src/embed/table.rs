@@ -36,7 +36,8 @@ pub fn bytes(config: &Config, shape: &Shape, origin: &[f64]) -> Result<Vec<u8>> 
         centred: (config.scaling == Scaling::Centred).into(),
         context_scaled: (config.scaling == Scaling::Context).into(),
         floor: config.floor as f32,
-        padding: [0; 2],
+        first_logit: shape.heads[0].columns().end as u32,
+        padding: [0],
     };
     Ok([bytemuck::bytes_of(&units), bytemuck::cast_slice(&columns)].concat())
 }

@@ -26,4 +26,4 @@ pub use backend::GpuBackend;
 pub use kernels::{Counts, Kernels};
 pub use replay::Replay;
 pub use tiles::{Tile, Tiles};
-pub use workspace::{Dispatch, Workspace};
+pub use workspace::Workspace;

@@ -5,7 +5,7 @@ use super::arena::Arena;
 use super::shaders::{BLOCK_ROWS, LANES, Shader, THREADS};
 use super::uniforms::{self, Visit, vec4s};
 use super::workspace::Launch;
-use crate::model::GROUPS;
+use crate::model::{AggregateShape, GROUPS};
 use crate::plan::{Op, Plan, Rows, Stage, Total};
 
 /// `adds` is the bit of `Visit::adding` that makes the stage add to its output.
@@ -82,12 +82,15 @@ fn sizes(plan: &Plan) -> uniforms::Stage {
         gradient_len: vec4s(plan.gradient_len()),
         ..Default::default()
     };
-    shape.local.map_or(common, |local| uniforms::Stage {
-        channels: vec4s(local.channels),
-        width: vec4s(local.width()),
-        slots: vec4s(local.slots),
-        centres: plan.layout.slots as u32,
-        sharpness: (plan.layout.slots + local.centres()) as u32,
-        ..common
-    })
+    match shape.aggregate {
+        AggregateShape::Mean { .. } => common,
+        AggregateShape::Local(local) => uniforms::Stage {
+            channels: vec4s(local.channels),
+            width: vec4s(local.width()),
+            slots: vec4s(local.slots),
+            centres: plan.layout.own as u32,
+            sharpness: (plan.layout.own + local.centres()) as u32,
+            ..common
+        },
+    }
 }

@@ -39,7 +39,7 @@ uniforms! {
         flags: u32, one_hot: u32, levels: u32, target_floats: u32, result_floats: u32,
         staged_targets: u32, staged_results: u32, zero: u32,
     } padding 0
-    struct Units { x_columns: u32, columns: u32, numbers: u32, centred: u32, context_scaled: u32, floor: f32 } padding 2
+    struct Units { x_columns: u32, columns: u32, numbers: u32, centred: u32, context_scaled: u32, floor: f32, first_logit: u32 } padding 1
     struct Column {
         centre: f32, spread: f32, origin: f32, is_log: u32, labels: u32, place: u32, pair: u32, result: u32,
     } padding 0

@@ -23,6 +23,32 @@ pub struct Column {
     /// Outputs only: the classes. Empty for a number.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
+    /// Inputs only: whether the table had numbers or times here.
+    #[serde(default, skip_serializing_if = "Axis::is_number")]
+    pub axis: Axis,
+}
+
+/// What an x column holds. Times reach the model as seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Axis {
+    /// Plain numbers.
+    #[default]
+    Number,
+    /// Seconds from midnight.
+    TimeOfDay,
+    /// Seconds from 1970 in UTC.
+    Date {
+        /// Seconds east of UTC that times are written in, if they have an offset.
+        offset: Option<i32>,
+    },
+}
+
+impl Axis {
+    pub(crate) fn is_number(&self) -> bool {
+        *self == Self::Number
+    }
 }
 
 fn one() -> f64 {
@@ -32,7 +58,15 @@ fn one() -> f64 {
 impl Column {
     /// A number that reaches the network as it is.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), centre: 0.0, spread: 1.0, range: None, log: false, labels: Vec::new() }
+        Self {
+            name: name.into(),
+            centre: 0.0,
+            spread: 1.0,
+            range: None,
+            log: false,
+            labels: Vec::new(),
+            axis: Axis::Number,
+        }
     }
 
     /// An output that is one of `labels`.
@@ -44,7 +78,7 @@ impl Column {
     #[must_use]
     pub fn fitted(mut self, values: impl Iterator<Item = f64> + Clone) -> Self {
         let present = values.filter(|value| !value.is_nan());
-        self.range = present.clone().map(|v| [v, v]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+        self.range = extent(present.clone());
         if !self.is_class()
             && let Some(moments) = Moments::of(present.map(|value| self.warp(value)))
         {
@@ -62,6 +96,11 @@ impl Column {
     pub(crate) fn warp(&self, value: f64) -> f64 {
         if self.log { value.ln() } else { value }
     }
+}
+
+/// The least and greatest value.
+pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
+    values.into_iter().map(|v| [v, v]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
 }
 
 /// Mean and (population) standard deviation.

@@ -78,6 +78,19 @@ pub struct Config {
     /// The least and greatest context size in training, where known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_sizes: Option<[usize; 2]>,
+    /// The columns of a table that tell one series from another. Default `["series"]`.
+    #[serde(default = "default_series")]
+    pub series: Vec<String>,
+    /// The length of the windows that a long record is cut into along the first x column, in its units.
+    ///
+    /// The table verbs of a [`Job`](crate::Job) apply it. [`Predictor`](crate::Predictor) and [`embed`](crate::embed)
+    /// do not: they take that x as measured from the start of the targets' window, `(x / window).floor() * window`,
+    /// and a context from half a window before that window to half a window after it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<f64>,
+    /// Further markers of a missing output in a table, such as `-9999`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub na: Vec<String>,
     /// Text kept with the model for the program that uses it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub notes: BTreeMap<String, String>,
@@ -85,6 +98,21 @@ pub struct Config {
 
 fn default_slots() -> usize {
     32
+}
+
+pub(super) fn default_series() -> Vec<String> {
+    vec!["series".into()]
+}
+
+pub fn check_context_sizes([least, most]: [usize; 2]) -> Result<()> {
+    let fits = least <= most && most > 0 && u32::try_from(most).is_ok();
+    require!(fits, Usage, "--context takes two whole numbers in order, such as 1:20, not {least}:{most}");
+    Ok(())
+}
+
+pub fn check_window(length: f64) -> Result<()> {
+    require!((1e-100..=1e100).contains(&length), Config, "a window must be from 1e-100 to 1e100 long");
+    Ok(())
 }
 
 impl Config {
@@ -102,6 +130,9 @@ impl Config {
             scaling: Scaling::Fixed,
             floor: 0.1,
             context_sizes: None,
+            series: default_series(),
+            window: None,
+            na: Vec::new(),
             notes: BTreeMap::new(),
         }
     }
@@ -121,14 +152,15 @@ impl Config {
         let floor = self.floor;
         require!((1e-9..1.0).contains(&floor), Config, "the floor must be from 1e-9 to below 1, not {floor}");
         self.check_columns()?;
+        self.window.map_or(Ok(()), check_window)?;
 
         let shape = Shape::of(self);
         require!(
-            shape.summary() <= MAX_FEATURES,
+            shape.aggregate.summary() <= MAX_FEATURES,
             Config,
             "the local mean would give the decoder {} inputs, over the limit of {MAX_FEATURES}: use fewer columns \
              or the plain mean",
-            shape.summary()
+            shape.aggregate.summary()
         );
         within("parameters", Layout::of(self).len, 1, MAX_PARAMETERS)
     }
@@ -137,7 +169,7 @@ impl Config {
         for Column { name, log, labels, .. } in &self.x {
             require!(!log && labels.is_empty(), Config, "x column {name:?} must be a plain number");
         }
-        for Column { name, centre, spread, range, log, labels } in self.x.iter().chain(&self.y) {
+        for Column { name, centre, spread, range, log, labels, .. } in self.x.iter().chain(&self.y) {
             let finite = centre.is_finite() && range.iter().flatten().all(|end| end.is_finite());
             require!(
                 finite && spread.is_normal() && *spread > 0.0,

@@ -12,16 +12,16 @@ use super::{Column, Config, Layout, Model, Tensor};
 use crate::error::require;
 use crate::{Error, Result};
 
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 pub const KEY: &str = "cnp";
 /// The note that a model gets when its file has no metadata, saying what was assumed.
 pub const ASSUMED: &str = "assumed";
 
 #[derive(Serialize)]
-struct Versioned<'a, T> {
-    version: u64,
+pub(crate) struct Versioned<T> {
+    pub version: u64,
     #[serde(flatten)]
-    content: &'a T,
+    pub content: T,
 }
 
 /// A safetensors file with `content` and its format version as JSON under `key`.
@@ -44,7 +44,7 @@ pub(crate) fn unpack<'a, T: DeserializeOwned>(
     bytes: &'a [u8],
     key: &str,
     known: u64,
-) -> Result<(SafeTensors<'a>, Option<T>)> {
+) -> Result<(SafeTensors<'a>, Option<Versioned<T>>)> {
     #[derive(Deserialize)]
     struct Version {
         version: u64,
@@ -60,7 +60,7 @@ pub(crate) fn unpack<'a, T: DeserializeOwned>(
     if found > known {
         return Err(Error::NewerFormat { found, known });
     }
-    Ok((tensors, Some(serde_json::from_str(json).map_err(damaged)?)))
+    Ok((tensors, Some(Versioned { version: found, content: serde_json::from_str(json).map_err(damaged)? })))
 }
 
 /// The values of a tensor that must have this shape and be finite.
@@ -82,7 +82,8 @@ pub(super) fn write(model: &Model) -> Vec<u8> {
 pub(super) fn read(bytes: &[u8]) -> Result<Model> {
     let (file, config) = unpack::<Config>(bytes, KEY, VERSION)?;
     let (encoder, decoder) = (layers(&file, "encoder")?, layers(&file, "decoder")?);
-    let mut config = config.map_or_else(|| assume(&encoder, &decoder), Ok)?;
+    let mut config = config
+        .map_or_else(|| assume(&encoder, &decoder), |saved| Ok(saved.content.migrated(saved.version)))?;
     config.encoder = encoder.iter().map(|layer| layer.outputs).collect();
     config.decoder = decoder[..decoder.len() - 1].iter().map(|layer| layer.outputs).collect();
     config.check().map_err(|cause| Error::File(cause.to_string()))?;

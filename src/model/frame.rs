@@ -8,12 +8,12 @@ use crate::{Points, Result};
 const BOUND: f64 = 1e6;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Axis {
+pub struct Unit {
     pub centre: f64,
     pub spread: f64,
 }
 
-impl Axis {
+impl Unit {
     fn of(column: &Column) -> Self {
         Self { centre: column.centre, spread: column.spread }
     }
@@ -25,9 +25,9 @@ impl Axis {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Frame {
-    pub x: Vec<Axis>,
+    pub x: Vec<Unit>,
     /// One for each numeric output, on the log scale where the column is.
-    pub y: Vec<Axis>,
+    pub y: Vec<Unit>,
     /// Under centring, the context's standardised mean of each numeric output.
     pub levels: Vec<f32>,
 }
@@ -36,8 +36,8 @@ impl Frame {
     /// `context` must have passed [`Config::check_points`].
     pub fn of(config: &Config, shape: &Shape, context: Points) -> Self {
         let mut frame = Self {
-            x: config.x.iter().map(Axis::of).collect(),
-            y: shape.numbers.iter().map(|&output| Axis::of(&config.y[output])).collect(),
+            x: config.x.iter().map(Unit::of).collect(),
+            y: shape.numbers.iter().map(|&output| Unit::of(&config.y[output])).collect(),
             levels: vec![0.0; shape.levels],
         };
         if config.scaling == Scaling::Fixed {
@@ -45,24 +45,24 @@ impl Frame {
         }
         let rows = context.x.chunks(shape.x).zip(context.y.chunks(shape.outputs()));
         let rows = rows.filter(|(_, y)| shape.counts(y));
-        let refit = |axis: Axis, moments: Moments| Axis {
+        let refit = |unit: Unit, moments: Moments| Unit {
             centre: moments.mean,
-            spread: moments.spread_or(axis.spread),
+            spread: moments.spread_or(unit.spread),
         };
-        for (number, (axis, &output)) in frame.y.iter_mut().zip(&shape.numbers).enumerate() {
+        for (number, (unit, &output)) in frame.y.iter_mut().zip(&shape.numbers).enumerate() {
             let values = rows.clone().map(|(_, y)| config.y[output].warp(y[output])).filter(|y| !y.is_nan());
             let Some(moments) = Moments::of(values) else { continue };
             if config.scaling == Scaling::Centred {
-                frame.levels[number] = axis.standardise(moments.mean);
-                axis.centre = moments.mean;
+                frame.levels[number] = unit.standardise(moments.mean);
+                unit.centre = moments.mean;
             } else {
-                *axis = refit(*axis, moments);
+                *unit = refit(*unit, moments);
             }
         }
         if config.scaling == Scaling::Context {
-            for (column, axis) in frame.x.iter_mut().enumerate() {
+            for (column, unit) in frame.x.iter_mut().enumerate() {
                 if let Some(moments) = Moments::of(rows.clone().map(|(x, _)| x[column])) {
-                    *axis = refit(*axis, moments);
+                    *unit = refit(*unit, moments);
                 }
             }
         }

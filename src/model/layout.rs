@@ -1,6 +1,6 @@
 //! Where each tensor lives in the one flat parameter vector.
 
-use super::{Config, GROUPS, LocalShape, Shape, padded};
+use super::{AggregateShape, Config, Shape, padded};
 
 /// A named tensor as PyTorch and the model file hold it.
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +42,10 @@ impl Layer {
         self.inputs[0] + self.inputs[1]
     }
 
+    pub fn weights(&self) -> usize {
+        self.fan_in() * self.outputs
+    }
+
     pub fn weight(&self, output: usize, input: usize) -> usize {
         let first = self.inputs[0];
         self.row(if input < first { input } else { input - first + padded(first) }) + output
@@ -52,10 +56,10 @@ impl Layer {
 pub struct Layout {
     pub encoder: Vec<Layer>,
     pub decoder: Vec<Layer>,
-    /// Where the local mean's parameters start; see [`LocalShape::parameters`].
-    pub slots: usize,
+    /// Where the aggregate's own parameters start.
+    pub own: usize,
     pub len: usize,
-    local: Option<LocalShape>,
+    pub aggregate: AggregateShape,
 }
 
 /// A tensor's name and shape, and the flat position of each of its values.
@@ -65,7 +69,11 @@ pub struct Place<'a> {
     position: Box<dyn Fn(usize) -> usize + 'a>,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    pub fn new(name: impl Into<String>, shape: Vec<usize>, position: impl Fn(usize) -> usize + 'a) -> Self {
+        Self { name: name.into(), shape, position: Box::new(position) }
+    }
+
     pub fn positions(&self) -> impl Iterator<Item = usize> {
         (0..self.shape.iter().product()).map(&self.position)
     }
@@ -86,31 +94,23 @@ impl Layout {
         };
         let encoder = stack([shape.encoder_inputs(), 0], &config.encoder);
         let widths = [&config.decoder[..], &[shape.decoder_outputs()]].concat();
-        let decoder = stack([shape.summary(), shape.target_inputs()], &widths);
-        let slot_parameters = shape.local.map_or(0, |local| local.parameters());
-        Self { encoder, decoder, slots: len, len: len.saturating_add(slot_parameters), local: shape.local }
+        let decoder = stack([shape.aggregate.summary(), shape.target_inputs()], &widths);
+        let aggregate = shape.aggregate;
+        Self { encoder, decoder, own: len, len: len.saturating_add(aggregate.parameters()), aggregate }
     }
 
-    /// Every tensor of the model file: each layer's weight and bias in order, then the slots'.
+    /// Every tensor of the model file: each layer's weight and bias in order, then the aggregate's.
     pub fn places(&self) -> Vec<Place<'_>> {
         let mut places = Vec::new();
-        let mut add = |name, shape, position| places.push(Place { name, shape, position });
         for (network, layers) in [("encoder", &self.encoder), ("decoder", &self.decoder)] {
             for (index, layer) in layers.iter().enumerate() {
                 let (name, inputs) = (format!("{network}.{}", 2 * index), layer.fan_in());
-                let weight: Box<dyn Fn(usize) -> usize> =
-                    Box::new(move |i| layer.weight(i / inputs, i % inputs));
-                add(format!("{name}.weight"), vec![layer.outputs, inputs], weight);
-                add(format!("{name}.bias"), vec![layer.outputs], Box::new(|i| layer.bias() + i));
+                let weight = move |i| layer.weight(i / inputs, i % inputs);
+                places.push(Place::new(format!("{name}.weight"), vec![layer.outputs, inputs], weight));
+                places.push(Place::new(format!("{name}.bias"), vec![layer.outputs], |i| layer.bias() + i));
             }
         }
-        if let Some(local @ LocalShape { slots, x, .. }) = self.local {
-            // The file has the x column last; the back ends want it first.
-            let centre = move |i| self.slots + i % x * GROUPS * slots + i / x;
-            let sharpness = move |i| self.slots + local.centres() + i % x * GROUPS + i / x;
-            add("slots.centres".into(), vec![GROUPS, slots, x], Box::new(centre));
-            add("slots.log_sharpness".into(), vec![GROUPS, x], Box::new(sharpness));
-        }
+        places.extend(self.aggregate.places(self.own));
         places
     }
 

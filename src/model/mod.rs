@@ -1,22 +1,31 @@
 //! A model: its configuration, one flat parameter vector, and its file.
 
+mod aggregate;
 mod column;
 pub mod config;
+mod describe;
 pub mod file;
 mod frame;
+mod head;
 mod init;
 mod layout;
+mod migrate;
 mod shape;
 
 use std::sync::Arc;
 
-pub use column::{Column, Moments};
+pub use aggregate::{AggregateShape, GROUPS, LocalShape};
+pub use column::{Axis, Column, Moments, extent};
 pub use config::{Aggregate, Config, Scaling};
-pub use frame::{Axis, Frame};
+pub use frame::{Frame, Unit};
+pub use head::Head;
 pub use layout::{Layer, Layout, Tensor};
-pub use shape::{ClassShape, GROUPS, LocalShape, Shape, padded};
+pub use shape::{Shape, padded};
 
 use crate::{Error, Result};
+
+/// The note that says what a model was trained on. Resuming needs it to be the same.
+pub const DATA_NOTE: &str = "data";
 
 /// The files of `weights/`, by name.
 const BUILT_IN: &[(&str, &[u8])] = &[
@@ -26,7 +35,7 @@ const BUILT_IN: &[(&str, &[u8])] = &[
     ("gp-rbf", include_bytes!("../../weights/gp-rbf.safetensors")),
 ];
 
-/// A Conditional Neural Process, tied to no device. Clones share their weights.
+/// A Conditional Neural Process, tied to no device. Clones share their weights. It displays as `cnp info` describes it.
 #[derive(Clone, PartialEq)]
 pub struct Model {
     config: Config,
@@ -37,7 +46,7 @@ impl Model {
     /// An untrained model. The same seed gives the same weights.
     pub fn new(config: Config, seed: u64) -> Result<Self> {
         config.check()?;
-        let parameters = init::parameters(&Layout::of(&config), Shape::of(&config).local, seed).into();
+        let parameters = init::parameters(&Layout::of(&config), seed).into();
         Ok(Self { config, parameters })
     }
 

@@ -1,9 +1,6 @@
 //! The counts that follow from a [`Config`]: what goes into and comes out of each network.
 
-use super::{Aggregate, Config, Scaling};
-
-/// Groups of the local mean, each with its own slots and sharpness.
-pub const GROUPS: usize = 8;
+use super::{AggregateShape, Config, Head, Scaling};
 
 /// Rounds up to whole vec4s, the unit in which both back ends store everything.
 pub const fn padded(count: usize) -> usize {
@@ -11,7 +8,7 @@ pub const fn padded(count: usize) -> usize {
 }
 
 /// The encoder's input is `[x, numbers, flags, one-hot classes, levels]`, the decoder's `[summary, x, levels]`, and
-/// its output `[means, raw sigmas, logits]`.
+/// its output each head's columns in turn.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Shape {
     pub x: usize,
@@ -23,7 +20,9 @@ pub struct Shape {
     /// The context's mean of each number under centring, else none.
     pub levels: usize,
     pub representation: usize,
-    pub local: Option<LocalShape>,
+    pub aggregate: AggregateShape,
+    /// That of the numbers, even with none, then one for each class output.
+    pub heads: Vec<Head>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,38 +32,6 @@ pub struct ClassShape {
     /// Labels of the class outputs before it.
     pub first: usize,
     pub labels: usize,
-}
-
-/// What one slot holds: `channels` of the representation, then for each block `[p, p y, p y^2, 1]` and for each of
-/// its x columns `[p x, p x^2, p x y, 0]`. There is a block for each number, and at least one.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct LocalShape {
-    pub slots: usize,
-    pub x: usize,
-    pub channels: usize,
-    pub blocks: usize,
-}
-
-impl LocalShape {
-    /// Values in a slot, and as many features from each group.
-    pub fn width(&self) -> usize {
-        self.block(self.blocks)
-    }
-
-    /// Where a block starts within a slot.
-    pub fn block(&self, index: usize) -> usize {
-        self.channels + index * 4 * (1 + self.x)
-    }
-
-    /// Learned centres: `[x, GROUPS, slots]`.
-    pub fn centres(&self) -> usize {
-        self.x * GROUPS * self.slots
-    }
-
-    /// The centres, then the log sharpness `[x, GROUPS]`.
-    pub fn parameters(&self) -> usize {
-        self.centres() + self.x * GROUPS
-    }
 }
 
 impl Shape {
@@ -80,20 +47,15 @@ impl Shape {
             }
         }
         let representation = config.encoder.last().copied().unwrap_or(0);
-        let local = (config.aggregate == Aggregate::Local).then(|| LocalShape {
-            slots: config.slots,
-            x: config.x.len(),
-            channels: padded(representation.div_ceil(GROUPS)),
-            blocks: numbers.len().max(1),
-        });
         Self {
             x: config.x.len(),
             flags: if config.presence { numbers.len() } else { 0 },
             levels: if config.scaling == Scaling::Centred { numbers.len() } else { 0 },
+            aggregate: AggregateShape::of(config, numbers.len()),
+            heads: Head::all(numbers.len(), &classes),
             numbers,
             classes,
             representation,
-            local,
         }
     }
 
@@ -110,17 +72,17 @@ impl Shape {
         self.x + self.numbers.len() + self.flags + self.labels() + self.levels
     }
 
-    /// What the aggregate gives the decoder.
-    pub fn summary(&self) -> usize {
-        self.local.map_or(self.representation, |local| GROUPS * local.width())
-    }
-
     /// What a target gives the decoder.
     pub fn target_inputs(&self) -> usize {
         self.x + self.levels
     }
 
     pub fn decoder_outputs(&self) -> usize {
+        self.heads.last().map_or(0, |head| head.columns().end)
+    }
+
+    /// Values in a row of `embed`'s results: each number's mean and sd, and each label's probability.
+    pub fn results(&self) -> usize {
         2 * self.numbers.len() + self.labels()
     }
 }

@@ -1,12 +1,13 @@
 //! A model as a list of stages over matrices. Both back ends run the same plan, for training, prediction and
-//! embedding alike, so a new aggregate or head is wired up once, in `build.rs`.
+//! embedding alike, so a new aggregate or head is wired up once, in its own file in `model/`.
 
 mod build;
 mod schedule;
 
+pub use build::{Builder, Wiring, split_live};
 pub use schedule::{Capacity, Part, Visit, schedule};
 
-use crate::model::{Layout, LocalShape, Shape};
+use crate::model::{AggregateShape, Layer, Layout, LocalShape, Shape};
 
 /// Added to a local mass before dividing by it or taking its logarithm.
 pub const MASS_FLOOR: f32 = 1e-3;
@@ -159,7 +160,10 @@ impl Plan {
 
     /// For the stages of the local mean, which only a local model has.
     pub fn local(&self) -> LocalShape {
-        self.shape.local.expect("only a local plan has slot stages")
+        let AggregateShape::Local(local) = self.shape.aggregate else {
+            unreachable!("only a local plan has slot stages")
+        };
+        local
     }
 
     pub fn used_buffers(&self, training: bool) -> &[Matrix] {
@@ -177,17 +181,13 @@ impl Plan {
     /// padding not counted.
     pub fn operations_per_row(&self, training: bool) -> [usize; 3] {
         let (encoder, decoder) = (&self.layout.encoder, &self.layout.decoder);
-        let size = |layer: &crate::model::Layer| layer.fan_in() * layer.outputs;
-        let mut products = [encoder.iter().map(size).sum(), decoder.iter().map(size).sum(), 0];
-        if let Some(local) = self.shape.local {
-            let slots = crate::model::GROUPS * local.slots * local.width();
-            products = [products[0] + slots, products[1] + slots, 0];
-        } else {
-            let moved = [size(&encoder[encoder.len() - 1]), decoder[0].inputs[0] * decoder[0].outputs];
-            products = [products[0] - moved[0], products[1] - moved[1], moved[0] + moved[1]];
-        }
+        let products = self.shape.aggregate.products(&self.layout);
         // Each product has two more in the backward pass, but the data itself needs no gradient.
-        let data = [size(&encoder[0]).min(products[0]), decoder[0].inputs[1] * decoder[0].outputs, 0];
+        let data = [
+            encoder.first().map_or(0, Layer::weights).min(products[0]),
+            decoder[0].inputs[1] * decoder[0].outputs,
+            0,
+        ];
         std::array::from_fn(|rows| {
             2 * if training { 3 * products[rows] - data[rows] } else { products[rows] }
         })

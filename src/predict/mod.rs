@@ -1,7 +1,10 @@
 //! Prediction from slices, on either back end, in bounded memory.
 
+pub mod chain;
+mod distribution;
 mod predictions;
 
+pub use distribution::{Distribution, standard_quantile};
 pub use predictions::{Normal, Predictions};
 
 use crate::backend::Backend;
@@ -16,7 +19,12 @@ const BATCH_FLOATS: usize = 1 << 21;
 /// Series in one such call.
 const BATCH_SERIES: usize = 1 << 14;
 
+type Watch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
+
 /// A model on a device. Its calls block until their results are there.
+///
+/// It takes numbers as the network does: times as seconds, and for a model with a [window](crate::Config::window), the
+/// first x measured from the window's start. [`Job::predict`](crate::Job::predict) takes a whole record instead.
 pub struct Predictor {
     model: Model,
     packer: Packer,
@@ -62,6 +70,15 @@ impl Predictor {
     /// Predicts many series together, which is much faster than one by one. Their targets follow each other in the
     /// result.
     pub fn predict_many<'a>(&mut self, queries: impl IntoIterator<Item = Query<'a>>) -> Result<Predictions> {
+        self.predict_watched(queries, &mut |_| Ok(()))
+    }
+
+    /// The same, telling `watch` the number of targets done between calls to the back end. It may stop the work.
+    pub(crate) fn predict_watched<'a>(
+        &mut self,
+        queries: impl IntoIterator<Item = Query<'a>>,
+        watch: Watch,
+    ) -> Result<Predictions> {
         let mut predictions = Predictions::with_capacity(&self.packer, 0);
         let (mut batch, mut frames) = (self.packer.empty(), Vec::new());
         for Query { context, at } in queries {
@@ -72,11 +89,12 @@ impl Predictor {
             let rows = context.x.len() / self.packer.shape.x + targets;
             if batch.rows().iter().sum::<usize>() + rows > self.batch_rows || frames.len() == BATCH_SERIES {
                 self.flush(&mut batch, &mut frames, &mut predictions)?;
+                watch(predictions.len())?;
             }
             if rows > self.batch_rows {
                 let mut encoded = self.empty_context(frame);
-                self.add(&mut encoded, context)?;
-                self.decode_into(&encoded, at, &mut predictions)?;
+                self.add(&mut encoded, context, &mut |_| watch(predictions.len()))?;
+                self.decode_into(&encoded, at, &mut predictions, watch)?;
             } else {
                 self.packer.push(&mut batch, &frame, context, at);
                 frames.push(frame);
@@ -89,7 +107,7 @@ impl Predictor {
     /// Encodes a context once, for [`decode`](Self::decode).
     pub fn encode(&mut self, points: Points) -> Result<Context> {
         let mut context = self.empty_context(self.packer.frame(points)?);
-        self.add(&mut context, points)?;
+        self.add(&mut context, points, &mut |_| Ok(()))?;
         Ok(context)
     }
 
@@ -102,7 +120,7 @@ impl Predictor {
     pub fn decode(&mut self, context: &Context, at: &[f64]) -> Result<Predictions> {
         context.check_model(&self.model)?;
         let mut predictions = Predictions::with_capacity(&self.packer, self.packer.config.check_x(at)?);
-        self.decode_into(context, at, &mut predictions)?;
+        self.decode_into(context, at, &mut predictions, &mut |_| Ok(()))?;
         Ok(predictions)
     }
 
@@ -110,7 +128,7 @@ impl Predictor {
         Context { model: self.model.clone(), frame, sums: vec![0.0; self.sums], points: 0 }
     }
 
-    fn add(&mut self, context: &mut Context, points: Points) -> Result<()> {
+    fn add(&mut self, context: &mut Context, points: Points, watch: Watch) -> Result<()> {
         let shape = &self.packer.shape;
         let (x, y) =
             (points.x.chunks(self.batch_rows * shape.x), points.y.chunks(self.batch_rows * shape.outputs()));
@@ -120,16 +138,24 @@ impl Predictor {
             let sums = self.backend.encode(&batch)?;
             context.sums.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
             context.points += batch.rows()[0];
+            watch(0)?;
         }
         Ok(())
     }
 
-    fn decode_into(&mut self, context: &Context, at: &[f64], predictions: &mut Predictions) -> Result<()> {
+    fn decode_into(
+        &mut self,
+        context: &Context,
+        at: &[f64],
+        predictions: &mut Predictions,
+        watch: Watch,
+    ) -> Result<()> {
         let sums: Vec<f32> = context.sums.iter().map(|&sum| sum as f32).collect();
         for at in at.chunks(self.batch_rows * self.packer.shape.x) {
             let mut batch = self.packer.empty();
             self.packer.push(&mut batch, &context.frame, Points::default(), at);
             predictions.push(&self.packer, &context.frame, &finite(self.backend.decode(&sums, &batch)?)?);
+            watch(predictions.len())?;
         }
         Ok(())
     }

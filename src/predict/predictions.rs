@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::Distribution;
 use crate::batch::Packer;
-use crate::model::{Frame, Shape, padded};
+use crate::model::{Frame, Head, padded};
 
 /// The predicted distribution of one number: a Gaussian, on the logarithm where the column is so marked.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -52,17 +53,19 @@ impl Normal {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Head {
-    Number { location: usize, scale: usize, log: bool },
-    Class { first: usize, labels: usize },
+struct Output {
+    head: Head,
+    /// Its place among the numbers, if it is one.
+    number: usize,
+    log: bool,
 }
 
 /// One row for each target, in the order asked. An `output` is an index into [`Config::y`](crate::Config::y).
 #[derive(Debug, Clone, PartialEq)]
 pub struct Predictions {
-    heads: Vec<Head>,
+    outputs: Vec<Output>,
     width: usize,
-    /// Laid out like the decoder's output: locations, scales, probabilities.
+    /// In the data's units, each head's in its columns.
     values: Vec<f64>,
 }
 
@@ -79,8 +82,27 @@ impl Predictions {
 
     /// A number's distribution. `None` for a class output, or past the end.
     pub fn number(&self, target: usize, output: usize) -> Option<Normal> {
-        let Head::Number { location, scale, log } = *self.heads.get(output)? else { return None };
-        self.row(target).map(|row| Normal::new(row[location], row[scale], log))
+        self.distribution(target, output).map(|distribution| distribution.normal())
+    }
+
+    /// A number's whole distribution. `None` for a class output, or past the end.
+    pub fn distribution(&self, target: usize, output: usize) -> Option<Distribution> {
+        let Output { head, number, log } = *self.outputs.get(output)?;
+        head.distribution(self.row(target)?, number, log)
+    }
+
+    /// A value fit to join a context: the quantile that `z` is of the standard normal, or the label `share` of the way
+    /// through the probabilities.
+    pub(crate) fn value_at(&self, target: usize, output: usize, z: f64, share: f64) -> f64 {
+        if let Some(distribution) = self.distribution(target, output) {
+            return distribution.at(z);
+        }
+        let (probabilities, mut sum) = (self.probabilities(target, output).unwrap_or_default(), 0.0);
+        let passed = probabilities.iter().take_while(|&probability| {
+            sum += probability;
+            sum <= share
+        });
+        passed.count().min(probabilities.len().saturating_sub(1)) as f64
     }
 
     /// A numeric output's distribution at every target.
@@ -90,15 +112,15 @@ impl Predictions {
 
     /// The probability of each label of a class output. `None` for a number, or past the end.
     pub fn probabilities(&self, target: usize, output: usize) -> Option<&[f64]> {
-        let Head::Class { first, labels } = *self.heads.get(output)? else { return None };
-        self.row(target).map(|row| &row[first..first + labels])
+        let head @ Head::Categorical(_) = self.outputs.get(output)?.head else { return None };
+        self.row(target).map(|row| &row[head.columns()])
     }
 
     /// The log density of a number, or the log probability of a label's index. `None` if `value` is missing (NaN).
     pub fn log_density(&self, target: usize, output: usize, value: f64) -> Option<f64> {
-        match self.number(target, output) {
+        match self.distribution(target, output) {
             _ if value.is_nan() => None,
-            Some(normal) => Some(normal.log_density(value)),
+            Some(distribution) => Some(distribution.log_density(value)),
             None => {
                 self.probabilities(target, output)?.get(value as usize).map(|p| p.max(f64::MIN_POSITIVE).ln())
             }
@@ -110,16 +132,15 @@ impl Predictions {
     }
 
     pub(crate) fn with_capacity(Packer { config, shape }: &Packer, targets: usize) -> Self {
-        let (numbers, width) = (shape.numbers.len(), shape.decoder_outputs());
-        let mut heads = vec![Head::Class { first: 0, labels: 0 }; shape.outputs()];
+        let mut outputs = vec![Output { head: shape.heads[0], number: 0, log: false }; shape.outputs()];
         for (number, &output) in shape.numbers.iter().enumerate() {
-            heads[output] =
-                Head::Number { location: number, scale: numbers + number, log: config.y[output].log };
+            (outputs[output].number, outputs[output].log) = (number, config.y[output].log);
         }
-        for class in &shape.classes {
-            heads[class.output] = Head::Class { first: 2 * numbers + class.first, labels: class.labels };
+        for (class, &head) in shape.classes.iter().zip(&shape.heads[1..]) {
+            outputs[class.output].head = head;
         }
-        Self { heads, width, values: Vec::with_capacity(targets * width) }
+        let width = shape.decoder_outputs();
+        Self { outputs, width, values: Vec::with_capacity(targets * width) }
     }
 
     /// Appends the decoder's padded rows for one series.
@@ -131,26 +152,8 @@ impl Predictions {
             self.values[start..].par_chunks_mut(BLOCK * width).zip(outputs.par_chunks(BLOCK * stride));
         blocks.for_each(|(rows, outputs)| {
             for (row, outputs) in rows.chunks_exact_mut(width).zip(outputs.chunks_exact(stride)) {
-                to_units(shape, config.floor, frame, outputs, row);
+                shape.heads.iter().for_each(|head| head.to_units(config.floor, frame, outputs, row));
             }
         });
-    }
-}
-
-fn to_units(shape: &Shape, floor: f64, frame: &Frame, outputs: &[f32], row: &mut [f64]) {
-    let numbers = shape.numbers.len();
-    for (number, axis) in frame.y.iter().enumerate() {
-        let raw = outputs[numbers + number];
-        let softplus = f64::from(raw.max(0.0) + (-raw.abs()).exp().ln_1p());
-        row[number] = (axis.centre + axis.spread * f64::from(outputs[number])).clamp(f64::MIN, f64::MAX);
-        row[numbers + number] = (axis.spread * (floor + (1.0 - floor) * softplus)).min(f64::MAX);
-    }
-    for class in &shape.classes {
-        let columns = 2 * numbers + class.first..2 * numbers + class.first + class.labels;
-        let (logits, row) = (&outputs[columns.clone()], &mut row[columns]);
-        let top = f64::from(logits.iter().copied().fold(f32::MIN, f32::max));
-        row.iter_mut().zip(logits).for_each(|(weight, &logit)| *weight = (f64::from(logit) - top).exp());
-        let sum: f64 = row.iter().sum();
-        row.iter_mut().for_each(|weight| *weight /= sum);
     }
 }

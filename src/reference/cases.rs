@@ -3,7 +3,7 @@
 use super::{Reference, relative_error, widen};
 use crate::backend::{Backend, Step};
 use crate::batch::{Batch, Packer};
-use crate::model::{Layout, Shape, Tensor, padded, parameters};
+use crate::model::{AggregateShape, Layout, Shape, Tensor, padded, parameters};
 use crate::{Aggregate, Column, Config, Episode, Model, Random, Result};
 
 /// A small configuration with odd sizes: `x` inputs, `numbers` numeric outputs, then a class output for each count.
@@ -20,10 +20,10 @@ pub fn config(aggregate: Aggregate, x: usize, numbers: usize, classes: &[usize])
 /// A model whose layers are scaled up until signals keep their size, so that an error deep inside shows outside.
 /// Its sharpnesses all differ, as they do after training, so that mixing up their columns shows too.
 pub fn model(config: Config, seed: u64) -> Result<Model> {
-    let (layers, model) = (Layout::of(&config).slots, Model::new(config, seed)?);
+    let (layers, model) = (Layout::of(&config).own, Model::new(config, seed)?);
     let mut lively = parameters(&model).to_vec();
     lively[..layers].iter_mut().for_each(|weight| *weight *= 2.0);
-    if let Some(local) = Shape::of(model.config()).local {
+    if let AggregateShape::Local(local) = Shape::of(model.config()).aggregate {
         let mut random = Random::new(seed, 1);
         let log_sharpness = lively[layers + local.centres()..].iter_mut();
         log_sharpness.for_each(|value| *value += random.uniform(-0.3, 0.0) as f32);
@@ -87,7 +87,10 @@ pub fn mean_gradient(config: &Config, summed: &[f32]) -> (f64, Vec<Tensor<f64>>)
 
 /// The local mean's variances are differences of f32 sums, which costs it a digit.
 pub fn tolerance(config: &Config) -> f64 {
-    if config.aggregate == Aggregate::Mean { 2e-5 } else { 5e-4 }
+    match config.aggregate {
+        Aggregate::Mean => 2e-5,
+        Aggregate::Local => 5e-4,
+    }
 }
 
 /// What was compared, and its [`relative_error`].

@@ -1,6 +1,6 @@
 //! Negative log-likelihoods and their gradients.
 
-use crate::model::Shape;
+use crate::model::{Head, Shape};
 
 pub fn sigma(raw: f64, floor: f64) -> f64 {
     floor + (1.0 - floor) * (raw.max(0.0) + (-raw.abs()).exp().ln_1p())
@@ -25,20 +25,26 @@ pub fn categorical(logits: &[f64], label: usize) -> (f64, Vec<f64>) {
 
 /// One target's summed loss over the values that it has, and the gradient for the decoder's output.
 pub fn all(shape: &Shape, floor: f64, output: &[f64], truth: &[f64]) -> (f64, Vec<f64>) {
-    let numbers = shape.numbers.len();
     let (mut total, mut gradient) = (0.0, vec![0.0; output.len()]);
-    for (index, pair) in truth.chunks(2).enumerate().filter(|(_, pair)| pair[1] > 0.0) {
-        if index < numbers {
-            let loss;
-            (loss, [gradient[index], gradient[numbers + index]]) =
-                gaussian(output[index], output[numbers + index], floor, pair[0]);
-            total += loss;
-        } else {
-            let class = shape.classes[index - numbers];
-            let logits = 2 * numbers + class.first..2 * numbers + class.first + class.labels;
-            let (loss, d_logits) = categorical(&output[logits.clone()], pair[0] as usize);
-            gradient[logits].copy_from_slice(&d_logits);
-            total += loss;
+    let present = |pair: usize| (truth[2 * pair + 1] > 0.0).then_some(truth[2 * pair]);
+    for &head in &shape.heads {
+        let (output, gradient) = (&output[head.columns()], &mut gradient[head.columns()]);
+        match head {
+            Head::Gaussian(head) => {
+                for (mean, raw) in (0..head.numbers).zip(head.numbers..) {
+                    let Some(value) = present(mean) else { continue };
+                    let loss;
+                    (loss, [gradient[mean], gradient[raw]]) =
+                        gaussian(output[mean], output[raw], floor, value);
+                    total += loss;
+                }
+            }
+            Head::Categorical(head) => {
+                let Some(label) = present(head.truth_pair) else { continue };
+                let (loss, d_logits) = categorical(output, label as usize);
+                gradient.copy_from_slice(&d_logits);
+                total += loss;
+            }
         }
     }
     (total, gradient)

@@ -11,11 +11,11 @@ mod mlp;
 pub mod recorded;
 
 pub use compare::{relative_error, widen};
-pub use heads::{categorical, gaussian, sigma};
+pub use heads::{gaussian, sigma};
 use local::Slots;
 
 use crate::batch::Batch;
-use crate::model::{Layout, Model, Shape, Tensor, parameters};
+use crate::model::{AggregateShape, Layout, Model, Shape, Tensor, parameters};
 
 #[derive(Debug, Clone)]
 pub struct Reference {
@@ -129,7 +129,10 @@ impl Reference {
     }
 
     fn slots(&self) -> Option<Slots<'_>> {
-        self.shape.local.map(|_| Slots::new(&self.shape, &self.tensors[self.decoder[1]..]))
+        match self.shape.aggregate {
+            AggregateShape::Mean { .. } => None,
+            AggregateShape::Local(_) => Some(Slots::new(&self.shape, &self.tensors[self.decoder[1]..])),
+        }
     }
 
     /// The mean of the representations, or the sums in the slots.

@@ -11,7 +11,7 @@ use crate::error::require;
 use crate::model::{Layout, Tensor, file, parameters};
 use crate::{Config, Error, Model, Result};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const KEY: &str = "cnp_checkpoint";
 const VECTORS: [&str; 5] = ["kept", "average", "parameters", "first_moment", "second_moment"];
 
@@ -39,6 +39,11 @@ impl Checkpoint {
     /// The run's best model so far.
     pub fn model(&self) -> &Model {
         &self.kept
+    }
+
+    /// Steps done.
+    pub fn step(&self) -> u64 {
+        self.progress.step
     }
 
     /// The run's settings.
@@ -69,11 +74,13 @@ impl Checkpoint {
     /// Reads a checkpoint file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (tensors, header) = file::unpack(bytes, KEY, VERSION)?;
-        let Header { config, encoder, decoder, options, progress, corrections } =
-            header.ok_or_else(|| {
-                Error::File("not a checkpoint: a model can be fine-tuned, but not resumed".into())
-            })?;
-        let config = Config { encoder, decoder, ..config };
+        let file::Versioned {
+            version,
+            content: Header { config, encoder, decoder, options, progress, corrections },
+        } = header.ok_or_else(|| {
+            Error::File("not a checkpoint: a model can be fine-tuned, but not resumed".into())
+        })?;
+        let config = Config { encoder, decoder, ..config }.migrated(version);
         config.check().and(options.check()).map_err(|cause| Error::File(cause.to_string()))?;
         require!(progress.step <= options.steps, File, "the checkpoint is past the end of its own run");
         let len = Layout::of(&config).len;

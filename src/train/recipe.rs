@@ -1,8 +1,8 @@
 //! The defaults: which model to train on some data, and how.
 
-use crate::data::{Dataset, Protocol, Sampling};
+use crate::data::{Cut, Dataset, Protocol, Sampling};
 use crate::plan::Plan;
-use crate::{Aggregate, Column, Config, Random, Scaling, TrainOptions};
+use crate::{Aggregate, Column, Config, Job, Random, Scaling, TrainOptions};
 
 /// The largest context drawn from a table by default. Predictions may use more.
 const MOST_CONTEXT: usize = 512;
@@ -60,6 +60,29 @@ fn operations_per_series(config: &Config, rows: usize) -> f64 {
     most / most.ln() * context as f64 + (rows.min(MOST_TARGETS) * target) as f64
 }
 
+/// Contexts are dense and span two windows, so a step costs more, and short gaps need finer slots.
+pub fn adapt_to_windows(recipe: &mut TableRecipe, windows: &Dataset, job: &mut Job) {
+    recipe.config.slots = 64;
+    recipe.options.batch = 16;
+    recipe.options.steps = recipe.options.steps.min(6000);
+    // Prediction thins a context to this size, so it must hold a whole window where it can.
+    let longest = (0..windows.len()).map(|window| windows.rows(window)).max().unwrap_or(0);
+    recipe.config.context_sizes = Some([0, longest.clamp(64, MOST_CONTEXT)]);
+    if longest > 2 * MOST_CONTEXT {
+        job.note(format_args!(
+            "a window and its margins hold {longest} rows, which are thinned; a shorter one keeps more detail"
+        ));
+    }
+}
+
+/// Splits windows into those to train on and the last tenth in time.
+pub fn hold_out_last(places: &[Cut]) -> (Vec<usize>, Vec<usize>) {
+    let mut training: Vec<usize> = (0..places.len()).collect();
+    training.sort_by(|&a, &b| places[a].start.total_cmp(&places[b].start));
+    let held_out = training.split_off(places.len() - held_out_count(places.len()));
+    (training, held_out)
+}
+
 /// Splits series `0..count` into those to train on and a tenth held out (none, if there is only one).
 pub fn hold_out(count: usize, seed: u64) -> (Vec<usize>, Vec<usize>) {
     let mut training = Random::new(seed, u64::MAX - 2).choose(count, count);
@@ -68,7 +91,7 @@ pub fn hold_out(count: usize, seed: u64) -> (Vec<usize>, Vec<usize>) {
 }
 
 /// A tenth of `count` series, at most a thousand, leaving at least one to train on.
-pub fn held_out_count(count: usize) -> usize {
+fn held_out_count(count: usize) -> usize {
     count.div_ceil(10).min(1000).min(count.saturating_sub(1))
 }
 
@@ -90,4 +113,17 @@ pub fn for_gp(protocol: Protocol, aggregate: Option<Aggregate>) -> (Config, Trai
     }
     (config.aggregate, config.floor) = (aggregate.unwrap_or(Aggregate::Local), 0.01);
     (config, TrainOptions { steps: 100_000, batch: 16, rate: 1e-3, ..TrainOptions::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn validation_takes_the_last_windows_of_all_records() {
+        let places: Vec<_> =
+            (0..2).flat_map(|record| (0..10).map(move |day| Cut { record, start: f64::from(day) })).collect();
+        let (training, held_out) = hold_out_last(&places);
+        assert_eq!((training.len(), held_out), (18, vec![9, 19]));
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::backend::Backend;
 use crate::batch::{Batch, Packer};
-use crate::model::{Axis, Frame};
+use crate::model::{Frame, Unit};
 use crate::{Device, Episode, Model, Predictions, Result, device};
 
 /// A miss counts as at most this many standard deviations. Otherwise one faulty reading among the held-out series
@@ -35,7 +35,7 @@ impl Validation {
         let shape = &self.packer.shape;
         let unit = Frame {
             x: Vec::new(),
-            y: vec![Axis { centre: 0.0, spread: 1.0 }; shape.numbers.len()],
+            y: vec![Unit { centre: 0.0, spread: 1.0 }; shape.numbers.len()],
             levels: Vec::new(),
         };
         let mut predictions = Predictions::with_capacity(&self.packer, self.batch.rows()[1]);
@@ -48,10 +48,10 @@ impl Validation {
                 outputs.clone().zip(truth.as_chunks().0).filter(|(_, pair)| pair[1] > 0.0)
             {
                 let value = f64::from(value);
-                let held = predictions
-                    .number(target, output)
-                    .map_or(value, |normal| normal.at(normal.z(value).clamp(-MOST_Z, MOST_Z)));
-                sum -= predictions.log_density(target, output, held).unwrap_or(f64::NAN);
+                let number = predictions
+                    .distribution(target, output)
+                    .map(|number| number.log_density_within(value, MOST_Z));
+                sum -= number.or_else(|| predictions.log_density(target, output, value)).unwrap_or(f64::NAN);
                 count += 1.0;
             }
         }

@@ -118,3 +118,17 @@ fn suggestions_default_to_the_models_range() {
     assert_eq!(ask(&folder, "suggest", observed, "--grid 0:11:12,8:20:13").numbers("level").len(), 3);
     folder.run("suggest model in.csv --device cpu").fails(2, &["--grid or --at"]);
 }
+
+#[test]
+fn no_command_that_answers_replaces_one_of_its_inputs() {
+    let folder = Folder::new();
+    folder.write("seen.csv", "x,y\n1,2\n2,\n3,1\n").write("at.csv", "x\n5\n");
+    for command in ["predict", "sample", "suggest"] {
+        for output in ["seen.csv", "./at.csv"] {
+            folder
+                .run(&format!("{command} curves seen.csv --at at.csv -o {output}"))
+                .fails(1, &["another name"]);
+        }
+    }
+    assert_eq!(folder.text("at.csv"), "x\n5\n");
+}

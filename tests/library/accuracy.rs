@@ -1,7 +1,8 @@
 //! What trained models score: the built-in ones, and the local mean on several x columns. `--nocapture` shows figures.
 
 use approx::abs_diff_eq;
-use cnp_wgpu::internal::data::{Protocol, gp};
+use cnp_wgpu::Protocol;
+use cnp_wgpu::internal::data::gp;
 use cnp_wgpu::{
     Aggregate, Column, Config, Device, Episode, Model, Normal, Points, Predictor, Random, TrainOptions,
     Trainer,
@@ -32,7 +33,8 @@ fn the_gp_models_score_between_their_targets_and_the_exact_gp() {
     {
         let (mut predictor, mut random) = (predictor(&Model::built_in(name).unwrap()), unseen());
         let found =
-            (0..3000).map(|_| score(&mut predictor, &protocol.batch(&mut random, 16))).sum::<f64>() / 3000.0;
+            (0..3000).map(|_| score(&mut predictor, &gp::batch(protocol, &mut random, 16))).sum::<f64>()
+                / 3000.0;
         println!("{name}: {found:.3}");
         assert!(bounds.contains(&found), "{name}: {found}");
     }

@@ -14,4 +14,6 @@ mod reference;
 mod shaders;
 mod sources;
 mod support;
+#[cfg(feature = "csv")]
+mod tables;
 mod training;

@@ -2,7 +2,7 @@
 
 use cnp_wgpu::internal::model::{Layout, Tensor, file, parameters};
 use cnp_wgpu::internal::reference::{cases, relative_error};
-use cnp_wgpu::{Aggregate, Checkpoint, Device, Error, Model, Points, Predictor, Scaling};
+use cnp_wgpu::{Aggregate, Axis, Checkpoint, Device, Error, Job, Model, Points, Predictor, Scaling, Table};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -41,6 +41,47 @@ fn format_version_1_still_opens() {
         relative_error(&found, &[0.984_578, 1.151_893, 2.396_373, 1.754_571, 0.429_372]) < 1e-5,
         "{found:?}"
     );
+}
+
+#[test]
+fn version_1_notes_on_the_table_become_fields_and_stay() {
+    let saved_with = |note: &str| {
+        let model = full_model();
+        let mut config = model.config().clone();
+        config.notes.insert("table".into(), note.into());
+        let model = Model::from_bytes(&file::pack(
+            file::KEY,
+            1,
+            &config,
+            &Layout::of(&config).tensors(parameters(&model)),
+        ))
+        .unwrap();
+        assert_eq!(model.config().notes, config.notes);
+        assert_eq!(Model::from_bytes(&model.to_bytes()).unwrap(), model);
+        model
+    };
+    let model = saved_with(
+        r#"{"series":["site"],"axes":[{"kind":"date","offset":3600}],"window":86400.0,"na":["-9"]}"#,
+    );
+    let config = model.config();
+    assert_eq!((config.x[0].axis, config.window), (Axis::Date { offset: Some(3600) }, Some(86_400.0)));
+    assert_eq!((&*config.series, &*config.na), (&["site".to_owned()][..], &["-9".to_owned()][..]));
+
+    assert_eq!(saved_with("oak, with four legs").config().series, ["series"]);
+    let refusal =
+        Job::new(&Device::cpu()).predict(&saved_with(r#"{"window":-1}"#), &Table::new(), &Default::default());
+    assert!(refusal.unwrap_err().to_string().contains("damaged"));
+}
+
+/// Both are from `cnp train --series site --x time --y level --window 1d --na -9`, with tiny layers.
+#[test]
+fn format_version_2_still_opens() {
+    let model = Model::from_bytes(include_bytes!("../data/version-2.safetensors")).unwrap();
+    let checkpoint = Checkpoint::from_bytes(include_bytes!("../data/version-2.checkpoint")).unwrap();
+    assert_eq!(checkpoint.model(), &model);
+    let config = model.config();
+    assert_eq!((config.x[0].axis, config.window), (Axis::Date { offset: None }, Some(86_400.0)));
+    assert_eq!((&*config.series, &*config.na), (&["site".to_owned()][..], &["-9".to_owned()][..]));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Where training's series come from: generated curves, and splits of a table's series.
 
 use approx::{abs_diff_eq, assert_abs_diff_eq};
+use cnp_wgpu::Protocol;
 use cnp_wgpu::internal::data::gp::Kernel;
-use cnp_wgpu::internal::data::{Dataset, Protocol, Sampler, Sampling};
+use cnp_wgpu::internal::data::{Dataset, Sampler, Sampling, gp};
 use cnp_wgpu::internal::train::recipe;
 use cnp_wgpu::{Aggregate, Points, Random, Scaling, Source};
 
@@ -24,7 +25,7 @@ fn kernels_have_their_textbook_values() {
 #[test]
 fn notebook_curves_have_their_kernel() {
     let (mut products, mut expected) = (0.0, 0.0);
-    for episode in Protocol::Notebook.batch(&mut Random::new(0, 0), 20_000) {
+    for episode in gp::batch(Protocol::Notebook, &mut Random::new(0, 0), 20_000) {
         let (context, targets) = (episode.context(), episode.targets());
         let weight = (-(context.x[0] - targets.x[0]).powi(2) / 0.32).exp();
         products += weight * context.y[0] * targets.y[0];
@@ -36,7 +37,7 @@ fn notebook_curves_have_their_kernel() {
 #[test]
 fn protocols_keep_to_their_counts() {
     let counts = |protocol: Protocol| {
-        let draws = (0..4000).map(|stream| protocol.batch(&mut Random::new(0, stream), 1).remove(0));
+        let draws = (0..4000).map(|stream| gp::batch(protocol, &mut Random::new(0, stream), 1).remove(0));
         let sizes: Vec<[usize; 2]> =
             draws.map(|draw| [draw.context().x.len(), draw.targets().x.len()]).collect();
         let range = |of: fn(&[usize; 2]) -> usize| {
@@ -46,7 +47,7 @@ fn protocols_keep_to_their_counts() {
     };
     assert_eq!(counts(Protocol::Notebook), [[3, 9], [2, 9], [5, 18]]);
     assert_eq!(counts(Protocol::Rbf), [[3, 46], [3, 46], [6, 49]]);
-    for protocol in Protocol::ALL {
+    for &protocol in Protocol::ALL {
         let draws = protocol.draw_batch(&mut Random::new(0, 0), 200);
         assert!(draws.iter().flat_map(|draw| draw.targets().y).all(|y| y.is_finite()), "{protocol:?}");
         let scores_context = draws.iter().all(|draw| draw.targets().y.ends_with(draw.context().y));

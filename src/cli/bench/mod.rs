@@ -8,21 +8,20 @@ mod workload;
 
 use anyhow::{Context, Result};
 use cnp_wgpu::internal::batch::Packer;
-use cnp_wgpu::internal::data::Protocol;
+use cnp_wgpu::internal::data::gp;
 use cnp_wgpu::internal::device::gpu_of;
 use cnp_wgpu::internal::gpu::{self, Gpu};
 use cnp_wgpu::internal::train::recipe;
-use cnp_wgpu::{Aggregate, Device, Random};
+use cnp_wgpu::{Aggregate, Device, Protocol, Random};
 use rayon::prelude::*;
 use report::{REFERENCE, Report, Row};
 use runner::{Runner, agreement};
 use timing::Timing;
 use workload::{Case, STANDARD, Task, Workload};
 
-use super::Usage;
-use super::device::announce;
-use super::messages::warn;
-use super::train::aggregates;
+use super::messages::{announce, warn};
+use super::usage;
+use super::values::aggregates;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -91,9 +90,8 @@ impl Args {
         let devices = match self.device.as_deref().or((self.kernels || self.sweep).then_some("gpu")) {
             Some(name) => vec![Device::select(name)?],
             None => {
-                let adapters = gpu::adapters();
-                let opened = adapters.iter().filter_map(|adapter| Gpu::open(adapter).map_err(warn).ok());
-                [Device::cpu()].into_iter().chain(opened.map(Device::from)).collect()
+                let opened = Device::gpus().into_iter().filter_map(|gpu| gpu.map_err(warn).ok());
+                [Device::cpu()].into_iter().chain(opened).collect()
             }
         };
         devices.iter().for_each(announce);
@@ -115,8 +113,7 @@ pub fn run(args: &Args) -> Result<()> {
         [Protocol::Notebook, Protocol::Rbf].into_iter().try_for_each(|protocol| bench.draw(protocol))?;
     } else if args.kernels || args.sweep {
         let devices = args.devices()?;
-        let gpu =
-            gpu_of(&devices[0]).ok_or(Usage("kernels and tiles need a GPU: try --device gpu".into()))?;
+        let gpu = gpu_of(&devices[0]).ok_or(usage("kernels and tiles need a GPU: try --device gpu"))?;
         if args.sweep {
             bench.sweep(args, gpu)?;
         }
@@ -212,7 +209,7 @@ impl Bench {
         let packer = Packer::new(&config);
         let points_in = |steps: usize| -> cnp_wgpu::Result<usize> {
             let draw =
-                |step| packer.episodes(&protocol.batch(&mut Random::new(0, step as u64), options.batch));
+                |step| packer.episodes(&gp::batch(protocol, &mut Random::new(0, step as u64), options.batch));
             (0..steps).into_par_iter().map(|step| Ok(draw(step)?.rows().iter().sum::<usize>())).sum()
         };
         let row = Row {

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
+use cnp_wgpu::printable;
 use plotters::prelude::{Color, DrawingBackend, FontTransform, IntoFont, RGBColor, TextStyle, WHITE};
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-
-use crate::cli::messages::printable;
 
 /// Back ends take whole coordinates, so everything is drawn this many times larger.
 pub const FINE: u32 = 4;

@@ -1,11 +1,10 @@
 //! The pictures of `train` and `eval`.
 
-use cnp_wgpu::Report;
+use cnp_wgpu::{Axis, Calibration, Report};
 
 use super::canvas::Point;
 use super::figure::{COLOURS, Figure, GREY, INK, Mark, Panel, Shape};
 use super::scale::Scale;
-use crate::cli::table::Axis;
 
 const MOST_PANELS: usize = 12;
 
@@ -27,33 +26,26 @@ pub fn losses(history: &[Report]) -> Figure {
     Figure { panels, columns: 1, panel_size: [760.0, 420.0], footnote: String::new() }
 }
 
-/// One output's stated probabilities against how often they came true, for each named method, the model first.
-pub struct Calibration {
-    pub output: String,
-    pub is_class: bool,
-    pub curves: Vec<(&'static str, Vec<Point>)>,
-}
-
-pub fn calibration(outputs: Vec<Calibration>) -> Figure {
-    let panel = |Calibration { output, is_class, curves }| {
+pub fn calibration(outputs: &[Calibration]) -> Figure {
+    let panel = |Calibration { output, is_class, curves, .. }: &Calibration| {
         let (stated, found) = match is_class {
             true => ("probability of the likeliest label (%)", "correct (%)"),
             false => ("central band (%)", "values inside it (%)"),
         };
         let mut marks = vec![Mark::new(Shape::ThinLine(vec![(0.0, 0.0), (100.0, 100.0)]), GREY, "ideal")];
-        for (index, (name, curve)) in curves.into_iter().enumerate().rev() {
-            let points: Vec<Point> = curve.into_iter().map(|(x, y)| (100.0 * x, 100.0 * y)).collect();
-            marks.push(Mark::new(Shape::Line(points.clone()), COLOURS[index], name));
+        for (index, (name, curve)) in curves.iter().enumerate().rev() {
+            let points: Vec<Point> = curve.iter().map(|(x, y)| (100.0 * x, 100.0 * y)).collect();
+            marks.push(Mark::new(Shape::Line(points.clone()), COLOURS[index], *name));
             marks.extend(is_class.then(|| Mark::new(Shape::Dots(points), COLOURS[index], "")));
         }
         let scale = |title| Scale::new(title, Axis::Number, [0.0, 100.0], 0.0);
-        Panel { title: output, x: scale(stated), y: scale(found), marks }
+        Panel { title: output.clone(), x: scale(stated), y: scale(found), marks }
     };
     let mut footnote = String::from("Below the diagonal, a method is too sure of itself.");
     if outputs.len() > MOST_PANELS {
         footnote += &format!(" The first {MOST_PANELS} of {} outputs are shown.", outputs.len());
     }
-    let panels: Vec<Panel> = outputs.into_iter().take(MOST_PANELS).map(panel).collect();
+    let panels: Vec<Panel> = outputs.iter().take(MOST_PANELS).map(panel).collect();
     let columns = if panels.len() == 4 { 2 } else { panels.len().clamp(1, 3) };
     Figure { panels, columns, panel_size: [450.0, 440.0], footnote }
 }

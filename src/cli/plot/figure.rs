@@ -5,7 +5,7 @@ use plotters::prelude::{DrawingBackend, RGBColor, WHITE};
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Canvas, Point, Text};
-use super::scale::Scale;
+use super::scale::{Scale, Tick};
 
 pub const INK: RGBColor = RGBColor(33, 37, 41);
 pub const GREY: RGBColor = RGBColor(150, 155, 160);
@@ -115,7 +115,8 @@ impl Panel {
         [width, height]: [f64; 2],
     ) -> Result<()> {
         let y_ticks = self.y.ticks(height - 110.0, |_| 30.0);
-        let widest = y_ticks.iter().map(|tick| LABEL.width(&tick.1)).fold(24.0, f64::max).min(width / 3.0);
+        let widest =
+            y_ticks.iter().map(|tick| LABEL.width(&tick.label)).fold(24.0, f64::max).min(width / 3.0);
         let mut area = Area {
             left: left + widest + 40.0,
             top: top + 12.0,
@@ -133,12 +134,12 @@ impl Panel {
         area.top = self.draw_legend(canvas, area)?;
         let Area { left: x0, top: y1, right: x1, bottom: y0 } = area;
 
-        for (value, label) in y_ticks {
+        for Tick { value, label } in y_ticks {
             let y = self.place(area, (0.0, value)).1;
             canvas.line(&[(x0, y), (x1, y)], 1.0, GRID)?;
             canvas.text(&label, (x0 - 7.0, y), Text { anchor: HPos::Right, ..LABEL })?;
         }
-        for (value, label) in self.x.ticks(x1 - x0, |label| LABEL.width(label) + 28.0) {
+        for Tick { value, label } in self.x.ticks(x1 - x0, |label| LABEL.width(label) + 28.0) {
             let (x, half) = (self.place(area, (value, 0.0)).0, LABEL.width(&label) / 2.0);
             canvas.line(&[(x, y1), (x, y0)], 1.0, GRID)?;
             canvas.line(&[(x, y0), (x, y0 + 4.0)], 1.0, GREY)?;

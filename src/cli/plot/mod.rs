@@ -5,21 +5,21 @@ mod charts;
 mod figure;
 mod scale;
 mod series;
+pub mod sheet;
 
 use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
-pub use charts::{Calibration, calibration, losses};
+pub use charts::{calibration, losses};
 pub use figure::Figure;
 use image::{ImageFormat, RgbImage, imageops};
 use plotters::prelude::{BitMapBackend, FontStyle, SVGBackend};
-pub use scale::extent;
-pub use series::Scene;
+pub use series::predictions;
 
 use self::canvas::{Canvas, FINE, FONT};
-use super::Usage;
-use super::output::Output;
+use super::output::{Files, Output};
+use super::usage;
 
 /// A picture's destination, known to be writable.
 pub struct Plot {
@@ -28,17 +28,15 @@ pub struct Plot {
 }
 
 impl Plot {
-    /// The plot that `--plot` asks for, if any. It may replace none of the command's `other` files.
-    pub fn new(path: Option<&Path>, other: &[Option<&Path>]) -> Result<Option<Self>> {
+    /// The plot that `--plot` asks for, if any.
+    pub fn new(path: Option<&Path>, files: &mut Files) -> Result<Option<Self>> {
         let Some(path) = path else { return Ok(None) };
         let vector = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
             Some(ending) if ending == "svg" => true,
             Some(ending) if ending == "png" => false,
-            _ => bail!(Usage(format!("--plot {}: the name must end in .svg or .png", path.display()))),
+            _ => bail!(usage(format!("--plot {}: the name must end in .svg or .png", path.display()))),
         };
-        let output =
-            other.iter().flatten().try_fold(Output::new(Some(path))?, |out, file| out.apart_from(file))?;
-        Ok(Some(Self { output, vector }))
+        Ok(Some(Self { output: files.output(Some(path))?, vector }))
     }
 
     pub fn write(&self, figure: &Figure) -> Result<()> {
@@ -48,7 +46,7 @@ impl Plot {
 }
 
 /// Makes the built-in font known to plotters, and returns its name.
-pub fn load_font() -> Result<&'static str> {
+fn load_font() -> Result<&'static str> {
     plotters::style::register_font(FONT, FontStyle::Normal, epaint_default_fonts::UBUNTU_LIGHT)
         .map_err(|_| anyhow!("the built-in font is damaged"))?;
     Ok(FONT)

@@ -1,10 +1,9 @@
 //! One axis of a panel: its range, and round places on it in numbers, clock times or dates.
 
+use cnp_wgpu::{Axis, Column};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
-
-use crate::cli::table::Axis;
 
 const HOUR: f64 = 3600.0;
 const DAY: f64 = 24.0 * HOUR;
@@ -19,19 +18,17 @@ pub struct Scale {
     pub range: [f64; 2],
 }
 
-/// The least and greatest finite value.
-pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
-    values
-        .into_iter()
-        .filter(|v| v.is_finite())
-        .map(|v| [v, v])
-        .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+pub struct Tick {
+    pub value: f64,
+    pub label: String,
 }
 
 impl Scale {
     /// A scale that holds `values`, with a `margin` at each end as a share of their range.
     pub fn new(title: &str, axis: Axis, values: impl IntoIterator<Item = f64>, margin: f64) -> Self {
-        let [low, high] = extent(values).unwrap_or([0.0, 1.0]).map(|end| end.clamp(-1e300, 1e300));
+        let finite: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
+        let range = Column::new(title).fitted(finite.into_iter()).range;
+        let [low, high] = range.unwrap_or([0.0, 1.0]).map(|end| end.clamp(-1e300, 1e300));
         let room =
             if high > low { margin * (high - low) } else { (0.05 * low.abs()).max(f64::from(low == 0.0)) };
         Self { title: title.into(), axis, range: [low - room, high + room] }
@@ -43,22 +40,22 @@ impl Scale {
     }
 
     /// Round places with their labels: as many as fit in a `length` where a label takes `room(label)`.
-    pub fn ticks(&self, length: f64, room: impl Fn(&str) -> f64) -> Vec<(f64, String)> {
-        let fits = |ticks: &Vec<(f64, String)>| {
-            ticks
-                .windows(2)
-                .all(|pair| length * (self.share(pair[1].0) - self.share(pair[0].0)) >= room(&pair[0].1))
+    pub fn ticks(&self, length: f64, room: impl Fn(&str) -> f64) -> Vec<Tick> {
+        let fits = |ticks: &Vec<Tick>| {
+            ticks.windows(2).all(|pair| {
+                length * (self.share(pair[1].value) - self.share(pair[0].value)) >= room(&pair[0].label)
+            })
         };
         let tries =
             (1..=12).rev().map(|count| self.ticks_apart((self.range[1] - self.range[0]) / f64::from(count)));
         tries.into_iter().find(fits).unwrap_or_default()
     }
 
-    fn ticks_apart(&self, least: f64) -> Vec<(f64, String)> {
+    fn ticks_apart(&self, least: f64) -> Vec<Tick> {
         let offset = match self.axis {
-            Axis::Number => return self.numbers(least),
             Axis::TimeOfDay => 0.0,
             Axis::Date { offset } => f64::from(offset.unwrap_or(0)),
+            _ => return self.numbers(least),
         };
         let local = self.range.map(|end| end + offset);
         let clock = SECONDS.into_iter().chain(SECONDS.map(|n| 60.0 * n)).chain(HOURS.map(|n| HOUR * n));
@@ -77,17 +74,15 @@ impl Scale {
             _ => "%Y",
         };
         let label = |place: f64| match self.axis {
-            Axis::TimeOfDay if step >= 60.0 => {
-                self.axis.format(place, false).strip_suffix(":00").map(String::from)
-            }
-            Axis::TimeOfDay => Some(self.axis.format(place, false)),
+            Axis::TimeOfDay if step >= 60.0 => self.axis.text(place).strip_suffix(":00").map(String::from),
+            Axis::TimeOfDay => Some(self.axis.text(place)),
             _ => instant(place).map(|time| time.strftime(style).to_string()),
         };
         let places = places.into_iter().filter(|&place| self.axis != Axis::TimeOfDay || place >= 0.0);
-        places.filter_map(|place| Some((place - offset, label(place)?))).collect()
+        places.filter_map(|place| Some(Tick { value: place - offset, label: label(place)? })).collect()
     }
 
-    fn numbers(&self, least: f64) -> Vec<(f64, String)> {
+    fn numbers(&self, least: f64) -> Vec<Tick> {
         let (step, power) = (round_step(least), |value: f64| value.log10().floor() as i32);
         let largest = power(self.range[0].abs().max(self.range[1].abs()));
         let label = |value: f64| match power(step) {
@@ -95,7 +90,7 @@ impl Scale {
             last if largest < -4 || last > 6 => format!("{value:.*e}", (largest - last).max(0) as usize),
             last => format!("{value:.*}", (-last).max(0) as usize),
         };
-        multiples(self.range, step).into_iter().map(|value| (value, label(value))).collect()
+        multiples(self.range, step).into_iter().map(|value| Tick { value, label: label(value) }).collect()
     }
 
     /// The title, and for dates the start, which the labels leave out.
@@ -145,7 +140,7 @@ mod tests {
 
     fn labels(axis: Axis, low: f64, high: f64) -> String {
         let ticks = Scale::new("", axis, [low, high], 0.0).ticks(100.0, |_| 24.0);
-        ticks.into_iter().map(|tick| tick.1).collect::<Vec<_>>().join("|")
+        ticks.into_iter().map(|tick| tick.label).collect::<Vec<_>>().join("|")
     }
 
     #[test]

@@ -1,0 +1,60 @@
+//! The flags that name a table's columns and settle how its cells are read, and opening it.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, ensure};
+use cnp_wgpu::{Columns, Csv, DateOrder, Decimal};
+
+use super::values::one_of;
+
+/// The columns of a table. A trained model has its own names for them, which these replace.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Columns (COLS is a comma-separated list of header names)")]
+pub struct ColumnArgs {
+    /// The columns that tell one series from another
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    series: Vec<String>,
+    /// The inputs: numbers, dates, times of day or timestamps
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    x: Vec<String>,
+    /// The outputs; their cells may be empty
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    y: Vec<String>,
+    #[command(flatten)]
+    reading: ReadArgs,
+}
+
+/// Flags that settle what a file leaves open.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading files")]
+struct ReadArgs {
+    /// A further marker of a missing output, such as -9999; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    na: Vec<String>,
+    /// The decimal mark, where numbers such as 1,234 leave it open
+    #[arg(long, value_name = "MARK", value_parser = one_of([("point", Decimal::Point), ("comma", Decimal::Comma)]))]
+    decimal: Option<Decimal>,
+    /// The order of day, month and year, where dates such as 03/04/2020 leave it open
+    #[arg(long, value_name = "ORDER", value_parser = one_of([("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd)]))]
+    dates: Option<DateOrder>,
+}
+
+impl ColumnArgs {
+    pub fn columns(&self) -> Columns {
+        let (mut columns, ReadArgs { na, decimal, dates }) = (Columns::default(), &self.reading);
+        (columns.series, columns.x, columns.y) = (self.series.clone(), self.x.clone(), self.y.clone());
+        (columns.na, columns.decimal, columns.dates) = (na.clone(), *decimal, *dates);
+        columns
+    }
+}
+
+/// The table at `path`, where `-` is standard input.
+pub fn open(path: &Path) -> Result<Csv> {
+    static STDIN_TAKEN: AtomicBool = AtomicBool::new(false);
+    if path != Path::new("-") {
+        return Ok(Csv::open(path)?);
+    }
+    ensure!(!STDIN_TAKEN.swap(true, Ordering::Relaxed), "only one file can be standard input (-)");
+    Ok(Csv::from_reader("standard input", std::io::stdin().lock())?)
+}

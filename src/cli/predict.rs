@@ -1,0 +1,44 @@
+//! `cnp predict`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use cnp_wgpu::{Length, PredictOptions, Targets};
+
+use super::setup::{Inputs, Setup};
+use super::values::probability;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  cnp predict curves readings.csv --x time --y level --fill --plot level.png
+  cnp predict temp.safetensors today.csv --grid 0:23:24 --quantiles 0.05,0.95
+  cnp predict temp.safetensors today.csv --at wanted.csv -o predicted.csv
+  cnp predict log.safetensors log.csv --every 10min";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Add a row wherever one is absent at this spacing, such as 10min or 0.5; implies --fill
+    #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid"])]
+    every: Option<Length>,
+    /// Also write <y>_filled: the reading where there is one, else the prediction. Implied for a model with a window
+    #[arg(long, conflicts_with_all = ["at", "grid"])]
+    fill: bool,
+    /// Also write these quantiles as <y>_q<P>; 0.05,0.95 gives the 90% band
+    #[arg(long, value_name = "P,..", value_delimiter = ',', value_parser = probability)]
+    quantiles: Vec<f64>,
+    /// Also draw the observed points, the mean and the band, as .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    args.inputs.run(args.plot.as_deref(), |Setup { mut job, model, observed, columns, targets, out }| {
+        let mut options = PredictOptions::default();
+        (options.columns, options.targets) = (columns, args.every.map_or(targets, Targets::Every));
+        (options.fill, options.quantiles, options.overview) =
+            (args.fill, args.quantiles.clone(), args.plot.is_some());
+        job.predict_csv(model, observed, &options, out)
+    })
+}

@@ -1,0 +1,258 @@
+//! `cnp train`: its flags, Ctrl-C, and the files that a run leaves.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use cnp_wgpu::images::Size;
+use cnp_wgpu::{
+    Aggregate, Checkpoint, Error, Event, Job, Length, Protocol, Report, Scaling, Table, TrainSettings,
+    Trained,
+};
+
+use super::columns::{self, ColumnArgs};
+use super::device::DeviceArg;
+use super::messages::{Listener, losses, note, warn};
+use super::output::Files;
+use super::plot::{self, Plot};
+use super::values::{aggregates, context_sizes, protocols};
+use super::{INTERRUPTED_STATUS, Interrupted, model};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub const EXAMPLES: &str = "\
+Examples:
+  cnp train days.csv --series date --x hour --y temp,wind --categorical wind -o weather.safetensors
+  cnp train log.csv --x time --y north,south --window 1d --na -9999 -o log.safetensors
+  cnp train --images photos --size 32x32 -o photos.safetensors
+  cnp train --gp rbf -o rbf.safetensors";
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").required(true))]
+pub struct Args {
+    /// A table of many series, or of one long record; - is standard input
+    #[arg(value_name = "DATA.csv", group = "source")]
+    data: Option<PathBuf>,
+    /// Train on curves drawn from a Gaussian process instead
+    #[arg(long, value_name = "NAME", group = "source", value_parser = protocols(), conflicts_with_all = TABLE_FLAGS, conflicts_with = "context")]
+    gp: Option<Protocol>,
+    /// Train on images instead: an IDX file, gzipped or not, or a folder of PNG or JPEG
+    #[arg(long, value_name = "PATH", group = "source", conflicts_with_all = TABLE_FLAGS)]
+    images: Option<PathBuf>,
+    /// Stretch every image to this width and height, such as 32x32
+    #[arg(long, value_name = "WxH", conflicts_with_all = ["data", "gp", "init"])]
+    size: Option<Size>,
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// Cut each record into series of this length along the first x column, such as 1d, 6h or 100
+    #[arg(long, value_name = "LENGTH")]
+    window: Option<Length>,
+    /// Outputs that are classes, not numbers
+    #[arg(long, value_name = "COLS", value_delimiter = ',', conflicts_with = "init")]
+    categorical: Vec<String>,
+    /// Positive, skewed outputs, to model as logarithms
+    #[arg(long, value_name = "COLS", value_delimiter = ',', conflicts_with = "init")]
+    log: Vec<String>,
+    /// Also write the losses over the run
+    #[arg(long, value_name = "LOSSES.csv")]
+    history: Option<PathBuf>,
+    /// Also draw the losses over the run, as .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    device: DeviceArg,
+    #[command(flatten)]
+    columns: ColumnArgs,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+const TABLE_FLAGS: [&str; 9] = ["series", "x", "y", "categorical", "log", "window", "na", "decimal", "dates"];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Training (the defaults follow the data)")]
+struct Settings {
+    /// Steps of training
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    steps: Option<u64>,
+    /// Series in each step
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    batch: Option<u32>,
+    /// Fixes the first weights and every draw [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The peak learning rate
+    #[arg(long, value_name = "RATE")]
+    rate: Option<f64>,
+    /// The least and greatest number of context points to train with
+    #[arg(long, value_name = "LO:HI", value_parser = context_sizes)]
+    context: Option<[usize; 2]>,
+    /// How the context is pooled: the paper's mean, or the local mean, which keeps detail
+    #[arg(long, value_name = "KIND", value_parser = aggregates(), conflicts_with = "init")]
+    aggregate: Option<Aggregate>,
+    /// The width of each encoder layer, such as 128,128,128,128
+    #[arg(long, value_name = "N,..", value_delimiter = ',', conflicts_with = "init")]
+    encoder: Option<Vec<usize>>,
+    /// The width of each decoder layer before the head, such as 128,128
+    #[arg(long, value_name = "N,..", value_delimiter = ',', conflicts_with = "init")]
+    decoder: Option<Vec<usize>>,
+    /// Slots in each group of the local mean, a multiple of 16; more keep finer detail
+    #[arg(long, value_name = "N", conflicts_with = "init")]
+    slots: Option<usize>,
+    /// The least standard deviation, as a share of the output's
+    #[arg(long, value_name = "SHARE")]
+    floor: Option<f64>,
+    /// Do not centre y on the context's mean, so that contexts can grow and merge
+    #[arg(long, conflicts_with = "init")]
+    no_centring: bool,
+    /// Fine-tune this model instead of starting afresh; it keeps its shape and, unless given, its columns
+    #[arg(long, value_name = "MODEL")]
+    init: Option<PathBuf>,
+    /// Continue the same command from MODEL.checkpoint, after Ctrl-C or a crash
+    #[arg(long)]
+    resume: bool,
+    /// Seconds from one checkpoint to the next
+    #[arg(long, value_name = "SECONDS", default_value_t = 5)]
+    checkpoint_every: u64,
+}
+
+impl Args {
+    /// `saved` is the checkpoint of an earlier run, if there is one.
+    fn settings(&self, saved: Option<&Path>) -> Result<TrainSettings> {
+        let (mut settings, flags) = (TrainSettings::default(), &self.settings);
+        (settings.columns, settings.window) = (self.columns.columns(), self.window);
+        (settings.categorical, settings.log) = (self.categorical.clone(), self.log.clone());
+        (settings.steps, settings.batch) = (flags.steps, flags.batch.map(|batch| batch as usize));
+        (settings.seed, settings.rate, settings.context) = (flags.seed, flags.rate, flags.context);
+        (settings.encoder, settings.decoder) = (flags.encoder.clone(), flags.decoder.clone());
+        (settings.aggregate, settings.slots, settings.floor) = (flags.aggregate, flags.slots, flags.floor);
+        settings.scaling = flags.no_centring.then_some(Scaling::Fixed);
+        settings.checkpoint_every = Some(Duration::from_secs(flags.checkpoint_every));
+        settings.init = flags.init.as_deref().map(model::load).transpose()?;
+        if let Some(path) = saved.filter(|_| flags.resume) {
+            settings.resume =
+                Some(model::read(path, Checkpoint::from_bytes).with_context(|| cannot_resume(path))?);
+        }
+        Ok(settings)
+    }
+
+    fn train(&self, job: &mut Job, settings: &TrainSettings) -> Result<Trained> {
+        if let Some(path) = &self.images {
+            let images = match &settings.init {
+                Some(init) => job.read_images_for(init, path)?,
+                None => job.read_images(path, self.size)?,
+            };
+            return Ok(job.train_on_images(&images, settings)?);
+        }
+        Ok(match self.gp {
+            Some(protocol) => job.train_on_curves(protocol, settings)?,
+            None => {
+                job.train(&columns::open(self.data.as_deref().context("DATA.csv is missing")?)?, settings)?
+            }
+        })
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut files = Files::reading(args.data.iter().chain(&args.images));
+    let output = files.output(Some(&args.output))?;
+    // The model may replace the one that it starts from; nothing else may.
+    files.also_reading(&args.settings.init);
+    let history = args.history.as_deref().map(|path| files.output(Some(path))).transpose()?;
+    // There is none where the model goes to a pipe or a device.
+    let checkpoint = output.file().map(|path| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(".checkpoint");
+        files.output(Some(name.as_ref()))
+    });
+    let (checkpoint, plot) = (checkpoint.transpose()?, Plot::new(args.plot.as_deref(), &mut files)?);
+    let saved = || checkpoint.as_ref()?.file().filter(|path| path.exists());
+    let (settings, device) = (args.settings(saved())?, args.device.select()?);
+
+    let (mut listener, mut warned) = (Listener::default(), false);
+    let (mut began, mut seconds) = (Instant::now(), 0.0);
+    let listen = |event: Event| {
+        match event {
+            Event::Started(_) => {
+                start(saved(), args.settings.resume);
+                began = Instant::now();
+            }
+            Event::Progress { task: "training", .. } => seconds = began.elapsed().as_secs_f64(),
+            // Space may be freed before the end, so a full disk does not stop the run.
+            Event::Checkpoint(run) => {
+                if let Some(Err(error)) = checkpoint.as_ref().map(|file| file.write_bytes(&run.to_bytes()))
+                    && !std::mem::replace(&mut warned, true)
+                {
+                    listener
+                        .warn(format_args!("{error:#}; training goes on, and any earlier checkpoint stands"));
+                }
+            }
+            _ => {}
+        }
+        listener.hear(event);
+    };
+    let trained = args.train(
+        &mut Job::new(&device).on_event(listen).cancel_when(|| INTERRUPTED.load(Ordering::Relaxed)),
+        &settings,
+    );
+    drop(listener);
+    let trained = trained.map_err(|error| match (error.downcast_ref(), saved()) {
+        (Some(Error::CannotResume(_)), Some(path)) => error.context(cannot_resume(path)),
+        _ => error,
+    })?;
+
+    if let (Some(run), Some(file)) = (&trained.unfinished, &checkpoint) {
+        file.write_bytes(&run.to_bytes()).unwrap_or_else(|error| warn(format_args!("{error:#}")));
+    }
+    output.write_bytes(&trained.model.to_bytes())?;
+    if let Some(history) = history {
+        history.write(|out| Ok(history_table(&trained.history)?.write_csv(out)?))?;
+    }
+    if let Some(plot) = plot {
+        plot.write(&plot::losses(&trained.history))?;
+    }
+    if let Some(run) = trained.unfinished {
+        let (step, steps) = (run.step(), run.options().steps);
+        bail!(Interrupted(format!(
+            "interrupted at step {step} of {steps}: the best model so far is saved, and --resume continues"
+        )));
+    }
+    if let Some(path) = saved() {
+        std::fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    let steps = trained.history.last().map_or(0, |report| report.step);
+    note(format_args!("trained for {steps} steps in {seconds:.1} s: {}", losses(&trained.history)));
+    trained.scores.into_iter().for_each(note);
+    Ok(())
+}
+
+/// The data has proved good. Until now Ctrl-C had nothing to save, and ended the program.
+fn start(saved: Option<&Path>, resume: bool) {
+    match (saved, resume) {
+        (Some(path), false) => {
+            warn(format_args!("{} will be replaced; --resume would continue it", path.display()))
+        }
+        (None, true) => warn("there is no checkpoint to resume, so training starts from the beginning"),
+        _ => {}
+    }
+    let handled = ctrlc::set_handler(|| {
+        // A second Ctrl-C does not wait.
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED_STATUS.into());
+        }
+    });
+    handled.unwrap_or_else(|error| warn(format_args!("Ctrl-C will not save the model: {error}")));
+}
+
+fn cannot_resume(path: &Path) -> String {
+    format!("cannot resume {}", path.display())
+}
+
+fn history_table(history: &[Report]) -> cnp_wgpu::Result<Table> {
+    Table::new()
+        .with_numbers("step", history.iter().map(|report| report.step as f64))?
+        .with_numbers("loss", history.iter().map(|report| report.loss))?
+        .with_numbers("validation", history.iter().map(|report| report.validation.unwrap_or(f64::NAN)))
+}

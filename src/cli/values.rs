@@ -1,0 +1,43 @@
+//! Parsers for the values of flags.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cnp_wgpu::images::Choice;
+use cnp_wgpu::{Aggregate, Protocol};
+
+/// One of some values, by its name.
+pub fn one_of<T: Copy + Send + Sync + 'static>(
+    values: impl IntoIterator<Item = (&'static str, T)>,
+) -> impl TypedValueParser<Value = T> {
+    let (names, values): (Vec<_>, Vec<_>) = values.into_iter().unzip();
+    PossibleValuesParser::new(names.clone()).try_map(move |name| {
+        names.iter().position(|own| *own == name).map(|i| values[i]).ok_or("no such value")
+    })
+}
+
+pub fn aggregates() -> impl TypedValueParser<Value = Aggregate> {
+    one_of([("mean", Aggregate::Mean), ("local", Aggregate::Local)])
+}
+
+pub fn protocols() -> impl TypedValueParser<Value = Protocol> {
+    one_of(Protocol::ALL.iter().map(|&protocol| (protocol.name(), protocol)))
+}
+
+pub fn choices() -> impl TypedValueParser<Value = Choice> {
+    one_of([("random", Choice::Random), ("variance", Choice::Variance)])
+}
+
+pub fn probability(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|&p| p > 0.0 && p < 1.0)
+        .ok_or("expected a probability between 0 and 1, such as 0.05")
+}
+
+pub fn context_sizes(text: &str) -> Result<[usize; 2], &'static str> {
+    let sizes =
+        text.split_once(':').and_then(|(low, high)| Some([low.parse::<u32>().ok()?, high.parse().ok()?]));
+    let sizes =
+        sizes.filter(|[low, high]| low <= high && *high > 0).map(|sizes| sizes.map(|size| size as usize));
+    sizes.ok_or("expected two whole numbers in order, such as 1:20")
+}

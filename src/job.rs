@@ -1,0 +1,149 @@
+//! What the table verbs run in: a device, and the caller's ear for warnings, progress and cancelling.
+
+use std::fmt::{self, Display};
+
+use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
+
+/// Runs the table verbs on one device: [`train`](Self::train), [`predict`](Self::predict), [`eval`](Self::eval),
+/// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
+///
+/// A job never prints. Where a message names a flag, such as `--na`, it means the option of that name.
+pub struct Job<'a> {
+    device: Device,
+    listener: Box<dyn FnMut(Event) + 'a>,
+    cancelled: Box<dyn FnMut() -> bool + 'a>,
+    warnings: Vec<Warning>,
+}
+
+/// What a [`Job`] tells its listener, on the caller's thread.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// The result may not be what was meant.
+    Warning(&'a Warning),
+    /// What was assumed or chosen, in a sentence.
+    Note(&'a str),
+    /// The input has proved good, and the model starts to run.
+    Started(&'a Device),
+    /// Long work has come this far.
+    #[non_exhaustive]
+    Progress {
+        /// One word, such as `training`.
+        task: &'static str,
+        /// Steps, rows or series done.
+        done: u64,
+        /// Their number in all.
+        total: u64,
+        /// In training, the losses so far.
+        history: &'a [Report],
+    },
+    /// A run to [resume](crate::TrainSettings::resume) from, as often as the settings ask.
+    Checkpoint(&'a Checkpoint),
+    /// What to draw, where the options ask for it.
+    Overview(&'a Overview),
+}
+
+/// A reason to doubt a result. It displays as its message.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Warning {
+    /// What it is about.
+    pub kind: WarningKind,
+    /// One line, with what to do.
+    pub message: String,
+}
+
+/// What a [`Warning`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WarningKind {
+    /// A table was read, but perhaps not as it was meant.
+    Reading,
+    /// The data is unlike any that the model knows, so its band may not hold.
+    Unfamiliar,
+    /// A series has no observed point.
+    NoContext,
+    /// The result is not quite what was asked for.
+    Result,
+}
+
+impl<'a> Job<'a> {
+    /// A job that keeps its [warnings](Self::warnings), and runs to the end.
+    pub fn new(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            listener: Box::new(|_| {}),
+            cancelled: Box::new(|| false),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Hands every [`Event`] to `listener` as it happens.
+    #[must_use]
+    pub fn on_event(self, listener: impl FnMut(Event) + 'a) -> Self {
+        Self { listener: Box::new(listener), ..self }
+    }
+
+    /// Asks `cancelled` between pieces of work. Once it says yes, the verb ends with [`Error::Cancelled`]; but
+    /// training that has started returns [what it has](crate::Trained::unfinished).
+    #[must_use]
+    pub fn cancel_when(self, cancelled: impl FnMut() -> bool + 'a) -> Self {
+        Self { cancelled: Box::new(cancelled), ..self }
+    }
+
+    /// The warnings of all verbs so far.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn tell(&mut self, event: Event) {
+        (self.listener)(event);
+    }
+
+    pub(crate) fn warn(&mut self, kind: WarningKind, message: impl Display) {
+        let warning = Warning { kind, message: message.to_string() };
+        self.tell(Event::Warning(&warning));
+        self.warnings.push(warning);
+    }
+
+    pub(crate) fn note(&mut self, message: impl Display) {
+        self.tell(Event::Note(&message.to_string()));
+    }
+
+    pub(crate) fn announce(&mut self) {
+        (self.listener)(Event::Started(&self.device));
+    }
+
+    /// Announces the device, and puts the model on it.
+    pub(crate) fn start(&mut self, model: &Model) -> Result<Predictor> {
+        self.announce();
+        Predictor::new(&self.device, model)
+    }
+
+    /// Fails if the caller has cancelled.
+    pub(crate) fn go_on(&mut self) -> Result<()> {
+        if (self.cancelled)() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Reports progress, and fails if the caller has cancelled.
+    pub(crate) fn progress(&mut self, task: &'static str, done: usize, total: usize) -> Result<()> {
+        self.tell(Event::Progress { task, done: done as u64, total: total as u64, history: &[] });
+        self.go_on()
+    }
+}
+
+impl Display for Warning {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl fmt::Debug for Job<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Job").field("warnings", &self.warnings).finish_non_exhaustive()
+    }
+}

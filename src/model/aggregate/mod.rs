@@ -1,0 +1,83 @@
+//! How a context reaches the decoder. Each aggregate has a file with its sizes, parameters, tensors and stages.
+
+mod local;
+mod mean;
+
+pub use local::{GROUPS, LocalShape};
+
+use super::layout::Place;
+use super::{Aggregate, Config, Layer, Layout};
+use crate::Random;
+use crate::plan::{Builder, Matrix, Wiring};
+
+/// An [`Aggregate`] with its sizes. Match it without a wildcard, so that the compiler finds where a new one is needed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum AggregateShape {
+    Mean { representation: usize },
+    Local(LocalShape),
+}
+
+impl AggregateShape {
+    pub fn of(config: &Config, numbers: usize) -> Self {
+        let representation = config.encoder.last().copied().unwrap_or(0);
+        match config.aggregate {
+            Aggregate::Mean => Self::Mean { representation },
+            Aggregate::Local => {
+                Self::Local(LocalShape::new(config.slots, config.x.len(), representation, numbers))
+            }
+        }
+    }
+
+    /// The values that it gives the decoder.
+    pub fn summary(self) -> usize {
+        match self {
+            Self::Mean { representation } => representation,
+            Self::Local(local) => GROUPS * local.width(),
+        }
+    }
+
+    /// The length of its own part of the flat parameters.
+    pub fn parameters(self) -> usize {
+        match self {
+            Self::Mean { .. } => 0,
+            Self::Local(local) => local.parameters(),
+        }
+    }
+
+    /// Its tensors in the model file, where its parameters start at `first`.
+    pub fn places(self, first: usize) -> Vec<Place<'static>> {
+        match self {
+            Self::Mean { .. } => Vec::new(),
+            Self::Local(local) => local.places(first),
+        }
+    }
+
+    /// Sets its parameters for a new model.
+    pub fn initialise(self, random: &mut Random, own: &mut [f32]) {
+        match self {
+            Self::Mean { .. } => {}
+            Self::Local(local) => local::place_slots(local, random, own),
+        }
+    }
+
+    /// The whole model's stages.
+    pub fn wire(self, plan: &mut Builder, context: Matrix, targets: Matrix) -> Wiring {
+        match self {
+            Self::Mean { .. } => mean::wire(plan, context, targets),
+            Self::Local(local) => local::wire(plan, local, context, targets),
+        }
+    }
+
+    /// The whole model's multiply-adds for each context row, target row and series, padding not counted.
+    pub fn products(self, layout: &Layout) -> [usize; 3] {
+        let [encoder, decoder] =
+            [&layout.encoder, &layout.decoder].map(|layers| layers.iter().map(Layer::weights).sum());
+        match self {
+            Self::Mean { .. } => mean::products(layout, [encoder, decoder]),
+            Self::Local(local) => {
+                let slots = GROUPS * local.slots * local.width();
+                [encoder + slots, decoder + slots, 0]
+            }
+        }
+    }
+}

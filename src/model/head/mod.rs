@@ -1,0 +1,65 @@
+//! What the decoder's output means. Each head has a file with its columns, its loss's stage, and its way back to the
+//! data's units.
+
+mod categorical;
+mod gaussian;
+
+use std::ops::Range;
+
+use self::categorical::Categorical;
+use self::gaussian::Gaussian;
+use super::Frame;
+use super::shape::ClassShape;
+use crate::Distribution;
+use crate::plan::Op;
+
+/// Match it without a wildcard, so that the compiler finds where a new one is needed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Head {
+    Gaussian(Gaussian),
+    Categorical(Categorical),
+}
+
+impl Head {
+    /// The head of the numbers, then one for each class output.
+    pub fn all(numbers: usize, classes: &[ClassShape]) -> Vec<Self> {
+        let first = Self::Gaussian(Gaussian { numbers });
+        let class = |(index, class): (usize, &ClassShape)| {
+            let first_logit = first.columns().end + class.first;
+            Self::Categorical(Categorical { first_logit, labels: class.labels, truth_pair: numbers + index })
+        };
+        [first].into_iter().chain(classes.iter().enumerate().map(class)).collect()
+    }
+
+    /// Its part of the decoder's output, and of a row of predictions.
+    pub fn columns(self) -> Range<usize> {
+        match self {
+            Self::Gaussian(head) => head.columns(),
+            Self::Categorical(head) => head.columns(),
+        }
+    }
+
+    /// The stage that gives its loss and gradient.
+    pub fn op(self) -> Op {
+        match self {
+            Self::Gaussian(_) => Op::Gaussian,
+            Self::Categorical(head) => head.op(),
+        }
+    }
+
+    /// Sets its columns of a `row` of predictions from the decoder's `outputs`.
+    pub fn to_units(self, floor: f64, frame: &Frame, outputs: &[f32], row: &mut [f64]) {
+        match self {
+            Self::Gaussian(head) => head.to_units(floor, frame, outputs, row),
+            Self::Categorical(head) => head.to_units(outputs, row),
+        }
+    }
+
+    /// The distribution of one of the numbers in such a row, if this is their head.
+    pub fn distribution(self, row: &[f64], number: usize, log: bool) -> Option<Distribution> {
+        match self {
+            Self::Gaussian(head) => Some(head.distribution(row, number, log)),
+            Self::Categorical(_) => None,
+        }
+    }
+}

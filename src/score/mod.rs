@@ -1,0 +1,109 @@
+//! Scoring a model beside baselines, on cases from any source.
+
+pub mod protocol;
+pub mod report;
+pub mod rivals;
+pub mod scorecard;
+pub mod tally;
+
+use std::fmt;
+
+use self::rivals::Fitted;
+use self::scorecard::{Case, Scorecard};
+use crate::{Config, Episode, Job, Model, Predictor, Random, Result, Source, Table};
+
+/// Draws from the training series that the baselines learn from.
+const LESSONS: usize = 256;
+
+/// How a model and its baselines did. It displays as the report that the command prints.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scores {
+    pub(crate) text: String,
+    pub(crate) json: serde_json::Value,
+    pub(crate) table: Table,
+    pub(crate) calibrations: Vec<Calibration>,
+}
+
+/// One output's stated probabilities against how often they came true.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// The output's name.
+    pub output: String,
+    /// Whether the probabilities are of the likeliest label, rather than of central bands.
+    pub is_class: bool,
+    /// Each method's name, the model's first, with its pairs of stated and found probability.
+    pub curves: Vec<(&'static str, Vec<(f64, f64)>)>,
+}
+
+impl Scores {
+    /// The model's mean log density, over the values of all outputs, in the data's units.
+    pub fn log_likelihood(&self) -> Option<f64> {
+        self.json["log_likelihood"].as_f64()
+    }
+
+    /// A row for each `output` and `method`, with the number of `values`, then a column for each score (such as `rmse`)
+    /// and for its standard error (`rmse_se`). Names are those of the JSON; NaN marks what does not apply. Images have
+    /// a row for each `context` size and `method`.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Every figure, also by context size, as `cnp eval --json` prints it.
+    pub fn to_json(&self) -> String {
+        format!("{:#}", self.json)
+    }
+
+    /// For each output that had a value to score. Images have none.
+    pub fn calibrations(&self) -> &[Calibration] {
+        &self.calibrations
+    }
+}
+
+impl fmt::Display for Scores {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+pub fn names(config: &Config) -> Vec<String> {
+    config.y.iter().map(|y| y.name.clone()).collect()
+}
+
+/// How a new model does on `validation`, whose episodes take `held_out` series in turn, beside baselines that learn
+/// from `training`. `None` with no value to score.
+pub fn summarise(
+    job: &mut Job,
+    model: &Model,
+    training: &dyn Source,
+    validation: &[Episode],
+    held_out: usize,
+) -> Result<Option<Scores>> {
+    let config = model.config();
+    let case =
+        |(index, episode)| Case { group: index % held_out, weight: 1.0, episode: informed(episode, config) };
+    let mut cases: Vec<Case> = validation.iter().enumerate().map(case).collect();
+    cases.sort_by_key(|case| case.group);
+    let rivals = Fitted::on(config, &training.draw_batch(&mut Random::new(0, 0), LESSONS));
+    let mut predictor = Predictor::new(job.device(), model)?;
+    let (card, names) = (Scorecard::of(job, &mut predictor, &cases, &rivals)?, names(config));
+    let (series, report) = (held_out.min(validation.len()), report::short(&card, &names));
+    let text = format!("on the {series} held-out series, which also chose the weights:\n{report}");
+    (card.values() > 0).then(|| report::scores(&card, &names, text)).transpose()
+}
+
+/// The episode less the targets of any output that its context lacks, where no baseline could compete.
+fn informed(episode: &Episode, config: &Config) -> Episode {
+    let (context, targets, outputs) = (episode.context(), episode.targets(), config.y.len());
+    let shown: Vec<bool> = (0..outputs).map(|i| context.y.chunks(outputs).any(|y| !y[i].is_nan())).collect();
+    let y: Vec<f64> = targets
+        .y
+        .iter()
+        .zip(shown.iter().cycle())
+        .map(|(&y, &shown)| if shown { y } else { f64::NAN })
+        .collect();
+    let mut kept = Episode::default();
+    kept.push_context(context.x, context.y);
+    kept.push_target(targets.x, &y);
+    kept
+}

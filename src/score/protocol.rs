@@ -1,0 +1,45 @@
+//! The cases of a GP protocol, and the exact GP that sets the ceiling on them.
+
+use crate::data::Protocol;
+use crate::data::gp::{Curve, Process};
+use crate::{Normal, Random};
+use rayon::prelude::*;
+
+use super::scorecard::{Case, Guesses, Method, Rivals};
+use crate::baselines::{Known, Posterior, interpolate};
+
+pub const BATCHES: usize = 3000;
+pub const BATCH_CURVES: usize = 16;
+/// Training draws step n from stream n of its seed. These lie beyond any step, so no scored curve was trained on.
+const FIRST_STREAM: u64 = 1 << 62;
+
+/// The process behind each case.
+pub struct Processes(Vec<Option<Process>>);
+
+/// Each batch is a group, and weighs the same whatever its number of targets.
+pub fn draw(protocol: Protocol, batches: usize, seed: u64) -> (Vec<Case>, Processes) {
+    let batch = |group: usize| {
+        let curves = protocol.curves(&mut Random::new(seed, FIRST_STREAM + group as u64), BATCH_CURVES);
+        let weight = 1.0 / curves.iter().map(|curve| curve.episode.targets().x.len()).sum::<usize>() as f64;
+        curves.into_iter().map(move |Curve { episode, process }| (Case { group, weight, episode }, process))
+    };
+    let (cases, processes) = (0..batches).into_par_iter().flat_map_iter(batch).unzip();
+    (cases, Processes(processes))
+}
+
+impl Rivals for Processes {
+    fn guess(&self, index: usize, case: &Case, _: usize, context: &Known) -> Vec<(Method, Guesses)> {
+        let (Known { x, y, .. }, at) = (context, case.episode.targets().x);
+        let mut guesses = vec![(Method::Interpolation, Guesses::Values(interpolate(context, at)))];
+        if let Some(process) = self.0[index] {
+            let posterior = Posterior::new(y, |i, j| process.covariance(x[i] - x[j], i == j));
+            let normal = |place: &f64| {
+                let (mean, sd) =
+                    posterior.at(process.covariance(0.0, true), |i| process.covariance(x[i] - place, false));
+                Normal::new(mean, sd, false)
+            };
+            guesses.push((Method::ExactGp, Guesses::Normals(at.iter().map(normal).collect())));
+        }
+        guesses
+    }
+}

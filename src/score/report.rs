@@ -1,0 +1,263 @@
+//! A scorecard as text, as JSON and as a table.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::scorecard::{Method, OutputScores, Scorecard, Tallies};
+use super::tally::{Estimate, Tally};
+use crate::text::printable;
+use crate::{Calibration, Result, Scores, Table};
+
+/// A 90% band that holds a share outside this, by more than chance, is worth a sentence.
+const SOUND_COVERAGE: [f64; 2] = [0.85, 0.97];
+
+struct Metric {
+    key: &'static str,
+    title: &'static str,
+    of: fn(&Tally) -> Option<Estimate>,
+    /// The text of a value and of its error, given the value.
+    style: fn(f64, f64) -> String,
+}
+
+const LOG_LIKELIHOOD: Metric = Metric {
+    key: "log_likelihood",
+    title: "log-likelihood",
+    of: |t| t.log_likelihood.estimate(),
+    style: nats,
+};
+const RMSE: Metric = Metric { key: "rmse", title: "RMSE", of: Tally::rmse, style: units };
+const COVERAGE_90: Metric =
+    Metric { key: "coverage_90", title: "% in 90% band", of: |t| t.coverage[1].estimate(), style: percent };
+const ACCURACY: Metric =
+    Metric { key: "accuracy", title: "% correct", of: |t| t.accuracy.estimate(), style: percent };
+const METRICS: [Metric; 8] = [
+    LOG_LIKELIHOOD,
+    RMSE,
+    Metric { key: "crps", title: "CRPS", of: |t| t.crps.estimate(), style: units },
+    Metric { key: "coverage_50", title: "% in 50% band", of: |t| t.coverage[0].estimate(), style: percent },
+    COVERAGE_90,
+    Metric { key: "coverage_95", title: "% in 95% band", of: |t| t.coverage[2].estimate(), style: percent },
+    ACCURACY,
+    Metric {
+        key: "calibration_error",
+        title: "% calibration error",
+        of: Tally::calibration_error,
+        style: percent,
+    },
+];
+
+fn nats(number: f64, value: f64) -> String {
+    if value.abs() < 100.0 { format!("{number:.3}") } else { units(number, value) }
+}
+
+/// To the fourth digit of `value`.
+fn units(number: f64, value: f64) -> String {
+    match if value == 0.0 { 0 } else { value.abs().log10().floor() as i32 } {
+        power @ -4..=6 => format!("{number:.*}", (3 - power).max(0) as usize),
+        _ => format!("{number:.2e}"),
+    }
+}
+
+fn percent(number: f64, _: f64) -> String {
+    format!("{:.1}", 100.0 * number)
+}
+
+impl Metric {
+    fn show(&self, Estimate { value, standard_error }: Estimate) -> String {
+        let error = standard_error.map(|error| format!(" ± {}", (self.style)(error, value)));
+        (self.style)(value, value) + &error.unwrap_or_default()
+    }
+
+    fn cell(&self, tally: &Tally) -> String {
+        (self.of)(tally).map(|estimate| self.show(estimate)).unwrap_or_default()
+    }
+
+    fn bare(&self, tally: &Tally) -> Option<String> {
+        (self.of)(tally).map(|Estimate { value, .. }| (self.style)(value, value))
+    }
+}
+
+pub fn show_log_likelihood(estimate: Estimate) -> String {
+    LOG_LIKELIHOOD.show(estimate)
+}
+
+/// The outputs that had a value to score, with their names.
+fn scored<'a>(card: &'a Scorecard, names: &[String]) -> impl Iterator<Item = (String, &'a OutputScores)> {
+    names.iter().map(|name| printable(name)).zip(&card.outputs).filter(|(_, scores)| !scores.all.is_empty())
+}
+
+/// Every table and verdict.
+pub fn full(card: &Scorecard, names: &[String]) -> String {
+    let section = |(name, scores): (String, &OutputScores)| {
+        let (methods, sizes) = (by_method(&name, &scores.all, &METRICS), by_size(scores));
+        format!("{methods}\n\n{sizes}\n\n{}", verdicts(&name, scores).join("\n"))
+    };
+    scored(card, names).map(section).collect::<Vec<_>>().join("\n\n")
+}
+
+/// The main scores, and the verdicts.
+pub fn short(card: &Scorecard, names: &[String]) -> String {
+    let metrics = [LOG_LIKELIHOOD, RMSE, COVERAGE_90, ACCURACY];
+    let tables = scored(card, names).map(|(name, scores)| by_method(&name, &scores.all, &metrics));
+    let verdicts = scored(card, names).flat_map(|(name, scores)| verdicts(&name, scores));
+    tables.chain(verdicts).collect::<Vec<_>>().join("\n")
+}
+
+fn by_method(name: &str, tallies: &Tallies, metrics: &[Metric]) -> String {
+    let metrics = || metrics.iter().filter(|metric| (metric.of)(&tallies[&Method::Model]).is_some());
+    let row = |first: String, cell: &dyn Fn(&Metric) -> String| {
+        [first].into_iter().chain(metrics().map(cell)).collect()
+    };
+    let mut rows = vec![row(name.into(), &|metric| metric.title.into())];
+    rows.extend(
+        tallies
+            .iter()
+            .map(|(method, tally)| row(format!("  {}", method.name()), &|metric| metric.cell(tally))),
+    );
+    aligned(&rows)
+}
+
+/// The model's scores, each followed by the baselines' in brackets.
+fn by_size(scores: &OutputScores) -> String {
+    let row = |first: [String; 2], tallies: &Tallies, header: bool| {
+        let mut cells = first.to_vec();
+        for metric in [LOG_LIKELIHOOD, RMSE, ACCURACY, COVERAGE_90] {
+            for (&method, tally) in tallies {
+                let Some(value) = metric.bare(tally) else { continue };
+                cells.push(match method {
+                    Method::Model if header => metric.title.into(),
+                    Method::Model => metric.cell(tally),
+                    _ if method == Method::NoContext || metric.key == COVERAGE_90.key => continue,
+                    _ => format!("({})", if header { method.name() } else { &value }),
+                });
+            }
+        }
+        cells
+    };
+    let mut rows = vec![row(["  context".into(), "values".into()], &scores.all, true)];
+    for (&[least, most], tallies) in &scores.by_size {
+        let sizes = if least == most { format!("  {least}") } else { format!("  {least} to {most}") };
+        rows.push(row([sizes, tallies[&Method::Model].values.to_string()], tallies, false));
+    }
+    aligned(&rows)
+}
+
+/// Rows of equal length: the first column to the left, the others to the right.
+pub fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &Vec<String>| {
+        let rest: String = (1..row.len()).map(|i| format!("  {:>1$}", row[i], width(i))).collect();
+        format!("{:1$}{rest}", row[0], width(0)).trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// In plain words: each baseline that wins, and a band that is not what it claims.
+fn verdicts(name: &str, scores: &OutputScores) -> Vec<String> {
+    let model = &scores.all[&Method::Model];
+    let mut lines = Vec::new();
+    // The exact GP knows how each curve was made: it is the ceiling, not a rival.
+    for (&method, leads) in scores.leads.iter().filter(|(method, _)| **method != Method::ExactGp) {
+        let wins = [LOG_LIKELIHOOD, RMSE].into_iter().zip(leads).filter_map(|(metric, lead)| {
+            let lead = lead.estimate().filter(|lead| lead.value > 0.0)?;
+            let doubt = if is_clear(lead, 0.0) { "" } else { ", which may be chance" };
+            let (theirs, ours) = (metric.bare(&scores.all[&method])?, metric.bare(model)?);
+            (theirs != ours).then(|| format!("{} ({theirs} against {ours}{doubt})", metric.title))
+        });
+        let wins: Vec<String> = wins.collect();
+        if !wins.is_empty() {
+            lines.push(format!(
+                "{name}: the baseline \"{}\" beats the model in {}.",
+                method.name(),
+                wins.join(" and ")
+            ));
+        }
+    }
+    if lines.is_empty() {
+        let but = if scores.all.contains_key(&Method::ExactGp) {
+            " but the exact GP, which is the ceiling,"
+        } else {
+            ""
+        };
+        lines.push(format!("{name}: no baseline{but} beats the model."));
+    }
+    if let Some(coverage) = (COVERAGE_90.of)(model).filter(|coverage| is_clear(*coverage, 0.9))
+        && !(SOUND_COVERAGE[0]..=SOUND_COVERAGE[1]).contains(&coverage.value)
+    {
+        let (fault, share) = (if coverage.value < 0.9 { "narrow" } else { "wide" }, 100.0 * coverage.value);
+        lines.push(format!("{name}: the 90% band is too {fault}: it holds {share:.0}% of the values."));
+    }
+    lines
+}
+
+/// Whether an estimate is over two standard errors from `other`. With one series there is nothing to doubt it by.
+fn is_clear(estimate: Estimate, other: f64) -> bool {
+    (estimate.value - other).abs() > 2.0 * estimate.standard_error.unwrap_or(0.0)
+}
+
+pub fn scores(card: &Scorecard, names: &[String], text: String) -> Result<Scores> {
+    let outputs = names.iter().zip(&card.outputs);
+    let rows = outputs
+        .flat_map(|(name, scores)| scores.all.iter().map(move |(method, tally)| (name, method, tally)));
+    let mut table = Table::new()
+        .with_text("output", rows.clone().map(|(name, ..)| name))?
+        .with_text("method", rows.clone().map(|(_, method, _)| key(method)))?
+        .with_numbers("values", rows.clone().map(|(.., tally)| tally.values as f64))?;
+    for metric in METRICS {
+        table = with_estimates(table, metric.key, rows.clone().map(|(.., tally)| (metric.of)(tally)))?;
+    }
+    Ok(Scores { text, json: json(card, names), table, calibrations: calibrations(card, names) })
+}
+
+/// A method's key in the JSON.
+pub fn key(method: impl serde::Serialize) -> String {
+    json!(method).as_str().unwrap_or_default().into()
+}
+
+/// Appends the columns `name` and `name_se`.
+pub fn with_estimates(
+    table: Table,
+    name: &str,
+    estimates: impl Iterator<Item = Option<Estimate>> + Clone,
+) -> Result<Table> {
+    let errors =
+        estimates.clone().map(|estimate| estimate.and_then(|e| e.standard_error).unwrap_or(f64::NAN));
+    let values = estimates.map(|estimate| estimate.map_or(f64::NAN, |e| e.value));
+    table.with_numbers(name, values)?.with_numbers(format!("{name}_se"), errors)
+}
+
+fn calibrations(card: &Scorecard, names: &[String]) -> Vec<Calibration> {
+    let of = |(output, scores): (String, &OutputScores)| {
+        let rivals = scores.all.iter().filter(|(method, _)| **method != Method::NoContext);
+        let curves = rivals.map(|(method, tally)| (method.name(), tally.calibration()));
+        let is_class = (ACCURACY.of)(&scores.all[&Method::Model]).is_some();
+        Calibration { output, is_class, curves: curves.filter(|(_, curve)| !curve.is_empty()).collect() }
+    };
+    scored(card, names).map(of).collect()
+}
+
+fn json(card: &Scorecard, names: &[String]) -> Value {
+    let methods = |tallies: &Tallies| {
+        let metrics =
+            |tally| METRICS.iter().filter_map(|m| Some((m.key, (m.of)(tally)?))).collect::<BTreeMap<_, _>>();
+        json!(tallies.iter().map(|(method, tally)| (method, metrics(tally))).collect::<BTreeMap<_, _>>())
+    };
+    let values = |tallies: &Tallies| tallies.get(&Method::Model).map_or(0, |tally| tally.values);
+    let output = |(name, scores): (&String, &OutputScores)| {
+        let size = |(sizes, tallies)| json!({ "context": sizes, "values": values(tallies), "methods": methods(tallies) });
+        let sizes: Vec<Value> = scores.by_size.iter().map(size).collect();
+        json!({ "name": name, "values": values(&scores.all), "methods": methods(&scores.all), "by_context_size": sizes })
+    };
+    let overall = card.log_likelihood.estimate();
+    let mut object = json!({
+        "log_likelihood": overall.map(|overall| overall.value),
+        "standard_error": overall.and_then(|overall| overall.standard_error),
+        "values": card.values(),
+        "outputs": names.iter().zip(&card.outputs).map(output).collect::<Vec<_>>(),
+    });
+    if let Some(joint) = card.joint_log_likelihood.estimate() {
+        object["joint_log_likelihood"] = json!(joint);
+    }
+    object
+}

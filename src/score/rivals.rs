@@ -1,0 +1,127 @@
+//! The baselines for a table. What they need to know of the data, they learn from series other than the one scored.
+
+use crate::{Config, Episode};
+use rayon::prelude::*;
+
+use super::scorecard::{Case, Guesses, Method, Rivals};
+use crate::baselines::{Gp, Known, interpolate, label_shares, nearest_mean};
+
+const FOLDS: usize = 3;
+/// With fewer series than this to learn from, the GP is fitted to each context.
+const LEAST_SERIES: usize = 3;
+/// The most series that a fold learns from.
+const MOST_SERIES: usize = 1024;
+/// Windows go into folds in runs of this many. A run's ends overlap other folds' windows, so nothing learns from them.
+const WINDOW_RUN: usize = 4;
+const NEIGHBOURS: usize = 4;
+/// For a fit to one context, or to each of many outputs.
+const LEAST_EFFORT: f64 = 0.2;
+
+/// What was learned of one output.
+enum Learned {
+    /// The mean stands in for interpolation where the context has no value.
+    Number {
+        mean: f64,
+        gp: Option<Gp>,
+    },
+    Class {
+        shares: Vec<f64>,
+    },
+}
+
+pub struct Fitted<'a> {
+    config: &'a Config,
+    /// For each fold, each output.
+    folds: Vec<Vec<Learned>>,
+    /// Consecutive groups that share a fold.
+    run: usize,
+}
+
+impl<'a> Fitted<'a> {
+    /// Learns from `others`, which are not the series to be scored.
+    pub fn on(config: &'a Config, others: &[Episode]) -> Self {
+        Self { config, folds: vec![learn(config, &Vec::from_iter(others))], run: 1 }
+    }
+
+    /// Deals the groups into folds, each of which learns from the others.
+    pub fn across(config: &'a Config, cases: &[Case], windowed: bool) -> Self {
+        let run = if windowed { WINDOW_RUN } else { 1 };
+        let inner = |case: &&Case| !windowed || (1..run - 1).contains(&(case.group % run));
+        let firsts: Vec<&Case> =
+            cases.chunk_by(|a, b| a.group == b.group).map(|same| &same[0]).filter(inner).collect();
+        let fold = |fold: usize| {
+            let others = firsts.iter().filter(|case| case.group / run % FOLDS != fold);
+            let others = others.step_by(firsts.len().div_ceil(MOST_SERIES).max(1));
+            learn(config, &others.map(|case| &case.episode).collect::<Vec<_>>())
+        };
+        Self { config, folds: (0..FOLDS).into_par_iter().map(fold).collect(), run }
+    }
+
+    /// Where the GP's settings come from, if there is one.
+    pub fn describe(&self) -> Option<&'static str> {
+        let gps = self.folds.iter().flatten().filter_map(|learned| match learned {
+            Learned::Number { gp, .. } => Some(gp.is_some()),
+            Learned::Class { .. } => None,
+        });
+        Some(match (gps.clone().min()?, gps.max()?) {
+            (true, _) => "The GP's mean curve and kernel are fitted to series other than the one scored.",
+            (false, true) => "The GP is fitted to other series, or where there are too few, to the context.",
+            (false, false) => "The GP's kernel is fitted to each context.",
+        })
+    }
+}
+
+fn learn(config: &Config, episodes: &[&Episode]) -> Vec<Learned> {
+    let effort = (2.0 / config.y.len() as f64).clamp(LEAST_EFFORT, 1.0);
+    let learn_output = |output: usize| {
+        let column = &config.y[output];
+        let whole = |episode: &&Episode| {
+            let mut known = Known::of(episode.context(), config.x.len(), output);
+            known.extend(episode.targets(), output);
+            known
+        };
+        let series: Vec<Known> = episodes.iter().map(whole).filter(|known| known.len() > 0).collect();
+        let values = series.iter().flat_map(|known| known.y.iter().copied());
+        if column.is_class() {
+            let labels = column.labels.len();
+            return Learned::Class { shares: label_shares(values, &vec![1.0 / labels as f64; labels]) };
+        }
+        let mean = match values.clone().count() {
+            0 if column.log => column.centre.exp(),
+            0 => column.centre,
+            count => values.sum::<f64>() / count as f64,
+        };
+        let gp = (series.len() >= LEAST_SERIES).then(|| Gp::fit(&series, column, config.x.len(), effort));
+        Learned::Number { mean, gp }
+    };
+    (0..config.y.len()).into_par_iter().map(learn_output).collect()
+}
+
+impl Rivals for Fitted<'_> {
+    fn guess(&self, _: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)> {
+        let (Config { x, y, .. }, at) = (self.config, case.episode.targets().x);
+        let (mean, gp) = match &self.folds[case.group / self.run % self.folds.len()][output] {
+            Learned::Number { mean, gp } => (*mean, gp),
+            Learned::Class { shares } => {
+                let shares = label_shares(context.y.iter().copied(), shares);
+                return vec![(Method::LabelCounts, Guesses::Shares(shares))];
+            }
+        };
+        let (method, mut values) = if x.len() == 1 {
+            (Method::Interpolation, interpolate(context, at))
+        } else {
+            let units: Vec<f64> = x.iter().map(|column| column.spread).collect();
+            (Method::NearestNeighbours, nearest_mean(context, at, NEIGHBOURS, &units))
+        };
+        if context.len() == 0 {
+            values.fill(mean);
+        }
+        let normals = match gp {
+            Some(gp) => gp.predict(context, at),
+            None => {
+                Gp::fit(std::slice::from_ref(context), &y[output], x.len(), LEAST_EFFORT).predict(context, at)
+            }
+        };
+        vec![(method, Guesses::Values(values)), (Method::FittedGp, Guesses::Normals(normals))]
+    }
+}

@@ -1,0 +1,211 @@
+//! Runs a model and its rivals on the same points, and keeps their scores by output and by context size.
+
+use std::collections::BTreeMap;
+
+use crate::Result;
+use crate::{Config, Episode, Job, Normal, Points, Predictions, Predictor, Query, Random, Scaling};
+use rayon::prelude::*;
+
+use super::tally::{Mean, Score, Tally};
+use crate::baselines::Known;
+use crate::model::Shape;
+use crate::predict::chain::{self, Chain};
+
+/// Predicted values held at once, unless one case has more.
+const BLOCK_VALUES: usize = 1 << 19;
+/// Cases scored jointly side by side.
+const CHAINS: usize = 256;
+
+/// One split of a series.
+pub struct Case {
+    /// What standard errors are taken over: a series, a window or a batch. Cases come in order of group.
+    pub group: usize,
+    /// Of each value.
+    pub weight: f64,
+    pub episode: Episode,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    Model,
+    NoContext,
+    Interpolation,
+    NearestNeighbours,
+    FittedGp,
+    ExactGp,
+    LabelCounts,
+}
+
+impl Method {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model => "model",
+            Self::NoContext => "no context",
+            Self::Interpolation => "interpolation",
+            Self::NearestNeighbours => "nearest neighbours",
+            Self::FittedGp => "fitted GP",
+            Self::ExactGp => "exact GP",
+            Self::LabelCounts => "label counts",
+        }
+    }
+}
+
+/// What a baseline says of one output at the targets of one case.
+pub enum Guesses {
+    Values(Vec<f64>),
+    Normals(Vec<Normal>),
+    /// Each label's probability, the same at every target.
+    Shares(Vec<f64>),
+}
+
+impl Guesses {
+    fn score(&self, target: usize, truth: f64) -> Score {
+        match self {
+            Self::Values(values) => Score::of_value(values[target], truth),
+            Self::Normals(normals) => Score::of_number(&normals[target].into(), truth),
+            Self::Shares(shares) => Score::of_class(shares, truth as usize),
+        }
+    }
+}
+
+/// The baselines.
+pub trait Rivals: Sync {
+    /// Every baseline's guesses for the case of this `index`, given the `context` of one output.
+    fn guess(&self, index: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)>;
+}
+
+pub type Tallies = BTreeMap<Method, Tally>;
+
+#[derive(Default)]
+pub struct OutputScores {
+    pub all: Tallies,
+    /// By the least and greatest number of this output's values in the context.
+    pub by_size: BTreeMap<[usize; 2], Tallies>,
+    /// By how much each method does better than the model on a value: in log-likelihood, and in squared error.
+    pub leads: BTreeMap<Method, [Mean; 2]>,
+}
+
+impl OutputScores {
+    /// `scores` start with the model's.
+    fn add(&mut self, case: &Case, context: usize, scores: &[(Method, Score)]) {
+        let sizes = context.checked_ilog2().map_or([0, 0], |power| [1 << power, (2 << power) - 1]);
+        let (by_size, (_, model)) = (self.by_size.entry(sizes).or_default(), scores[0]);
+        for &(method, score) in scores {
+            for tallies in [&mut self.all, &mut *by_size] {
+                tallies.entry(method).or_default().add(case.group, case.weight, score);
+            }
+            let [density, error] = self.leads.entry(method).or_default();
+            density.add(case.group, case.weight, score.log_likelihood - model.log_likelihood);
+            error.add(case.group, case.weight, model.squared_error - score.squared_error);
+        }
+    }
+}
+
+pub struct Scorecard {
+    /// The model's, over the values of all outputs.
+    pub log_likelihood: Mean,
+    /// The same, with each target given those before it; empty unless asked for.
+    pub joint_log_likelihood: Mean,
+    pub outputs: Vec<OutputScores>,
+}
+
+impl Scorecard {
+    pub fn of(job: &mut Job, predictor: &mut Predictor, cases: &[Case], rivals: &dyn Rivals) -> Result<Self> {
+        let config = predictor.model().config().clone();
+        let outputs = config.y.iter().map(|_| OutputScores::default()).collect();
+        let mut card =
+            Self { log_likelihood: Mean::default(), joint_log_likelihood: Mean::default(), outputs };
+        let width = Shape::of(&config).decoder_outputs();
+        let (mut start, mut values) = (0, 0);
+        for (index, case) in cases.iter().enumerate() {
+            values += width * case.episode.targets().x.len() / config.x.len();
+            if values >= BLOCK_VALUES || index + 1 == cases.len() {
+                let block = &cases[start..=index];
+                let runs = run_model(predictor, block)?;
+                (0..config.y.len())
+                    .for_each(|output| card.add(&config, (start, block), output, &runs, rivals));
+                (start, values) = (index + 1, 0);
+                job.progress("scoring", start, cases.len())?;
+            }
+        }
+        Ok(card)
+    }
+
+    fn add(
+        &mut self,
+        config: &Config,
+        (start, block): (usize, &[Case]),
+        output: usize,
+        runs: &[(Method, Predictions)],
+        rivals: &dyn Rivals,
+    ) {
+        let guess = |(index, case): (usize, &Case)| {
+            let context = Known::of(case.episode.context(), config.x.len(), output);
+            (context.len(), rivals.guess(start + index, case, output, &context))
+        };
+        let guesses: Vec<_> = block.par_iter().enumerate().map(guess).collect();
+        let (mut first, mut scores) = (0, Vec::new());
+        for (case, (context, guesses)) in block.iter().zip(guesses) {
+            let truths = case.episode.targets().y.chunks(config.y.len()).map(|row| row[output]);
+            for (target, truth) in truths.clone().enumerate().filter(|(_, truth)| !truth.is_nan()) {
+                scores.clear();
+                scores.extend(
+                    runs.iter().map(|(method, run)| (*method, Score::of(run, first + target, output, truth))),
+                );
+                scores
+                    .extend(guesses.iter().map(|(method, guesses)| (*method, guesses.score(target, truth))));
+                let (_, model) = scores[0];
+                self.log_likelihood.add(case.group, case.weight, model.log_likelihood);
+                self.outputs[output].add(case, context, &scores);
+            }
+            first += truths.len();
+        }
+    }
+
+    /// Feeds the true values back as `sample` feeds its draws: the log density of whole curves under that scheme.
+    pub fn score_jointly(
+        &mut self,
+        job: &mut Job,
+        predictor: &mut Predictor,
+        cases: &[Case],
+        seed: u64,
+    ) -> Result<()> {
+        let (config, mut random) = (predictor.model().config().clone(), Random::new(seed, 1));
+        for block in cases.chunks(CHAINS) {
+            let mut chains: Vec<Chain> =
+                block.iter().map(|case| Chain::new(&config, case.episode.query(), &mut random)).collect();
+            let mut densities = vec![Vec::new(); block.len()];
+            chain::run(job, predictor, &mut chains, |step| {
+                let truth = block[step.chain].episode.targets().y[step.target * config.y.len() + step.output];
+                densities[step.chain].extend(step.predictions.log_density(step.row, step.output, truth));
+                truth
+            })?;
+            for (case, densities) in block.iter().zip(densities) {
+                densities
+                    .into_iter()
+                    .for_each(|density| self.joint_log_likelihood.add(case.group, case.weight, density));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn values(&self) -> usize {
+        self.outputs
+            .iter()
+            .filter_map(|output| output.all.get(&Method::Model))
+            .map(|tally| tally.values)
+            .sum()
+    }
+}
+
+/// With the context, and without it where that means anything.
+fn run_model(predictor: &mut Predictor, cases: &[Case]) -> Result<Vec<(Method, Predictions)>> {
+    let queries = cases.iter().map(|case| case.episode.query());
+    let mut runs = vec![(Method::Model, predictor.predict_many(queries.clone())?)];
+    if predictor.model().config().scaling != Scaling::Context {
+        let blind = queries.map(|query| Query { context: Points::default(), ..query });
+        runs.push((Method::NoContext, predictor.predict_many(blind)?));
+    }
+    Ok(runs)
+}

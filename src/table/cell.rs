@@ -1,0 +1,148 @@
+//! One cell to one number, or to an error that says what is wrong with it.
+
+use super::convention::{Convention, Conventions};
+use super::names::{Names, canonical};
+use super::number::{Decimal, Missing, any_number};
+use super::open::Row;
+use super::time::{DateOrder, has_short_year};
+use super::{Cell, Columns, MAX_CLASSES, MAX_MAGNITUDE, OpenTable, YKind};
+use crate::text::{listed, quoted};
+use crate::{Axis, Result};
+
+pub struct CellReader {
+    numbers: Conventions<Decimal>,
+    dates: Conventions<DateOrder>,
+    order_given: bool,
+    missing: Missing,
+    trained: bool,
+    /// What the first cell of each x column of this file held.
+    pub first_axes: Vec<Option<Axis>>,
+}
+
+impl CellReader {
+    pub fn new(table: &OpenTable, options: &Columns, trained: bool) -> Self {
+        Self {
+            numbers: Conventions::new(options.decimal, table),
+            dates: Conventions::new(options.dates, table),
+            order_given: options.dates.is_some(),
+            missing: Missing::new(&options.na),
+            trained,
+            first_axes: vec![None; table.header.len()],
+        }
+    }
+
+    /// An x value. The first one settles `axis`, if that is still open.
+    pub fn input(&mut self, row: &Row, column: usize, axis: &mut Option<Axis>) -> Result<f64> {
+        let fail = |problem: &str| Err(row.refuse(column, problem));
+        let mut read = None;
+        if !matches!(axis, None | Some(Axis::Number)) {
+            read = self.time(row, column)?;
+        }
+        if read.is_none() {
+            read = match self.number(row, column)? {
+                Some(value) => Some((value, Axis::Number)),
+                None => self.time(row, column)?,
+            };
+        }
+        let Some((value, found)) = read else {
+            return fail(if Missing::new(&[]).is_text(&row.text(column)) {
+                "is missing, but every row needs its x; fill it in, or delete a row of units or totals"
+            } else {
+                "is not a number, a date (2024-03-14), a time (13:30) or a timestamp (2024-03-14 13:30+01:00)"
+            });
+        };
+        let expected = *axis.get_or_insert(found);
+        if !expected.is_like(found) {
+            let (found, expected) = (found.plural(), expected.plural());
+            return fail(&format!(
+                "does not fit: the column must hold {expected}, as in training or earlier rows, not {found}"
+            ));
+        }
+        match (*self.first_axes[column].get_or_insert(found), found) {
+            (Axis::Date { offset: a }, Axis::Date { offset: b }) if a.is_some() != b.is_some() => fail(
+                "is ambiguous: some timestamps of the column have an offset and some have none; give all one",
+            ),
+            (first, _) => {
+                // Times that we write follow the file, not the training data.
+                *axis = Some(first);
+                Ok(value)
+            }
+        }
+    }
+
+    /// A y value: NaN where it is missing, and a label's number for a class.
+    pub fn output(&mut self, row: &Row, column: usize, kind: &mut YKind) -> Result<f64> {
+        if let YKind::Class(labels) = kind {
+            return self.class(&row.text(column), labels).map_err(|problem| row.error(column, problem));
+        }
+        let is_missing = match row.cell(column) {
+            Cell::Text(_) => self.missing.is_text(&row.text(column)),
+            Cell::Number { value, .. } => value.is_nan() || self.missing.is_number(value),
+        };
+        if is_missing {
+            return Ok(f64::NAN);
+        }
+        let problem = match self.number(row, column)? {
+            Some(value) if self.missing.is_number(value) => return Ok(f64::NAN),
+            Some(value) if value > 0.0 || matches!(kind, YKind::Number) => return Ok(value),
+            Some(_) => "is not positive, as a column under --log must be",
+            None if self.trained => "is not a number; if it marks a missing value, name it with --na",
+            None => {
+                "is not a number; if it marks a missing value, name it with --na, \
+                 and if the column holds classes, name it with --categorical"
+            }
+        };
+        Err(row.refuse(column, problem))
+    }
+
+    fn number(&mut self, row: &Row, column: usize) -> Result<Option<f64>> {
+        let value = match row.cell(column) {
+            Cell::Text(_) => self.numbers.read(row, column)?,
+            Cell::Number { value, axis, .. } => (axis.is_number() && !value.is_nan()).then_some(value),
+        };
+        if value.is_some_and(|value| value.abs() > MAX_MAGNITUDE) {
+            let hint = "if it marks a missing value, name it with --na";
+            return Err(row.refuse(
+                column,
+                format_args!("is not finite, or past the limit of {MAX_MAGNITUDE:e}; {hint}"),
+            ));
+        }
+        Ok(value)
+    }
+
+    fn time(&mut self, row: &Row, column: usize) -> Result<Option<(f64, Axis)>> {
+        if let Cell::Number { value, axis, .. } = row.cell(column) {
+            return Ok((!axis.is_number() && value.abs() <= MAX_MAGNITUDE).then_some((value, axis)));
+        }
+        let text = &*row.text(column);
+        let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
+        if !self.order_given && has_short_year(text) && orders.iter().any(|order| order.read(text).is_some())
+        {
+            let question = "is ambiguous: its year has two digits; give --dates dmy, mdy or ymd";
+            return Err(row.refuse(column, question));
+        }
+        self.dates.read(row, column)
+    }
+
+    fn class(&self, text: &str, labels: &mut Names) -> Result<f64, String> {
+        let label = canonical(text);
+        // pandas writes the label 2 as 2.0 in a column with gaps.
+        let label = label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(&label);
+        if self.missing.is_label(label) {
+            return Ok(f64::NAN);
+        }
+        match labels.find(label) {
+            Some(number) => Ok(number as f64),
+            None if any_number(label).is_some_and(|value| self.missing.is_number(value)) => Ok(f64::NAN),
+            None if self.trained => Err(format!(
+                "the label {} was not seen in training, which had {}",
+                quoted(label),
+                listed(labels.iter())
+            )),
+            None if labels.len() == MAX_CLASSES => {
+                Err(format!("more classes than the limit of {MAX_CLASSES}"))
+            }
+            None => Ok(labels.number(label) as f64),
+        }
+    }
+}

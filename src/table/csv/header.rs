@@ -1,0 +1,147 @@
+//! Finds a table's separator and its header, below any titles.
+
+use std::collections::HashSet;
+use std::io::Read;
+
+use super::records::{NOT_UTF8, Records};
+use super::{Csv, MAX_TITLE_ROWS};
+use crate::error::bail;
+use crate::table::names::{fold, trim};
+use crate::table::open::{Body, Open};
+use crate::table::{OpenTable, Tabular};
+use crate::{Job, Result, WarningKind};
+
+/// In order of preference, where several fit equally well.
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// The search for a header stops after the row that passes this many bytes.
+const SEARCHED_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub separator: u8,
+    /// Where the rows below the header start.
+    pub data_start: u64,
+}
+
+struct Header {
+    names: Vec<String>,
+    layout: Layout,
+}
+
+impl Tabular for Csv {}
+
+impl Open for Csv {
+    fn open_for(&self, wanted: &[&str], job: &mut Job) -> Result<OpenTable<'_>> {
+        let Header { names, layout } = Header::find(self, wanted, job)?;
+        Ok(OpenTable { name: &self.name, header: names, body: Body::File(self, layout) })
+    }
+}
+
+/// How much a row looks like the header. Fields compare in order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    wanted_names: usize,
+    words: usize,
+}
+
+impl Header {
+    /// The row that has the most of `wanted`.
+    fn find(source: &Csv, wanted: &[&str], job: &mut Job) -> Result<Self> {
+        let wanted: HashSet<String> = wanted.iter().map(|name| fold(name)).collect();
+        let mut best: Option<(Fit, Self)> = None;
+        let mut failure = None;
+        for separator in SEPARATORS {
+            let mut records = Records::new(source, 0, separator);
+            for _ in 0..=MAX_TITLE_ROWS {
+                match records.advance() {
+                    Ok(true) => {}
+                    Ok(false) => break,
+                    Err(error) => {
+                        failure.get_or_insert(error);
+                        break;
+                    }
+                }
+                let fit = Fit::of(&records.cells, &wanted);
+                if best.as_ref().is_none_or(|(best, _)| fit > *best) {
+                    let names = records.cells.iter().map(String::from).collect();
+                    best =
+                        Some((fit, Self { names, layout: Layout { separator, data_start: records.end() } }));
+                }
+                if fit.wanted_names == wanted.len() || records.end() > SEARCHED_BYTES {
+                    break;
+                }
+            }
+        }
+        match (best, failure) {
+            (Some((Fit { wanted_names: 0, .. }, _)) | None, Some(failure)) => Err(failure),
+            (None, None) => {
+                bail!(Input, "{} is empty: it needs a header row that names its columns", source.name)
+            }
+            // UTF-16 without a byte-order mark passes for UTF-8.
+            (Some((Fit { wanted_names: 0, .. }, header)), _) if header.names.concat().contains('\0') => {
+                bail!(Input, "{}: {NOT_UTF8}", source.name)
+            }
+            (Some((fit, header)), _) if fit.wanted_names > 0 => header.allow_for_row_names(source, job),
+            (Some((_, header)), _) => Ok(header),
+        }
+    }
+
+    /// R's `write.table` starts each row with a name of its own, and gives that column no header.
+    fn allow_for_row_names(mut self, source: &Csv, job: &mut Job) -> Result<Self> {
+        let mut start = Vec::new();
+        source.bytes_from(self.layout.data_start).take(1024).read_to_end(&mut start)?;
+        let first_line = start.trim_ascii_start().split(|b| matches!(b, b'\n' | b'\r')).next().unwrap_or(&[]);
+        if self.names.len() == 1 {
+            self.layout.separator = separator_below_one_name(first_line);
+        }
+        let width = self.names.len();
+        let mut records = Records::new(source, self.layout.data_start, self.layout.separator);
+        let mut names = HashSet::new();
+        let mut ends_in_value = false;
+        // Unquoted, 1,2,5 under x,y could as well be a decimal comma: that is left to fail as a long row.
+        let mut could_be_decimals = self.layout.separator == b',' && !first_line.starts_with(b"\"");
+        while names.len() < 100
+            && records.end() < self.layout.data_start + SEARCHED_BYTES
+            && records.advance()?
+        {
+            let cells = &records.cells;
+            if cells.len() != width + 1 || !names.insert(cells[0].to_owned()) {
+                return Ok(self);
+            }
+            ends_in_value |= !trim(&cells[width]).is_empty();
+            could_be_decimals &= !cells.iter().any(|cell| cell.contains('.') && cell.parse::<f64>().is_ok());
+        }
+        if ends_in_value && !could_be_decimals {
+            if !first_line.starts_with(b"\"") {
+                let file = &source.name;
+                job.warn(
+                    WarningKind::Reading,
+                    format_args!(
+                        "{file}: the header is one cell short, so the first column is taken as row names"
+                    ),
+                );
+            }
+            self.names.insert(0, String::new());
+        }
+        Ok(self)
+    }
+}
+
+/// A header of one name shows no separator, and a bare comma below it is a decimal comma.
+fn separator_below_one_name(line: &[u8]) -> u8 {
+    if line.windows(2).any(|pair| pair == b"\",") || line.ends_with(b",") {
+        b','
+    } else if line.contains(&b';') {
+        b';'
+    } else {
+        b'\t'
+    }
+}
+
+impl Fit {
+    fn of(cells: &csv::StringRecord, wanted: &HashSet<String>) -> Self {
+        let found: HashSet<String> = cells.iter().map(fold).filter(|name| wanted.contains(name)).collect();
+        let words = cells.iter().filter(|cell| trim(cell).starts_with(char::is_alphabetic)).count();
+        Self { wanted_names: found.len(), words }
+    }
+}

@@ -1,0 +1,116 @@
+//! A CSV file's bytes, readable any number of times and from several places at once.
+
+mod header;
+mod records;
+mod write;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+pub use self::header::Layout;
+pub use self::records::Records;
+pub use self::write::CsvWriter;
+use super::open::Place;
+use crate::error::require;
+use crate::{Error, Result};
+
+/// The most bytes in a row.
+const MAX_ROW_BYTES: usize = 4 << 20;
+/// The most columns in a file.
+const MAX_COLUMNS: usize = 20_000;
+/// The most rows above the header.
+const MAX_TITLE_ROWS: usize = 200;
+
+/// A CSV or TSV file, as spreadsheets, R, pandas and loggers save them. A verb holds only the columns that it uses in
+/// memory, and reads the file again to copy its cells. Needs the feature `csv`.
+#[derive(Debug)]
+pub struct Csv {
+    /// What messages call it.
+    pub(super) name: String,
+    /// The size when opened: rows that a logger appends later are left out of every pass alike.
+    len: u64,
+    file: Mutex<File>,
+}
+
+impl Csv {
+    /// Opens a file. Its separator and header are found once a verb says which columns it wants.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::of(path.as_ref().display().to_string(), open_seekable(path.as_ref()))
+    }
+
+    /// Saves a stream to a temporary file. Messages call it `name`.
+    pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self> {
+        Self::of(name.into(), spool(BufReader::new(reader)))
+    }
+
+    fn of(name: String, file: Result<File>) -> Result<Self> {
+        let file = file.map_err(|error| error.during(format_args!("cannot read {name}")))?;
+        Ok(Self { name, len: file.metadata()?.len(), file: Mutex::new(file) })
+    }
+
+    fn bytes_from(&self, offset: u64) -> Bytes<'_> {
+        Bytes { source: self, offset }
+    }
+
+    /// An error in the row that starts at `offset`, or after blank lines there.
+    pub(super) fn error_at(&self, offset: u64, message: impl std::fmt::Display) -> Error {
+        self.place(offset).error(None, message)
+    }
+
+    /// The file and line of a row. Lines are counted only now, since LF, CRLF and CR all end one.
+    pub(super) fn place(&self, offset: u64) -> Place {
+        let (mut line, mut previous) = (1u64, 0);
+        for (at, byte) in (0..).zip(BufReader::new(self.bytes_from(0)).bytes().map_while(Result::ok)) {
+            match byte {
+                b'\n' if previous == b'\r' => {}
+                b'\n' | b'\r' => line += 1,
+                _ if at >= offset => break,
+                _ => {}
+            }
+            previous = byte;
+        }
+        Place { words: format!("{}, line {line}", self.name), row: line }
+    }
+}
+
+struct Bytes<'a> {
+    source: &'a Csv,
+    offset: u64,
+}
+
+impl Read for Bytes<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let locked = self.source.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = &*locked;
+        file.seek(SeekFrom::Start(self.offset))?;
+        let count = file.take(self.source.len.saturating_sub(self.offset)).read(buffer)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+}
+
+fn open_seekable(path: &Path) -> Result<File> {
+    require!(!path.is_dir(), Input, "it is a folder");
+    let file = File::open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { spool(BufReader::new(file)) }
+}
+
+/// Copies a pipe to a nameless file. It stops in a line past the limit, which reading will then report.
+fn spool(mut pipe: impl BufRead) -> Result<File> {
+    let mut file = tempfile::tempfile()?;
+    let mut line_bytes = 0;
+    while line_bytes <= 2 * MAX_ROW_BYTES {
+        let chunk = pipe.fill_buf()?;
+        let count = chunk.len();
+        if count == 0 {
+            break;
+        }
+        line_bytes =
+            chunk.iter().rev().position(|b| matches!(b, b'\n' | b'\r')).unwrap_or(line_bytes + count);
+        file.write_all(chunk)?;
+        pipe.consume(count);
+    }
+    Ok(file)
+}

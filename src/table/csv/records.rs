@@ -1,0 +1,93 @@
+//! A CSV file's rows as text.
+
+use std::io::{Chain, Read, Take};
+
+use csv::{ErrorKind, StringRecord};
+
+use super::{Bytes, Csv, Layout, MAX_COLUMNS, MAX_ROW_BYTES};
+use crate::Result;
+use crate::table::names::trim;
+
+/// Follows the file. A row ends on the first line end, so only an open quote reads the second too.
+const CLOSING: &[u8] = b"\n\n";
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// The records that are not empty, within the limits.
+pub struct Records<'a> {
+    pub source: &'a Csv,
+    start: u64,
+    reader: csv::Reader<Take<Chain<Bytes<'a>, &'static [u8]>>>,
+    pub cells: StringRecord,
+    /// Where `cells` starts in the file.
+    pub offset: u64,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(source: &'a Csv, start: u64, separator: u8) -> Self {
+        let reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(separator)
+            .buffer_capacity(BUFFER_BYTES)
+            .from_reader(source.bytes_from(start).chain(CLOSING).take(0));
+        Self { source, start, reader, cells: StringRecord::new(), offset: start }
+    }
+
+    /// Where the record after `cells` starts.
+    pub fn end(&self) -> u64 {
+        self.start + self.reader.position().byte()
+    }
+
+    /// Goes to the next row of data, past any repeat of the header as joined files have it.
+    pub fn advance_below(&mut self, header: &[String], layout: Layout) -> Result<bool> {
+        loop {
+            if !self.advance()? {
+                return Ok(false);
+            }
+            if !self.cells.iter().eq(header) {
+                break;
+            }
+        }
+        let (count, width, separator) = (self.cells.len(), header.len(), char::from(layout.separator));
+        if count > width && self.cells.iter().skip(width).any(|cell| !trim(cell).is_empty()) {
+            return Err(self.source.error_at(
+                self.offset,
+                format_args!(
+                    "{count} cells under a header of {width}; put a cell that holds {separator:?} in quotes"
+                ),
+            ));
+        }
+        Ok(true)
+    }
+
+    pub fn advance(&mut self) -> Result<bool> {
+        loop {
+            self.offset = self.end();
+            // An allowance for each record bounds memory whatever the file holds.
+            self.reader.get_mut().set_limit((MAX_ROW_BYTES + BUFFER_BYTES) as u64);
+            let read = self.reader.read_record(&mut self.cells);
+            let problem = match read.as_ref().map_err(csv::Error::kind) {
+                _ if self.end() - self.offset > MAX_ROW_BYTES as u64 => {
+                    format!(
+                        "the row is longer than the limit of {} MiB, or a quote is left open",
+                        MAX_ROW_BYTES >> 20
+                    )
+                }
+                Ok(false) => return Ok(false),
+                Err(ErrorKind::Utf8 { .. }) => NOT_UTF8.into(),
+                Err(_) => format!("cannot be read: {}", read.expect_err("matched as an error")),
+                _ if self.end() == self.source.len + CLOSING.len() as u64 => "a quote is never closed".into(),
+                _ if self.cells.len() > MAX_COLUMNS => {
+                    format!("{} columns are more than the limit of {MAX_COLUMNS}", self.cells.len())
+                }
+                _ if self.cells.iter().all(|cell| trim(cell).is_empty()) => continue,
+                // The fence around a table copied from Markdown.
+                _ if self.cells.as_slice() == "```" => continue,
+                _ => return Ok(true),
+            };
+            return Err(self.source.error_at(self.offset, problem));
+        }
+    }
+}
+
+pub(super) const NOT_UTF8: &str = "this is not UTF-8 text; save the file as \"CSV UTF-8\"";

@@ -1,0 +1,71 @@
+//! CSV output that is safe to open in a spreadsheet and reads back the same.
+
+use std::io::{self, Write};
+
+use crate::table::names::is_formula;
+use crate::table::number::format_number;
+use crate::table::{Cell, Sink};
+use crate::{Axis, Result, Table};
+
+/// Writes cells one at a time: comma-separated, with decimal points and LF.
+pub struct CsvWriter<'a> {
+    writer: csv::Writer<&'a mut dyn Write>,
+}
+
+impl<'a> CsvWriter<'a> {
+    pub fn new(out: &'a mut dyn Write) -> Self {
+        Self { writer: csv::Writer::from_writer(out) }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        Ok(self.writer.flush()?)
+    }
+
+    fn field(&mut self, text: &str) -> Result<()> {
+        Ok(self.writer.write_field(text).map_err(io_error)?)
+    }
+}
+
+impl Sink for CsvWriter<'_> {
+    fn header(&mut self, names: &[String]) -> Result<()> {
+        names.iter().try_for_each(|name| self.text(name))?;
+        self.end_row()
+    }
+
+    fn push(&mut self, cell: Cell) -> Result<()> {
+        match cell {
+            Cell::Text(text) if is_formula(text) => self.field(&format!("'{text}")),
+            Cell::Text(text) => self.field(text),
+            Cell::Number { value, axis: Axis::Number, .. } if !value.is_nan() => {
+                self.field(format_number(value, &mut ryu::Buffer::new()))
+            }
+            Cell::Number { .. } => self.field(&cell.text()),
+        }
+    }
+
+    fn end_row(&mut self) -> Result<()> {
+        Ok(self.writer.write_record(None::<&[u8]>).map_err(io_error)?)
+    }
+}
+
+impl Table {
+    /// Writes the table as the commands do: commas, decimal points, ISO 8601, an empty cell for NaN, and an apostrophe
+    /// before text that a spreadsheet would run. Needs the feature `csv`.
+    pub fn write_csv(&self, out: &mut dyn Write) -> Result<()> {
+        let mut csv = CsvWriter::new(out);
+        csv.header(self.names())?;
+        for row in 0..self.len() {
+            (0..self.names().len()).try_for_each(|column| csv.push(self.cell(row, column)))?;
+            csv.end_row()?;
+        }
+        csv.finish()
+    }
+}
+
+/// csv's own conversion hides the kind of error, and with it a closed pipe.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}

@@ -1,0 +1,198 @@
+//! A table in memory.
+
+use super::open::{Body, Open};
+use super::{Cell, OpenTable, Sink, Tabular};
+use crate::error::require;
+use crate::text::quoted;
+use crate::{Axis, Job, Result};
+
+/// Named columns of one length, each of numbers, times or text. The verbs of a [`Job`] take one and give one.
+///
+/// NaN marks a missing number. Text is read as the cells of a file are, so it may hold numbers and dates too.
+///
+/// ```
+/// let table = cnp_wgpu::Table::new()
+///     .with_text("time", ["2024-03-14 06:00", "2024-03-14 07:00"])?
+///     .with_numbers("level", [10.5, f64::NAN])?;
+/// assert_eq!(table.numbers("level").unwrap()[0], 10.5);
+/// # Ok::<(), cnp_wgpu::Error>(())
+/// ```
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Table {
+    name: Option<String>,
+    names: Vec<String>,
+    columns: Vec<Values>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Values {
+    Text(Vec<String>),
+    Numbers { values: Vec<f64>, axis: Axis, whole_days: bool },
+}
+
+impl Values {
+    fn len(&self) -> usize {
+        match self {
+            Self::Text(cells) => cells.len(),
+            Self::Numbers { values, .. } => values.len(),
+        }
+    }
+}
+
+impl Table {
+    /// A table with no columns.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets what messages call it, in place of "the table".
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Appends a column of numbers. It must be as long as the others.
+    pub fn with_numbers(
+        self,
+        name: impl Into<String>,
+        values: impl IntoIterator<Item = f64>,
+    ) -> Result<Self> {
+        self.with_times(name, values, Axis::Number)
+    }
+
+    /// Appends a column of times, as the seconds that `axis` describes.
+    pub fn with_times(
+        self,
+        name: impl Into<String>,
+        seconds: impl IntoIterator<Item = f64>,
+        axis: Axis,
+    ) -> Result<Self> {
+        let values: Vec<f64> = seconds.into_iter().collect();
+        let whole_days = !axis.is_number() && Axis::whole_days(values.iter().copied());
+        self.with(name.into(), Values::Numbers { values, axis, whole_days })
+    }
+
+    /// Appends a column of text: names of series, labels, or numbers and dates as typed.
+    pub fn with_text(
+        self,
+        name: impl Into<String>,
+        cells: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
+        self.with(name.into(), Values::Text(cells.into_iter().map(Into::into).collect()))
+    }
+
+    fn with(mut self, name: String, values: Values) -> Result<Self> {
+        let (found, rows) = (values.len(), self.len());
+        require!(
+            self.columns.is_empty() || found == rows,
+            Input,
+            "column {} has {found} rows, and the columns before it have {rows}",
+            quoted(&name)
+        );
+        self.names.push(name);
+        self.columns.push(values);
+        Ok(self)
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.columns.first().map_or(0, Values::len)
+    }
+
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The columns' names, in order.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The last column of exactly this name, if it holds numbers or times (as seconds).
+    pub fn numbers(&self, name: &str) -> Option<&[f64]> {
+        match self.find(name)? {
+            Values::Numbers { values, .. } => Some(values),
+            text => (text.len() == 0).then_some(&[]),
+        }
+    }
+
+    /// The last column of exactly this name, if it holds text. Cells copied from a CSV file are all text.
+    pub fn text(&self, name: &str) -> Option<&[String]> {
+        match self.find(name)? {
+            Values::Text(cells) => Some(cells),
+            numbers => (numbers.len() == 0).then_some(&[]),
+        }
+    }
+
+    /// What the [`numbers`](Self::numbers) of a column stand for.
+    pub fn axis(&self, name: &str) -> Option<Axis> {
+        match self.find(name)? {
+            Values::Numbers { axis, .. } => Some(*axis),
+            Values::Text(_) => None,
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<&Values> {
+        self.names.iter().rposition(|own| own == name).map(|column| &self.columns[column])
+    }
+
+    pub(super) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+        match self.columns[column] {
+            Values::Text(ref cells) => Cell::Text(&cells[row]),
+            Values::Numbers { ref values, axis, whole_days } => {
+                Cell::Number { value: values[row], axis, whole_days }
+            }
+        }
+    }
+
+    /// The table that `fill` writes.
+    pub(crate) fn collect(fill: impl FnOnce(&mut dyn Sink) -> Result<()>) -> Result<Self> {
+        let mut collector = Collector { table: Self::new(), column: 0 };
+        fill(&mut collector)?;
+        Ok(collector.table)
+    }
+}
+
+impl Tabular for Table {}
+
+impl Open for Table {
+    fn open_for(&self, _: &[&str], _: &mut Job) -> Result<OpenTable<'_>> {
+        let name = self.name.as_deref().unwrap_or("the table");
+        Ok(OpenTable { name, header: self.names.clone(), body: Body::Memory(self) })
+    }
+}
+
+struct Collector {
+    table: Table,
+    column: usize,
+}
+
+impl Sink for Collector {
+    fn header(&mut self, names: &[String]) -> Result<()> {
+        self.table.names = names.to_vec();
+        self.table.columns = vec![Values::Text(Vec::new()); names.len()];
+        Ok(())
+    }
+
+    fn push(&mut self, cell: Cell) -> Result<()> {
+        match (&mut self.table.columns[self.column], cell) {
+            (Values::Text(cells), Cell::Text(text)) => cells.push(text.into()),
+            (Values::Numbers { values, whole_days, .. }, Cell::Number { value, whole_days: whole, .. }) => {
+                values.push(value);
+                *whole_days &= whole;
+            }
+            (first, Cell::Number { value, axis, whole_days }) if first.len() == 0 => {
+                *first = Values::Numbers { values: vec![value], axis, whole_days };
+            }
+            _ => unreachable!("a verb writes one kind of cell to a column"),
+        }
+        self.column += 1;
+        Ok(())
+    }
+
+    fn end_row(&mut self) -> Result<()> {
+        self.column = 0;
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Tables as people save them, read into numbers and written back. `docs/files.md` lists the forms.
+//!
+//! A [`Schema`] names the columns wanted. It opens a [`Table`] or a CSV file as an [`OpenTable`], and reads that into
+//! [`Rows`]. Tables read through one schema share series numbers, labels and kinds of x. Results go to a [`Sink`].
+
+mod axis;
+mod cell;
+mod columns;
+mod convention;
+#[cfg(feature = "csv")]
+mod csv;
+mod grid;
+mod memory;
+mod names;
+mod number;
+mod open;
+mod rows;
+mod schema;
+mod sink;
+mod time;
+
+pub use columns::{Columns, trimmed};
+pub use grid::{Grid, Length, tidy};
+pub use memory::Table;
+pub use names::{Names, same_name};
+pub use number::Decimal;
+pub use open::{OpenTable, Tabular};
+pub use rows::Rows;
+pub use schema::{Schema, XColumn, YColumn, YKind};
+pub use sink::{Cell, Sink};
+pub use time::DateOrder;
+
+#[cfg(feature = "csv")]
+pub use self::csv::{Csv, CsvWriter};
+
+/// The most rows in a file: they are numbered in 32 bits.
+const MAX_ROWS: usize = 4_000_000_000;
+/// The most labels in a class column.
+const MAX_CLASSES: usize = 4096;
+/// The largest size of a number: sums of squares must stay finite.
+const MAX_MAGNITUDE: f64 = 1e100;
+/// The most rows that `--grid` or `--every` may make.
+pub const MAX_MADE_ROWS: usize = 10_000_000;

@@ -1,0 +1,194 @@
+//! An open table, in memory or in a file: its header, and passes over its rows.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+
+#[cfg(feature = "csv")]
+use super::csv::{Csv, Layout, Records};
+use super::names::{fold, nearest, trim};
+use super::{Cell, Table};
+use crate::error::bail;
+use crate::text::quoted;
+use crate::{Error, Job, Result};
+
+/// What a verb reads its rows from: a [`Table`], or with the feature `csv` a `Csv` file. No other type can be one.
+pub trait Tabular: Open + fmt::Debug + Sync {}
+
+pub trait Open {
+    /// `wanted` are the names by which a file's header is told from the titles above it.
+    fn open_for(&self, wanted: &[&str], job: &mut Job) -> Result<OpenTable<'_>>;
+}
+
+pub struct OpenTable<'a> {
+    /// What messages call it.
+    pub(crate) name: &'a str,
+    /// The column names as typed.
+    pub(crate) header: Vec<String>,
+    pub(super) body: Body<'a>,
+}
+
+pub(super) enum Body<'a> {
+    Memory(&'a Table),
+    #[cfg(feature = "csv")]
+    File(&'a Csv, Layout),
+}
+
+impl OpenTable<'_> {
+    pub(crate) fn has_column(&self, name: &str) -> bool {
+        let folded = fold(name);
+        self.header.iter().any(|cell| fold(cell) == folded)
+    }
+
+    /// The column called `name`: exactly so or, failing that, but for letter case and spaces.
+    pub(crate) fn column(&self, name: &str) -> Result<usize> {
+        let (Self { name: table, header, .. }, folded) = (self, fold(name));
+        let mut found: Vec<usize> = (0..header.len()).filter(|&i| trim(&header[i]) == trim(name)).collect();
+        if found.is_empty() {
+            found.extend((0..header.len()).filter(|&i| fold(&header[i]) == folded));
+        }
+        match found[..] {
+            [column] => Ok(column),
+            [a, b, ..] => {
+                bail!(
+                    Input,
+                    "{table}: columns {} and {} are both called {}; rename one",
+                    a + 1,
+                    b + 1,
+                    quoted(name)
+                )
+            }
+            [] => {
+                let names = || header.iter().map(|cell| trim(cell)).filter(|cell| !cell.is_empty());
+                Err(Error::NoColumn {
+                    table: (*table).into(),
+                    name: name.into(),
+                    nearest: nearest(name, names()).map(String::from),
+                    columns: names().map(String::from).collect(),
+                })
+            }
+        }
+    }
+
+    pub(super) fn has_semicolons(&self) -> bool {
+        match self.body {
+            Body::Memory(_) => false,
+            #[cfg(feature = "csv")]
+            Body::File(_, layout) => layout.separator == b';',
+        }
+    }
+
+    /// Starts a pass over the rows below the header.
+    pub(crate) fn pass(&self) -> Pass<'_> {
+        let cursor = match self.body {
+            Body::Memory(table) => Cursor::Memory { table, taken: 0 },
+            #[cfg(feature = "csv")]
+            Body::File(csv, layout) => {
+                Cursor::File(Box::new(Records::new(csv, layout.data_start, layout.separator)), layout)
+            }
+        };
+        Pass { row: Row { table: self, cursor } }
+    }
+}
+
+enum Cursor<'a> {
+    Memory {
+        table: &'a Table,
+        taken: usize,
+    },
+    #[cfg(feature = "csv")]
+    File(Box<Records<'a>>, Layout),
+}
+
+pub struct Pass<'a> {
+    row: Row<'a>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn next_row(&mut self) -> Result<Option<&Row<'a>>> {
+        let found = match &mut self.row.cursor {
+            Cursor::Memory { table, taken } => {
+                *taken += 1;
+                *taken <= table.len()
+            }
+            #[cfg(feature = "csv")]
+            Cursor::File(records, layout) => records.advance_below(&self.row.table.header, *layout)?,
+        };
+        Ok(found.then_some(&self.row))
+    }
+}
+
+pub struct Row<'a> {
+    pub(super) table: &'a OpenTable<'a>,
+    cursor: Cursor<'a>,
+}
+
+impl Row<'_> {
+    /// A cell as typed; empty where the row stops short.
+    #[inline]
+    pub fn cell(&self, column: usize) -> Cell<'_> {
+        match &self.cursor {
+            Cursor::Memory { table, taken } => table.cell(taken - 1, column),
+            #[cfg(feature = "csv")]
+            Cursor::File(records, _) => Cell::Text(records.cells.get(column).unwrap_or("")),
+        }
+    }
+
+    /// One cell for each column of the header.
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        (0..self.table.header.len()).map(|column| self.cell(column))
+    }
+
+    /// A cell as text, without the spaces around it.
+    #[inline]
+    pub(super) fn text(&self, column: usize) -> Cow<'_, str> {
+        match self.cell(column) {
+            Cell::Text(text) => trim(text).into(),
+            number => number.text(),
+        }
+    }
+
+    /// How many cells it has.
+    pub(super) fn width(&self) -> usize {
+        match &self.cursor {
+            Cursor::Memory { table, .. } => table.names().len(),
+            #[cfg(feature = "csv")]
+            Cursor::File(records, _) => records.cells.len(),
+        }
+    }
+
+    pub(super) fn place(&self) -> Place {
+        match &self.cursor {
+            Cursor::Memory { taken, .. } => {
+                Place { words: format!("{}, row {}", self.table.name, taken - 1), row: *taken as u64 - 1 }
+            }
+            #[cfg(feature = "csv")]
+            Cursor::File(records, _) => records.source.place(records.offset),
+        }
+    }
+
+    pub(super) fn error(&self, column: usize, message: impl Display) -> Error {
+        self.place().error(Some(trim(&self.table.header[column])), message)
+    }
+
+    /// An error that starts with the cell's text.
+    pub(super) fn refuse(&self, column: usize, problem: impl Display) -> Error {
+        self.error(column, format_args!("{} {problem}", quoted(&self.text(column))))
+    }
+}
+
+/// Where a row is: see [`Error::Cell`].
+pub struct Place {
+    pub words: String,
+    pub row: u64,
+}
+
+impl Place {
+    pub fn error(self, column: Option<&str>, problem: impl Display) -> Error {
+        Error::Cell {
+            place: self.words,
+            row: self.row,
+            column: column.map(String::from),
+            problem: problem.to_string(),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A table's rows as numbers.
+
+use std::ops::Range;
+
+use crate::Points;
+use crate::data::Dataset;
+
+/// Row `i` belongs to `series[i]`, a number in the schema's names.
+#[derive(Clone)]
+pub struct Rows {
+    pub x_dim: usize,
+    pub y_dim: usize,
+    pub series: Vec<u32>,
+    /// `[rows, x_dim]`
+    pub x: Vec<f64>,
+    /// `[rows, y_dim]`, NaN where missing.
+    pub y: Vec<f64>,
+}
+
+impl Rows {
+    pub fn new(x_dim: usize, y_dim: usize) -> Self {
+        Self { x_dim, y_dim, series: Vec::new(), x: Vec::new(), y: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.series.len()
+    }
+
+    pub fn x(&self, row: usize) -> &[f64] {
+        &self.x[row * self.x_dim..][..self.x_dim]
+    }
+
+    pub fn y(&self, row: usize) -> &[f64] {
+        &self.y[row * self.y_dim..][..self.y_dim]
+    }
+
+    /// Whether the row has any output.
+    pub fn is_observed(&self, row: usize) -> bool {
+        self.y(row).iter().any(|y| !y.is_nan())
+    }
+
+    /// The series that have a row, in order of their numbers.
+    pub fn present_series(&self) -> Vec<usize> {
+        let mut present = vec![false; self.series.iter().max().map_or(0, |&last| last as usize + 1)];
+        self.series.iter().for_each(|&series| present[series as usize] = true);
+        (0..present.len()).filter(|&series| present[series]).collect()
+    }
+
+    /// One x column.
+    pub fn x_values(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+        self.x.iter().copied().skip(column).step_by(self.x_dim)
+    }
+
+    /// The numbers of `rows`, series after series, and otherwise in the order that they had.
+    pub fn by_series(&self, rows: Range<usize>) -> Vec<u32> {
+        let (order, _) = self.counting_sort(rows);
+        order
+    }
+
+    /// These series in this order, less the rows that have no output.
+    pub fn dataset(&self, series: impl IntoIterator<Item = usize>) -> Dataset {
+        let (order, ends) = self.counting_sort(0..self.len());
+        let end = |series: usize| ends.get(series).map_or(order.len(), |&end| end as usize);
+        let mut dataset = Dataset::new(self.x_dim, self.y_dim);
+        let (mut x, mut y) = (Vec::new(), Vec::new());
+        for series in series {
+            let rows = &order[series.checked_sub(1).map_or(0, end)..end(series)];
+            // One long record is not copied twice.
+            if rows.len() == self.len() {
+                dataset.push(Points { x: &self.x, y: &self.y });
+                continue;
+            }
+            x.clear();
+            y.clear();
+            x.extend(rows.iter().flat_map(|&row| self.x(row as usize)));
+            y.extend(rows.iter().flat_map(|&row| self.y(row as usize)));
+            dataset.push(Points { x: &x, y: &y });
+        }
+        dataset
+    }
+
+    /// The sorted row numbers, and where each series ends among them.
+    fn counting_sort(&self, rows: Range<usize>) -> (Vec<u32>, Vec<u32>) {
+        let series = &self.series[rows.clone()];
+        let mut next = vec![0u32; series.iter().max().map_or(0, |&last| last as usize + 1)];
+        series.iter().for_each(|&series| next[series as usize] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let mut order = vec![0; series.len()];
+        for (row, &series) in rows.zip(series) {
+            order[next[series as usize] as usize] = row as u32;
+            next[series as usize] += 1;
+        }
+        (order, next)
+    }
+}

@@ -1,0 +1,248 @@
+//! The columns that a verb wants, and the pass that reads them.
+
+use super::cell::CellReader;
+use super::names::{Names, canonical, trim};
+use super::open::Row;
+use super::{Cell, Columns, MAX_ROWS, OpenTable, Rows, Tabular};
+use crate::error::bail;
+use crate::text::quoted;
+use crate::{Axis, Column, Error, Job, Result, WarningKind};
+
+/// Joins the cells of several series columns into one name.
+const NAME_JOINT: char = '\u{1f}';
+/// Names are looked up this many at a time, so that the cache misses of shuffled series overlap.
+const NAME_BATCH: usize = 64;
+/// A multiple of the batch, and a divisor of the most rows.
+const ROWS_BETWEEN_CHECKS: usize = 64_000;
+
+#[derive(Clone)]
+pub struct XColumn {
+    pub name: String,
+    /// `None` until the first cell shows it.
+    pub axis: Option<Axis>,
+}
+
+#[derive(Clone)]
+pub struct YColumn {
+    pub name: String,
+    pub kind: YKind,
+}
+
+#[derive(Clone)]
+pub enum YKind {
+    Number,
+    /// A number whose logarithm is modelled.
+    Positive,
+    /// Read as the label's number.
+    Class(Names),
+}
+
+impl XColumn {
+    pub fn column(&self) -> Column {
+        Column { axis: self.axis.unwrap_or_default(), ..Column::new(&self.name) }
+    }
+}
+
+impl YColumn {
+    pub fn column(&self) -> Column {
+        match &self.kind {
+            YKind::Number => Column::new(&self.name),
+            YKind::Positive => Column { log: true, ..Column::new(&self.name) },
+            YKind::Class(labels) => Column::classes(&self.name, labels.iter().map(String::from).collect()),
+        }
+    }
+}
+
+pub struct Schema {
+    pub series: Vec<String>,
+    pub x: Vec<XColumn>,
+    pub y: Vec<YColumn>,
+    /// The series of all files read so far.
+    pub names: Names,
+    /// Whether the columns are a trained model's: then no label is new.
+    pub trained: bool,
+    /// Whether a file without the series columns is one series, with an empty name.
+    pub series_optional: bool,
+    /// Only how to read cells is taken from here.
+    pub options: Columns,
+}
+
+impl Schema {
+    /// Opens a table, and reads every row's series, x and y in its order.
+    pub fn read<'t>(&mut self, job: &mut Job, table: &'t dyn Tabular) -> Result<(OpenTable<'t>, Rows)> {
+        self.open_and_read(job, table, self.y.len())
+    }
+
+    /// The same without y: the table needs no y columns, and any it has are ignored.
+    pub fn read_targets<'t>(
+        &mut self,
+        job: &mut Job,
+        table: &'t dyn Tabular,
+    ) -> Result<(OpenTable<'t>, Rows)> {
+        self.open_and_read(job, table, 0)
+    }
+
+    fn open_and_read<'t>(
+        &mut self,
+        job: &mut Job,
+        table: &'t dyn Tabular,
+        y_dim: usize,
+    ) -> Result<(OpenTable<'t>, Rows)> {
+        let (x, y) = (self.x.iter().map(|x| &x.name), self.y[..y_dim].iter().map(|y| &y.name));
+        let names: Vec<&str> = self.series.iter().chain(x).chain(y).map(String::as_str).collect();
+        let table = table.open_for(&names, job)?;
+        let rows = self.read_rows(job, &table, y_dim)?;
+        Ok((table, rows))
+    }
+
+    /// Where `table` has the series columns; nowhere if it is one unnamed series.
+    pub fn series_columns(&self, table: &OpenTable) -> Result<Vec<usize>> {
+        let named = self.has_series(table);
+        self.series.iter().filter(|_| named).map(|name| table.column(name)).collect()
+    }
+
+    /// Whether `table` names its rows' series.
+    pub fn has_series(&self, table: &OpenTable) -> bool {
+        self.series.iter().any(|name| !self.series_optional || table.has_column(name))
+    }
+
+    /// The cells that name a series, one for each series column; one empty cell for the unnamed series.
+    pub fn name_cells(&self, series: usize) -> impl Iterator<Item = &str> {
+        self.names.get(series).split(NAME_JOINT)
+    }
+
+    /// A series' name for a message or a title.
+    pub fn name(&self, series: usize) -> String {
+        self.names.get(series).replace(NAME_JOINT, ", ")
+    }
+
+    fn read_rows(&mut self, job: &mut Job, table: &OpenTable, y_dim: usize) -> Result<Rows> {
+        let series = self.series_columns(table)?;
+        let xs = self.x.iter().map(|x| table.column(&x.name)).collect::<Result<Vec<_>>>()?;
+        let ys = self.y[..y_dim].iter().map(|y| table.column(&y.name)).collect::<Result<Vec<_>>>()?;
+        if let Some(&twice) =
+            (ys.iter().enumerate()).find_map(|(i, y)| (xs.contains(y) || ys[..i].contains(y)).then_some(y))
+        {
+            bail!(Input, "column {} is given twice in --x and --y", quoted(&table.header[twice]));
+        }
+
+        let (known_names, known_axes) = (self.names.len(), self.x.clone());
+        let mut cells = CellReader::new(table, &self.options, self.trained);
+        let mut rows = Rows::new(xs.len(), y_dim);
+        let (mut names, mut waiting) = (vec![String::new(); NAME_BATCH], 0);
+        let mut oddities = Oddities::default();
+        let mut pass = table.pass();
+        while let Some(row) = pass.next_row()? {
+            for (x, &column) in self.x.iter_mut().zip(&xs) {
+                rows.x.push(cells.input(row, column, &mut x.axis)?);
+            }
+            for (y, &column) in self.y.iter_mut().zip(&ys) {
+                rows.y.push(cells.output(row, column, &mut y.kind)?);
+            }
+            series_name(row, &series, &mut names[waiting])?;
+            waiting = (waiting + 1) % NAME_BATCH;
+            if waiting == 0 {
+                rows.series.extend(names.iter().map(|name| self.names.number(name) as u32));
+            }
+            if waiting == 0 && rows.len().is_multiple_of(ROWS_BETWEEN_CHECKS) {
+                Error::limit(rows.len() + 1, MAX_ROWS, || {
+                    format!("{} has more rows than the limit of {MAX_ROWS}", table.name)
+                })?;
+                job.go_on()?;
+            }
+            oddities.check(job, row, &ys);
+        }
+        oddities.finish(job, table);
+        rows.series.extend(names[..waiting].iter().map(|name| self.names.number(name) as u32));
+
+        for (x, &column) in known_axes.iter().zip(&xs) {
+            warn_of_offsets(job, table, x, cells.first_axes[column]);
+        }
+        if self.names.len() > known_names {
+            warn_of_lookalikes(job, &self.names, "series");
+        }
+        for y in self.y.iter().filter(|_| !self.trained) {
+            if let YKind::Class(labels) = &y.kind {
+                warn_of_lookalikes(job, labels, "classes");
+            }
+        }
+        Ok(rows)
+    }
+}
+
+/// Rows that can be read, but perhaps not as they were meant. Each kind gets one warning.
+#[derive(Default)]
+struct Oddities {
+    seen_short: bool,
+    totals: usize,
+    ends_in_total: bool,
+}
+
+impl Oddities {
+    fn check(&mut self, job: &mut Job, row: &Row, ys: &[usize]) {
+        const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
+        if !self.seen_short && ys.iter().any(|&column| column >= row.width()) {
+            self.seen_short = true;
+            job.warn(
+                WarningKind::Reading,
+                format_args!("{}: the row has too few cells; its last are taken as empty", row.place().words),
+            );
+        }
+        let Cell::Text(first) = row.cell(0) else { return };
+        let first = trim(first).trim_end_matches(':');
+        self.ends_in_total = TOTALS.iter().any(|word| word.eq_ignore_ascii_case(first));
+        self.totals += usize::from(self.ends_in_total);
+    }
+
+    /// A series called Total has more rows than the last.
+    fn finish(self, job: &mut Job, table: &OpenTable) {
+        if self.ends_in_total && self.totals == 1 {
+            job.warn(
+                WarningKind::Reading,
+                format_args!(
+                    "{}: the last row is read as a point; if it holds totals, delete it",
+                    table.name
+                ),
+            );
+        }
+    }
+}
+
+fn series_name(row: &Row, columns: &[usize], name: &mut String) -> Result<()> {
+    name.clear();
+    for (i, &column) in columns.iter().enumerate() {
+        name.extend((i > 0).then_some(NAME_JOINT));
+        let text = row.text(column);
+        let cell = canonical(&text);
+        if cell.contains(NAME_JOINT) {
+            return Err(row.error(column, format_args!("{} holds a control character", quoted(&cell))));
+        }
+        name.push_str(&cell);
+    }
+    match columns.first() {
+        Some(&column) if name.len() < columns.len() => {
+            Err(row.error(column, "the series has no name; fill it in"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn warn_of_lookalikes(job: &mut Job, names: &Names, what: &str) {
+    if let Some((a, b)) = names.lookalikes() {
+        job.warn(
+            WarningKind::Reading,
+            format_args!("{} and {} look alike, but are taken as two {what}", quoted(a), quoted(b)),
+        );
+    }
+}
+
+fn warn_of_offsets(job: &mut Job, table: &OpenTable, known: &XColumn, found: Option<Axis>) {
+    if let (Some(Axis::Date { offset: a }), Some(Axis::Date { offset: b })) = (known.axis, found)
+        && a.xor(b).is_some_and(|offset| offset != 0)
+    {
+        let (name, file) = (quoted(&known.name), table.name);
+        job.warn(WarningKind::Reading, format_args!(
+            "{name} has an offset in {file} or in what came before, not both; times with none are taken as UTC"
+        ));
+    }
+}

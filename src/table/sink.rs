@@ -1,0 +1,52 @@
+//! Where a verb's rows go, a cell at a time: into a table, or out as CSV.
+
+use std::borrow::Cow;
+
+use crate::{Axis, Result};
+
+#[derive(Clone, Copy)]
+pub enum Cell<'a> {
+    Text(&'a str),
+    /// A number or a time; NaN where it is missing.
+    Number {
+        value: f64,
+        axis: Axis,
+        /// Whether its whole column is midnights.
+        whole_days: bool,
+    },
+}
+
+impl<'a> Cell<'a> {
+    pub fn text(self) -> Cow<'a, str> {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Number { value, .. } if value.is_nan() => "".into(),
+            Self::Number { value, axis, whole_days } => axis.format(value, whole_days).into(),
+        }
+    }
+
+    /// An empty cell of the same kind.
+    pub fn blank(self) -> Self {
+        match self {
+            Self::Text(_) => Self::Text(""),
+            Self::Number { axis, whole_days, .. } => Self::Number { value: f64::NAN, axis, whole_days },
+        }
+    }
+}
+
+/// Takes a header and then whole rows. The cells of a column are of one kind.
+pub trait Sink {
+    fn header(&mut self, names: &[String]) -> Result<()>;
+
+    fn push(&mut self, cell: Cell) -> Result<()>;
+
+    fn end_row(&mut self) -> Result<()>;
+
+    fn text(&mut self, text: &str) -> Result<()> {
+        self.push(Cell::Text(text))
+    }
+
+    fn number(&mut self, value: f64) -> Result<()> {
+        self.push(Cell::Number { value, axis: Axis::Number, whole_days: false })
+    }
+}

@@ -1,0 +1,219 @@
+//! Dates, times of day and timestamps as text, and as seconds from 1970 or from midnight.
+
+use jiff::civil::Date;
+use jiff::tz::Offset;
+
+use super::convention::Convention;
+use crate::Axis;
+
+pub const DAY: f64 = 86_400.0;
+const EPOCH: Date = Date::constant(1970, 1, 1);
+
+/// The order of day, month and year in dates written as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DateOrder {
+    /// 14/03/2024
+    Dmy,
+    /// 03/14/2024
+    Mdy,
+    /// 24/03/14
+    Ymd,
+}
+
+impl Convention for DateOrder {
+    type Value = (f64, Axis);
+    const USUAL: [Self; 2] = [Self::Dmy, Self::Mdy];
+    const QUESTION: &str = "the day or the month may come first; give --dates dmy or --dates mdy";
+
+    fn read(self, text: &str) -> Option<(f64, Axis)> {
+        // The clock starts with the digits before the first colon.
+        let Some(colon) = text.find(':') else {
+            return Some((midnight(text, self)?, Axis::Date { offset: None }));
+        };
+        let date = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
+        let (seconds, offset) = clock(&text[date.len()..])?;
+        if date.is_empty() {
+            return offset.is_none().then_some((seconds, Axis::TimeOfDay));
+        }
+        let start =
+            midnight(date.strip_suffix(['T', 't', ' ', '_'])?, self)? - f64::from(offset.unwrap_or(0));
+        (seconds <= DAY).then_some((start + seconds, Axis::Date { offset }))
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Dmy => "the day first",
+            Self::Mdy => "the month first",
+            Self::Ymd => "the year first",
+        }
+    }
+
+    /// Where dates have points, the day comes first.
+    fn presume(text: &str, _: &super::OpenTable) -> Option<Self> {
+        text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.').then_some(Self::Dmy)
+    }
+
+    fn matters(text: &str) -> bool {
+        matches!(fields(text), [Some(a), Some(b), Some(_)] if a.len() <= 2 && b.len() <= 2)
+            && !text.bytes().take(3).any(|byte| byte == b':')
+    }
+}
+
+/// Whether `text` is a date such as 24/03/01, where even the year's place is open.
+pub fn has_short_year(text: &str) -> bool {
+    DateOrder::matters(text) && fields(text)[2].is_some_and(|last| last.len() <= 2)
+}
+
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['-', '/', '.', ',', ' ']).filter(|field| !field.is_empty())
+}
+
+fn fields(text: &str) -> [Option<&str>; 3] {
+    let mut pieces = pieces(text);
+    std::array::from_fn(|_| pieces.next())
+}
+
+fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
+    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
+}
+
+fn month_by_name(text: &str) -> Option<i8> {
+    let parsed = ["%b", "%B"].iter().find_map(|format| jiff::fmt::strtime::parse(format, text).ok());
+    parsed?.month()
+}
+
+/// Seconds from 1970 to the start of a date.
+fn midnight(text: &str, order: DateOrder) -> Option<f64> {
+    let is_word = |field: &str| field.starts_with(char::is_alphabetic);
+    let mut pieces = pieces(text);
+    let (year, month, day) = match std::array::from_fn(|_| pieces.next()) {
+        [Some(a), Some(b), None, None] if is_word(a) && b.len() == 4 => (b, a, "1"),
+        [Some(a), Some(b), None, None] if a.len() == 4 && b.len() == 2 && text.contains('-') => (a, b, "1"),
+        [Some(a), Some(b), Some(c), None] => match order {
+            _ if is_word(a) => (c, a, b),
+            _ if a.len() == 4 => (a, b, c),
+            DateOrder::Ymd => (a, b, c),
+            DateOrder::Mdy if !is_word(b) => (c, a, b),
+            DateOrder::Dmy | DateOrder::Mdy => (c, b, a),
+        },
+        _ => return None,
+    };
+    let year = match (year.len(), digits::<i16>(year)?) {
+        (4, year) => year,
+        // The century as POSIX takes it.
+        (2, year) => year + if year < 69 { 2000 } else { 1900 },
+        _ => return None,
+    };
+    let date = Date::new(year, digits(month).or_else(|| month_by_name(month))?, digits(day)?).ok()?;
+    Some(date.duration_since(EPOCH).as_secs_f64())
+}
+
+/// Seconds from midnight, and any offset from UTC, of `H:MM[:SS[.fff]] [AM|PM] [Z|UTC|+HH:MM]`.
+fn clock(text: &str) -> Option<(f64, Option<i32>)> {
+    let end = text.find(|c: char| !c.is_ascii_digit() && !matches!(c, ':' | '.' | ',')).unwrap_or(text.len());
+    let mut parts = text[..end].splitn(3, ':');
+    let mut hour: u32 = digits(parts.next()?)?;
+    let minute: u32 = digits(parts.next().filter(|minute| minute.len() == 2)?)?;
+    let second: f64 = match parts.next() {
+        Some(second) => second.parse().or_else(|_| second.replace(',', ".").parse()).ok()?,
+        None => 0.0,
+    };
+    let mut rest = text[end..].trim_start();
+    if let Some(half) =
+        ["am", "pm"].iter().position(|h| rest.get(..2).is_some_and(|r| r.eq_ignore_ascii_case(h)))
+    {
+        hour = (hour <= 12).then_some(hour % 12 + 12 * half as u32)?;
+        rest = rest[2..].trim_start();
+    }
+    let offset = if rest.is_empty() { None } else { Some(offset(rest)?) };
+    (minute < 60 && second < 61.0)
+        .then(|| (f64::from(hour) * 3600.0 + f64::from(minute * 60) + second, offset))
+}
+
+fn offset(text: &str) -> Option<i32> {
+    let text = ["Z", "z", "UTC", "GMT"].iter().find_map(|zone| text.strip_prefix(zone)).unwrap_or(text);
+    if text.is_empty() {
+        return Some(0);
+    }
+    let parsed =
+        ["%:z", "%z", "%:::z"].iter().find_map(|format| jiff::fmt::strtime::parse(format, text).ok());
+    Some(parsed?.offset()?.seconds())
+}
+
+/// ISO 8601 to the microsecond; only the date if `whole_days`.
+pub fn format_date(seconds: f64, offset: Option<i32>, whole_days: bool) -> Option<String> {
+    let instant = jiff::Timestamp::from_microsecond((seconds * 1e6).round() as i64).ok()?;
+    let zone = Offset::from_seconds(offset.unwrap_or(0)).ok()?;
+    Some(match offset {
+        Some(0) => instant.to_string(),
+        Some(_) => instant.display_with_offset(zone).to_string(),
+        None if whole_days => zone.to_datetime(instant).date().to_string(),
+        None => format!("{} {}", zone.to_datetime(instant).date(), zone.to_datetime(instant).time()),
+    })
+}
+
+/// Hours may pass 24, as those of a stopwatch do.
+pub fn format_time_of_day(seconds: f64) -> String {
+    let micros = (seconds * 1e6).round() as u64;
+    let whole = micros / 1_000_000;
+    let text =
+        format!("{:02}:{:02}:{:02}.{:06}", whole / 3600, whole / 60 % 60, whole % 60, micros % 1_000_000);
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `date -u -d 2024-03-14 +%s`
+    const MARCH_14: f64 = 1_710_374_400.0;
+
+    #[test]
+    fn spellings_of_one_moment_agree() {
+        for text in [
+            "2024-03-14T13:30",
+            "2024-03-14 13:30:00.000",
+            "2024/3/14 1:30 PM",
+            "14.03.2024 13:30",
+            "14/03/24 13:30",
+            "14 Mar 2024 13:30",
+            "March 14, 2024 13:30",
+            "2024-03-14T13:30:00Z",
+            "2024-03-14 13:30:00 UTC",
+            "2024-03-14T19:00:00+05:30",
+            "2024-03-14 08:30:00-0500",
+            "2024-03-15 00:30:00+11",
+        ] {
+            assert_eq!(
+                DateOrder::Dmy.read(text).map(|read| read.0),
+                Some(MARCH_14 + 13.5 * 3600.0),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_no_time_is_refused() {
+        for text in [
+            "2023-02-29",
+            "2024-03-14 25:00",
+            "12:60",
+            "13:00 PM",
+            "1.5",
+            "2024-03-14 10:00 EST",
+            "é:00",
+            ":",
+        ] {
+            assert_eq!(DateOrder::Dmy.read(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn times_are_written_to_read_back() {
+        assert_eq!(format_date(MARCH_14, None, true).unwrap(), "2024-03-14");
+        assert_eq!(format_date(MARCH_14 + 0.25, None, false).unwrap(), "2024-03-14 00:00:00.25");
+        assert_eq!(format_date(MARCH_14, Some(3600), false).unwrap(), "2024-03-14T01:00:00+01:00");
+        assert_eq!(format_time_of_day(36_600.0), "10:10:00");
+    }
+}

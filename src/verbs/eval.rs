@@ -1,0 +1,168 @@
+//! The verb `eval`.
+
+use super::observed::Observed;
+use super::targets::match_series;
+use super::{splits, unusual};
+use crate::error::require;
+use crate::score::rivals::Fitted;
+use crate::score::scorecard::{Case, Rivals, Scorecard};
+use crate::score::{names, protocol, report};
+use crate::{Columns, Config, Job, Model, Protocol, Result, Scores, Tabular};
+
+/// Context sizes for a model that does not record its own.
+const USUAL_SIZES: [usize; 2] = [1, 50];
+const MAX_DRAWS: usize = 65_535;
+
+/// What [`Job::eval`] is asked. Start from the default and set what differs.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct EvalOptions<'a> {
+    /// The tables' columns.
+    pub columns: Columns,
+    /// Takes the contexts from this table, and scores every value of the data. Without it, each series is split at
+    /// random.
+    pub observed: Option<&'a dyn Tabular>,
+    /// The least and greatest context of a random split. By default as in training.
+    pub context: Option<[usize; 2]>,
+    /// Random splits of each series (by default up to 64), or batches of 16 generated curves (3,000).
+    pub draws: Option<usize>,
+    /// Fixes the draws.
+    pub seed: u64,
+    /// Also scores each series' targets jointly, each given those before it, as [`Job::sample`] draws them.
+    pub joint: bool,
+}
+
+impl Job<'_> {
+    /// Scores a model on series that it was not trained on, beside simple baselines.
+    pub fn eval(&mut self, model: &Model, data: &dyn Tabular, options: &EvalOptions) -> Result<Scores> {
+        options.check()?;
+        table(self, options, model.config(), data)?.score(self, model, options)
+    }
+
+    /// Scores a model on generated curves, beside the process that drew them.
+    pub fn eval_on_curves(
+        &mut self,
+        model: &Model,
+        protocol: Protocol,
+        options: &EvalOptions,
+    ) -> Result<Scores> {
+        options.check()?;
+        require!(
+            options.observed.is_none() && options.context.is_none(),
+            Usage,
+            "a protocol draws its own contexts: leave out --observed and --context"
+        );
+        curves(options, model.config(), protocol)?.score(self, model, options)
+    }
+}
+
+impl EvalOptions<'_> {
+    fn check(&self) -> Result<()> {
+        let Self { observed, context, draws, .. } = *self;
+        require!(
+            observed.is_none() || (context, draws) == (None, None),
+            Usage,
+            "--observed gives the contexts: leave out --context and --draws"
+        );
+        require!(
+            draws.is_none_or(|draws| (1..=MAX_DRAWS).contains(&draws)),
+            Usage,
+            "ask for 1 to {MAX_DRAWS} draws"
+        );
+        context.map_or(Ok(()), crate::model::config::check_context_sizes)
+    }
+}
+
+/// What is to be scored.
+struct Trial<'a> {
+    cases: Vec<Case>,
+    rivals: Box<dyn Rivals + 'a>,
+    /// Of the outputs.
+    names: Vec<String>,
+    /// What the values are, and what the reader should know of the baselines.
+    subject: String,
+    footnote: Option<&'static str>,
+}
+
+impl Trial<'_> {
+    fn score(self, job: &mut Job, model: &Model, options: &EvalOptions) -> Result<Scores> {
+        let mut predictor = job.start(model)?;
+        let mut card = Scorecard::of(job, &mut predictor, &self.cases, &*self.rivals)?;
+        if options.joint {
+            card.score_jointly(job, &mut predictor, &self.cases, options.seed)?;
+        }
+        let overall = card.log_likelihood.estimate().map(report::show_log_likelihood).unwrap_or_default();
+        let mut parts =
+            vec![format!("log-likelihood {overall} over {} values of {}", card.values(), self.subject)];
+        if let Some(joint) = card.joint_log_likelihood.estimate() {
+            parts[0] +=
+                &format!("\njoint log-likelihood {} for each value", report::show_log_likelihood(joint));
+        }
+        parts.push(report::full(&card, &self.names));
+        let key = "Higher log-likelihood is better, lower RMSE and CRPS; ± is one standard error.";
+        parts.push([key].into_iter().chain(self.footnote).collect::<Vec<_>>().join("\n"));
+        report::scores(&card, &self.names, parts.join("\n\n"))
+    }
+}
+
+fn curves(options: &EvalOptions, config: &Config, protocol: Protocol) -> Result<Trial<'static>> {
+    require!(
+        config.x.len() == 1 && matches!(&config.y[..], [y] if !y.is_class() && !y.log),
+        Input,
+        "--gp needs a model of one x column and one plain number, with no --log"
+    );
+    let batches = options.draws.unwrap_or(protocol::BATCHES);
+    let (cases, processes) = protocol::draw(protocol, batches, options.seed);
+    Ok(Trial {
+        subject: format!(
+            "{} {} curves, each batch of {} weighing the same",
+            cases.len(),
+            protocol.name(),
+            protocol::BATCH_CURVES
+        ),
+        cases,
+        rivals: Box::new(processes),
+        names: names(config),
+        footnote: None,
+    })
+}
+
+fn table<'a>(
+    job: &mut Job,
+    options: &EvalOptions,
+    config: &'a Config,
+    data: &dyn Tabular,
+) -> Result<Trial<'a>> {
+    let mut schema = options.columns.schema(config)?;
+    let (table, rows) = schema.read(job, options.observed.unwrap_or(data))?;
+    let (observed, mut scored) = (Observed::new(job, config, &schema, &table, &rows), table.name);
+    drop(rows);
+    let (cases, lack) = if options.observed.is_some() {
+        let observed_series = schema.names.len();
+        let (truth, mut rows) = schema.read(job, data)?;
+        scored = truth.name;
+        match_series(&schema, &table, observed_series, &truth, &mut rows)?;
+        unusual::warn_of(job, config, &schema, &observed, &rows);
+        (
+            splits::given(job, &observed, &rows.dataset(0..schema.names.len())),
+            "it needs values that are not observed",
+        )
+    } else {
+        let trained = config.context_sizes.map_or(USUAL_SIZES, |sizes| sizes.map(|size| size.max(1)));
+        let cases = splits::drawn(&observed, options.context.unwrap_or(trained), options.draws, options.seed);
+        (cases, "a series needs two rows with values, one to show and one to predict")
+    };
+    let groups = cases.chunk_by(|a, b| a.group == b.group);
+    let groups = groups.filter(|same| same.iter().any(|case| !case.episode.targets().x.is_empty())).count();
+    require!(groups > 0, Input, "{scored} has nothing to score: {lack}");
+    let rivals = Fitted::across(config, &cases, observed.window.is_some());
+    let kind = if observed.window.is_some() { "windows" } else { "series" };
+    let how = if options.observed.is_some() { "given the observed points" } else { "split at random" };
+    Ok(Trial {
+        cases,
+        names: schema.y.into_iter().map(|y| y.name).collect(),
+        subject: format!("{groups} {kind}, {how}"),
+        footnote: rivals.describe(),
+        rivals: Box::new(rivals),
+    })
+}

@@ -1,0 +1,15 @@
+//! The table verbs of a [`Job`](crate::Job), and what they share: reading observed rows and targets, and writing results.
+
+pub mod eval;
+mod every;
+mod observed;
+pub mod overview;
+pub mod predict;
+mod question;
+mod results;
+pub mod sample;
+mod splits;
+pub mod suggest;
+pub mod targets;
+pub mod train;
+mod unusual;

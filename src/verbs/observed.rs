@@ -1,0 +1,176 @@
+//! A table of observed points as the contexts of a model, and predictions from them for rows in any order.
+
+use std::ops::Range;
+
+use crate::data::{Dataset, Window};
+use crate::table::{OpenTable, Rows, Schema};
+use crate::text::listed;
+use crate::{Config, Distribution, Job, Points, Predictions, Predictor, Query, Result, WarningKind};
+
+pub struct Observed {
+    /// Series `i` is the schema's `i`th name. Rows with no output are left out, and the rest are in order of x.
+    pub dataset: Dataset,
+    pub window: Option<Window>,
+    /// The largest context in training.
+    most: usize,
+}
+
+impl Observed {
+    /// `rows` are those of `table`, read through `schema`.
+    pub fn new(job: &mut Job, config: &Config, schema: &Schema, table: &OpenTable, rows: &Rows) -> Self {
+        let dataset = rows.dataset(0..schema.names.len());
+        if !schema.series.is_empty() && !schema.has_series(table) && repeats_like_several(&dataset) {
+            let (file, columns) = (table.name, listed(&schema.series));
+            job.warn(
+                WarningKind::Reading,
+                format_args!(
+                    "{file} has no column {columns}, so it is one series, but its x values repeat; \
+                 if it holds several, name their column with --series"
+                ),
+            );
+        }
+        let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
+        Self { dataset, window: Window::of(config), most }
+    }
+
+    /// All the points of a series; none for one that only a later file names.
+    pub fn series(&self, series: usize) -> Points<'_> {
+        if series < self.dataset.len() { self.dataset.series(series) } else { Points::default() }
+    }
+
+    /// What the model's first x is measured from, for a target at `x`.
+    pub fn origin(&self, x: f64) -> f64 {
+        self.window.map_or(0.0, |window| window.start(x))
+    }
+
+    /// Whether a point at `x` belongs to the context of targets that have this `origin`.
+    pub fn sees(&self, origin: f64, x: f64) -> bool {
+        self.window.is_none_or(|window| window.span(origin).contains(&x))
+    }
+
+    /// Appends the context for targets of `series` that have this `origin`, as the model takes it.
+    pub fn context(&self, series: usize, origin: f64, x: &mut Vec<f64>, y: &mut Vec<f64>) {
+        let (points, x_dim, y_dim) = (self.series(series), self.dataset.x_columns, self.dataset.outputs);
+        let Some(window) = self.window else {
+            x.extend(points.x);
+            y.extend(points.y);
+            return;
+        };
+        for row in window.rows(points, x_dim, origin, self.most) {
+            push_from(origin, &points.x[row * x_dim..][..x_dim], x);
+            y.extend(&points.y[row * y_dim..][..y_dim]);
+        }
+    }
+
+    /// Predicts some rows of `targets`. A model of one output is run on each of several y columns alone.
+    pub fn predict(
+        &self,
+        job: &mut Job,
+        predictor: &mut Predictor,
+        targets: &Rows,
+        rows: Range<usize>,
+    ) -> Result<Predicted> {
+        let (x_dim, y_dim) = (self.dataset.x_columns, self.dataset.outputs);
+        let origin = |row: u32| self.origin(targets.x(row as usize)[0]);
+        let group = |row: u32| (targets.series[row as usize] as usize, origin(row));
+        let mut order = targets.by_series(rows.clone());
+        if self.window.is_some() {
+            for series in
+                order.chunk_by_mut(|&a, &b| targets.series[a as usize] == targets.series[b as usize])
+            {
+                series.sort_by(|&a, &b| origin(a).total_cmp(&origin(b)));
+            }
+        }
+
+        let (mut x, mut y, mut at) = (Vec::new(), Vec::new(), Vec::with_capacity(rows.len() * x_dim));
+        let mut starts = vec![[0, 0]];
+        let mut places = vec![0; rows.len()];
+        for members in order.chunk_by(|&a, &b| group(a) == group(b)) {
+            let (series, origin) = group(members[0]);
+            self.context(series, origin, &mut x, &mut y);
+            for &row in members {
+                places[row as usize - rows.start] = (at.len() / x_dim) as u32;
+                push_from(origin, targets.x(row as usize), &mut at);
+            }
+            starts.push([x.len() / x_dim, at.len()]);
+        }
+
+        let outputs = predictor.model().config().y.len();
+        let passes = y_dim / outputs;
+        let mut run = |pass: usize, y: &[f64]| {
+            let queries = starts.windows(2).map(|pair| {
+                let ([first, first_at], [end, end_at]) = (pair[0], pair[1]);
+                let context =
+                    Points { x: &x[first * x_dim..end * x_dim], y: &y[first * outputs..end * outputs] };
+                Query { context, at: &at[first_at..end_at] }
+            });
+            let done = |found: usize| rows.start + (pass * rows.len() + found) / passes;
+            predictor
+                .predict_watched(queries, &mut |found| job.progress("predicting", done(found), targets.len()))
+        };
+        let runs = if outputs == y_dim {
+            vec![run(0, &y)?]
+        } else {
+            let column = |output: usize| y.iter().skip(output).step_by(y_dim).copied().collect::<Vec<_>>();
+            (0..y_dim).map(|output| run(output, &column(output))).collect::<Result<_, _>>()?
+        };
+        job.progress("predicting", rows.end, targets.len())?;
+        Ok(Predicted { runs, rows, places })
+    }
+}
+
+/// Appends a point with its first x measured from `origin`.
+pub fn push_from(origin: f64, point: &[f64], x: &mut Vec<f64>) {
+    x.push(point[0] - origin);
+    x.extend(&point[1..]);
+}
+
+/// A stray duplicate, such as the hour that daylight saving repeats, is not enough.
+fn repeats_like_several(dataset: &Dataset) -> bool {
+    (0..dataset.len()).any(|series| {
+        let points = || dataset.series(series).x.chunks(dataset.x_columns);
+        let repeats = points().zip(points().skip(1)).filter(|(a, b)| a == b).count();
+        repeats > 0 && repeats * 10 >= dataset.rows(series)
+    })
+}
+
+/// Predictions, found by a row's number among the targets and by the schema's y column.
+pub struct Predicted {
+    /// One for all outputs, or one for each.
+    runs: Vec<Predictions>,
+    pub rows: Range<usize>,
+    places: Vec<u32>,
+}
+
+impl Predicted {
+    /// `None` for a class column.
+    pub fn number(&self, row: usize, output: usize) -> Option<Distribution> {
+        let (run, target, output) = self.find(row, output);
+        run.distribution(target, output)
+    }
+
+    /// `None` for a column of numbers.
+    pub fn probabilities(&self, row: usize, output: usize) -> Option<&[f64]> {
+        let (run, target, output) = self.find(row, output);
+        run.probabilities(target, output)
+    }
+
+    /// Brings the next rows' predictions into the cache. Shuffled series scatter them, and a tight loop waits
+    /// for many at once where writing would wait for each.
+    pub fn prefetch(&self, row: usize) {
+        const AHEAD: usize = 64;
+        if row.is_multiple_of(AHEAD) {
+            for row in row..self.rows.end.min(row + AHEAD) {
+                std::hint::black_box(self.number(row, 0));
+            }
+        }
+    }
+
+    fn find(&self, row: usize, output: usize) -> (&Predictions, usize, usize) {
+        let target = self.places[row - self.rows.start] as usize;
+        match &self.runs[..] {
+            [all] => (all, target, output),
+            each => (&each[output], target, 0),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! What to draw of a prediction: the first few series and outputs, each on a fine grid of its own.
+
+use super::question::Question;
+use crate::model::extent;
+use crate::table::{Rows, XColumn};
+use crate::{Column, Distribution, Job, Predictor, Result};
+
+/// A map counts as two.
+const MOST_VIEWS: usize = 12;
+/// The least and most places along a curve, and the cells along each side of a map.
+const CURVE_PLACES: [usize; 2] = [400, 4000];
+const MAP_CELLS: usize = 60;
+/// A series with more points is shown only where its targets are.
+const LONG_SERIES: usize = 1000;
+
+/// What to draw of a prediction: curves along one x column, or maps over the first two, with any others held at the
+/// middle of their range.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Overview {
+    /// The x columns' names and axes.
+    pub x: Vec<Column>,
+    /// One for each output of each series shown.
+    pub views: Vec<View>,
+    /// How many series are shown, and how many there are.
+    pub series: [usize; 2],
+    /// The same for the outputs.
+    pub outputs: [usize; 2],
+    /// Whether the series are long records, predicted in windows.
+    pub windowed: bool,
+    /// Whether a curve has more readings than its grid can follow.
+    pub crowded: bool,
+}
+
+/// One output of one series, in an [`Overview`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct View {
+    /// The series' name; empty if it has none.
+    pub series: String,
+    /// The output's name and labels.
+    pub y: Column,
+    /// What is in view of each x column.
+    pub ranges: Vec<[f64; 2]>,
+    /// The places along a curve, or a map's cells along each of its two sides.
+    pub cells: Vec<usize>,
+    /// `[places, x columns]`: even places along a curve, or the middles of a map's cells.
+    pub at: Vec<f64>,
+    /// A number's distribution at each place.
+    pub numbers: Vec<Distribution>,
+    /// `[places, labels]`, for a class.
+    pub probabilities: Vec<f64>,
+    /// `[points, x columns]`: the observed points in view.
+    pub observed_x: Vec<f64>,
+    /// Their values, or their labels' indices.
+    pub observed_y: Vec<f64>,
+    /// From `sample`, some of its curves as pairs of x and y.
+    pub samples: Vec<Vec<(f64, f64)>>,
+}
+
+/// Gives [`View::samples`] for a series and an output.
+type Curves<'a> = &'a dyn Fn(usize, usize) -> Vec<Vec<(f64, f64)>>;
+
+impl Question<'_> {
+    pub fn overview(&self, job: &mut Job, predictor: &mut Predictor, curves: Curves) -> Result<Overview> {
+        let Self { schema, observed, .. } = self;
+        let (columns, outputs, all) = (schema.x.len(), schema.y.len(), self.rows().present_series());
+        let room = if columns > 1 { MOST_VIEWS / 2 } else { MOST_VIEWS };
+        let shown_outputs = outputs.min(room);
+        let shown = &all[..all.len().min(room / shown_outputs)];
+
+        let (mut views, mut crowded) = (Vec::new(), false);
+        for &series in shown {
+            let (ranges, points) = (self.ranges(series), observed.series(series));
+            let grid = self.grid(series, &ranges);
+            crowded |= grid.len() > CURVE_PLACES[1];
+            let predicted = observed.predict(job, predictor, &grid, 0..grid.len())?;
+            let in_view = |x: &[f64]| x.iter().zip(&ranges).all(|(x, [low, high])| (low..=high).contains(&x));
+            for output in 0..shown_outputs {
+                let values = points.y.chunks(outputs).map(|y| y[output]);
+                let seen = points.x.chunks(columns).zip(values).filter(|(x, y)| !y.is_nan() && in_view(x));
+                views.push(View {
+                    series: schema.name(series),
+                    y: schema.y[output].column(),
+                    ranges: ranges.clone(),
+                    cells: if columns > 1 { vec![MAP_CELLS; 2] } else { vec![grid.len()] },
+                    at: grid.x.clone(),
+                    numbers: (0..grid.len()).filter_map(|row| predicted.number(row, output)).collect(),
+                    probabilities: (0..grid.len())
+                        .filter_map(|row| predicted.probabilities(row, output))
+                        .flatten()
+                        .copied()
+                        .collect(),
+                    observed_x: seen.clone().flat_map(|(x, _)| x).copied().collect(),
+                    observed_y: seen.map(|(_, y)| y).collect(),
+                    samples: if columns > 1 { Vec::new() } else { curves(series, output) },
+                });
+            }
+        }
+        Ok(Overview {
+            x: schema.x.iter().map(XColumn::column).collect(),
+            views,
+            series: [shown.len(), all.len()],
+            outputs: [shown_outputs, outputs],
+            windowed: observed.window.is_some(),
+            crowded,
+        })
+    }
+
+    /// For each x column, that of the series' targets and context; where that is one place, that of training too.
+    fn ranges(&self, series: usize) -> Vec<[f64; 2]> {
+        let config = self.model.config();
+        let (context, columns) = (self.observed.series(series).x, self.rows().x_dim);
+        let long = self.observed.window.is_some() || context.len() / columns > LONG_SERIES;
+        let range = |column: usize| {
+            let rows = (0..self.rows().len()).filter(|&row| self.rows().series[row] as usize == series);
+            let own = extent(rows.map(|row| self.rows().x(row)[column])).unwrap_or_default();
+            let with = |range: [f64; 2], more: &mut dyn Iterator<Item = f64>| {
+                extent(more.chain(range)).unwrap_or(range)
+            };
+            let both = with(own, &mut context.iter().copied().skip(column).step_by(columns));
+            let trained = with(both, &mut config.x[column].range.into_iter().flatten().filter(|_| !long));
+            let wide =
+                [own, both, trained].into_iter().skip(usize::from(!long)).find(|[low, high]| low < high);
+            wide.unwrap_or([own[0] - config.x[column].spread, own[0] + config.x[column].spread])
+        };
+        (0..columns).map(range).collect()
+    }
+
+    /// Even places along one x column, or the middles of a map's cells.
+    fn grid(&self, series: usize, ranges: &[[f64; 2]]) -> Rows {
+        let along =
+            |column: usize, share: f64| ranges[column][0] + share * (ranges[column][1] - ranges[column][0]);
+        let mut grid = Rows::new(ranges.len(), 0);
+        if let [[low, high]] = ranges {
+            let inside = self.observed.series(series).x.iter().filter(|x| (low..=high).contains(x)).count();
+            let places = (2 * inside).clamp(CURVE_PLACES[0], CURVE_PLACES[1]);
+            grid.x.extend((0..=places).map(|place| along(0, place as f64 / places as f64)));
+        } else {
+            for cell in 0..MAP_CELLS * MAP_CELLS {
+                let shares =
+                    [cell % MAP_CELLS, cell / MAP_CELLS].map(|i| (i as f64 + 0.5) / MAP_CELLS as f64);
+                grid.x.extend(
+                    (0..ranges.len()).map(|column| along(column, *shares.get(column).unwrap_or(&0.5))),
+                );
+            }
+        }
+        grid.series = vec![series as u32; grid.x.len() / ranges.len()];
+        grid
+    }
+}

@@ -1,0 +1,90 @@
+//! The verb `predict`.
+
+use super::question::Question;
+use super::results::{Quantile, Results};
+use crate::model::Shape;
+use crate::table::Sink;
+use crate::{Columns, Event, Job, Model, Result, Table, Tabular, Targets};
+
+/// Predicted values held at once. Beyond it, targets go in blocks and their contexts are encoded again for each.
+const BLOCK_VALUES: usize = 1 << 24;
+
+/// What [`Job::predict`] is asked. Start from the default and set what differs.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct PredictOptions<'a> {
+    /// The table's columns. A model of one output takes several `y`, and predicts each on its own.
+    pub columns: Columns,
+    /// Where to predict.
+    pub targets: Targets<'a>,
+    /// Adds `<y>_filled` at the observed rows: the reading where there is one, else the prediction. Implied by
+    /// [`Targets::Every`] and by a model with a window.
+    pub fill: bool,
+    /// Adds `<y>_q<P>` for each of these probabilities.
+    pub quantiles: Vec<f64>,
+    /// Whether to send an [`Event::Overview`].
+    pub overview: bool,
+}
+
+impl Job<'_> {
+    /// Predicts each series of `observed` from its own rows. The result has the targets' rows and columns, and then
+    /// `<y>_mean` and `<y>_sd` for each numeric output, or `<y>_class` and `<y>_p_<label>` for a class.
+    pub fn predict(
+        &mut self,
+        model: &Model,
+        observed: &dyn Tabular,
+        options: &PredictOptions,
+    ) -> Result<Table> {
+        Table::collect(|out| predict(self, model, observed, options, out))
+    }
+
+    /// [`predict`](Self::predict), written as CSV while it goes, for results too large to hold. Nothing is written
+    /// until the input has proved good. Needs the feature `csv`.
+    #[cfg(feature = "csv")]
+    pub fn predict_csv(
+        &mut self,
+        model: &Model,
+        observed: &dyn Tabular,
+        options: &PredictOptions,
+        out: &mut dyn std::io::Write,
+    ) -> Result<()> {
+        let mut csv = crate::table::CsvWriter::new(out);
+        predict(self, model, observed, options, &mut csv)?;
+        csv.finish()
+    }
+}
+
+fn predict(
+    job: &mut Job,
+    model: &Model,
+    table: &dyn Tabular,
+    options: &PredictOptions,
+    out: &mut dyn Sink,
+) -> Result<()> {
+    let quantiles = options.quantiles.iter().copied().map(Quantile::new).collect::<Result<Vec<_>>>()?;
+    let schema = options.columns.schema_for_each_y(model.config())?;
+    let question = Question::read(job, model, schema, table)?.at(job, &options.targets)?;
+    let (Question { schema, observed, targets, .. }, rows) = (&question, question.rows());
+    let fill = options.fill || matches!(options.targets, Targets::Every(_)) || observed.window.is_some();
+    let results = Results::new(schema, &quantiles, fill && rows.y_dim > 0);
+
+    let mut predictor = question.start(job)?;
+    if options.overview {
+        let overview = question.overview(job, &mut predictor, &|_, _| Vec::new())?;
+        job.tell(Event::Overview(&overview));
+    }
+    let values = Shape::of(model.config()).decoder_outputs() * schema.y.len() / model.config().y.len();
+    let block = (BLOCK_VALUES / values).max(1);
+    let mut predict_from = |job: &mut Job, row: usize| {
+        observed.predict(job, &mut predictor, rows, row..rows.len().min(row + block))
+    };
+    let mut predicted = predict_from(job, 0)?;
+    results.write_header(job, out, &targets.header(schema))?;
+    targets.write_rows(schema, out, |row, out| {
+        if row == predicted.rows.end {
+            predicted = predict_from(job, row)?;
+        }
+        predicted.prefetch(row);
+        results.write(out, &predicted, row, rows.y(row))
+    })
+}

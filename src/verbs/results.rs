@@ -1,0 +1,110 @@
+//! The columns that `predict` adds.
+
+use super::observed::Predicted;
+use crate::error::require;
+use crate::predict::standard_quantile;
+use crate::table::{Schema, Sink, YColumn, YKind};
+use crate::text::quoted;
+use crate::{Job, Result, WarningKind};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Quantile {
+    probability: f64,
+    /// The standard normal's quantile.
+    z: f64,
+}
+
+impl Quantile {
+    pub fn new(probability: f64) -> Result<Self> {
+        let z = standard_quantile(probability);
+        require!(
+            !z.is_nan(),
+            Usage,
+            "a quantile takes a probability between 0 and 1, such as 0.05, not {probability}"
+        );
+        Ok(Self { probability, z })
+    }
+}
+
+/// Each output's mean and sd, or class and probabilities; then each one's quantiles and filled value, if asked for.
+pub struct Results<'a> {
+    outputs: &'a [YColumn],
+    quantiles: &'a [Quantile],
+    fill: bool,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(schema: &'a Schema, quantiles: &'a [Quantile], fill: bool) -> Self {
+        Self { outputs: &schema.y, quantiles, fill }
+    }
+
+    pub fn write_header(&self, job: &mut Job, out: &mut dyn Sink, before: &[String]) -> Result<()> {
+        let (mut names, mut extras) = (Vec::new(), Vec::new());
+        for YColumn { name, kind } in self.outputs {
+            if let YKind::Class(labels) = kind {
+                names.push(format!("{name}_class"));
+                names.extend(labels.iter().map(|label| format!("{name}_p_{label}")));
+            } else {
+                names.extend([format!("{name}_mean"), format!("{name}_sd")]);
+                extras.extend(
+                    self.quantiles.iter().map(|quantile| format!("{name}_q{}", quantile.probability)),
+                );
+            }
+            extras.extend(self.fill.then(|| format!("{name}_filled")));
+        }
+        names.append(&mut extras);
+        if let Some(name) = names.iter().find(|name| before.contains(name)) {
+            job.warn(
+                WarningKind::Result,
+                format_args!(
+                    "the input already has a column {}; the last of that name is the new one",
+                    quoted(name)
+                ),
+            );
+        }
+        out.header(&[before, &names].concat())
+    }
+
+    /// `readings` are the row's own y values, which only filling uses.
+    pub fn write(
+        &self,
+        out: &mut dyn Sink,
+        predicted: &Predicted,
+        row: usize,
+        readings: &[f64],
+    ) -> Result<()> {
+        for (output, y) in self.outputs.iter().enumerate() {
+            if let Some(found) = predicted.number(row, output) {
+                out.number(found.mean())?;
+                out.number(found.sd())?;
+            } else if let (YKind::Class(labels), Some(chances)) =
+                (&y.kind, predicted.probabilities(row, output))
+            {
+                out.text(labels.get(likeliest(chances)))?;
+                chances.iter().try_for_each(|&chance| out.number(chance))?;
+            }
+        }
+        for (output, y) in self.outputs.iter().enumerate().filter(|_| self.fill || !self.quantiles.is_empty())
+        {
+            let reading = readings.get(output).copied().filter(|reading| !reading.is_nan());
+            if let Some(found) = predicted.number(row, output) {
+                let filled = self.fill.then(|| reading.unwrap_or(found.mean()));
+                self.quantiles
+                    .iter()
+                    .map(|q| found.at(q.z))
+                    .chain(filled)
+                    .try_for_each(|value| out.number(value))?;
+            } else if let (YKind::Class(labels), Some(chances)) =
+                (&y.kind, predicted.probabilities(row, output))
+                && self.fill
+            {
+                out.text(labels.get(reading.map_or_else(|| likeliest(chances), |label| label as usize)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn likeliest(probabilities: &[f64]) -> usize {
+    (0..probabilities.len()).min_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a])).unwrap_or(0)
+}

@@ -1,0 +1,224 @@
+//! The verb `sample`: whole plausible curves.
+
+use super::observed::{Observed, push_from};
+use super::question::Question;
+use crate::error::require;
+use crate::predict::chain::{self, Chain, Step};
+use crate::table::{Rows, Sink, YKind};
+use crate::{
+    Columns, Error, Event, Job, Model, Points, Predictor, Query, Random, Result, Table, Tabular, Targets,
+};
+
+/// Targets times samples times outputs.
+const MAX_VALUES: usize = 50_000_000;
+/// Context rows and targets of the chains that run side by side.
+const BLOCK_ROWS: usize = 1 << 16;
+const MAX_SAMPLES: usize = 10_000;
+const PLOTTED_SAMPLES: usize = 8;
+
+/// What [`Job::sample`] is asked. Start from the default and set what differs.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SampleOptions<'a> {
+    /// The table's columns.
+    pub columns: Columns,
+    /// Where to draw. At the observed rows, readings stay and missing values are drawn.
+    pub targets: Targets<'a>,
+    /// Curves for each series: 1 to 10,000. Default 5.
+    pub samples: usize,
+    /// Fixes the draws. Default 0.
+    pub seed: u64,
+    /// Whether to send an [`Event::Overview`], with the first few curves.
+    pub overview: bool,
+}
+
+impl Default for SampleOptions<'_> {
+    fn default() -> Self {
+        Self { columns: Columns::default(), targets: Targets::Observed, samples: 5, seed: 0, overview: false }
+    }
+}
+
+impl Job<'_> {
+    /// Draws whole curves through each series of `observed`, noise included. The result has the targets' rows and
+    /// columns, and then a curve in each of `<y>_1`, `<y>_2`, ...
+    pub fn sample(
+        &mut self,
+        model: &Model,
+        observed: &dyn Tabular,
+        options: &SampleOptions,
+    ) -> Result<Table> {
+        Table::collect(|out| sample(self, model, observed, options, out))
+    }
+
+    /// [`sample`](Self::sample), written as CSV without a copy in memory. Needs the feature `csv`.
+    #[cfg(feature = "csv")]
+    pub fn sample_csv(
+        &mut self,
+        model: &Model,
+        observed: &dyn Tabular,
+        options: &SampleOptions,
+        out: &mut dyn std::io::Write,
+    ) -> Result<()> {
+        let mut csv = crate::table::CsvWriter::new(out);
+        sample(self, model, observed, options, &mut csv)?;
+        csv.finish()
+    }
+}
+
+fn sample(
+    job: &mut Job,
+    model: &Model,
+    table: &dyn Tabular,
+    options: &SampleOptions,
+    out: &mut dyn Sink,
+) -> Result<()> {
+    let count = options.samples;
+    require!((1..=MAX_SAMPLES).contains(&count), Usage, "ask for 1 to {MAX_SAMPLES} samples, not {count}");
+    let schema = options.columns.schema(model.config())?;
+    let question = Question::read(job, model, schema, table)?.at(job, &options.targets)?;
+    let mut samples = Samples::new(&question.observed, question.rows(), count)?;
+    let mut predictor = question.start(job)?;
+    samples.draw(job, &mut predictor, options.seed)?;
+    if options.overview {
+        let overview =
+            question.overview(job, &mut predictor, &|series, output| samples.lines(series, output))?;
+        job.tell(Event::Overview(&overview));
+    }
+    samples.write(out, &question)
+}
+
+struct Samples<'a> {
+    observed: &'a Observed,
+    targets: &'a Rows,
+    count: usize,
+    outputs: usize,
+    /// `[targets, samples, outputs]`. A target's own reading stands in every sample.
+    values: Vec<f64>,
+}
+
+/// One sample of the rows of a series that share a context.
+#[derive(Clone, Copy)]
+struct Stretch<'a> {
+    sample: usize,
+    rows: &'a [usize],
+    /// The rows of the series' window before, which are drawn by now.
+    before: &'a [usize],
+}
+
+impl<'a> Samples<'a> {
+    fn new(observed: &'a Observed, targets: &'a Rows, count: usize) -> Result<Self> {
+        let (rows, outputs) = (targets.len(), observed.dataset.outputs);
+        Error::limit(rows.saturating_mul(count * outputs), MAX_VALUES, || {
+            format!(
+                "{count} samples of {rows} rows and {outputs} outputs are more than the limit of {MAX_VALUES} values"
+            )
+        })?;
+        let reading = |index: usize| targets.y(index / (count * outputs)).get(index % outputs).copied();
+        let values = (0..rows * count * outputs).map(|index| reading(index).unwrap_or(f64::NAN)).collect();
+        Ok(Self { observed, targets, count, outputs, values })
+    }
+
+    fn index(&self, row: usize, sample: usize, output: usize) -> usize {
+        (row * self.count + sample) * self.outputs + output
+    }
+
+    /// The windows of a record are drawn in turn, each given the last, so that a curve runs on across their edges.
+    fn draw(&mut self, job: &mut Job, predictor: &mut Predictor, seed: u64) -> Result<()> {
+        let (observed, targets) = (self.observed, self.targets);
+        let is_open = |row: &usize| targets.y_dim == 0 || targets.y(*row).iter().any(|y| y.is_nan());
+        let (series_of, origin) =
+            (|row: &usize| targets.series[*row], |row: &usize| observed.origin(targets.x(*row)[0]));
+        let mut open: Vec<usize> = (0..targets.len()).filter(is_open).collect();
+        require!(
+            !open.is_empty(),
+            Input,
+            "there is nothing to draw: give --grid or --at, or leave cells empty"
+        );
+        open.sort_by(|a, b| series_of(a).cmp(&series_of(b)).then(origin(a).total_cmp(&origin(b))));
+
+        let mut turns: Vec<Vec<Stretch>> = Vec::new();
+        for series in open.chunk_by(|a, b| series_of(a) == series_of(b)) {
+            let mut before: &[usize] = &[];
+            for (turn, rows) in series.chunk_by(|a, b| origin(a) == origin(b)).enumerate() {
+                turns.resize(turns.len().max(turn + 1), Vec::new());
+                turns[turn].extend((0..self.count).map(|sample| Stretch { sample, rows, before }));
+                before = rows;
+            }
+        }
+        for turn in turns {
+            let (mut block, mut rows) = (Vec::new(), 0);
+            for (index, &stretch) in turn.iter().enumerate() {
+                // A stream of its own, so that a sample is the same whatever their number.
+                let mut random = Random::new(seed, (stretch.rows[0] as u64) << 16 | stretch.sample as u64);
+                let (x, y, at) = self.points(stretch);
+                let query = Query { context: Points { x: &x, y: &y }, at: &at };
+                block.push((Chain::new(predictor.model().config(), query, &mut random), (stretch, random)));
+                rows += (x.len() + at.len()) / targets.x_dim;
+                if rows >= BLOCK_ROWS || index + 1 == turn.len() {
+                    let (mut chains, mut stretches): (Vec<_>, Vec<_>) =
+                        std::mem::take(&mut block).into_iter().unzip();
+                    chain::run(job, predictor, &mut chains, |step| {
+                        self.settle(&mut stretches[step.chain], step)
+                    })?;
+                    rows = 0;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The context's x and y, and the targets' x.
+    fn points(&self, Stretch { sample, rows, before }: Stretch) -> (Vec<f64>, Vec<f64>, Vec<f64>) {
+        let (targets, origin) = (self.targets, self.observed.origin(self.targets.x(rows[0])[0]));
+        let (mut x, mut y, mut at) = (Vec::new(), Vec::new(), Vec::new());
+        self.observed.context(targets.series[rows[0]] as usize, origin, &mut x, &mut y);
+        for &row in before.iter().filter(|&&row| self.observed.sees(origin, targets.x(row)[0])) {
+            push_from(origin, targets.x(row), &mut x);
+            let drawn = |output| targets.y(row).get(output).is_none_or(|y: &f64| y.is_nan());
+            y.extend(
+                (0..self.outputs)
+                    .map(|i| if drawn(i) { self.values[self.index(row, sample, i)] } else { f64::NAN }),
+            );
+        }
+        rows.iter().for_each(|&row| push_from(origin, targets.x(row), &mut at));
+        (x, y, at)
+    }
+
+    fn settle(&mut self, (stretch, random): &mut (Stretch, Random), step: Step) -> f64 {
+        let index = self.index(stretch.rows[step.target], stretch.sample, step.output);
+        if !self.values[index].is_nan() {
+            // A reading is in the context already.
+            return f64::NAN;
+        }
+        let (z, share) = (random.normal(), random.uniform(0.0, 1.0));
+        self.values[index] = step.predictions.value_at(step.row, step.output, z, share);
+        self.values[index]
+    }
+
+    fn lines(&self, series: usize, output: usize) -> Vec<Vec<(f64, f64)>> {
+        let x = |row: &usize| self.targets.x(*row)[0];
+        let mut rows: Vec<usize> =
+            (0..self.targets.len()).filter(|&row| self.targets.series[row] as usize == series).collect();
+        rows.sort_by(|a, b| x(a).total_cmp(&x(b)));
+        let line =
+            |sample| rows.iter().map(|row| (x(row), self.values[self.index(*row, sample, output)])).collect();
+        (0..self.count.min(PLOTTED_SAMPLES)).map(line).collect()
+    }
+
+    fn write(&self, out: &mut dyn Sink, Question { schema, targets, .. }: &Question) -> Result<()> {
+        let names =
+            schema.y.iter().flat_map(|y| (1..=self.count).map(move |sample| format!("{}_{sample}", y.name)));
+        out.header(&targets.header(schema).into_iter().chain(names).collect::<Vec<_>>())?;
+        targets.write_rows(schema, out, |row, out| {
+            for (output, y) in schema.y.iter().enumerate() {
+                for value in (0..self.count).map(|sample| self.values[self.index(row, sample, output)]) {
+                    match &y.kind {
+                        YKind::Class(labels) => out.text(labels.get(value as usize))?,
+                        _ => out.number(value)?,
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}

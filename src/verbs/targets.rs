@@ -1,0 +1,230 @@
+//! Where to predict, and the cells that stand before the predictions in each row of the output.
+
+use super::every;
+use crate::error::{bail, require};
+use crate::table::{Cell, MAX_MADE_ROWS, OpenTable, Rows, Schema, Sink};
+use crate::text::listed;
+use crate::{Axis, Error, Grid, Job, Length, Result, Tabular};
+
+/// Where a verb predicts.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub enum Targets<'a> {
+    /// At the observed table's own rows, so that its missing values get predictions.
+    #[default]
+    Observed,
+    /// At the rows of another table. Any y values in it are ignored.
+    At(&'a dyn Tabular),
+    /// For each series, at every combination of these places: one grid for each x column.
+    Grid(Vec<Grid>),
+    /// At the observed rows, and at a new one wherever a row is absent at this spacing.
+    Every(Length),
+}
+
+pub struct Places<'a> {
+    /// In the order of the output. They have y values only if they are the observed rows.
+    pub rows: Rows,
+    origin: Origin<'a>,
+}
+
+enum Origin<'a> {
+    /// The rows of a table, among which those numbered in `added` are new.
+    Table {
+        table: OpenTable<'a>,
+        added: Vec<u32>,
+    },
+    Grid {
+        named: bool,
+    },
+}
+
+/// A table without the series column is one series, which can only be the other's one series. `rows` are those of
+/// `table`, read after the `observed_series` of `observed`.
+pub fn match_series(
+    schema: &Schema,
+    observed: &OpenTable,
+    observed_series: usize,
+    table: &OpenTable,
+    rows: &mut Rows,
+) -> Result<()> {
+    let (named, unnamed, count) = match (schema.has_series(observed), schema.has_series(table)) {
+        (true, false) => (observed, table, observed_series),
+        (false, true) => (table, observed, schema.names.len() - observed_series),
+        _ => return Ok(()),
+    };
+    if observed_series > 0 && rows.len() > 0 {
+        let (named, unnamed, columns) = (named.name, unnamed.name, listed(&schema.series));
+        require!(
+            count == 1,
+            Input,
+            "{named} has {count} series, but {unnamed} has no column {columns} to tell them apart"
+        );
+        rows.series.fill(0);
+    }
+    Ok(())
+}
+
+fn grid_rows(grids: &[Grid], schema: &mut Schema) -> Result<Rows> {
+    if grids.len() != schema.x.len() {
+        let names = listed(schema.x.iter().map(|x| &x.name));
+        bail!(Usage, "give one --grid for each x column: {names}");
+    }
+    if schema.names.len() == 0 {
+        schema.names.number("");
+    }
+    let places = grids.iter().fold(1usize, |count, grid| count.saturating_mul(grid.count));
+    let series = schema.names.len();
+    Error::limit(places.saturating_mul(series), MAX_MADE_ROWS, || {
+        format!(
+            "--grid makes {places} rows for each of {series} series, more than the limit of {MAX_MADE_ROWS} in all"
+        )
+    })?;
+    let axes = grids.iter().zip(&mut schema.x).map(|(grid, x)| grid.places(x)).collect::<Result<Vec<_>>>()?;
+    let mut rows = Rows::new(axes.len(), 0);
+    for row in 0..places * series {
+        rows.series.push((row / places) as u32);
+        // The last column runs fastest.
+        let mut stride = places;
+        for axis in &axes {
+            stride /= axis.len();
+            rows.x.push(axis[row / stride % axis.len()]);
+        }
+    }
+    Ok(rows)
+}
+
+impl<'a> Places<'a> {
+    pub fn of_table(table: OpenTable<'a>, rows: Rows) -> Self {
+        Self { rows, origin: Origin::Table { table, added: Vec::new() } }
+    }
+
+    /// Rows that come from no table.
+    pub fn made(rows: Rows, schema: &Schema) -> Self {
+        let named = rows.series.first().is_some_and(|&series| !schema.names.get(series as usize).is_empty());
+        Self { rows, origin: Origin::Grid { named } }
+    }
+
+    /// The places that `targets` asks for, where these are the observed rows.
+    pub fn replaced(self, job: &mut Job, targets: &Targets<'a>, schema: &mut Schema) -> Result<Self> {
+        let Self { rows, origin: Origin::Table { table, .. } } = self else { return Ok(self) };
+        match targets {
+            Targets::Observed => Ok(Self::of_table(table, rows)),
+            Targets::At(at) => {
+                drop(rows);
+                let observed_series = schema.names.len();
+                let (at, mut rows) = schema.read_targets(job, *at)?;
+                match_series(schema, &table, observed_series, &at, &mut rows)?;
+                Ok(Self::of_table(at, rows))
+            }
+            Targets::Grid(grids) => Ok(Self::made(grid_rows(grids, schema)?, schema)),
+            Targets::Every(step) => {
+                let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
+                let (rows, added) = every::add_absent_rows(&rows, step.along(x, "--every")?)?;
+                Ok(Self { rows, origin: Origin::Table { table, added } })
+            }
+        }
+    }
+
+    /// The names of the cells that [`Self::write_rows`] starts each row with.
+    pub fn header(&self, schema: &Schema) -> Vec<String> {
+        match &self.origin {
+            Origin::Table { table, .. } => table.header.clone(),
+            Origin::Grid { named } => schema
+                .series
+                .iter()
+                .filter(|_| *named)
+                .chain(schema.x.iter().map(|x| &x.name))
+                .cloned()
+                .collect(),
+        }
+    }
+
+    /// Writes each row's own cells, lets `rest` add to them given the row's number, and ends the row.
+    pub fn write_rows(
+        &self,
+        schema: &Schema,
+        out: &mut dyn Sink,
+        mut rest: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
+    ) -> Result<()> {
+        let finish = |row: usize, out: &mut dyn Sink| rest(row, out).and_then(|()| out.end_row());
+        match &self.origin {
+            Origin::Table { table, added } => self.write_typed(schema, table, added, out, finish),
+            Origin::Grid { named } => self.write_grid(schema, *named, out, finish),
+        }
+    }
+
+    fn write_typed(
+        &self,
+        schema: &Schema,
+        table: &OpenTable,
+        added: &[u32],
+        out: &mut dyn Sink,
+        mut finish: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
+    ) -> Result<()> {
+        let series = schema.series_columns(table)?;
+        let (x, axis) = (table.column(&schema.x[0].name)?, schema.x[0].axis.unwrap_or(Axis::Number));
+        let (mut added, whole_days) = (added.iter().peekable(), self.whole_days(schema));
+        let mut pass = table.pass();
+        let mut row = 0;
+        while row < self.rows.len() {
+            let Some(typed) = pass.next_row()? else {
+                bail!(Input, "{} changed while it was read", table.name)
+            };
+            for (column, mut cell) in typed.cells().enumerate() {
+                if let Cell::Number { whole_days: own, .. } = &mut cell
+                    && column == x
+                {
+                    *own = whole_days[0];
+                }
+                out.push(cell)?;
+            }
+            finish(row, out)?;
+            row += 1;
+            // An added row takes its series' name, and the style of its x, from the row that it follows.
+            while added.next_if_eq(&&(row as u32)).is_some() {
+                let value = self.rows.x[row];
+                for (column, cell) in typed.cells().enumerate() {
+                    match cell {
+                        Cell::Text(text) if column == x => out.text(&axis.format_like(value, text.trim()))?,
+                        Cell::Number { axis, .. } if column == x => {
+                            out.push(Cell::Number { value, axis, whole_days: whole_days[0] })?
+                        }
+                        _ => out.push(if series.contains(&column) { cell } else { cell.blank() })?,
+                    }
+                }
+                finish(row, out)?;
+                row += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// For each x column, whether it holds dates that need no time.
+    fn whole_days(&self, schema: &Schema) -> Vec<bool> {
+        let is_time = |column: usize| schema.x[column].axis.is_some_and(|axis| !axis.is_number());
+        (0..self.rows.x_dim)
+            .map(|column| is_time(column) && Axis::whole_days(self.rows.x_values(column)))
+            .collect()
+    }
+
+    fn write_grid(
+        &self,
+        schema: &Schema,
+        named: bool,
+        out: &mut dyn Sink,
+        mut finish: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
+    ) -> Result<()> {
+        let (rows, whole_days) = (&self.rows, self.whole_days(schema));
+        for row in 0..rows.len() {
+            schema
+                .name_cells(rows.series[row] as usize)
+                .filter(|_| named)
+                .try_for_each(|name| out.text(name))?;
+            for ((&value, column), &whole_days) in rows.x(row).iter().zip(&schema.x).zip(&whole_days) {
+                out.push(Cell::Number { value, axis: column.axis.unwrap_or_default(), whole_days })?;
+            }
+            finish(row, out)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! The verb `train`. Each kind of data proposes a recipe, and a [`Run`] applies the settings to it and trains.
+
+mod settings;
+mod table;
+
+use std::time::Instant;
+
+pub use self::settings::TrainSettings;
+use crate::error::require;
+use crate::model::DATA_NOTE;
+use crate::model::config::check_context_sizes;
+use crate::text::printable;
+use crate::train::recipe;
+use crate::{
+    Checkpoint, Config, Episode, Error, Event, Job, Model, Protocol, Report, Result, Scores, Source, Tabular,
+    TrainOptions, Trainer, WarningKind, score,
+};
+
+/// Fine-tuning takes this share of the recipe's rate, so as not to undo what was learned.
+const FINE_TUNING_RATE: f64 = 0.25;
+
+/// What training gives.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Trained {
+    /// The weights that did best on the held-out series, or with none the last.
+    pub model: Model,
+    /// The losses over the run.
+    pub history: Vec<Report>,
+    /// On the held-out series, which also chose the weights, beside baselines.
+    pub scores: Option<Scores>,
+    /// If the run was cancelled, what to [resume](TrainSettings::resume) from. The model is then the best so far.
+    pub unfinished: Option<Checkpoint>,
+}
+
+impl Job<'_> {
+    /// Learns from a table of many series or, with a [window](TrainSettings::window), from long records. The same
+    /// settings on the same device give the same model, whatever the order of the rows.
+    pub fn train(&mut self, data: &dyn Tabular, settings: &TrainSettings) -> Result<Trained> {
+        table::train(self, data, settings)
+    }
+
+    /// Learns from generated curves.
+    pub fn train_on_curves(&mut self, protocol: Protocol, settings: &TrainSettings) -> Result<Trained> {
+        settings.refuse_columns()?;
+        require!(settings.context.is_none(), Usage, "a protocol draws its own contexts: leave out --context");
+        let (config, options) = recipe::for_gp(protocol, settings.aggregate);
+        Run::new(settings, config, options, format!("--gp {}", protocol.name()))?.fit(self, &protocol, &[])
+    }
+}
+
+impl TrainSettings {
+    /// For data that is no table.
+    pub(crate) fn refuse_columns(&self) -> Result<()> {
+        let unset = self.columns == Default::default()
+            && self.window.is_none()
+            && self.categorical.is_empty()
+            && self.log.is_empty();
+        require!(unset, Usage, "columns, --window, --categorical and --log are for training on a table");
+        Ok(())
+    }
+}
+
+/// A run whose configuration and options are settled, which the source of series may depend on.
+pub struct Run<'a> {
+    settings: &'a TrainSettings,
+    pub model: Model,
+    pub options: TrainOptions,
+}
+
+impl<'a> Run<'a> {
+    /// Applies the settings to a recipe. `data` describes the training data well enough to tell it from other data.
+    pub fn new(
+        settings: &'a TrainSettings,
+        mut config: Config,
+        mut options: TrainOptions,
+        data: String,
+    ) -> Result<Self> {
+        settings.context.map_or(Ok(()), check_context_sizes)?;
+        config.notes.insert(DATA_NOTE.into(), data);
+        if let Some(init) = &settings.init {
+            config = fine_tuned(init.config(), config)?;
+            options.rate *= FINE_TUNING_RATE;
+        }
+        if let Some(checkpoint) = &settings.resume {
+            return Self::resumed(settings, checkpoint, &config);
+        }
+        settings.apply(&mut config, &mut options);
+        let model = match &settings.init {
+            Some(init) => init.with_config(config)?,
+            None => Model::new(config, options.seed)?,
+        };
+        Ok(Self { settings, model, options })
+    }
+
+    /// The checkpoint's own settings hold, whatever the defaults are by now; those given may only repeat them.
+    fn resumed(settings: &'a TrainSettings, checkpoint: &Checkpoint, wanted: &Config) -> Result<Self> {
+        let (model, options) = (checkpoint.model().clone(), checkpoint.options().clone());
+        let data = model.config().notes.get(DATA_NOTE);
+        let kinds = |config: &Config| config.y.iter().map(|y| (y.log, y.labels.clone())).collect::<Vec<_>>();
+        require!(
+            data == wanted.notes.get(DATA_NOTE) && kinds(model.config()) == kinds(wanted),
+            CannotResume,
+            "it was trained on other data or columns ({}); repeat that command, or leave out --resume",
+            printable(data.map_or("unknown", String::as_str))
+        );
+        let (mut given_config, mut given_options) = (model.config().clone(), options.clone());
+        settings.apply(&mut given_config, &mut given_options);
+        require!(
+            (&given_config, &given_options) == (model.config(), &options),
+            CannotResume,
+            "it was started with other flags; repeat that command, or leave out --resume"
+        );
+        Ok(Self { settings, model, options })
+    }
+
+    /// Trains to the end, or until the job is cancelled.
+    pub fn fit(self, job: &mut Job, source: &dyn Source, validation: &[Episode]) -> Result<Trained> {
+        let trainer = match &self.settings.resume {
+            Some(checkpoint) => Trainer::resume(job.device(), checkpoint.clone(), source)?,
+            None => Trainer::new(job.device(), &self.model, source, self.options)?,
+        };
+        let mut trainer = trainer.validate_on(validation)?;
+        job.announce();
+        if trainer.step() > 0 {
+            job.note(format_args!("resuming at step {}", trainer.step()));
+        }
+        let mut due = self.settings.checkpoint_every.map(|every| (every, Instant::now()));
+        let finished = loop {
+            let remains = trainer.advance()?;
+            let (done, total, history) = (trainer.step(), trainer.options().steps, trainer.history());
+            job.tell(Event::Progress { task: "training", done, total, history });
+            if !remains || job.go_on().is_err() {
+                break !remains;
+            }
+            if let Some((every, saved)) = &mut due
+                && saved.elapsed() >= *every
+            {
+                job.tell(Event::Checkpoint(&trainer.checkpoint()?));
+                *saved = Instant::now();
+            }
+        };
+        let last = trainer.checkpoint()?;
+        Ok(Trained {
+            model: last.model().clone(),
+            history: trainer.history().to_vec(),
+            scores: None,
+            unfinished: (!finished).then_some(last),
+        })
+    }
+}
+
+impl Trained {
+    /// Adds the scores; see [`score::summarise`]. A finished model is worth more than they are, so this cannot fail.
+    pub(crate) fn scored(
+        mut self,
+        job: &mut Job,
+        training: &dyn Source,
+        validation: &[Episode],
+        held_out: usize,
+    ) -> Self {
+        if self.unfinished.is_none() {
+            match score::summarise(job, &self.model, training, validation, held_out) {
+                Ok(scores) => self.scores = scores,
+                Err(Error::Cancelled) => {}
+                Err(error) => {
+                    job.warn(WarningKind::Result, format_args!("the new model cannot be scored: {error}"))
+                }
+            }
+        }
+        self
+    }
+}
+
+/// The network of `init` on the columns of `fresh`. A column keeps its scaling unless the new data does not fit it.
+fn fine_tuned(init: &Config, fresh: Config) -> Result<Config> {
+    let mut config = init.clone();
+    let (x, y) = (init.x.len(), init.y.len());
+    require!(
+        (x, y) == (fresh.x.len(), fresh.y.len()),
+        Input,
+        "the model of --init has {x} x and {y} y columns, unlike this data"
+    );
+    for (old, new) in config.x.iter_mut().chain(&mut config.y).zip(fresh.x.into_iter().chain(fresh.y)) {
+        let fits = (new.centre - old.centre).abs() < 5.0 * old.spread
+            && (0.1..10.0).contains(&(new.spread / old.spread));
+        if fits {
+            old.range = old.range.zip(new.range).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).or(new.range);
+            (old.name, old.axis) = (new.name, new.axis);
+        } else {
+            *old = new;
+        }
+    }
+    (config.context_sizes, config.notes) = (fresh.context_sizes, fresh.notes);
+    (config.series, config.window, config.na) = (fresh.series, fresh.window, fresh.na);
+    Ok(config)
+}

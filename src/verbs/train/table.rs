@@ -1,0 +1,156 @@
+//! Training on a table: reading it into series, and holding some out.
+
+use super::{Run, TrainSettings, Trained};
+use crate::data::{Dataset, GapSampler, Sampler, Window};
+use crate::error::{bail, require};
+use crate::model::config::check_window;
+use crate::table::{Names, Rows, Schema, XColumn, YColumn, YKind, same_name, trimmed};
+use crate::text::{listed, quoted};
+use crate::train::recipe::{self, TableRecipe};
+use crate::{Column, Config, Job, Result, Source, Tabular};
+
+pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Trained> {
+    let init = settings.init.as_ref().map(|init| init.config());
+    require!(
+        init.is_none() || (settings.categorical.is_empty() && settings.log.is_empty()),
+        Usage,
+        "the model of --init keeps its kinds of output: leave out --categorical and --log"
+    );
+    let mut schema = init.map_or_else(|| new_schema(settings), |init| settings.columns.schema(init))?;
+    let (file, records) = read(job, &mut schema, data)?;
+    let length = settings.window.map(|length| length.along(&schema.x[0], "--window")).transpose()?;
+    length.map_or(Ok(()), check_window)?;
+    let window = length.map(Window).or(init.and_then(Window::of));
+    let (dataset, places) = match window {
+        Some(window) => window.cut(&{ records }),
+        None => (records, Vec::new()),
+    };
+    check_enough(&dataset, &file, window)?;
+
+    let (x, y) =
+        (schema.x.iter().map(XColumn::column).collect(), schema.y.iter().map(YColumn::column).collect());
+    let mut recipe = recipe::for_table(&dataset, x, y, settings.aggregate);
+    if window.is_some() {
+        recipe::adapt_to_windows(&mut recipe, &dataset, job);
+    }
+    let TableRecipe { mut config, options, mut sampling, validation_episodes } = recipe;
+    (config.series, config.na) = (schema.series, schema.options.na);
+    config.window = window.map(|Window(length)| length);
+    let run = Run::new(settings, config, options, describe(&dataset))?;
+
+    let seed = run.options.seed;
+    if let Some([least, most]) = run.model.config().context_sizes {
+        sampling.context = [least.max(1), most];
+    }
+    let sampler = |series| Sampler { dataset: &dataset, series, sampling };
+    let (training, held_out) = match window {
+        Some(_) => recipe::hold_out_last(&places),
+        None => recipe::hold_out(dataset.len(), seed),
+    };
+    let held_out_count = held_out.len();
+    let (source, validation): (Box<dyn Source>, _) = match window {
+        Some(window) => (
+            Box::new(GapSampler { sampler: sampler(training), window }),
+            GapSampler { sampler: sampler(held_out), window }.episodes(validation_episodes, seed),
+        ),
+        None => (Box::new(sampler(training)), sampler(held_out).episodes(validation_episodes, seed)),
+    };
+    Ok(run.fit(job, &*source, &validation)?.scored(job, &*source, &validation, held_out_count))
+}
+
+fn new_schema(settings: &TrainSettings) -> Result<Schema> {
+    let among = |names: &[String], name: &str| names.iter().any(|other| same_name(other, name));
+    let (x, mut y) = (trimmed(&settings.columns.x), trimmed(&settings.columns.y));
+    y.extend(trimmed(&settings.categorical).into_iter().filter(|name| !among(&settings.columns.y, name)));
+    if x.is_empty() || y.is_empty() {
+        bail!(Usage, "name the table's inputs with --x and its outputs with --y");
+    }
+    if let Some(name) =
+        settings.log.iter().find(|name| !among(&y, name) || among(&settings.categorical, name))
+    {
+        bail!(Usage, "--log names {}, which is no output of numbers; --y has {}", quoted(name), listed(&y));
+    }
+    // The limits on columns, before a large file is read.
+    let plain = |names: &[String]| names.iter().map(Column::new).collect();
+    Config::new(plain(&x), plain(&y)).check()?;
+    let output = |name: String| {
+        let kind = match &name {
+            name if among(&settings.categorical, name) => YKind::Class(Names::default()),
+            name if among(&settings.log, name) => YKind::Positive,
+            _ => YKind::Number,
+        };
+        YColumn { name, kind }
+    };
+    Ok(Schema {
+        series: trimmed(&settings.columns.series),
+        x: x.into_iter().map(|name| XColumn { name, axis: None }).collect(),
+        y: y.into_iter().map(output).collect(),
+        names: Names::default(),
+        trained: false,
+        series_optional: false,
+        options: settings.columns.clone(),
+    })
+}
+
+/// The table's name, and its series that have a value. Series and labels are sorted, so the rows' order does not count.
+fn read(job: &mut Job, schema: &mut Schema, data: &dyn Tabular) -> Result<(String, Dataset)> {
+    let (table, mut rows) = schema.read(job, data)?;
+    let file = table.name.to_owned();
+    require!(rows.len() > 0, Input, "{file} has a header but no rows");
+    for (output, y) in schema.y.iter_mut().enumerate() {
+        let has_value = (0..rows.len()).any(|row| !rows.y(row)[output].is_nan());
+        require!(has_value, Input, "{file}: column {} has no values", quoted(&y.name));
+        if let (YKind::Class(labels), false) = (&mut y.kind, schema.trained) {
+            sort_labels(labels, &mut rows, output);
+        }
+    }
+    let mut has_value = vec![false; schema.names.len()];
+    (0..rows.len()).for_each(|row| has_value[rows.series[row] as usize] |= rows.is_observed(row));
+    let mut series: Vec<usize> = (0..has_value.len()).filter(|&series| has_value[series]).collect();
+    series.sort_by_key(|&series| schema.names.get(series));
+    schema.names = Names::default();
+    Ok((file, rows.dataset(series)))
+}
+
+/// Numbers by size, then text.
+fn sort_labels(labels: &mut Names, rows: &mut Rows, output: usize) {
+    let size = |label: &str| label.parse().unwrap_or(f64::INFINITY);
+    let mut sorted: Vec<&str> = labels.iter().collect();
+    sorted.sort_by(|a, b| size(a).total_cmp(&size(b)).then(a.cmp(b)));
+    let mut sorted: Names = sorted.into_iter().collect();
+    let numbers: Vec<usize> = labels.iter().map(|label| sorted.number(label)).collect();
+    for label in rows.y.iter_mut().skip(output).step_by(rows.y_dim).filter(|label| !label.is_nan()) {
+        *label = numbers[*label as usize] as f64;
+    }
+    *labels = sorted;
+}
+
+fn check_enough(dataset: &Dataset, file: &str, window: Option<Window>) -> Result<()> {
+    let has_pairs = (0..dataset.len()).any(|series| dataset.rows(series) > 1);
+    let problem = match (window, dataset.len() > 1, has_pairs) {
+        (_, true, true) => return Ok(()),
+        (None, false, _) => {
+            "is one series, and training needs many: name the column that tells them apart with --series, \
+             or cut a long record with --window, or skip training with `cnp predict curves`"
+        }
+        (None, true, false) => {
+            "has only one row in each series: --series should name what the rows of one share"
+        }
+        (Some(_), false, _) => {
+            "fits in one window: take a shorter --window, or skip training with `cnp predict curves`"
+        }
+        (Some(_), true, false) => "has only one row in each window: take a longer --window",
+    };
+    bail!(Input, "{file} {problem}")
+}
+
+fn describe(dataset: &Dataset) -> String {
+    let (mut checksum, mut rows) = (crc32fast::Hasher::new(), 0);
+    for series in 0..dataset.len() {
+        let points = dataset.series(series);
+        checksum.update(bytemuck::cast_slice(points.x));
+        checksum.update(bytemuck::cast_slice(points.y));
+        rows += dataset.rows(series);
+    }
+    format!("{} series of {rows} points in all, checksum {:08x}", dataset.len(), checksum.finalize())
+}
