@@ -26,3 +26,11 @@ python_with() {
     "$venv/bin/pip" install -q --disable-pip-version-check "$@" >&2
     PATH=$venv/bin:$PATH
 }
+
+# unpack COMMIT FOLDER: replaces the folder by that commit's files, dated now so that cargo sees them as changed.
+unpack() {
+    git cat-file -e "$1^{commit}" || { echo "no commit $1: a shallow clone needs git fetch --unshallow" >&2; return 1; }
+    rm -rf "$2"
+    mkdir -p "$2"
+    git archive "$1" | tar xm -C "$2"
+}
