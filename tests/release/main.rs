@@ -96,6 +96,15 @@ fn replay(binary: &Path, release: &Path, line: &str) -> Result<()> {
         let file = name_of(result);
         let new = fs::read(folder.path().join(file)).with_context(|| format!("{file} was not written"))?;
         same_file(arguments, file, &fs::read(result)?, &new).context(file.to_owned())?;
+        if file.ends_with(".safetensors") {
+            // Series columns, kinds of axes, windows and markers must be kept, wherever the format puts them.
+            let info = |model: &Path| {
+                let run = Command::new(binary).arg("info").arg(model).output()?;
+                ensure!(run.status.success(), "info fails on {}", model.display());
+                Ok(String::from_utf8(run.stdout)?)
+            };
+            same_text("info", &info(result)?, &info(&folder.path().join(file))?).context(file.to_owned())?;
+        }
     }
     Ok(())
 }
@@ -157,10 +166,6 @@ fn same_json(old: &Value, new: &Value, masked: &[&str]) -> Result<()> {
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
             old.iter().zip(new).try_for_each(|(old, new)| same_json(old, new, masked))
         }
-        // A model's metadata is JSON in a string, as are some of its notes.
-        (Value::String(old), Value::String(new)) if old.starts_with('{') => {
-            same_json(&old.parse()?, &new.parse()?, masked)
-        }
         _ => {
             let close = old.as_f64().zip(new.as_f64()).is_some_and(|(old, new)| is_close(old, new, 0.0));
             ensure!(old == new || close, "{old} is now {new}");
@@ -170,7 +175,13 @@ fn same_json(old: &Value, new: &Value, masked: &[&str]) -> Result<()> {
 }
 
 fn same_model(old: &[u8], new: &[u8]) -> Result<()> {
-    let metadata = |bytes| anyhow::Ok(serde_json::to_value(SafeTensors::read_metadata(bytes)?.1.metadata())?);
+    let metadata = |bytes| {
+        let (_, header) = SafeTensors::read_metadata(bytes)?;
+        let text = header.metadata().as_ref().and_then(|keys| keys.get("cnp")).context("no metadata")?;
+        let mut fields: serde_json::Map<_, _> = text.parse()?;
+        fields.remove("notes"); // Compared through `info`.
+        anyhow::Ok(Value::Object(fields))
+    };
     same_json(&metadata(old)?, &metadata(new)?, &["version"])?;
     let (old, new) = (SafeTensors::deserialize(old)?, SafeTensors::deserialize(new)?);
     for (name, old) in old.iter() {
