@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the time and peak memory of `cnp` on large generated tables, and its time on a small one.
 
-Usage: scripts/streaming.py [PATH/TO/cnp]. With no path it builds the binary. Linux only; needs 400 MB of
+Usage: scripts/streaming.py [PATH/TO/cnp]. With no path it builds the binary. Linux only; needs 600 MB of
 temporary disk.
 """
 
@@ -28,6 +28,29 @@ def write_table(path: Path, rows: int, series: int, seed: int) -> Path:
             name, x = rng.randrange(series), rng.uniform(-2, 2)
             file.write(f"s{name},{x:.6f},{math.sin(2 * x + name) + rng.gauss(0, 0.05):.5f}\n")
     return path
+
+
+def write_field(path: Path, rows: int, seed: int) -> Path:
+    rng = random.Random(seed)
+    with path.open("w") as file:
+        file.write("east,north,y\n")
+        for _ in range(rows):
+            east, north = rng.uniform(0, 100), rng.uniform(0, 100)
+            file.write(
+                f"{east:.5f},{north:.5f},{math.sin(east) * math.cos(north) + rng.gauss(0, 0.05):.4f}\n"
+            )
+    return path
+
+
+def general(cnp: str | Path, observed: Path, targets: Path) -> None:
+    predict = [cnp, "predict", "general", observed, "--x", "east,north", "--at", targets]
+    for rows, runs in ((100, 21), (1_000_000, 1), (10_000_000, 1)):
+        for seed, path in enumerate((observed, targets)):
+            write_field(path, rows, seed)
+        seconds, megabytes = sorted(measure(*predict) for _ in range(runs))[runs // 2]
+        print(
+            f"general, {rows:,} points and targets on a map: {seconds:.3f} s, {megabytes:.0f} MB", flush=True
+        )
 
 
 def measure(*command: str | Path) -> tuple[float, float]:
@@ -68,6 +91,7 @@ def main() -> None:
         write_table(observed, 10_000_000, 200_000, 0)
         seconds, megabytes = measure(cnp, "train", observed, *TRAIN, "-o", model)
         print(f"train, 20 steps on 10,000,000 rows in 200,000 series: {seconds:.1f} s, {megabytes:.0f} MB")
+        general(cnp, observed, targets)
 
 
 if __name__ == "__main__":

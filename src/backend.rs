@@ -1,7 +1,11 @@
 //! What training and prediction ask of a back end.
 
+use std::sync::Arc;
+
 use crate::Result;
 use crate::batch::Batch;
+use crate::neighbours::Index;
+use crate::neighbours::tree::Pair;
 
 /// Adam's constants, as PyTorch has them.
 pub const BETA1: f64 = 0.9;
@@ -46,6 +50,16 @@ pub trait Backend: wgpu::WasmNotSend {
 
     /// `Plan::outputs` for the targets of a batch of one series, given its sums.
     fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>>;
+
+    /// The same for the neighbourhoods of `places`, if the back end searches for them itself and can hold the index.
+    fn search_and_decode(
+        &mut self,
+        _sums: &[f32],
+        _index: &Arc<Index>,
+        _places: &[Pair],
+    ) -> Option<Result<Vec<f32>>> {
+        None
+    }
 
     /// The gradient as `Plan::gradient_len` describes it. Changes nothing.
     fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>>;

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use crate::model::{Frame, Shape, padded};
+use crate::model::{Frame, Shape, neighbours::header, padded};
+use crate::neighbours::Index;
 use crate::{Config, Episode, Points, Result};
 
-/// Floats in a row of each of a batch's matrices.
+/// Floats in a row of each of a batch's matrices. With neighbours, a neighbourhood stands for the encoder's inputs, and
+/// before a target's.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Strides {
     /// The encoder's inputs, padded, then `[live, 0, 0, 0]`. A row whose `live` is 0 adds nothing to any sum.
@@ -18,9 +20,13 @@ pub struct Strides {
 
 impl Strides {
     pub fn of(shape: &Shape) -> Self {
+        let (context, before_inputs) = shape
+            .aggregate
+            .neighbours()
+            .map_or((padded(shape.encoder_inputs()), 0), |near| (near.width(), near.width()));
         Self {
-            context: padded(shape.encoder_inputs()) + 4,
-            targets: padded(shape.target_inputs()),
+            context: context + 4,
+            targets: before_inputs + padded(shape.target_inputs()),
             truth: padded(2 * shape.outputs()),
         }
     }
@@ -82,12 +88,36 @@ impl Packer {
     pub fn episodes(&self, episodes: &[Episode]) -> Result<Batch> {
         let mut batch = self.empty();
         for episode in episodes {
-            let (frame, targets) = (self.frame(episode.context())?, episode.targets());
+            let targets = episode.targets();
             self.config.check_points(targets)?;
+            if self.shape.aggregate.neighbours().is_some() {
+                self.config.check_points(episode.context())?;
+                (0..self.config.y.len())
+                    .for_each(|output| self.push_neighbourhoods(&mut batch, episode, output));
+                continue;
+            }
+            let frame = self.frame(episode.context())?;
             self.push(&mut batch, &frame, episode.context(), targets.x);
             self.push_truth(&mut batch, &frame, targets.y);
         }
         Ok(batch)
+    }
+
+    /// Appends one output of an episode as a series, with its truth in each target's own unit.
+    fn push_neighbourhoods(&self, batch: &mut Batch, episode: &Episode, output: usize) {
+        let (config, Points { x, y }) = (&self.config, episode.targets());
+        let values = y.iter().skip(output).step_by(config.y.len());
+        let present = x.chunks(config.x.len()).zip(values).filter(|(_, value)| !value.is_nan());
+        let (index, start) = (Index::new(config, episode.context(), output, None), batch.targets.len());
+        index.push(
+            batch,
+            true,
+            &index.places(&present.clone().flat_map(|(x, _)| x).copied().collect::<Vec<_>>()),
+        );
+        for (row, (_, &value)) in batch.targets[start..].chunks(batch.strides.targets).zip(present) {
+            let value = index.unit(&row[header::FRAME..]).standardise(config.y[output].warp(value));
+            batch.truth.extend([value, 1.0, 0.0, 0.0]);
+        }
     }
 
     /// Appends one series whose points have been checked.

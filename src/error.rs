@@ -26,8 +26,10 @@ pub enum Error {
     /// The data does not fit the model or the task: a wrong length, an x that is not finite, too few series.
     #[error("{0}")]
     Input(String),
-    /// The model scales by its context, so a context cannot be extended or merged.
-    #[error("this model scales by its context, so a context cannot grow: encode all its points again")]
+    /// The model scales by its context or has neighbours, so a context cannot be extended or merged.
+    #[error(
+        "this model scales by its context or searches it, so a context cannot grow: encode all its points again"
+    )]
     CannotGrow,
     /// A buffer slice holds less than the call reads or writes.
     #[error("the slice for {name} has {found} bytes and needs {needed}")]
@@ -94,7 +96,7 @@ pub enum Error {
         "{table} has no column {}{}; its columns are {}",
         quoted(name),
         nearest.as_ref().map(|near| format!(" (the nearest is {})", quoted(near))).unwrap_or_default(),
-        listed(columns)
+        if columns.is_empty() { "none".into() } else { listed(columns) }
     )]
     #[non_exhaustive]
     NoColumn {
@@ -131,6 +133,15 @@ pub enum Error {
     /// The checkpoint is of a run on other data, or with other settings.
     #[error("{0}")]
     CannotResume(String),
+    /// The call makes no sense for the model's aggregate.
+    #[error("{call} does not work with this model's aggregate: {instead}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The method.
+        call: &'static str,
+        /// What to do.
+        instead: &'static str,
+    },
     /// The caller [cancelled](crate::Job::cancel_when) the work.
     #[error("cancelled")]
     Cancelled,

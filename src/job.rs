@@ -7,7 +7,8 @@ use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Resul
 /// Runs the table verbs on one device: [`train`](Self::train), [`predict`](Self::predict), [`eval`](Self::eval),
 /// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
 ///
-/// A job never prints. Where a message names a flag, such as `--na`, it means the option of that name.
+/// A job never prints. Where a message names a flag, such as `--na`, it means the option of that name. It stays
+/// on the thread that made it, as its listener may; a [`Device`] and a [`Model`] can be shared by many.
 pub struct Job<'a> {
     device: Device,
     listener: Box<dyn FnMut(Event) + 'a>,
@@ -28,7 +29,7 @@ pub enum Event<'a> {
     /// Long work has come this far.
     #[non_exhaustive]
     Progress {
-        /// One word, such as `training`.
+        /// One word: `training`, `predicting`, `scoring`, `drawing` or `choosing` so far.
         task: &'static str,
         /// Steps, rows or series done.
         done: u64,
@@ -96,6 +97,11 @@ impl<'a> Job<'a> {
         &self.warnings
     }
 
+    /// The same, leaving none behind.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        std::mem::take(&mut self.warnings)
+    }
+
     pub(crate) fn device(&self) -> &Device {
         &self.device
     }
@@ -121,7 +127,7 @@ impl<'a> Job<'a> {
     /// Announces the device, and puts the model on it.
     pub(crate) fn start(&mut self, model: &Model) -> Result<Predictor> {
         self.announce();
-        Predictor::new(&self.device, model)
+        Ok(Predictor::new(&self.device, model)?.guarded())
     }
 
     /// Fails if the caller has cancelled.

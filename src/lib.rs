@@ -12,7 +12,7 @@
 //! ```
 //! use cnp_wgpu::{Device, Model, Points, Predictor};
 //!
-//! let mut predictor = Predictor::new(&Device::select("auto")?, &Model::built_in("curves")?)?;
+//! let mut predictor = Predictor::new(&Device::select("auto")?, &Model::built_in("general")?)?;
 //! let observed = Points { x: &[0.0, 6.0, 9.0, 12.0], y: &[11.2, 10.5, 14.9, 18.6] };
 //! let found: Vec<_> = predictor.predict(observed, &[7.5, 20.0])?.numbers(0).collect();
 //! assert!((10.5..14.9).contains(&found[0].mean()));
@@ -36,6 +36,7 @@ mod gpu;
 pub mod images;
 mod job;
 mod model;
+mod neighbours;
 mod plan;
 mod points;
 mod predict;

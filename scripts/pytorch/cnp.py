@@ -34,6 +34,8 @@ def load(path: Path | str) -> "Cnp":
         metadata = json.loads(file.metadata()["cnp"])
     if metadata["version"] > VERSION:
         raise ValueError(f"{path} has format version {metadata['version']}; this script knows {VERSION}")
+    if metadata.get("aggregate") == "neighbours" or metadata.get("mixture", 1) > 1:
+        raise ValueError(f"{path} has neighbours or a mixture, which this script does not implement")
     tensors = load_file(path)
 
     def widths(network: str) -> list[int]:

@@ -14,6 +14,7 @@ struct Units {
     floor: f32,
     // Where the classes' logits start in the decoder's output.
     first_logit: u32,
+    components: u32,
 }
 
 // One column of the caller's rows.
@@ -33,13 +34,12 @@ struct Column {
 }
 
 struct Table {
-    @size(32) units: Units,
+    units: Units,
     columns: array<Column>,
 }
 
 const BOUND = 1e6;
 const LEAST_NORMAL = 1.2e-38;
-const GREATEST = 3e38;
 
 // An axis is [centre, spread].
 fn standardise(value: f32, axis: vec2f) -> f32 {
@@ -76,17 +76,10 @@ fn write_results(series: u32, row: u32) {
 }
 
 fn write_number(row: u32, column: Column, axis: vec2f) {
-    var mean = axis.x + axis.y * decoded(row, column.place);
-    var sd = axis.y * sigma_of(decoded(row, table.units.numbers + column.place), table.units.floor);
-    if column.is_log != 0u {
-        // The log-normal's. e^88 is the last power that f32 holds.
-        let variance = min(sd * sd, 88.0);
-        let series = variance * (1.0 + variance * (0.5 + variance / 6.0));
-        mean = exp(min(mean + 0.5 * variance, 88.0));
-        sd = mean * sqrt(select(exp(variance) - 1.0, series, variance < 0.01));
-    }
-    set_result(row, column.result, clamp(mean, -GREATEST, GREATEST));
-    set_result(row, column.result + 1u, min(sd, GREATEST));
+    let units = table.units;
+    let moments = number_moments(Number(row, column.place, units.numbers, units.components, units.floor, axis, column.is_log));
+    set_result(row, column.result, moments.x);
+    set_result(row, column.result + 1u, moments.y);
 }
 
 fn write_probabilities(row: u32, column: Column) {

@@ -49,7 +49,7 @@ impl Known {
         &self.x[point * self.columns..][..self.columns]
     }
 
-    fn select(&self, points: &[usize]) -> Self {
+    pub fn select(&self, points: &[usize]) -> Self {
         let x = points.iter().flat_map(|&point| self.place(point)).copied().collect();
         Self { columns: self.columns, x, y: points.iter().map(|&point| self.y[point]).collect() }
     }

@@ -21,6 +21,9 @@ pub struct ColumnArgs {
     /// The outputs; their cells may be empty
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     y: Vec<String>,
+    /// The inputs that are longitude and latitude in degrees, to measure distance on the globe
+    #[arg(long, value_name = "LON,LAT", value_parser = two_names)]
+    sphere: Option<[String; 2]>,
     #[command(flatten)]
     reading: ReadArgs,
 }
@@ -45,8 +48,14 @@ impl ColumnArgs {
         let (mut columns, ReadArgs { na, decimal, dates }) = (Columns::default(), &self.reading);
         (columns.series, columns.x, columns.y) = (self.series.clone(), self.x.clone(), self.y.clone());
         (columns.na, columns.decimal, columns.dates) = (na.clone(), *decimal, *dates);
+        columns.sphere = self.sphere.clone();
         columns
     }
+}
+
+fn two_names(text: &str) -> Result<[String; 2], &'static str> {
+    let names: Vec<String> = text.split(',').map(String::from).collect();
+    names.try_into().map_err(|_| "expected two columns, such as lon,lat")
 }
 
 /// The table at `path`, where `-` is standard input.

@@ -8,13 +8,15 @@ use cnp_wgpu::{EvalOptions, Job, Model, Protocol, Scores, Tabular};
 
 use super::columns::{self, ColumnArgs};
 use super::device::DeviceArg;
+use super::messages;
+use super::model::NeighboursArg;
 use super::output::{Files, print};
 use super::plot::{self, Plot};
 use super::values::{choices, context_sizes, protocols};
-use super::{messages, model};
 
 pub const EXAMPLES: &str = "\
 Examples:
+  cnp eval general survey.csv --x east,north --y depth
   cnp eval temp.safetensors new-days.csv
   cnp eval temp.safetensors truth.csv --observed observed.csv --json
   cnp eval curves readings.csv --x time --y level --context 10:30 --plot calibration.png
@@ -26,7 +28,7 @@ Examples:
 pub struct Args {
     /// A model file, or the name of a built-in model
     model: PathBuf,
-    /// Series that the model was not trained on; each is split at random into context and targets
+    /// Series that the model was not trained on; each is split into context and targets
     #[arg(value_name = "DATA.csv", group = "source")]
     data: Option<PathBuf>,
     /// Score curves drawn from a Gaussian process instead
@@ -54,6 +56,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    neighbours: NeighboursArg,
+    #[command(flatten)]
     device: DeviceArg,
     #[command(flatten)]
     columns: ColumnArgs,
@@ -61,7 +65,8 @@ pub struct Args {
     images: ImageArgs,
 }
 
-const TABLE_FLAGS: [&str; 8] = ["observed", "context", "series", "x", "y", "na", "decimal", "dates"];
+const TABLE_FLAGS: [&str; 9] =
+    ["observed", "sphere", "context", "series", "x", "y", "na", "decimal", "dates"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Images")]
@@ -84,7 +89,7 @@ struct ImageArgs {
 pub fn run(args: &Args) -> Result<()> {
     let mut files = Files::reading([&args.model].into_iter().chain(&args.data).chain(&args.observed));
     let plot = Plot::new(args.plot.as_deref(), &mut files)?;
-    let model = model::load(&args.model)?;
+    let model = args.neighbours.load(&args.model)?;
     let scores = score(&mut messages::job(&args.device.select()?), &model, args)?;
     if let Some(plot) = plot {
         plot.write(&plot::calibration(scores.calibrations()))?;

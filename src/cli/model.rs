@@ -38,3 +38,18 @@ pub fn read<T>(path: &Path, parse: fn(&[u8]) -> cnp_wgpu::Result<T>) -> Result<T
     ensure!(file.len() <= MAX_FILE_BYTES, "it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
     Ok(parse(&std::fs::read(path)?)?)
 }
+
+#[derive(clap::Args)]
+pub struct NeighboursArg {
+    /// The most neighbours of a target, 8 to 80: fewer are faster, and more reach further into holes [default: the model's]
+    #[arg(long, value_name = "N")]
+    neighbours: Option<usize>,
+}
+
+impl NeighboursArg {
+    /// [`load`], with that many neighbours.
+    pub fn load(&self, path: &Path) -> Result<Model> {
+        let model = load(path)?;
+        Ok(self.neighbours.map_or(Ok(model.clone()), |neighbours| model.with_neighbours(neighbours))?)
+    }
+}

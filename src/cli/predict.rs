@@ -10,7 +10,8 @@ use super::values::probability;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  cnp predict curves readings.csv --x time --y level --fill --plot level.png
+  cnp predict general readings.csv --x time --y level --fill --plot level.png
+  cnp predict general survey.csv --sphere lon,lat --y depth --grid 100 --plot map.png
   cnp predict temp.safetensors today.csv --grid 0:23:24 --quantiles 0.05,0.95
   cnp predict temp.safetensors today.csv --at wanted.csv -o predicted.csv
   cnp predict log.safetensors log.csv --every 10min";

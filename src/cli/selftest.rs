@@ -19,6 +19,8 @@ enum Work {
     /// Outputs, loss and every gradient, on series of these sizes.
     Gradient(&'static [[usize; 2]]),
     Training,
+    /// The search for neighbours, and all that follows it.
+    Search,
     RecordedPrediction,
     RecordedTraining,
 }
@@ -29,7 +31,28 @@ struct Check {
     work: Work,
 }
 
+fn neighbour_checks(on_gpu: bool) -> Result<Vec<Check>> {
+    let model = |x, outputs, neighbours, mixture, scaling| {
+        let mut config = cases::config(Aggregate::Neighbours, x, outputs, &[]);
+        (config.neighbours, config.mixture, config.scaling) = (neighbours, mixture, scaling);
+        cases::model(config, 3)
+    };
+    let (family, adapting) = (model(1, 2, 13, 1, Scaling::Fixed)?, model(2, 1, 24, 3, Scaling::Context)?);
+    let mut checks = vec![
+        ("ragged and empty series", family.clone(), Work::Gradient(RAGGED)),
+        ("units from the context", adapting.clone(), Work::Gradient(RAGGED)),
+        ("80 neighbours, 16 columns", model(16, 1, 80, 1, Scaling::Fixed)?, Work::Gradient(&[[80, 3]])),
+        ("ten steps of Adam", family, Work::Training),
+        ("search", adapting.clone(), Work::Search),
+    ];
+    checks.extend(on_gpu.then_some(("recorded prediction", adapting, Work::RecordedPrediction)));
+    Ok(checks.into_iter().map(|(name, model, work)| Check { name, model, work }).collect())
+}
+
 fn checks(aggregate: Aggregate, on_gpu: bool) -> Result<Vec<Check>> {
+    if aggregate == Aggregate::Neighbours {
+        return neighbour_checks(on_gpu);
+    }
     let model = |config| cases::model(config, 3);
     let (plain, both_heads) = (cases::config(aggregate, 1, 1, &[]), cases::config(aggregate, 2, 2, &[3, 4]));
     let changed = |config: &Config, change: fn(&mut Config)| {
@@ -40,6 +63,7 @@ fn checks(aggregate: Aggregate, on_gpu: bool) -> Result<Vec<Check>> {
     let notebook = changed(&plain, |config| (config.encoder, config.decoder) = (vec![128; 4], vec![128; 2]))?;
     let wide = changed(&plain, |config| (config.encoder, config.decoder) = (vec![1023, 65], vec![257, 31]))?;
     let centred = changed(&both_heads, |config| config.scaling = Scaling::Centred)?;
+    let mixed = changed(&both_heads, |config| config.mixture = 3)?;
     let (plain, both_heads) = (model(plain)?, model(both_heads)?);
     let mut checks = vec![
         ("ragged and empty series", plain.clone(), Work::Gradient(RAGGED)),
@@ -51,12 +75,14 @@ fn checks(aggregate: Aggregate, on_gpu: bool) -> Result<Vec<Check>> {
         ("numbers and classes, with gaps", centred.clone(), Work::Gradient(RAGGED)),
         ("1,000 classes", model(cases::config(aggregate, 1, 0, &[1000]))?, Work::Gradient(RAGGED)),
         ("logits and raw sigmas of +-100", cases::saturated(&both_heads), Work::Gradient(RAGGED)),
+        ("a mixture of three", mixed.clone(), Work::Gradient(RAGGED)),
         ("ten steps of Adam", both_heads.clone(), Work::Training),
     ];
     if on_gpu {
         checks.extend([
             ("recorded prediction", centred.clone(), Work::RecordedPrediction),
             ("recorded prediction at +-100", cases::saturated(&both_heads), Work::RecordedPrediction),
+            ("recorded mixture", mixed, Work::RecordedPrediction),
             ("ten recorded steps", centred, Work::RecordedTraining),
         ]);
     }
@@ -77,6 +103,9 @@ impl Check {
                 };
                 let steps = (0..STEPS).map(step).collect::<cnp_wgpu::Result<Vec<_>>>()?;
                 cases::training_errors(&mut *backend(device, model)?, model, &steps)
+            }
+            Work::Search => {
+                recorded::decoding_errors(device, model, &cases::episodes(config, &[[3000, 70], [2, 3]], 4))
             }
             Work::RecordedPrediction => gpu().guarded(|| {
                 recorded::prediction_errors(gpu(), model, 8, &cases::episodes(config, RAGGED, 4))
@@ -133,7 +162,9 @@ pub fn run(device: &DeviceArg) -> Result<()> {
     announce(&device);
     print(heading(&device))?;
     let (mut count, mut failed) = (0, 0);
-    for (aggregate, label) in [(Aggregate::Mean, "mean"), (Aggregate::Local, "local")] {
+    for (aggregate, label) in
+        [(Aggregate::Mean, "mean"), (Aggregate::Local, "local"), (Aggregate::Neighbours, "near")]
+    {
         for check in checks(aggregate, device.is_gpu())? {
             let (passed, verdict) = judge(check.errors(&device), check.limit());
             (count, failed) = (count + 1, failed + usize::from(!passed));

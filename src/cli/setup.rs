@@ -9,13 +9,13 @@ use cnp_wgpu::{Columns, Csv, Event, Grid, Job, Model, Targets};
 use super::columns::{self, ColumnArgs};
 use super::device::DeviceArg;
 use super::messages::Listener;
-use super::model;
+use super::model::NeighboursArg;
 use super::output::Files;
 use super::plot::{self, Plot};
 
 #[derive(clap::Args)]
 pub struct Inputs {
-    /// A model file, or the name of a built-in model such as `curves`
+    /// A model file, or the name of a built-in model such as `general`
     model: PathBuf,
     /// The points observed so far; - is standard input. Its rows are the targets unless --at or --grid is given
     #[arg(value_name = "OBSERVED.csv")]
@@ -23,10 +23,10 @@ pub struct Inputs {
     /// Predict at the rows of this file
     #[arg(long, value_name = "TARGETS.csv")]
     at: Option<PathBuf>,
-    /// Predict each series at N even places from LO to HI, which may be dates or times; one for each x column
+    /// Predict each series at N even places from LO to HI, which may be dates or times; one for each x column. N alone covers the data
     #[arg(
         long,
-        value_name = "LO:HI:N",
+        value_name = "[LO:HI:]N",
         value_delimiter = ',',
         allow_hyphen_values = true,
         conflicts_with = "at"
@@ -35,6 +35,8 @@ pub struct Inputs {
     /// Write here instead of to standard output
     #[arg(short, long, value_name = "OUT.csv")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    neighbours: NeighboursArg,
     #[command(flatten)]
     device: DeviceArg,
     #[command(flatten)]
@@ -56,7 +58,7 @@ impl Inputs {
     pub fn run(&self, plot: Option<&Path>, verb: impl FnOnce(Setup) -> cnp_wgpu::Result<()>) -> Result<()> {
         let mut files = Files::reading([&self.model, &self.observed].into_iter().chain(&self.at));
         let (output, plot) = (files.output(self.output.as_deref())?, Plot::new(plot, &mut files)?);
-        let (model, device) = (&model::load(&self.model)?, self.device.select()?);
+        let (model, device) = (&self.neighbours.load(&self.model)?, self.device.select()?);
         let (observed, at) =
             (&columns::open(&self.observed)?, self.at.as_deref().map(columns::open).transpose()?);
         let targets = match &at {

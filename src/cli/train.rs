@@ -89,7 +89,7 @@ struct Settings {
     /// The least and greatest number of context points to train with
     #[arg(long, value_name = "LO:HI", value_parser = context_sizes)]
     context: Option<[usize; 2]>,
-    /// How the context is pooled: the paper's mean, or the local mean, which keeps detail
+    /// How the context is pooled: the paper's mean, the local mean, which keeps detail, or kernels solved on each target's neighbours
     #[arg(long, value_name = "KIND", value_parser = aggregates(), conflicts_with = "init")]
     aggregate: Option<Aggregate>,
     /// The width of each encoder layer, such as 128,128,128,128
@@ -101,6 +101,12 @@ struct Settings {
     /// Slots in each group of the local mean, a multiple of 16; more keep finer detail
     #[arg(long, value_name = "N", conflicts_with = "init")]
     slots: Option<usize>,
+    /// With --aggregate neighbours, the most that a target sees: 8 to 80
+    #[arg(long, value_name = "N")]
+    neighbours: Option<usize>,
+    /// Predict a mixture of this many Gaussians, for skew, heavy tails or several modes [default: 1]
+    #[arg(long, value_name = "K", conflicts_with = "init")]
+    mixture: Option<usize>,
     /// The least standard deviation, as a share of the output's
     #[arg(long, value_name = "SHARE")]
     floor: Option<f64>,
@@ -128,6 +134,7 @@ impl Args {
         (settings.seed, settings.rate, settings.context) = (flags.seed, flags.rate, flags.context);
         (settings.encoder, settings.decoder) = (flags.encoder.clone(), flags.decoder.clone());
         (settings.aggregate, settings.slots, settings.floor) = (flags.aggregate, flags.slots, flags.floor);
+        (settings.neighbours, settings.mixture) = (flags.neighbours, flags.mixture);
         settings.scaling = flags.no_centring.then_some(Scaling::Fixed);
         settings.checkpoint_every = Some(Duration::from_secs(flags.checkpoint_every));
         settings.init = flags.init.as_deref().map(model::load).transpose()?;

@@ -15,7 +15,7 @@ pub fn one_of<T: Copy + Send + Sync + 'static>(
 }
 
 pub fn aggregates() -> impl TypedValueParser<Value = Aggregate> {
-    one_of([("mean", Aggregate::Mean), ("local", Aggregate::Local)])
+    one_of([("mean", Aggregate::Mean), ("local", Aggregate::Local), ("neighbours", Aggregate::Neighbours)])
 }
 
 pub fn protocols() -> impl TypedValueParser<Value = Protocol> {

@@ -12,8 +12,10 @@ mod mean;
 mod product;
 mod scratch;
 mod shares;
-mod simd;
+pub mod simd;
 mod slots;
+pub mod solve;
+mod weigh;
 mod weights;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -65,7 +67,7 @@ impl CpuBackend {
     fn differentiate(&mut self, batch: &Batch) -> f32 {
         self.cores.weights.transpose(&self.cores.plan);
         let (cores, len) = (&self.cores, self.cores.plan.gradient_len());
-        let visits = cut(batch, true);
+        let visits = cut(&self.cores.plan, batch, true);
         let count = visits.len().min(MOST_LANES).min(LANE_MEMORY / len).max(1);
         self.gradients.resize_with(count.max(self.gradients.len()), Floats::default);
         let lanes = &mut self.gradients[..count];
@@ -181,11 +183,17 @@ impl Cores {
     }
 }
 
+fn capacity(plan: &Plan) -> Capacity {
+    if plan.shape.aggregate.neighbours().is_some() { Capacity { targets: 192, ..CAPACITY } } else { CAPACITY }
+}
+
 /// A power of two of about equal visits, where the series allow, shares out evenly.
-fn cut(batch: &Batch, training: bool) -> Vec<Visit> {
+fn cut(plan: &Plan, batch: &Batch, training: bool) -> Vec<Visit> {
     let rows = batch.rows().iter().sum::<usize>();
-    let visits = rows.div_ceil(VISIT_ROWS).next_power_of_two();
-    schedule(batch, CAPACITY, rows.div_ceil(visits).max(VISIT_ROWS / 4), training)
+    // A neighbourhood costs as much as many rows of a layer.
+    let aim = if plan.shape.aggregate.neighbours().is_some() { VISIT_ROWS / 16 } else { VISIT_ROWS };
+    let visits = rows.div_ceil(aim).next_power_of_two();
+    schedule(batch, capacity(plan), rows.div_ceil(visits).max(aim / 4), training)
 }
 
 /// Runs of visits that do not depend on each other.
@@ -211,7 +219,7 @@ impl Backend for CpuBackend {
     fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
         let (mut outputs, mut sums) = (self.cores.outputs(batch), Vec::new());
         let mut rest = &mut outputs[..];
-        for round in rounds(&cut(batch, false)) {
+        for round in rounds(&cut(&self.cores.plan, batch, false)) {
             if round[0].part == Part::Write {
                 sums = self.cores.sums(batch, round);
             } else {
@@ -222,12 +230,12 @@ impl Backend for CpuBackend {
     }
 
     fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
-        Ok(self.cores.sums(batch, &Part::Write.visits(batch, 0, CAPACITY)))
+        Ok(self.cores.sums(batch, &Part::Write.visits(batch, 0, capacity(&self.cores.plan))))
     }
 
     fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
         let mut outputs = self.cores.outputs(batch);
-        self.cores.read(batch, &Part::Read.visits(batch, 0, CAPACITY), sums, &mut outputs);
+        self.cores.read(batch, &Part::Read.visits(batch, 0, capacity(&self.cores.plan)), sums, &mut outputs);
         Ok(outputs)
     }
 

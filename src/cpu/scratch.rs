@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::simd::{Floats, add_to, vectorised};
-use super::{Weights, features, heads, linear, mean, shares, slots};
+use super::{Weights, features, heads, linear, mean, shares, slots, solve, weigh};
 use crate::batch::Batch;
 use crate::plan::{Matrix, Op, Phase, Plan, Rows, Visit};
 
@@ -119,6 +119,13 @@ impl Scratch {
                 Op::SlotMatch => slots::matches(call),
                 Op::Features => features::features(call),
                 Op::FeaturesBack => features::features_back(call),
+                Op::Solve => solve::solve(call),
+                Op::SolveBack => solve::solve_back(call),
+                Op::Weigh => weigh::weigh(call),
+                Op::WeighBack => weigh::weigh_back(call),
+                Op::Blend => weigh::blend(call),
+                Op::BlendBack => weigh::blend_back(call),
+                Op::Mixture { components } => heads::mixture(call, components),
                 Op::Gaussian => heads::gaussian(call),
                 Op::Categorical { first_logit, labels, truth_pair } => {
                     heads::categorical(call, first_logit..first_logit + labels, truth_pair);

@@ -12,7 +12,7 @@ macro_rules! vectorised {
         )
     };
 }
-pub(super) use vectorised;
+pub(crate) use vectorised;
 
 /// The bound makes the closure `FnOnce` itself. Otherwise it is called through a shim that is not inlined, and runs
 /// on the baseline instructions.
@@ -97,6 +97,12 @@ operator!(Sub, sub);
 operator!(Mul, mul);
 operator!(Div, div);
 
+impl<const N: usize> Default for Wide<N> {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
 impl<const N: usize> Neg for Wide<N> {
     type Output = Self;
 
@@ -142,6 +148,19 @@ impl<const N: usize> Wide<N> {
     #[inline(always)]
     pub fn sqrt(self) -> Self {
         self.map(f32::sqrt)
+    }
+
+    #[inline(always)]
+    pub fn max(mut self, other: Self) -> Self {
+        for lane in 0..N {
+            self.0[lane] = if self.0[lane] > other.0[lane] { self.0[lane] } else { other.0[lane] };
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f32 {
+        self.0.iter().sum()
     }
 
     #[inline(always)]

@@ -89,6 +89,8 @@ pub enum Protocol {
     Periodic,
     /// A mix of kernels, trends, noise and spacings, for the `curves` model.
     Mixed,
+    /// Fields and records of one to four dimensions, for the `general` model. It needs neighbours, and is for training only.
+    Fields,
 }
 
 /// A curve of a protocol, and its process. The mix has no single one.
@@ -104,7 +106,8 @@ pub fn batch(protocol: Protocol, random: &mut Random, series: usize) -> Vec<Epis
 
 impl Protocol {
     /// Every protocol.
-    pub const ALL: &[Self] = &[Self::Notebook, Self::Rbf, Self::Matern, Self::Periodic, Self::Mixed];
+    pub const ALL: &[Self] =
+        &[Self::Notebook, Self::Rbf, Self::Matern, Self::Periodic, Self::Mixed, Self::Fields];
 
     /// Its name for `--gp`.
     pub fn name(self) -> &'static str {
@@ -114,6 +117,7 @@ impl Protocol {
             Self::Matern => "matern",
             Self::Periodic => "periodic",
             Self::Mixed => "mixed",
+            Self::Fields => "fields",
         }
     }
 
@@ -130,6 +134,11 @@ impl Protocol {
         if self == Self::Mixed {
             return (0..series)
                 .map(|_| Curve { episode: super::curves::draw(random), process: None })
+                .collect();
+        }
+        if self == Self::Fields {
+            return (0..series)
+                .map(|_| Curve { episode: super::fields::draw(random), process: None })
                 .collect();
         }
         let [least, most] = self.context_sizes();

@@ -2,6 +2,7 @@
 
 mod curves;
 mod dataset;
+pub mod fields;
 mod gaps;
 pub mod gp;
 mod sampler;

@@ -6,11 +6,11 @@ use wgpu::{BindGroup, BindGroupLayout, Buffer, CommandEncoder};
 
 use super::model_runner::{DeviceModel, moments_start};
 use super::{Context, Network};
-use crate::Result;
 use crate::error::require;
 use crate::gpu::shaders::{constants, files, header};
 use crate::model::{AggregateShape, LocalShape};
 use crate::plan::{Linear, Matrix, Op, Plan, READ, Rows, Stage};
+use crate::{Error, Result};
 
 /// One invocation holds two layers' activations, and browsers allow it 8 KiB.
 const MOST_WIDTH: usize = 512;
@@ -142,6 +142,9 @@ fn source(plan: &Plan, group: u32) -> Result<String> {
     let sizes = || layers.iter().map(|Layer { stage, .. }| [stage.inputs[0].columns, stage.output.columns]);
     let widest = sizes().flatten().max().unwrap_or(0);
     let (slots, features, summarise) = match plan.shape.aggregate {
+        AggregateShape::Neighbours(_) => {
+            return Err(Error::Unsupported { call: "function", instead: "use Network::decode" });
+        }
         AggregateShape::Mean { .. } => (0, 0, "fn summarise() {}\n".into()),
         aggregate @ AggregateShape::Local(local) => {
             (plan.sums.columns, aggregate.summary(), local_source(plan, local))
@@ -164,7 +167,7 @@ fn source(plan: &Plan, group: u32) -> Result<String> {
             ("WIDEST", widest / 4),
             ("LAYERS", layers.len()),
         ])
-        + files!("shared/sigma", "embed/units", "embed/function")
+        + files!("shared/sigma", "shared/moments", "embed/units", "embed/function")
         + &summarise
         + "fn run_layers() {\n";
     for (number, (Layer { weights, .. }, [inputs, outputs])) in layers.iter().zip(sizes()).enumerate() {

@@ -49,10 +49,14 @@
 //!
 //! Times are seconds. For a model with a [window](crate::Config::window), the first x is measured from the window's
 //! start: cutting a record into windows is left to the app.
+//!
+//! A model of [neighbours](crate::Aggregate::Neighbours), such as `general`, takes its context from slices instead:
+//! see [`Network::context_from`].
 
 mod function;
 pub mod kernels;
 mod model_runner;
+mod near;
 mod network;
 mod readback;
 mod slices;

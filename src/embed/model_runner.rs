@@ -155,6 +155,8 @@ impl ModelRunner {
         let own: &[Entry] =
             if training { &[JoinRate] } else { &[ExportResults, AddSums, AddContext, LoadSums] };
         let entries = [ImportContext, ImportTargets].iter().chain(own).chain(scaled.then_some(&Moments));
+        // Neighbours have kernels of their own for all this.
+        let entries = entries.filter(|_| plan.shape.aggregate.neighbours().is_none());
         Self {
             device_model: Arc::clone(device_model),
             staged: kernels
@@ -166,12 +168,15 @@ impl ModelRunner {
         }
     }
 
-    /// An empty context, with moments for each series that a visit can hold.
-    pub fn context(&self) -> Bound {
+    /// A context with no sums that claims so many points, with moments for each series that a visit can hold.
+    pub fn context(&self, points: usize) -> Bound {
         let DeviceModel { kernels, plan, parameters, table, .. } = &*self.device_model;
         let Workspace { visit, arena, starts, partials, capacity, .. } = &self.workspace;
         let moments = 4 * capacity.series * self.device_model.columns();
-        let buffer = kernels.storage("cnp context", moments_start(plan) + moments);
+        let mut words = vec![0; moments_start(plan) + moments];
+        words[0] = points as u32;
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let buffer = kernels.filled("cnp context", bytemuck::cast_slice(&words), usage);
         let buffers =
             [visit, &self.uniform, arena, parameters, starts, partials, table, &self.staged, &buffer];
         Bound { bindings: kernels.bind(Shader::Rows, &buffers), buffer }

@@ -8,13 +8,16 @@ use wgpu::{BufferSlice, BufferUsages, CommandEncoder};
 use super::model_runner::{
     Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, begin, kernels_on, moments_start,
 };
+use super::near::{Output, Searcher};
 use super::slices::Rows;
 use super::table;
 use crate::error::require;
 use crate::gpu::{Counts, capacity_limit, uniforms};
 use crate::model::parameters;
 use crate::plan::{Capacity, Part, Plan};
-use crate::{Error, Model, Result, Scaling};
+use crate::{Device, Error, Model, Points, Predictor, Result, Scaling};
+
+const FROM_SLICES: &str = "make a new context with Network::context_from";
 
 /// How a [`Network`] meets the app's buffers. Start from the default and set what differs.
 ///
@@ -52,9 +55,12 @@ pub struct Network {
     pub(super) runner: ModelRunner,
     /// Visit n is of one series with n rows, of either kind.
     prepared_visits: PreparedVisits,
+    /// Only with neighbours.
+    searcher: Option<Searcher>,
 }
 
-/// An encoded context on the GPU: a sum and a count of fixed size, which answer any number of targets.
+/// An encoded context on the GPU: a sum and a count of fixed size or, with neighbours, the points in a tree. It answers
+/// any number of targets.
 ///
 /// It belongs to the [`Network`] that made it.
 ///
@@ -84,12 +90,15 @@ pub struct Context {
     pub(super) bound: Bound,
     /// The weights of its network, by which that knows it.
     owner: wgpu::Buffer,
+    /// With neighbours, one for each output.
+    outputs: Vec<Output>,
 }
 
 impl Context {
     /// Empties it, so that it gives the prior.
     pub fn clear(&self, encoder: &mut CommandEncoder) {
         encoder.clear_buffer(&self.bound.buffer, 0, None);
+        self.outputs.iter().for_each(|output| output.clear(encoder));
     }
 
     /// The number of points in it, as one u32 to copy from.
@@ -123,21 +132,71 @@ impl Network {
         });
         let runner =
             ModelRunner::new(&device_model, Capacity { context: rows, targets: rows, series: 1 }, false);
-        Ok(Self { model: model.clone(), runner, prepared_visits })
+        let searcher = device_model
+            .plan
+            .shape
+            .aggregate
+            .neighbours()
+            .map(|_| Searcher::new(&runner, model.config(), &options.origin));
+        Ok(Self { model: model.clone(), runner, prepared_visits, searcher })
     }
 
     /// Floats in a row of results: two for each number, and one for each label of each class output.
     pub fn result_floats(&self) -> usize {
-        self.runner.places.result_floats as usize
+        self.model.config().y.iter().map(|column| column.labels.len().max(2)).sum()
     }
 
     /// Makes an empty context.
     pub fn context(&self) -> Context {
-        Context { bound: self.runner.context(), owner: self.runner.device_model.parameters.clone() }
+        self.context_of(0, Vec::new())
+    }
+
+    /// For a model of neighbours: makes a context of these points, which are in the data's own units, with no origin
+    /// taken off. It builds their tree on the CPU and makes buffers, so call it when the points change, not in each frame.
+    ///
+    /// ```
+    /// # use cnp_wgpu::embed::{Network, Readback};
+    /// # use cnp_wgpu::{Model, Points, internal::gpu::examples};
+    /// # let (device, queue) = examples::open()?;
+    /// # let (at, results) = (examples::buffer(&device, &[0.5, 0.5]), examples::buffer(&device, &[0.0; 2]));
+    /// let model = Model::built_in("general")?.with_columns(&["east", "north"], &["depth"])?;
+    /// let network = Network::new(&device, &model)?;
+    /// let corners = Points { x: &[0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0], y: &[10.0, 11.0, 12.0, 13.0] };
+    /// let context = network.context_from(corners)?;
+    ///
+    /// let mut encoder = device.create_command_encoder(&Default::default());
+    /// network.decode(&mut encoder, &context, at.slice(..), results.slice(..))?; // at the middle
+    /// # let mut readback = Readback::new(&device, 2);
+    /// # readback.request(&mut encoder, results.slice(..))?;
+    /// # queue.submit([encoder.finish()]);
+    /// # device.poll(cnp_wgpu::wgpu::PollType::wait_indefinitely()).unwrap();
+    /// # assert!((11.0..12.0).contains(&readback.take()?.unwrap()[0]));
+    /// # Ok::<(), cnp_wgpu::Error>(())
+    /// ```
+    pub fn context_from(&self, points: Points) -> Result<Context> {
+        let Some(searcher) = &self.searcher else {
+            return Err(Error::Unsupported {
+                call: "context_from",
+                instead: "put the points in a buffer, for Network::encode",
+            });
+        };
+        let context = Predictor::new(&Device::cpu(), &self.model)?.encode(points)?;
+        let outputs =
+            context.indices().iter().map(|index| searcher.upload(&self.runner, self.model.config(), index));
+        Ok(self.context_of(context.len(), outputs.collect::<Result<_>>()?))
+    }
+
+    fn context_of(&self, points: usize, outputs: Vec<Output>) -> Context {
+        Context {
+            bound: self.runner.context(points),
+            owner: self.runner.device_model.parameters.clone(),
+            outputs,
+        }
     }
 
     /// Replaces a context's points with these. It works under every [`Scaling`].
     pub fn encode(&self, encoder: &mut CommandEncoder, context: &Context, points: BufferSlice) -> Result<()> {
+        self.check_pools("encode", FROM_SLICES)?;
         let (points, count) = self.points(context, points)?;
         context.clear(encoder);
         if self.runner.device_model.scaled {
@@ -154,7 +213,7 @@ impl Network {
     /// Adds points to a context, at the cost of those points alone. Without [`Scaling::Fixed`] it gives
     /// [`Error::CannotGrow`].
     pub fn extend(&self, encoder: &mut CommandEncoder, context: &Context, points: BufferSlice) -> Result<()> {
-        self.check_grows()?;
+        self.check_grows("extend")?;
         let (points, count) = self.points(context, points)?;
         self.add(encoder, context, &points, count);
         Ok(())
@@ -162,7 +221,7 @@ impl Network {
 
     /// Adds the points of `other` to a context. Without [`Scaling::Fixed`] it gives [`Error::CannotGrow`].
     pub fn merge(&self, encoder: &mut CommandEncoder, context: &Context, other: &Context) -> Result<()> {
-        self.check_grows()?;
+        self.check_grows("merge")?;
         self.check_owns(context)?;
         self.check_owns(other)?;
         let bytes = 4 * moments_start(&self.runner.device_model.plan) as u64;
@@ -183,7 +242,17 @@ impl Network {
         let at = Rows::input("at", at, self.runner.device_model.plan.shape.x)?;
         let count = at.count()?;
         let results = Rows::output("results", results, self.result_floats())?.holding(count)?;
+        if context.outputs.is_empty() {
+            self.check_pools("decoding from Network::context", FROM_SLICES)?;
+        }
         for rows in self.chunks(count) {
+            if let Some(searcher) = &self.searcher {
+                at.read(encoder, &rows, &searcher.staged, searcher.staged_x);
+                let visit = self.select_visit(encoder, rows.len());
+                searcher.read(encoder, &self.runner, &context.outputs, visit);
+                results.write(encoder, &rows, &searcher.staged, searcher.staged_results);
+                continue;
+            }
             self.runner.stage_targets(encoder, &at, &rows);
             self.read(encoder, context, rows.len());
             results.write(encoder, &rows, &self.runner.staged, self.runner.places.staged_results as usize);
@@ -247,7 +316,13 @@ impl Network {
         points.count().map(|count| (points, count))
     }
 
-    fn check_grows(&self) -> Result<()> {
+    /// Refuses a call that needs a context of sums.
+    pub(super) fn check_pools(&self, call: &'static str, instead: &'static str) -> Result<()> {
+        if self.searcher.is_some() { Err(Error::Unsupported { call, instead }) } else { Ok(()) }
+    }
+
+    fn check_grows(&self, call: &'static str) -> Result<()> {
+        self.check_pools(call, FROM_SLICES)?;
         if self.runner.device_model.scaled { Err(Error::CannotGrow) } else { Ok(()) }
     }
 

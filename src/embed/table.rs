@@ -6,7 +6,7 @@ use crate::model::Shape;
 use crate::{Config, Result, Scaling};
 
 pub fn bytes(config: &Config, shape: &Shape, origin: &[f64]) -> Result<Vec<u8>> {
-    let count = shape.x + shape.outputs();
+    let count = shape.x + config.y.len();
     require!(
         origin.is_empty() || origin.len() == count,
         Config,
@@ -37,7 +37,8 @@ pub fn bytes(config: &Config, shape: &Shape, origin: &[f64]) -> Result<Vec<u8>> 
         context_scaled: (config.scaling == Scaling::Context).into(),
         floor: config.floor as f32,
         first_logit: shape.heads[0].columns().end as u32,
-        padding: [0],
+        components: config.mixture as u32,
+        padding: [],
     };
     Ok([bytemuck::bytes_of(&units), bytemuck::cast_slice(&columns)].concat())
 }

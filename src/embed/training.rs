@@ -57,6 +57,7 @@ impl Network {
     /// Prepares steps of Adam on series of these sizes, each `[context points, targets]`. A step with fewer points
     /// fills its spare rows with [`MISSING`](super::MISSING). A gradient whose norm exceeds `clip` is scaled down to it.
     pub fn training(&self, sizes: &[[usize; 2]], clip: Option<f32>) -> Result<Training> {
+        self.check_pools("training", "use a Trainer")?;
         let batch = batch_of(sizes)?;
         check_positive("clipping norm", clip.unwrap_or(1.0))?;
         let DeviceModel { kernels, plan, parameters, .. } = &*self.runner.device_model;
@@ -78,7 +79,7 @@ impl Network {
         Ok(Training {
             prepared_visits: PreparedVisits::new(kernels, entries),
             halves: kernels.filled("cnp halves", bytemuck::cast_slice(&halves), BufferUsages::COPY_SRC),
-            context: runner.context(),
+            context: runner.context(0),
             optimiser_bindings: optimiser.bind(&runner.workspace),
             rows: batch.rows(),
             optimiser,

@@ -1,12 +1,18 @@
 //! The blocking back end: cuts batches into visits and sends them through a workspace.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
 use wgpu::{BindGroup, Buffer};
 
+use super::shaders::Shader;
 use super::submitter::Submitter;
-use super::{Gpu, Optimiser, Workspace, capacity_limit, uniforms};
+use super::{Gpu, Optimiser, Workspace, capacity_limit, search, uniforms};
 use crate::Result;
 use crate::backend::{Backend, State, Step};
 use crate::batch::Batch;
+use crate::neighbours::Index;
+use crate::neighbours::tree::Pair;
 use crate::plan::{Capacity, Part, Plan, Visit, schedule};
 
 /// Losses that the device holds before they must be read back.
@@ -27,6 +33,8 @@ pub struct GpuBackend {
     optimiser_bindings: Option<BindGroup>,
     unread_losses: usize,
     losses: Vec<f32>,
+    /// For each output, the index last searched and its tree.
+    trees: HashMap<usize, (Weak<Index>, Buffer)>,
 }
 
 /// What a run of visits is for.
@@ -52,6 +60,7 @@ impl GpuBackend {
                 optimiser_bindings: None,
                 unread_losses: 0,
                 losses: Vec::new(),
+                trees: HashMap::new(),
             })
         })?;
         backend.set_parameters(parameters)?;
@@ -191,6 +200,53 @@ impl GpuBackend {
         })
     }
 
+    /// An index's tree on the device, if it fits.
+    fn tree(&mut self, index: &Arc<Index>) -> Option<Buffer> {
+        let known = self.trees.remove(&index.output).filter(|(own, _)| own.as_ptr() == Arc::as_ptr(index));
+        let tree =
+            known.map(|(_, tree)| tree).or_else(|| search::upload(&self.gpu.kernels, index, &[]).ok())?;
+        self.trees.insert(index.output, (Arc::downgrade(index), tree.clone()));
+        Some(tree)
+    }
+
+    fn search(&mut self, sums: &[f32], index: &Index, tree: &Buffer, places: &[Pair]) -> Result<Vec<f32>> {
+        let dimensions = index.shape.dimensions;
+        let most = self.limits[0].targets.min(places.len() / dimensions).max(1);
+        self.workspace(
+            &[Visit { part: Part::Read, series: 0..1, context: 0..0, targets: 0..most, continues: false }],
+            false,
+        );
+        let Self { plan, submitter, parameters, workspaces, gpu: Gpu { kernels, .. }, .. } = self;
+        let workspace = workspaces[0].as_ref().expect("made above");
+        let staged = kernels.storage("cnp places", 2 * most * dimensions);
+        let bound = search::Bound::new(
+            workspace,
+            parameters,
+            &search::uniform(workspace, plan, index),
+            tree,
+            &staged,
+        );
+        let pipeline = kernels.pipeline(Shader::Search, "neighbourhoods");
+        submitter.upload(&workspace.arena, workspace.offset(plan.sums), sums)?;
+        for places in places.chunks(most * dimensions) {
+            let rows = places.len() / dimensions;
+            let visit = uniforms::Visit::new(Part::Read, [0, rows, 1], false);
+            submitter.upload(&workspace.visit, 0, &[visit])?;
+            submitter.upload(&workspace.starts, 0, &[0, 0, 0, rows as u32])?;
+            submitter.upload(&staged, 0, places)?;
+            submitter.compute(rows as u64 * plan.operations_per_row(false)[1] as u64, |pass| {
+                bound.record(kernels, pass, &pipeline, rows);
+                workspace.record(pass, Part::Read, &visit);
+            })?;
+            submitter.download(
+                &workspace.arena,
+                workspace.offset(plan.outputs),
+                rows * plan.outputs.stride,
+            )?;
+        }
+        submitter.collect()
+    }
+
     fn read_losses(&mut self) -> Result<()> {
         let (buffer, count) = (self.optimiser().losses.clone(), std::mem::take(&mut self.unread_losses));
         let pairs = self.read(&buffer, 0, 2 * count)?;
@@ -230,6 +286,16 @@ impl Backend for GpuBackend {
 
     fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
         self.outputs(batch, &Part::Read.visits(batch, 0, self.limits[0]), Some(sums))
+    }
+
+    fn search_and_decode(
+        &mut self,
+        sums: &[f32],
+        index: &Arc<Index>,
+        places: &[Pair],
+    ) -> Option<Result<Vec<f32>>> {
+        self.guarded(|this| this.tree(index).map(|tree| this.search(sums, index, &tree, places)).transpose())
+            .transpose()
     }
 
     fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>> {

@@ -27,10 +27,11 @@ pub struct Counts {
 pub struct Kernels {
     pub device: wgpu::Device,
     pub tiles: Tiles,
-    /// The bindings of `shared/arena.wgsl`, those of `adam.wgsl`, and those of `embed/bindings.wgsl`.
+    /// The bindings of `shared/arena.wgsl`, those of `adam.wgsl`, those of `embed/bindings.wgsl`, and those of `search.wgsl`.
     stage_layout: BindGroupLayout,
     adam_layout: BindGroupLayout,
     embed_layout: BindGroupLayout,
+    search_layout: BindGroupLayout,
     pipelines: Mutex<HashMap<(Shader, &'static str), ComputePipeline>>,
     counts: Mutex<Counts>,
 }
@@ -57,6 +58,7 @@ impl Kernels {
             stage_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE]),
             adam_layout: layout(&[UNIFORM, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE]),
             embed_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE, WRITE]),
+            search_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE]),
             pipelines: Mutex::default(),
             counts: Mutex::default(),
         }
@@ -83,7 +85,7 @@ impl Kernels {
         let (label, source) = (Some(entry), wgpu::ShaderSource::Wgsl(shader.source().into()));
         let checks =
             wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
-        // SAFETY: every loop in `shaders/` counts up to a size or halves a range. The counter that wgpu would add to
+        // SAFETY: every loop in `shaders/` counts to a size, halves a range or spends a budget. The counter that wgpu would add to
         // each one stops drivers from unrolling it.
         let module = unsafe {
             self.device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks)
@@ -111,6 +113,7 @@ impl Kernels {
         match shader {
             Shader::Adam => &self.adam_layout,
             Shader::Rows | Shader::Context => &self.embed_layout,
+            Shader::Search => &self.search_layout,
             _ => &self.stage_layout,
         }
     }

@@ -11,6 +11,7 @@ pub mod examples;
 mod kernels;
 mod linear;
 mod replay;
+pub mod search;
 pub mod shaders;
 mod stages;
 mod submitter;

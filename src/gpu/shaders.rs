@@ -8,6 +8,10 @@ use crate::plan::{MASS_FLOOR, RIDGE, TINY_MASS, VARIANCE_FLOOR};
 
 /// Threads in a workgroup, outside the tiled kernels.
 pub const THREADS: usize = 256;
+/// Threads in a solve's workgroup: one for each row of the largest system.
+pub const SOLVERS: usize = (crate::model::neighbours::MOST_NEIGHBOURS + 2).next_multiple_of(32);
+/// Threads in a search's workgroup: few, since each has much to hold.
+pub const SEARCHERS: usize = 64;
 /// Workgroups in one line of a dispatch: within the least limit that a device may have.
 pub const GRID_WIDTH: usize = 32_768;
 /// Rows in a block of a two-level sum.
@@ -30,11 +34,15 @@ pub enum Shader {
     Sum,
     Mean,
     Gaussian,
+    Mixture,
     Categorical,
     Shares,
     Slots,
     Payload,
     Features,
+    Solve,
+    Weigh,
+    Search,
     Adam,
     Rows,
     Context,
@@ -54,7 +62,7 @@ impl Shader {
     pub fn all() -> Vec<Self> {
         let layers =
             Tiles::LAYER_CHOICES.map(|tile| [false, true].map(|backward| Self::Linear { tile, backward }));
-        let fixed = [Self::Sum, Self::Mean, Self::Gaussian, Self::Categorical, Self::Adam];
+        let fixed = [Self::Sum, Self::Mean, Self::Gaussian, Self::Mixture, Self::Categorical, Self::Adam];
         let local = [Self::Shares, Self::Slots, Self::Payload, Self::Features];
         let embedding = [Self::Rows, Self::Context, Self::Repack];
         [
@@ -62,6 +70,7 @@ impl Shader {
             &Tiles::GRADIENT_CHOICES.map(Self::WeightGradient),
             &fixed,
             &local,
+            &[Self::Solve, Self::Weigh, Self::Search],
             &embedding,
         ]
         .concat()
@@ -75,7 +84,8 @@ impl Shader {
             ["alias Cell = f32;\n", files!("shared/arena", "shared/stage", "shared/floats"), own].concat()
         };
         let on_arena = |own| ["alias Cell = f32;\n", files!("shared/arena"), own].concat();
-        let on_rows = |own| on_arena(files!("shared/sigma", "embed/units", "embed/bindings")) + own;
+        let on_rows =
+            |own| on_arena(files!("shared/sigma", "shared/moments", "embed/units", "embed/bindings")) + own;
         let body = match self {
             Self::Linear { tile, backward } => {
                 format!("const BACKWARD = {backward};\n") + &tiled(files!("linear"), tile)
@@ -89,6 +99,22 @@ impl Shader {
             Self::Shares => on_floats(files!("shares")),
             Self::Payload => on_floats(files!("payload")),
             Self::Features => on_floats(files!("shared/neighbourhood", "features")),
+            Self::Mixture => on_floats(files!("shared/sigma", "mixture")),
+            Self::Solve => neighbour_constants() + &on_floats(files!("shared/neighbours", "solve")),
+            Self::Weigh => {
+                neighbour_constants() + &on_floats(files!("shared/neighbours", "shared/asinh", "weigh"))
+            }
+            Self::Search => {
+                neighbour_constants()
+                    + &on_arena(files!(
+                        "shared/asinh",
+                        "shared/sigma",
+                        "shared/moments",
+                        "search",
+                        "describe",
+                        "embed/near"
+                    ))
+            }
             Self::Adam => files!("adam").to_owned(),
             Self::Rows => on_rows(files!("embed/rows")),
             Self::Context => on_rows(files!("embed/context")),
@@ -118,7 +144,43 @@ pub fn header() -> String {
         ("NEW_2", (1.0 - BETA2) as f32),
         ("EPSILON", EPSILON as f32),
     ];
-    constants(&counts) + &numbers.map(|(name, value)| format!("const {name} = {value:e}f;\n")).concat()
+    constants(&counts) + &floats(&numbers)
+}
+
+fn neighbour_constants() -> String {
+    use crate::model::neighbours::{header::*, *};
+    use crate::neighbours::tree::{BEHIND, LEAF, REACH, TIE_BITS};
+    let counts = [
+        ("SOLVERS", SOLVERS),
+        ("SEARCHERS", SEARCHERS),
+        ("LEAF", LEAF),
+        ("KERNELS", KERNELS),
+        ("MOST_NEIGHBOURS", MOST_NEIGHBOURS),
+        ("MOST_DIMENSIONS", MOST_X_COLUMNS + 1),
+        ("CLOSEST", CLOSEST),
+        ("SOLVED", SOLVED),
+        ("FEATURES", FEATURES),
+        ("FRAME", FRAME),
+        ("COUNT", COUNT),
+        ("PRIOR", PRIOR),
+        ("LIVELINESS", LIVELINESS),
+        ("LANDMARKS", LANDMARKS),
+        ("FACTS", FACTS),
+        ("HEADER", LEN),
+        ("TIE_BITS", TIE_BITS as usize),
+    ];
+    constants(&counts)
+        + &floats(&[
+            ("SETTING_SCALE", SETTING_SCALE),
+            ("JITTER", JITTER),
+            ("MOST_LOG_SD", MOST_LOG_SD),
+            ("REACH", REACH),
+            ("BEHIND", BEHIND),
+        ])
+}
+
+fn floats(numbers: &[(&str, f32)]) -> String {
+    numbers.iter().map(|(name, value)| format!("const {name} = {value:e}f;\n")).collect()
 }
 
 pub fn constants(counts: &[(&str, usize)]) -> String {

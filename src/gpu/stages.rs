@@ -5,14 +5,24 @@ use super::arena::Arena;
 use super::shaders::{BLOCK_ROWS, LANES, Shader, THREADS};
 use super::uniforms::{self, Visit, vec4s};
 use super::workspace::Launch;
+use crate::model::neighbours::KERNELS;
 use crate::model::{AggregateShape, GROUPS};
 use crate::plan::{Op, Plan, Rows, Stage, Total};
+
+/// A workgroup for each kernel, whatever its size.
+const SOLVES: usize = KERNELS * THREADS;
 
 /// `adds` is the bit of `Visit::adding` that makes the stage add to its output.
 pub fn launches(plan: &Plan, arena: &Arena, stage: &Stage, adds: u32) -> Vec<Launch> {
     let [a, b, c] = [0, 1, 2].map(|index| arena.input(&stage.inputs, index));
     let output = arena.matrix(stage.output);
-    let blocks = uniforms::Matrix { offset: vec4s(arena.blocks.start), ..output };
+    // No sum has a fourth input, so that takes the place of the blocks.
+    let blocks = stage
+        .inputs
+        .get(3)
+        .map_or(uniforms::Matrix { offset: vec4s(arena.blocks.start), ..output }, |&fourth| {
+            arena.matrix(fourth)
+        });
     let mut uniform = uniforms::Stage { a, b, c, output, blocks, adds, ..sizes(plan) };
     let cells = output.columns as usize;
     let (shader, entry, threads_a_row) = match stage.op {
@@ -30,6 +40,16 @@ pub fn launches(plan: &Plan, arena: &Arena, stage: &Stage, adds: u32) -> Vec<Lau
         Op::SlotMatch => (Shader::Slots, "slot_match", cells),
         Op::Features => (Shader::Features, "features", GROUPS),
         Op::FeaturesBack => (Shader::Features, "features_back", GROUPS),
+        Op::Solve => (Shader::Solve, "solve", SOLVES),
+        Op::SolveBack => (Shader::Solve, "solve_back", SOLVES),
+        Op::Weigh => (Shader::Weigh, "weigh", 1),
+        Op::WeighBack => (Shader::Weigh, "weigh_back", 1),
+        Op::Blend => (Shader::Weigh, "blend", 1),
+        Op::BlendBack => (Shader::Weigh, "blend_back", 1),
+        Op::Mixture { components } => {
+            uniform.labels = components as u32;
+            (Shader::Mixture, "mixture", 1)
+        }
         Op::Gaussian => (Shader::Gaussian, "gaussian", 1),
         Op::Categorical { first_logit, labels, truth_pair } => {
             [uniform.first_logit, uniform.labels, uniform.truth_pair] =
@@ -84,6 +104,14 @@ fn sizes(plan: &Plan) -> uniforms::Stage {
     };
     match shape.aggregate {
         AggregateShape::Mean { .. } => common,
+        // `shared/neighbours.wgsl` gives these fields their names.
+        AggregateShape::Neighbours(near) => uniforms::Stage {
+            x_columns: near.dimensions as u32,
+            width: (near.offsets(1) - near.offsets(0)) as u32,
+            centres: plan.layout.own as u32,
+            labels: near.components as u32,
+            ..common
+        },
         AggregateShape::Local(local) => uniforms::Stage {
             channels: vec4s(local.channels),
             width: vec4s(local.width()),

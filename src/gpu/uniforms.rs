@@ -39,10 +39,16 @@ uniforms! {
         flags: u32, one_hot: u32, levels: u32, target_floats: u32, result_floats: u32,
         staged_targets: u32, staged_results: u32, zero: u32,
     } padding 0
-    struct Units { x_columns: u32, columns: u32, numbers: u32, centred: u32, context_scaled: u32, floor: f32, first_logit: u32 } padding 1
+    struct Units { x_columns: u32, columns: u32, numbers: u32, centred: u32, context_scaled: u32, floor: f32, first_logit: u32, components: u32 } padding 0
     struct Column {
         centre: f32, spread: f32, origin: f32, is_log: u32, labels: u32, place: u32, pair: u32, result: u32,
     } padding 0
+    struct Search {
+        targets: Matrix, outputs: Matrix, dimensions: u32, width: u32, adapts: u32, own_inputs: u32, output: u32,
+        points: u32, boxes: u32, survey: u32, near: u32, outer: u32, levels: u32, budget: u32, spacing: f32, variation: f32,
+        x_columns: u32, longitude: u32, latitude: u32, components: u32, floor: f32, centre: f32, spread: f32, is_log: u32,
+        staged_x: u32, staged_results: u32, result_floats: u32, zero: u32,
+    } padding 2
     struct Repack {
         rows: u32, columns: u32, source: u32, source_row: u32, source_column: u32,
         destination: u32, destination_row: u32, destination_column: u32, masked: u32, mask: u32,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS};
 use super::{Column, Layout, Shape};
 use crate::Result;
 use crate::error::require;
@@ -15,22 +16,27 @@ pub const MAX_CLASSES: usize = 4096;
 pub const MAX_WIDTH: usize = 4096;
 /// In the encoder, and in the decoder.
 pub const MAX_LAYERS: usize = 64;
+/// Gaussians in a mixture.
+pub const MAX_COMPONENTS: usize = 8;
 pub const MAX_SLOTS: usize = 256;
 /// Inputs that the local mean gives the decoder; they grow with x columns times outputs.
 pub const MAX_FEATURES: usize = 8192;
 /// 96 MB of f32, so that the weights fit one binding under wgpu's default limits.
 pub const MAX_PARAMETERS: usize = 24_000_000;
 
-/// How the context's representations are pooled. Both cost O(n + m).
+/// How n context points reach m targets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Aggregate {
-    /// One mean for the whole series, as in the paper.
+    /// One mean for the whole series, as in the paper. O(n + m).
     #[default]
     Mean,
-    /// Means around learned places along x, which keep detail.
+    /// Means around learned places along x, which keep detail. O(n + m).
     Local,
+    /// Learned kernels, solved on each target's neighbours: any amount of detail, at O((n + m) log n). It takes up to 16
+    /// x columns and outputs that are numbers, each on its own. It has no encoder, and its contexts cannot grow.
+    Neighbours,
 }
 
 /// What is taken from the context before the network sees it.
@@ -67,6 +73,15 @@ pub struct Config {
     /// Slots in each group of the local mean: a multiple of 16.
     #[serde(default = "default_slots")]
     pub slots: usize,
+    /// The most neighbours of a target, under [`Aggregate::Neighbours`]: 8 to 80. The weights do not depend on it.
+    #[serde(default = "default_neighbours")]
+    pub neighbours: usize,
+    /// Under that aggregate: two x columns that are longitude and latitude in degrees, so that distance is on the globe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sphere: Option<[usize; 2]>,
+    /// The Gaussians that each number's distribution is a mixture of: 1 to 8. Default 1.
+    #[serde(default = "default_mixture")]
+    pub mixture: usize,
     /// What is taken from the context.
     #[serde(default)]
     pub scaling: Scaling,
@@ -94,6 +109,14 @@ pub struct Config {
     /// Text kept with the model for the program that uses it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub notes: BTreeMap<String, String>,
+}
+
+fn default_neighbours() -> usize {
+    64
+}
+
+fn default_mixture() -> usize {
+    1
 }
 
 fn default_slots() -> usize {
@@ -127,6 +150,9 @@ impl Config {
             decoder: vec![128; 2],
             aggregate: Aggregate::Mean,
             slots: default_slots(),
+            neighbours: default_neighbours(),
+            sphere: None,
+            mixture: default_mixture(),
             scaling: Scaling::Fixed,
             floor: 0.1,
             context_sizes: None,
@@ -142,7 +168,18 @@ impl Config {
         within("x columns", self.x.len(), 1, MAX_X_COLUMNS)?;
         within("outputs", self.y.len(), 1, MAX_OUTPUTS)?;
         within("classes", self.y.iter().map(|column| column.labels.len()).sum(), 0, MAX_CLASSES)?;
-        within("encoder layers", self.encoder.len(), 1, MAX_LAYERS)?;
+        within("Gaussians in a mixture", self.mixture, 1, MAX_COMPONENTS)?;
+        match self.aggregate {
+            Aggregate::Mean | Aggregate::Local => {
+                within("encoder layers", self.encoder.len(), 1, MAX_LAYERS)?;
+                require!(
+                    self.sphere.is_none(),
+                    Config,
+                    "only a model of neighbours, such as `general`, measures on a sphere"
+                );
+            }
+            Aggregate::Neighbours => self.check_neighbours()?,
+        }
         within("decoder layers", self.decoder.len(), 0, MAX_LAYERS)?;
         for &width in self.encoder.iter().chain(&self.decoder) {
             within("units in a layer", width, 1, MAX_WIDTH)?;
@@ -163,6 +200,36 @@ impl Config {
             shape.aggregate.summary()
         );
         within("parameters", Layout::of(self).len, 1, MAX_PARAMETERS)
+    }
+
+    /// Whether the same weights serve any number of x columns and outputs, in any units, as `general`'s do.
+    pub fn takes_any_columns(&self) -> bool {
+        (self.aggregate, self.scaling) == (Aggregate::Neighbours, Scaling::Context)
+    }
+
+    pub(crate) fn encoder_widths(&self) -> &[usize] {
+        match self.aggregate {
+            Aggregate::Mean | Aggregate::Local => &self.encoder,
+            Aggregate::Neighbours => &[],
+        }
+    }
+
+    fn check_neighbours(&self) -> Result<()> {
+        within("x columns with neighbours", self.x.len(), 1, MOST_X_COLUMNS)?;
+        within("neighbours", self.neighbours, 8, MOST_NEIGHBOURS)?;
+        require!(
+            !self.y.iter().any(Column::is_class),
+            Config,
+            "neighbours predict numbers: for classes, take another aggregate"
+        );
+        require!(
+            self.scaling != Scaling::Centred,
+            Config,
+            "neighbours are centred already: take fixed scaling, or the context's"
+        );
+        let is_pair = |[lon, lat]: [usize; 2]| lon != lat && lon.max(lat) < self.x.len();
+        require!(self.sphere.is_none_or(is_pair), Config, "a sphere takes two different x columns");
+        Ok(())
     }
 
     fn check_columns(&self) -> Result<()> {

@@ -27,8 +27,15 @@ impl fmt::Display for Model {
         let aggregate = match config.aggregate {
             Aggregate::Local => format!("local mean, {} slots in a group", config.slots),
             Aggregate::Mean => "mean".into(),
+            Aggregate::Neighbours => format!("neighbours, up to {}", config.neighbours),
         };
         let scaling = match config.scaling {
+            Scaling::Fixed if config.aggregate == Aggregate::Neighbours => {
+                "fixed, but a context cannot grow, and is encoded again"
+            }
+            _ if config.takes_any_columns() => {
+                "from the context, so any units and 1 to 16 x columns work: a context cannot grow, and is encoded again"
+            }
             Scaling::Fixed => "fixed: a context can grow and merge",
             Scaling::Centred => "centred on the context: a context cannot grow, and is encoded again",
             Scaling::Context => {
@@ -49,6 +56,10 @@ impl fmt::Display for Model {
                 .map(|[least, most]| ("context", format!("{least} to {most} points in training"))),
         );
         facts.extend(config.notes.get(DATA_NOTE).map(|data| ("trained on", printable(data))));
+        facts.retain(|(label, _)| *label != "encoder" || !config.encoder.is_empty());
+        facts.extend(
+            (config.mixture > 1).then(|| ("head", format!("a mixture of {} Gaussians", config.mixture))),
+        );
         let lines: Vec<String> = facts.iter().map(|(label, fact)| format!("{label:<11} {fact}")).collect();
         formatter.write_str(&lines.join("\n"))
     }

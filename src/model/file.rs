@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::config::{MAX_OUTPUTS, MAX_X_COLUMNS};
-use super::{Column, Config, Layout, Model, Tensor};
+use super::{Aggregate, Column, Config, Layout, Model, Tensor};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -81,7 +81,9 @@ pub(super) fn write(model: &Model) -> Vec<u8> {
 
 pub(super) fn read(bytes: &[u8]) -> Result<Model> {
     let (file, config) = unpack::<Config>(bytes, KEY, VERSION)?;
-    let (encoder, decoder) = (layers(&file, "encoder")?, layers(&file, "decoder")?);
+    let has_encoder = config.as_ref().is_none_or(|saved| saved.content.aggregate != Aggregate::Neighbours);
+    let encoder = if has_encoder { layers(&file, "encoder")? } else { Vec::new() };
+    let decoder = layers(&file, "decoder")?;
     let mut config = config
         .map_or_else(|| assume(&encoder, &decoder), |saved| Ok(saved.content.migrated(saved.version)))?;
     config.encoder = encoder.iter().map(|layer| layer.outputs).collect();
@@ -94,8 +96,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Model> {
         .iter()
         .chain(&decoder)
         .flat_map(|layer| [".weight", ".bias"].map(|end| layer.name.clone() + end));
-    let slots = places.iter().skip(2 * (encoder.len() + decoder.len())).map(|place| place.name.clone());
-    let names: Vec<String> = stored.chain(slots).collect();
+    let own = places.iter().skip(2 * (encoder.len() + decoder.len())).map(|place| place.name.clone());
+    let names: Vec<String> = stored.chain(own).collect();
     if let Some(extra) =
         file.names().into_iter().filter(|name| !names.iter().any(|known| known == name)).min()
     {

@@ -1,7 +1,7 @@
 //! The map from one series' units to the network's. It depends on the context alone, never on the targets.
 
 use super::{Column, Config, Moments, Scaling, Shape};
-use crate::error::require;
+use crate::error::{bail, require};
 use crate::{Points, Result};
 
 /// Standardised values are held within this, so that their squares and products stay finite in f32.
@@ -94,6 +94,15 @@ impl Config {
                 "{name:?} of point {point} is {}: x must be finite",
                 x[index]
             )));
+        }
+        if let Some([_, latitude]) = self.sphere
+            && let Some(found) = x.iter().skip(latitude).step_by(columns).find(|value| value.abs() > 90.0)
+        {
+            bail!(
+                Input,
+                "{:?} has {found}, which is no latitude: a sphere takes longitude first, then latitude, in degrees",
+                self.x[latitude].name
+            );
         }
         Ok(values / columns)
     }

@@ -92,8 +92,8 @@ impl Layout {
             });
             layers.collect()
         };
-        let encoder = stack([shape.encoder_inputs(), 0], &config.encoder);
-        let widths = [&config.decoder[..], &[shape.decoder_outputs()]].concat();
+        let encoder = stack([shape.encoder_inputs(), 0], config.encoder_widths());
+        let widths = [&config.decoder[..], &[shape.aggregate.choices() + shape.decoder_outputs()]].concat();
         let decoder = stack([shape.aggregate.summary(), shape.target_inputs()], &widths);
         let aggregate = shape.aggregate;
         Self { encoder, decoder, own: len, len: len.saturating_add(aggregate.parameters()), aggregate }

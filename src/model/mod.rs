@@ -14,7 +14,7 @@ mod shape;
 
 use std::sync::Arc;
 
-pub use aggregate::{AggregateShape, GROUPS, LocalShape};
+pub use aggregate::{AggregateShape, GROUPS, LocalShape, neighbours};
 pub use column::{Axis, Column, Moments, extent};
 pub use config::{Aggregate, Config, Scaling};
 pub use frame::{Frame, Unit};
@@ -22,6 +22,7 @@ pub use head::Head;
 pub use layout::{Layer, Layout, Tensor};
 pub use shape::{Shape, padded};
 
+use crate::error::require;
 use crate::{Error, Result};
 
 /// The note that says what a model was trained on. Resuming needs it to be the same.
@@ -31,6 +32,7 @@ pub const DATA_NOTE: &str = "data";
 const BUILT_IN: &[(&str, &[u8])] = &[
     ("curves", include_bytes!("../../weights/curves.safetensors")),
     ("fashion", include_bytes!("../../weights/fashion.safetensors")),
+    ("general", include_bytes!("../../weights/general.safetensors")),
     ("gp-notebook", include_bytes!("../../weights/gp-notebook.safetensors")),
     ("gp-rbf", include_bytes!("../../weights/gp-rbf.safetensors")),
 ];
@@ -44,8 +46,9 @@ pub struct Model {
 
 impl Model {
     /// An untrained model. The same seed gives the same weights.
-    pub fn new(config: Config, seed: u64) -> Result<Self> {
+    pub fn new(mut config: Config, seed: u64) -> Result<Self> {
         config.check()?;
+        config.encoder = config.encoder_widths().into();
         let parameters = init::parameters(&Layout::of(&config), seed).into();
         Ok(Self { config, parameters })
     }
@@ -82,10 +85,41 @@ impl Model {
     /// The same weights under another configuration of the same shape: other names, notes or scaling figures.
     pub fn with_config(&self, config: Config) -> Result<Self> {
         config.check()?;
-        if (Layout::of(&config), Shape::of(&config)) != (Layout::of(&self.config), Shape::of(&self.config)) {
+        // The weights of neighbours know nothing of how many there are, and those that adapt nothing of the columns.
+        let mut same = Config { neighbours: self.config.neighbours, ..config.clone() };
+        if same.takes_any_columns() {
+            (same.x, same.y, same.sphere) =
+                (self.config.x.clone(), self.config.y.clone(), self.config.sphere);
+            (same.presence, same.encoder) = (self.config.presence, self.config.encoder.clone());
+        }
+        if (Layout::of(&same), Shape::of(&same)) != (Layout::of(&self.config), Shape::of(&self.config)) {
             return Err(Error::Config("the new configuration does not fit the model's weights".into()));
         }
         Ok(Self { config, parameters: self.parameters.clone() })
+    }
+
+    /// A model that [takes any columns](Config::takes_any_columns), such as `general`, set to these. The table verbs do
+    /// this themselves; [`Predictor`](crate::Predictor) and [`embed`](crate::embed) need it for more than one of each.
+    pub fn with_columns(&self, x: &[impl AsRef<str>], y: &[impl AsRef<str>]) -> Result<Self> {
+        require!(
+            self.config.takes_any_columns(),
+            Config,
+            "only a model such as `general` takes other columns than its own"
+        );
+        let x = x.iter().map(|name| Column::new(name.as_ref())).collect();
+        let y =
+            y.iter().map(|name| Column { name: name.as_ref().into(), ..self.config.y[0].clone() }).collect();
+        self.with_config(Config { x, y, sphere: None, ..self.config.clone() })
+    }
+
+    /// A model of neighbours that gives each target up to this many: more reach further, and take longer.
+    pub fn with_neighbours(&self, neighbours: usize) -> Result<Self> {
+        require!(
+            self.config.aggregate == Aggregate::Neighbours,
+            Usage,
+            "--neighbours needs a model of neighbours, such as `general`"
+        );
+        self.with_config(Config { neighbours, ..self.config.clone() })
     }
 
     /// The number of learned values.

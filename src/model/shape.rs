@@ -46,13 +46,18 @@ impl Shape {
                 }
             }
         }
+        let aggregate = AggregateShape::of(config, numbers.len());
+        if aggregate.neighbours().is_some() {
+            // Its networks take one output at a time.
+            numbers.truncate(1);
+        }
         let representation = config.encoder.last().copied().unwrap_or(0);
         Self {
             x: config.x.len(),
             flags: if config.presence { numbers.len() } else { 0 },
             levels: if config.scaling == Scaling::Centred { numbers.len() } else { 0 },
-            aggregate: AggregateShape::of(config, numbers.len()),
-            heads: Head::all(numbers.len(), &classes),
+            aggregate,
+            heads: Head::all(numbers.len(), config.mixture, &classes),
             numbers,
             classes,
             representation,
@@ -74,9 +79,10 @@ impl Shape {
 
     /// What a target gives the decoder.
     pub fn target_inputs(&self) -> usize {
-        self.x + self.levels
+        self.aggregate.neighbours().map_or(self.x + self.levels, |shape| shape.own_inputs)
     }
 
+    /// The heads' columns.
     pub fn decoder_outputs(&self) -> usize {
         self.heads.last().map_or(0, |head| head.columns().end)
     }

@@ -41,7 +41,7 @@ pub struct Wiring {
 }
 
 pub struct Builder {
-    shape: Shape,
+    pub shape: Shape,
     pub layout: Layout,
     buffers: Vec<Matrix>,
     phase: Phase,

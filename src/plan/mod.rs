@@ -7,6 +7,7 @@ mod schedule;
 pub use build::{Builder, Wiring, split_live};
 pub use schedule::{Capacity, Part, Visit, schedule};
 
+use crate::model::neighbours::NeighbourShape;
 use crate::model::{AggregateShape, Layer, Layout, LocalShape, Shape};
 
 /// Added to a local mass before dividing by it or taking its logarithm.
@@ -91,6 +92,23 @@ pub enum Op {
     Features,
     /// `[targets, read, gradient]`: the gradient for what was read, then for the log sharpness.
     FeaturesBack,
+    /// `[neighbourhoods]`: what each kernel makes of one, then its header.
+    Solve,
+    /// `[neighbourhoods, gradient]`: each row's gradient for the kernels' settings. A gradient with a row for each series
+    /// is for the summary's part alone.
+    SolveBack,
+    /// `[solved, summary, own inputs]`: the decoder's inputs.
+    Weigh,
+    /// `[solved, summary, gradient, what BlendBack gave]`: the gradient for what was solved, then for the summary.
+    WeighBack,
+    /// `[solved, summary, the decoder's output]`: the head's columns, then the neighbourhood's frame.
+    Blend,
+    /// The same and the head's gradient: the gradient for the kernels' means and log sds, then for the decoder's output.
+    BlendBack,
+    /// `[outputs, truth]`: as `Gaussian`, for a mixture of so many.
+    Mixture {
+        components: usize,
+    },
     /// `[outputs, truth]`: the gradient of the negative log-likelihood, then `[loss, values, 0, 0]`. It clears the
     /// rest of the row, so it runs first even in a model with no numbers.
     Gaussian,
@@ -164,6 +182,11 @@ impl Plan {
             unreachable!("only a local plan has slot stages")
         };
         local
+    }
+
+    /// For the stages of the neighbour aggregate, likewise.
+    pub fn neighbours(&self) -> NeighbourShape {
+        self.shape.aggregate.neighbours().expect("only a plan of neighbours has solves")
     }
 
     pub fn used_buffers(&self, training: bool) -> &[Matrix] {

@@ -2,13 +2,19 @@
 //!
 //! The context is encoded afresh at each step, so this serves models whose contexts cannot grow.
 
+use std::sync::Arc;
+
 use crate::baselines::Tree;
-use crate::{Config, Job, Points, Predictions, Predictor, Query, Random, Result};
+use crate::neighbours::Survey;
+use crate::{Aggregate, Config, Job, Points, Predictions, Predictor, Query, Random, Result};
 
 /// The least and most points that join a context. Any further targets are settled together, given those.
 const FED_POINTS: [usize; 2] = [32, 512];
 /// A context grows by one point at a time, and by one more for each this many that it has.
 const POINTS_PER_STRIDE: usize = 256;
+/// With neighbours all points join, and a step settles one more for each this many settled. Those are far enough apart
+/// to tell little of each other.
+const SETTLED_PER_STRIDE: usize = 8;
 
 pub struct Chain {
     x: Vec<f64>,
@@ -17,8 +23,8 @@ pub struct Chain {
     order: Vec<usize>,
     at: Vec<f64>,
     settled: usize,
-    /// How many of them join the context.
-    fed: usize,
+    /// How many of them join the context, if not all.
+    fed: Option<usize>,
 }
 
 impl Chain {
@@ -28,14 +34,22 @@ impl Chain {
         let at = order.iter().flat_map(|target| &at[target * columns..][..columns]).copied().collect();
         // A model knows nothing of contexts far larger than those of training.
         let fed = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1].saturating_mul(2));
-        let fed = fed.clamp(FED_POINTS[0], FED_POINTS[1]);
+        let fed =
+            (config.aggregate != Aggregate::Neighbours).then(|| fed.clamp(FED_POINTS[0], FED_POINTS[1]));
         Self { x: context.x.to_vec(), y: context.y.to_vec(), order, at, settled: 0, fed }
+    }
+
+    fn context(&self) -> Points<'_> {
+        Points { x: &self.x, y: &self.y }
     }
 
     /// The places in `order` that the next step settles.
     fn next(&self, columns: usize) -> std::ops::Range<usize> {
-        let stride = 1 + self.x.len() / columns / POINTS_PER_STRIDE;
-        let end = if self.settled < self.fed { self.settled + stride } else { usize::MAX };
+        let end = match self.fed {
+            None => self.settled + 1 + self.settled / SETTLED_PER_STRIDE,
+            Some(fed) if self.settled < fed => self.settled + 1 + self.x.len() / columns / POINTS_PER_STRIDE,
+            Some(_) => usize::MAX,
+        };
         self.settled..end.min(self.order.len())
     }
 }
@@ -66,16 +80,21 @@ pub fn run(
     mut settle: impl FnMut(Step) -> f64,
 ) -> Result<()> {
     let (columns, outputs) = (predictor.model().config().x.len(), predictor.model().config().y.len());
+    let surveys = chains
+        .iter()
+        .map(|chain| predictor.surveys(chain.context()))
+        .collect::<Result<Vec<Vec<Arc<Survey>>>>>()?;
     while chains.iter().any(|chain| chain.settled < chain.order.len()) {
         job.go_on()?;
-        let open = chains.iter().filter(|chain| chain.settled < chain.order.len());
-        let predictions = &predictor.predict_many(open.map(|chain| {
+        let open = chains.iter().zip(&surveys).filter(|(chain, _)| chain.settled < chain.order.len());
+        let queries = open.map(|(chain, surveys)| {
             let next = chain.next(columns);
-            Query {
-                context: Points { x: &chain.x, y: &chain.y },
-                at: &chain.at[next.start * columns..next.end * columns],
-            }
-        }))?;
+            (
+                Query { context: chain.context(), at: &chain.at[next.start * columns..next.end * columns] },
+                &surveys[..],
+            )
+        });
+        let predictions = &predictor.predict_watched(queries, &mut |_| job.go_on())?;
         let mut row = 0;
         for (number, chain) in chains.iter_mut().enumerate() {
             for place in chain.next(columns) {

@@ -1,36 +1,78 @@
 //! The predicted distribution of one number, whatever head gave it.
 
-use std::f64::consts::{PI, SQRT_2};
+use std::f64::consts::{LN_2, PI, SQRT_2};
 
 use libm::{erf, erfc};
 
 use super::Normal;
 use crate::Random;
+use crate::model::config::MAX_COMPONENTS;
+use crate::model::extent;
 
-/// The predicted distribution of one number, in the data's units.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Distribution(Normal);
+/// The predicted distribution of one number, in the data's units: a [`Normal`], or a mixture of several.
+#[derive(Clone, PartialEq)]
+pub struct Distribution {
+    /// Each Gaussian's mean, standard deviation and weight.
+    components: [[f64; 3]; MAX_COMPONENTS],
+    count: usize,
+    log: bool,
+}
 
 impl From<Normal> for Distribution {
     fn from(normal: Normal) -> Self {
-        Self(normal)
+        Self::mixture([[normal.location, normal.scale, 1.0]], normal.log)
     }
 }
 
 impl Distribution {
+    /// From each Gaussian's mean, standard deviation and weight. The weights sum to 1.
+    pub(crate) fn mixture(components: impl IntoIterator<Item = [f64; 3]>, log: bool) -> Self {
+        let mut all = Self { components: Default::default(), count: 0, log };
+        for component in components {
+            all.components[all.count] = component;
+            all.count += 1;
+        }
+        all
+    }
+
+    /// Each Gaussian, with its weight.
+    pub fn components(&self) -> impl Iterator<Item = (Normal, f64)> + Clone {
+        let part = |&[location, scale, weight]: &[f64; 3]| (Normal::new(location, scale, self.log), weight);
+        self.components[..self.count].iter().map(part)
+    }
+
+    fn only(&self) -> Option<Normal> {
+        self.components().next().filter(|_| self.count == 1).map(|(normal, _)| normal)
+    }
+
+    fn expect(&self, of: impl Fn(Normal) -> f64) -> f64 {
+        self.components()
+            .filter(|&(_, weight)| weight != 0.0)
+            .map(|(normal, weight)| weight * of(normal))
+            .sum()
+    }
+
     /// The expected value.
     pub fn mean(&self) -> f64 {
-        self.0.mean()
+        // Measured from one of them, so that equal means give exactly theirs.
+        let first = Normal::new(self.components[0][0], 0.0, self.log).mean();
+        self.only().map_or_else(|| first + self.expect(|normal| normal.mean() - first), Normal::mean)
     }
 
     /// The standard deviation.
     pub fn sd(&self) -> f64 {
-        self.0.sd()
+        if let Some(normal) = self.only() {
+            return normal.sd();
+        }
+        let mean = self.mean();
+        let parts =
+            self.components().map(|(normal, weight)| weight.sqrt() * normal.sd().hypot(normal.mean() - mean));
+        parts.fold(0.0, f64::hypot).clamp(0.0, f64::MAX)
     }
 
     /// The probability of a value up to `value`.
     pub fn cdf(&self, value: f64) -> f64 {
-        if self.0.log && value <= 0.0 { 0.0 } else { standard_cdf(self.0.z(value)) }
+        if self.log && value <= 0.0 { 0.0 } else { self.expect(|normal| standard_cdf(normal.z(value))) }
     }
 
     /// The value below which `probability` lies. NaN unless that is between 0 and 1.
@@ -40,7 +82,11 @@ impl Distribution {
 
     /// The natural logarithm of the density at `value`.
     pub fn log_density(&self, value: f64) -> f64 {
-        if self.0.log && value <= 0.0 { f64::NEG_INFINITY } else { self.0.log_density(value) }
+        if self.log && value <= 0.0 {
+            f64::NEG_INFINITY
+        } else {
+            self.log_sum(|normal| normal.log_density(value))
+        }
     }
 
     /// A random value.
@@ -48,40 +94,92 @@ impl Distribution {
         self.at(random.normal())
     }
 
+    fn log_sum(&self, log_density: impl Fn(Normal) -> f64) -> f64 {
+        let terms = self.components().map(|(normal, weight)| weight.ln() + log_density(normal));
+        let add = |a: f64, b: f64| if a == b { a + LN_2 } else { a.max(b) + (-(a - b).abs()).exp().ln_1p() };
+        terms.reduce(add).unwrap_or(f64::NAN)
+    }
+
     /// The quantile that `z` is of the standard normal. It is positive if every value is.
     pub(crate) fn at(&self, z: f64) -> f64 {
-        let value = self.0.at(z);
-        if self.0.log && value == 0.0 { f64::MIN_POSITIVE } else { value }
+        let mut value = self.components[0][0] + z * self.components[0][1];
+        if self.count > 1 && !value.is_nan() {
+            // It lies among the components' own. The nearer tail keeps its digits.
+            let [mut low, mut high] =
+                extent(self.components().map(|(normal, _)| normal.location + z * normal.scale))
+                    .unwrap_or_default();
+            let (side, tail) = (-z.signum(), standard_cdf(-z.abs()));
+            for _ in 0..44 {
+                value = low.midpoint(high);
+                let beyond =
+                    self.expect(|normal| standard_cdf(side * (value - normal.location) / normal.scale));
+                if side * (beyond - tail) < 0.0 { low = value } else { high = value }
+            }
+        }
+        let value = Normal::new(value, 0.0, self.log).at(0.0);
+        if self.log && value == 0.0 { f64::MIN_POSITIVE } else { value }
     }
 
     /// The Gaussian with this mean and standard deviation.
     pub(crate) fn normal(&self) -> Normal {
-        self.0
+        self.only().unwrap_or_else(|| {
+            let (mean, sd) = (self.mean(), self.sd());
+            let variance = (sd / mean).powi(2).ln_1p();
+            if self.log {
+                Normal::new(mean.ln() - variance / 2.0, variance.sqrt(), true)
+            } else {
+                Normal::new(mean, sd, false)
+            }
+        })
     }
 
     /// The standard deviation on the model's own scale: of the logarithm, where that is modelled.
     pub(crate) fn scale(&self) -> f64 {
-        self.0.scale
+        Self { log: false, ..*self }.sd()
     }
 
-    /// The log density of `value` or, if that lies further out, of the value `most` standard deviations along.
+    /// The log density of `value` or, if that lies further out, of the quantile `most` standard deviations along.
     pub(crate) fn log_density_within(&self, value: f64, most: f64) -> f64 {
-        self.0.log_density(self.0.at(self.0.z(value).clamp(-most, most)))
+        let held = match self.only() {
+            Some(normal) => normal.at(normal.z(value).clamp(-most, most)),
+            None if self.level(value) > erf(most / SQRT_2) => self.at(most.copysign(value - self.mean())),
+            None => value,
+        };
+        self.log_density(held)
     }
 
     /// The probability of the narrowest central band that holds `value`.
     pub(crate) fn level(&self, value: f64) -> f64 {
-        erf(self.0.z(value) / SQRT_2).abs()
+        self.expect(|normal| erf(normal.z(value) / SQRT_2)).abs()
     }
 
-    /// ∫ (F(t) - [t ≥ truth])² dt in closed form, with 2 Φ(t) - 1 = erf(t / √2).
+    /// ∫ (F(t) - [t ≥ truth])² dt = E|X - truth| - E|X - X'| / 2, in closed form, with 2 Φ(t) - 1 = erf(t / √2).
     pub(crate) fn crps(&self, truth: f64) -> f64 {
-        let (z, sigma) = (self.0.z(truth), self.0.scale);
-        if self.0.log {
-            truth * erf(z / SQRT_2) - self.mean() * (erfc((sigma - z) / SQRT_2) - erfc(sigma / 2.0))
-        } else {
-            sigma * (z * erf(z / SQRT_2) + ((-0.5 * z * z).exp() * SQRT_2 - 1.0) / PI.sqrt())
+        if let Some(normal) = self.only() {
+            let (z, sigma) = (normal.z(truth), normal.scale);
+            return if self.log {
+                truth * erf(z / SQRT_2) - normal.mean() * (erfc((sigma - z) / SQRT_2) - erfc(sigma / 2.0))
+            } else {
+                sigma * (z * erf(z / SQRT_2) + ((-0.5 * z * z).exp() * SQRT_2 - 1.0) / PI.sqrt())
+            };
         }
+        let apart = |a: Normal, b: Normal| {
+            let (gap, scale) = (a.location - b.location, a.scale.hypot(b.scale));
+            let signed = |shift: f64| erf(shift / scale / SQRT_2);
+            if self.log {
+                a.mean() * signed(gap + a.scale * a.scale) + b.mean() * signed(b.scale * b.scale - gap)
+            } else {
+                gap * signed(gap) + scale * (2.0 / PI).sqrt() * (-0.5 * (gap / scale).powi(2)).exp()
+            }
+        };
+        let truth = Normal::new(if self.log { truth.ln() } else { truth }, 0.0, self.log);
+        self.expect(|a| apart(a, truth) - self.expect(|b| apart(a, b)) / 2.0)
+    }
+}
+
+impl std::fmt::Debug for Distribution {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_list().entries(self.components()).finish()
     }
 }
 
@@ -109,14 +207,15 @@ mod tests {
 
     use super::*;
 
-    fn examples() -> [Distribution; 2] {
-        [Normal::new(1.0, 2.0, false), Normal::new(0.5, 0.6, true)].map(Distribution::from)
+    fn examples() -> [Distribution; 4] {
+        let mixed = |log| Distribution::mixture([[1.0, 0.2, 0.6], [-1.0, 0.5, 0.3], [0.5, 0.6, 0.1]], log);
+        [Normal::new(1.0, 2.0, false).into(), Normal::new(0.5, 0.6, true).into(), mixed(false), mixed(true)]
     }
 
     #[test]
     fn every_figure_is_its_integral() {
         const STEP: f64 = 1e-4;
-        for (distribution, truth) in examples().iter().zip([3.5, 1.2]) {
+        for (distribution, truth) in examples().iter().zip([3.5, 1.2, 0.8, 2.5]) {
             let places = || (-200_000..600_000).map(|i| (f64::from(i) + 0.5) * STEP);
             let expect = |f: &dyn Fn(f64) -> f64| {
                 places().map(|t| f(t) * distribution.log_density(t).exp() * STEP).sum::<f64>()
@@ -127,6 +226,8 @@ mod tests {
             assert_abs_diff_eq!(distribution.sd(), expect(&|t| (t - mean).powi(2)).sqrt(), epsilon = 1e-4);
             assert_abs_diff_eq!(distribution.cdf(truth), below, epsilon = 1e-4);
             assert_abs_diff_eq!(distribution.level(truth), (2.0 * below - 1.0).abs(), epsilon = 1e-4);
+            assert_abs_diff_eq!(distribution.normal().sd(), distribution.sd(), epsilon = 1e-9);
+            assert_abs_diff_eq!(distribution.normal().mean(), distribution.mean(), epsilon = 1e-9);
             assert_abs_diff_eq!(distribution.crps(truth), crps, epsilon = 1e-4);
         }
     }

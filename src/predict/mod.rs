@@ -2,11 +2,15 @@
 
 pub mod chain;
 mod distribution;
+mod guard;
+mod near;
 mod predictions;
 
 pub use distribution::{Distribution, standard_quantile};
+pub use near::{Indexed, Surveys};
 pub use predictions::{Normal, Predictions};
 
+use self::guard::Guard;
 use crate::backend::Backend;
 use crate::batch::{Batch, Packer};
 use crate::error::require;
@@ -32,29 +36,51 @@ pub struct Predictor {
     sums: usize,
     output_stride: usize,
     batch_rows: usize,
+    guarded: bool,
 }
 
-/// An encoded context: a fixed-size summary of any number of points, which answers any number of targets.
+/// An encoded context, which answers any number of targets: a fixed-size summary of any number of points or, with
+/// neighbours, the points themselves, ready to be searched.
 #[derive(Debug, Clone)]
 pub struct Context {
     model: Model,
-    frame: Frame,
-    sums: Vec<f64>,
+    encoded: Encoded,
     points: usize,
+    guard: Option<Guard>,
+}
+
+#[derive(Debug, Clone)]
+enum Encoded {
+    Sums {
+        frame: Frame,
+        sums: Vec<f64>,
+    },
+    /// One for each output.
+    Indices(Vec<Indexed>),
 }
 
 impl Predictor {
     /// Puts the model's weights on the device.
     pub fn new(device: &Device, model: &Model) -> Result<Self> {
+        Ok(Self::on(device::backend(device, model)?, model))
+    }
+
+    pub(crate) fn on(backend: Box<dyn Backend>, model: &Model) -> Self {
         let plan = Plan::new(model.config());
-        Ok(Self {
+        Self {
+            guarded: false,
             model: model.clone(),
             packer: Packer::new(model.config()),
-            backend: device::backend(device, model)?,
+            backend,
             sums: plan.sums.stride,
             output_stride: plan.outputs.stride,
             batch_rows: BATCH_FLOATS / plan.context.stride.max(plan.targets.stride + plan.outputs.stride),
-        })
+        }
+    }
+
+    /// Makes a model that takes its scale from the context admit what that cannot tell it: see [`Guard`].
+    pub(crate) fn guarded(self) -> Self {
+        Self { guarded: self.model.config().scaling == Scaling::Context, ..self }
     }
 
     /// The model that it runs.
@@ -70,13 +96,39 @@ impl Predictor {
     /// Predicts many series together, which is much faster than one by one. Their targets follow each other in the
     /// result.
     pub fn predict_many<'a>(&mut self, queries: impl IntoIterator<Item = Query<'a>>) -> Result<Predictions> {
-        self.predict_watched(queries, &mut |_| Ok(()))
+        self.predict_watched(queries.into_iter().map(|query| (query, &[][..])), &mut |_| Ok(()))
     }
 
     /// The same, telling `watch` the number of targets done between calls to the back end. It may stop the work.
+    /// Each query comes with the [surveys](Self::surveys) of a context like its own, or with none.
     pub(crate) fn predict_watched<'a>(
         &mut self,
-        queries: impl IntoIterator<Item = Query<'a>>,
+        queries: impl IntoIterator<Item = (Query<'a>, &'a Surveys)>,
+        watch: Watch,
+    ) -> Result<Predictions> {
+        let has_neighbours = self.packer.shape.aggregate.neighbours().is_some();
+        if !has_neighbours && !self.guarded {
+            return self.predict_pooled(queries.into_iter().map(|(query, _)| query), watch);
+        }
+        let queries: Vec<_> = queries.into_iter().collect();
+        let mut predictions = if has_neighbours {
+            self.predict_near(&queries, watch)
+        } else {
+            self.predict_pooled(queries.iter().map(|&(query, _)| query), watch)
+        }?;
+        let mut first = 0;
+        for (Query { context, at }, _) in
+            queries.into_iter().filter(|(query, _)| self.guarded && !query.at.is_empty())
+        {
+            Guard::new(&self.packer.config, context).apply(at, first, &mut predictions);
+            first += at.len() / self.packer.shape.x;
+        }
+        Ok(predictions)
+    }
+
+    fn predict_pooled<'a>(
+        &mut self,
+        queries: impl Iterator<Item = Query<'a>>,
         watch: Watch,
     ) -> Result<Predictions> {
         let mut predictions = Predictions::with_capacity(&self.packer, 0);
@@ -92,9 +144,8 @@ impl Predictor {
                 watch(predictions.len())?;
             }
             if rows > self.batch_rows {
-                let mut encoded = self.empty_context(frame);
-                self.add(&mut encoded, context, &mut |_| watch(predictions.len()))?;
-                self.decode_into(&encoded, at, &mut predictions, watch)?;
+                let (sums, _) = self.add_up(&frame, context, &mut |_| watch(predictions.len()))?;
+                self.decode_sums(&frame, &sums, at, &mut predictions, watch)?;
             } else {
                 self.packer.push(&mut batch, &frame, context, at);
                 frames.push(frame);
@@ -106,55 +157,77 @@ impl Predictor {
 
     /// Encodes a context once, for [`decode`](Self::decode).
     pub fn encode(&mut self, points: Points) -> Result<Context> {
-        let mut context = self.empty_context(self.packer.frame(points)?);
-        self.add(&mut context, points, &mut |_| Ok(()))?;
-        Ok(context)
+        let (encoded, count) = if self.packer.shape.aggregate.neighbours().is_some() {
+            let has_value = |y: &&[f64]| y.iter().any(|value| !value.is_nan());
+            (
+                Encoded::Indices(self.encode_near(points)?),
+                points.y.chunks(self.packer.config.y.len()).filter(has_value).count(),
+            )
+        } else {
+            let frame = self.packer.frame(points)?;
+            let (sums, count) = self.add_up(&frame, points, &mut |_| Ok(()))?;
+            (Encoded::Sums { frame, sums }, count)
+        };
+        let guard = self.guarded.then(|| Guard::new(&self.packer.config, points));
+        Ok(Context { model: self.model.clone(), encoded, points: count, guard })
     }
 
-    /// Adds points to a context at the cost of those points alone. Needs [`Scaling::Fixed`].
+    /// Adds points to a context at the cost of those points alone. Needs [`Scaling::Fixed`], and no neighbours.
     pub fn extend(&mut self, context: &mut Context, points: Points) -> Result<()> {
         context.merge(&self.encode(points)?)
     }
 
     /// Predicts from an encoded context at `at`, which is `[targets, x columns]`.
     pub fn decode(&mut self, context: &Context, at: &[f64]) -> Result<Predictions> {
+        self.decode_watched(context, at, &mut |_| Ok(()))
+    }
+
+    pub(crate) fn decode_watched(
+        &mut self,
+        context: &Context,
+        at: &[f64],
+        watch: Watch,
+    ) -> Result<Predictions> {
         context.check_model(&self.model)?;
         let mut predictions = Predictions::with_capacity(&self.packer, self.packer.config.check_x(at)?);
-        self.decode_into(context, at, &mut predictions, &mut |_| Ok(()))?;
+        match &context.encoded {
+            Encoded::Sums { frame, sums } => self.decode_sums(frame, sums, at, &mut predictions, watch)?,
+            Encoded::Indices(indices) => self.decode_near(indices, at, &mut predictions, watch)?,
+        }
+        context.guard.iter().for_each(|guard| guard.apply(at, 0, &mut predictions));
         Ok(predictions)
     }
 
-    fn empty_context(&self, frame: Frame) -> Context {
-        Context { model: self.model.clone(), frame, sums: vec![0.0; self.sums], points: 0 }
-    }
-
-    fn add(&mut self, context: &mut Context, points: Points, watch: Watch) -> Result<()> {
+    /// The sums of some points, and how many of them count.
+    fn add_up(&mut self, frame: &Frame, points: Points, watch: Watch) -> Result<(Vec<f64>, usize)> {
+        let (mut totals, mut count) = (vec![0.0; self.sums], 0);
         let shape = &self.packer.shape;
         let (x, y) =
             (points.x.chunks(self.batch_rows * shape.x), points.y.chunks(self.batch_rows * shape.outputs()));
         for (x, y) in x.zip(y) {
             let mut batch = self.packer.empty();
-            self.packer.push(&mut batch, &context.frame, Points { x, y }, &[]);
+            self.packer.push(&mut batch, frame, Points { x, y }, &[]);
             let sums = self.backend.encode(&batch)?;
-            context.sums.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
-            context.points += batch.rows()[0];
+            totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
+            count += batch.rows()[0];
             watch(0)?;
         }
-        Ok(())
+        Ok((totals, count))
     }
 
-    fn decode_into(
+    fn decode_sums(
         &mut self,
-        context: &Context,
+        frame: &Frame,
+        sums: &[f64],
         at: &[f64],
         predictions: &mut Predictions,
         watch: Watch,
     ) -> Result<()> {
-        let sums: Vec<f32> = context.sums.iter().map(|&sum| sum as f32).collect();
+        let sums: Vec<f32> = sums.iter().map(|&sum| sum as f32).collect();
         for at in at.chunks(self.batch_rows * self.packer.shape.x) {
             let mut batch = self.packer.empty();
-            self.packer.push(&mut batch, &context.frame, Points::default(), at);
-            predictions.push(&self.packer, &context.frame, &finite(self.backend.decode(&sums, &batch)?)?);
+            self.packer.push(&mut batch, frame, Points::default(), at);
+            predictions.push(&self.packer, frame, &finite(self.backend.decode(&sums, &batch)?)?);
             watch(predictions.len())?;
         }
         Ok(())
@@ -201,13 +274,23 @@ impl Context {
         self.points == 0
     }
 
-    /// Adds the points of another context of the same model. Needs [`Scaling::Fixed`].
+    /// With neighbours, one for each output.
+    pub(crate) fn indices(&self) -> &[Indexed] {
+        match &self.encoded {
+            Encoded::Sums { .. } => &[],
+            Encoded::Indices(indices) => indices,
+        }
+    }
+
+    /// Adds the points of another context of the same model. Needs [`Scaling::Fixed`], and no neighbours.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.check_model(&other.model)?;
-        if self.model.config().scaling != Scaling::Fixed {
+        let (Scaling::Fixed, Encoded::Sums { sums, .. }, Encoded::Sums { sums: others, .. }) =
+            (self.model.config().scaling, &mut self.encoded, &other.encoded)
+        else {
             return Err(Error::CannotGrow);
-        }
-        self.sums.iter_mut().zip(&other.sums).for_each(|(sum, other)| *sum += other);
+        };
+        sums.iter_mut().zip(others).for_each(|(sum, other)| *sum += other);
         self.points += other.points;
         Ok(())
     }

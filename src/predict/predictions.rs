@@ -3,8 +3,10 @@
 use rayon::prelude::*;
 
 use super::Distribution;
+use crate::Config;
 use crate::batch::Packer;
 use crate::model::{Frame, Head, padded};
+use crate::neighbours::Index;
 
 /// The predicted distribution of one number: a Gaussian, on the logarithm where the column is so marked.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,7 +33,11 @@ impl Normal {
 
     /// The value's standard deviation.
     pub fn sd(self) -> f64 {
-        if self.log { (self.mean() * self.scale.powi(2).exp_m1().sqrt()).min(f64::MAX) } else { self.scale }
+        if self.log {
+            (self.mean() * self.scale.powi(2).exp_m1().sqrt()).clamp(0.0, f64::MAX)
+        } else {
+            self.scale
+        }
     }
 
     /// The value `z` standard deviations along the Gaussian: 0 gives the median, and ±1.645 the 90% band.
@@ -55,6 +61,8 @@ impl Normal {
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Output {
     head: Head,
+    /// Where its head's row starts within ours: with neighbours, each output has one of its own.
+    first: usize,
     /// Its place among the numbers, if it is one.
     number: usize,
     log: bool,
@@ -80,15 +88,15 @@ impl Predictions {
         self.values.is_empty()
     }
 
-    /// A number's distribution. `None` for a class output, or past the end.
+    /// A number's distribution or, for a mixture, the Gaussian with its mean and standard deviation. `None` for a class output, or past the end.
     pub fn number(&self, target: usize, output: usize) -> Option<Normal> {
         self.distribution(target, output).map(|distribution| distribution.normal())
     }
 
     /// A number's whole distribution. `None` for a class output, or past the end.
     pub fn distribution(&self, target: usize, output: usize) -> Option<Distribution> {
-        let Output { head, number, log } = *self.outputs.get(output)?;
-        head.distribution(self.row(target)?, number, log)
+        let Output { head, first, number, log } = *self.outputs.get(output)?;
+        head.distribution(&self.row(target)?[first..], number, log)
     }
 
     /// A value fit to join a context: the quantile that `z` is of the standard normal, or the label `share` of the way
@@ -116,11 +124,13 @@ impl Predictions {
         self.row(target).map(|row| &row[head.columns()])
     }
 
-    /// The log density of a number, or the log probability of a label's index. `None` if `value` is missing (NaN).
+    /// The log density of a number, or the log probability of a label's index. `None` if `value` is missing (NaN),
+    /// or is the index of no label.
     pub fn log_density(&self, target: usize, output: usize, value: f64) -> Option<f64> {
         match self.distribution(target, output) {
             _ if value.is_nan() => None,
             Some(distribution) => Some(distribution.log_density(value)),
+            None if value < 0.0 || value.fract() != 0.0 => None,
             None => {
                 self.probabilities(target, output)?.get(value as usize).map(|p| p.max(f64::MIN_POSITIVE).ln())
             }
@@ -132,15 +142,53 @@ impl Predictions {
     }
 
     pub(crate) fn with_capacity(Packer { config, shape }: &Packer, targets: usize) -> Self {
-        let mut outputs = vec![Output { head: shape.heads[0], number: 0, log: false }; shape.outputs()];
+        let mut outputs =
+            vec![Output { head: shape.heads[0], first: 0, number: 0, log: false }; config.y.len()];
         for (number, &output) in shape.numbers.iter().enumerate() {
             (outputs[output].number, outputs[output].log) = (number, config.y[output].log);
         }
         for (class, &head) in shape.classes.iter().zip(&shape.heads[1..]) {
             outputs[class.output].head = head;
         }
-        let width = shape.decoder_outputs();
+        let mut width = shape.decoder_outputs();
+        if shape.aggregate.neighbours().is_some() {
+            for (index, (output, column)) in outputs.iter_mut().zip(&config.y).enumerate() {
+                (output.first, output.log) = (index * width, column.log);
+            }
+            width *= outputs.len();
+        }
         Self { outputs, width, values: Vec::with_capacity(targets * width) }
+    }
+
+    /// Values in a target's row.
+    pub(crate) fn width(config: &Config) -> usize {
+        Self::with_capacity(&Packer::new(config), 0).width
+    }
+
+    /// Appends rows that are yet to be set, and returns the number of the first.
+    pub(crate) fn append(&mut self, targets: usize) -> usize {
+        self.values.resize(self.values.len() + targets * self.width, 0.0);
+        self.len() - targets
+    }
+
+    /// Sets one output from target `first` on, from rows of the head's columns and a neighbourhood's frame.
+    pub(crate) fn set(&mut self, first: usize, index: &Index, floor: f64, outputs: &[f32]) {
+        let Output { head, first: column, .. } = self.outputs[index.output];
+        let stride = padded(head.columns().end) + 4;
+        let rows =
+            self.values[first * self.width..].par_chunks_mut(self.width).zip(outputs.par_chunks(stride));
+        rows.with_min_len(1024).for_each(|(row, outputs)| {
+            head.to_units(floor, &[index.unit(&outputs[stride - 4..])], outputs, &mut row[column..]);
+        });
+    }
+
+    /// Replaces the mean and standard deviation of each Gaussian of a number.
+    pub(crate) fn adjust(&mut self, target: usize, output: usize, change: impl Fn([f64; 2]) -> [f64; 2]) {
+        let Output { head, first, number, .. } = self.outputs[output];
+        let row = &mut self.values[target * self.width + first..];
+        for [mean, sd] in head.gaussians(number) {
+            [row[mean], row[sd]] = change([row[mean], row[sd]]);
+        }
     }
 
     /// Appends the decoder's padded rows for one series.
@@ -152,7 +200,7 @@ impl Predictions {
             self.values[start..].par_chunks_mut(BLOCK * width).zip(outputs.par_chunks(BLOCK * stride));
         blocks.for_each(|(rows, outputs)| {
             for (row, outputs) in rows.chunks_exact_mut(width).zip(outputs.chunks_exact(stride)) {
-                shape.heads.iter().for_each(|head| head.to_units(config.floor, frame, outputs, row));
+                shape.heads.iter().for_each(|head| head.to_units(config.floor, &frame.y, outputs, row));
             }
         });
     }

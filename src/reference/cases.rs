@@ -3,7 +3,9 @@
 use super::{Reference, relative_error, widen};
 use crate::backend::{Backend, Step};
 use crate::batch::{Batch, Packer};
-use crate::model::{AggregateShape, Layout, Shape, Tensor, padded, parameters};
+use crate::model::neighbours::{KERNELS, SETTING_SCALE};
+use crate::model::{AggregateShape, Layout, Shape, Tensor, parameters};
+use crate::plan::Plan;
 use crate::{Aggregate, Column, Config, Episode, Model, Random, Result};
 
 /// A small configuration with odd sizes: `x` inputs, `numbers` numeric outputs, then a class output for each count.
@@ -14,7 +16,8 @@ pub fn config(aggregate: Aggregate, x: usize, numbers: usize, classes: &[usize])
     let classes =
         classes.iter().enumerate().map(|(index, &count)| Column::classes(format!("c{index}"), labels(count)));
     let columns = Config::new(named("x", x).collect(), named("y", numbers).chain(classes).collect());
-    Config { aggregate, slots: 16, encoder: vec![7, 13, 9], decoder: vec![11, 6], ..columns }
+    let neighbours = if aggregate == Aggregate::Neighbours { 13 } else { columns.neighbours };
+    Config { aggregate, slots: 16, neighbours, encoder: vec![7, 13, 9], decoder: vec![11, 6], ..columns }
 }
 
 /// A model whose layers are scaled up until signals keep their size, so that an error deep inside shows outside.
@@ -27,6 +30,11 @@ pub fn model(config: Config, seed: u64) -> Result<Model> {
         let mut random = Random::new(seed, 1);
         let log_sharpness = lively[layers + local.centres()..].iter_mut();
         log_sharpness.for_each(|value| *value += random.uniform(-0.3, 0.0) as f32);
+    }
+    if model.config().aggregate == Aggregate::Neighbours {
+        // With little noise a system loses most of f32's digits, and would hide a real fault among them.
+        let noises = lively[layers + 3 * KERNELS..].iter_mut().take(KERNELS);
+        noises.for_each(|value| *value = value.max(0.03f32.ln() / SETTING_SCALE));
     }
     Ok(model.with_parameters(&lively))
 }
@@ -73,7 +81,11 @@ pub fn batch(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Result<Batch> 
 /// A back end's padded rows as the reference gives them.
 pub fn unpadded(config: &Config, outputs: &[f32]) -> Vec<f64> {
     let columns = Shape::of(config).decoder_outputs();
-    outputs.chunks(padded(columns)).flat_map(|row| &row[..columns]).map(|&value| value.into()).collect()
+    outputs
+        .chunks(Plan::new(config).outputs.stride)
+        .flat_map(|row| &row[..columns])
+        .map(|&value| value.into())
+        .collect()
 }
 
 /// A back end's summed gradient as the reference gives it: the mean loss, and its gradient by tensor.
@@ -85,11 +97,11 @@ pub fn mean_gradient(config: &Config, summed: &[f32]) -> (f64, Vec<Tensor<f64>>)
     (f64::from(summed[layout.len]) / count, tensors)
 }
 
-/// The local mean's variances are differences of f32 sums, which costs it a digit.
+/// The local mean's variances are differences of f32 sums, which costs it a digit. So do the neighbours' solves.
 pub fn tolerance(config: &Config) -> f64 {
     match config.aggregate {
         Aggregate::Mean => 2e-5,
-        Aggregate::Local => 5e-4,
+        Aggregate::Local | Aggregate::Neighbours => 5e-4,
     }
 }
 

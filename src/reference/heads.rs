@@ -16,11 +16,29 @@ pub fn gaussian(mean: f64, raw: f64, floor: f64, value: f64) -> (f64, [f64; 2]) 
 
 /// The loss, and its gradient for the logits.
 pub fn categorical(logits: &[f64], label: usize) -> (f64, Vec<f64>) {
-    let top = logits.iter().copied().fold(f64::MIN, f64::max);
-    let log_sum = top + logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln();
+    let log_sum = log_sum(logits);
     let mut gradient: Vec<f64> = logits.iter().map(|logit| (logit - log_sum).exp()).collect();
     gradient[label] -= 1.0;
     (log_sum - logits[label], gradient)
+}
+
+/// The loss of a mixture whose components have their mean, raw sigma and logit at these places. Sets their gradient.
+fn mixture(places: &[[usize; 3]], output: &[f64], floor: f64, value: f64, gradient: &mut [f64]) -> f64 {
+    let logits: Vec<f64> = places.iter().map(|&[.., logit]| output[logit]).collect();
+    let parts: Vec<_> =
+        places.iter().map(|&[mean, raw, _]| gaussian(output[mean], output[raw], floor, value)).collect();
+    let joint: Vec<f64> = logits.iter().zip(&parts).map(|(logit, (loss, _))| logit - loss).collect();
+    for (index, (&[mean, raw, logit], (_, [d_mean, d_raw]))) in places.iter().zip(parts).enumerate() {
+        let (before, after) =
+            ((logits[index] - log_sum(&logits)).exp(), (joint[index] - log_sum(&joint)).exp());
+        (gradient[mean], gradient[raw], gradient[logit]) = (after * d_mean, after * d_raw, before - after);
+    }
+    log_sum(&logits) - log_sum(&joint)
+}
+
+fn log_sum(logits: &[f64]) -> f64 {
+    let top = logits.iter().copied().fold(f64::MIN, f64::max);
+    top + logits.iter().map(|logit| (logit - top).exp()).sum::<f64>().ln()
 }
 
 /// One target's summed loss over the values that it has, and the gradient for the decoder's output.
@@ -37,6 +55,13 @@ pub fn all(shape: &Shape, floor: f64, output: &[f64], truth: &[f64]) -> (f64, Ve
                     (loss, [gradient[mean], gradient[raw]]) =
                         gaussian(output[mean], output[raw], floor, value);
                     total += loss;
+                }
+            }
+            Head::Mixture(head) => {
+                for (number, value) in (0..head.numbers).filter_map(|number| Some((number, present(number)?)))
+                {
+                    total +=
+                        mixture(&head.places(number).collect::<Vec<_>>(), output, floor, value, gradient);
                 }
             }
             Head::Categorical(head) => {

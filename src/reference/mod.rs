@@ -1,6 +1,7 @@
 //! The equations of `docs/model.md` as plain f64 loops, one point at a time, forward and backward.
 //!
-//! It takes no shortcut and shares no arithmetic, layout or constant with a back end: it is what they are checked
+//! It takes no shortcut and shares no arithmetic, layout or constant with a back end, but for the rows that it is
+//! given: it is what they are checked
 //! against, and is itself checked against finite differences and PyTorch.
 
 pub mod cases;
@@ -8,7 +9,9 @@ mod compare;
 mod heads;
 mod local;
 mod mlp;
+mod neighbours;
 pub mod recorded;
+mod tape;
 
 pub use compare::{relative_error, widen};
 pub use heads::{gaussian, sigma};
@@ -55,6 +58,10 @@ impl Reference {
     pub fn predict(&self, batch: &Batch) -> Vec<f64> {
         let mut outputs = Vec::new();
         for series in self.series(batch) {
+            if let Some(network) = self.neighbours() {
+                outputs.extend(network.predict(&series));
+                continue;
+            }
             let pooled = self.pool(&series);
             for target in &series.targets {
                 outputs.extend(mlp::forward(self.decoder(), self.decoder_input(&pooled, target)).output);
@@ -104,15 +111,17 @@ impl Reference {
             let rows = values.chunks(stride).skip(rows.start).take(rows.len());
             rows.map(|row| row[..columns].iter().map(|&value| f64::from(value)).collect()).collect()
         };
+        let [context_columns, before_inputs] =
+            self.neighbours().map_or([self.shape.encoder_inputs(), 0], |network| [network.shape.width(); 2]);
         (0..batch.series()).map(move |series| {
             let (context, targets) =
                 (batch.context_rows(series..series + 1), batch.target_rows(series..series + 1));
             Series {
-                context: rows(&batch.context, batch.strides.context, self.shape.encoder_inputs(), context),
+                context: rows(&batch.context, batch.strides.context, context_columns, context),
                 targets: rows(
                     &batch.targets,
                     batch.strides.targets,
-                    self.shape.target_inputs(),
+                    before_inputs + self.shape.target_inputs(),
                     targets.clone(),
                 ),
                 truth: rows(&batch.truth, batch.strides.truth, 2 * self.shape.outputs(), targets),
@@ -128,9 +137,13 @@ impl Reference {
         &self.tensors[self.decoder[0]..self.decoder[1]]
     }
 
+    fn neighbours(&self) -> Option<neighbours::Network<'_>> {
+        self.shape.aggregate.neighbours().map(|shape| neighbours::Network { shape, tensors: &self.tensors })
+    }
+
     fn slots(&self) -> Option<Slots<'_>> {
         match self.shape.aggregate {
-            AggregateShape::Mean { .. } => None,
+            AggregateShape::Mean { .. } | AggregateShape::Neighbours(_) => None,
             AggregateShape::Local(_) => Some(Slots::new(&self.shape, &self.tensors[self.decoder[1]..])),
         }
     }
@@ -157,6 +170,9 @@ impl Reference {
 
     /// Returns the series' summed loss.
     fn add_gradient(&self, series: &Series, gradient: &mut [Tensor<f64>]) -> f64 {
+        if let Some(network) = self.neighbours() {
+            return network.add_gradient(&self.shape, self.floor, series, gradient);
+        }
         let (networks, d_slots) = gradient.split_at_mut(self.decoder[1]);
         let (d_encoder, d_decoder) = networks.split_at_mut(self.decoder[0]);
         let pooled = self.pool(series);

@@ -8,8 +8,11 @@ use crate::backend::Step;
 use crate::batch::Packer;
 use crate::embed::{MISSING, Network, Options, Readback};
 use crate::gpu::{Gpu, examples};
-use crate::model::{padded, parameters};
-use crate::{Config, Episode, Error, Model, Points, Predictions, Query, Result};
+use crate::model::{Layout, neighbours::header, padded, parameters};
+use crate::neighbours::Index;
+use crate::{
+    Aggregate, Config, Device, Episode, Error, Model, Points, Predictions, Predictor, Query, Result,
+};
 
 /// Points as a buffer holds them.
 pub fn rows(config: &Config, points: Points) -> Vec<f32> {
@@ -35,26 +38,66 @@ pub fn finish(gpu: &Gpu, mut encoder: CommandEncoder, slice: BufferSlice) -> Res
 }
 
 /// The reference's rows of results.
-pub fn results(model: &Model, Query { context, at }: Query) -> Result<Vec<f64>> {
-    let packer = Packer::new(model.config());
-    let (frame, mut batch, width) = (packer.frame(context)?, packer.empty(), packer.shape.decoder_outputs());
-    packer.push(&mut batch, &frame, context, at);
-    let outputs = Reference::new(model).predict(&batch);
+pub fn results(model: &Model, query: Query) -> Result<Vec<f64>> {
+    Ok(flattened(model.config(), &predictions(model, query)?))
+}
+
+fn predictions(model: &Model, Query { context, at }: Query) -> Result<Predictions> {
+    let (packer, reference) = (Packer::new(model.config()), Reference::new(model));
+    let (config, width) = (model.config(), packer.shape.decoder_outputs());
     let pad = |row: &[f64]| {
         (0..padded(width)).map(|index| *row.get(index).unwrap_or(&0.0) as f32).collect::<Vec<_>>()
     };
     let mut predictions = Predictions::with_capacity(&packer, 0);
-    predictions.push(&packer, &frame, &outputs.chunks(width).flat_map(pad).collect::<Vec<_>>());
+    if config.aggregate != Aggregate::Neighbours {
+        let (frame, mut batch) = (packer.frame(context)?, packer.empty());
+        packer.push(&mut batch, &frame, context, at);
+        predictions.push(
+            &packer,
+            &frame,
+            &reference.predict(&batch).chunks(width).flat_map(pad).collect::<Vec<_>>(),
+        );
+        return Ok(predictions);
+    }
+    predictions.append(at.len() / config.x.len());
+    for output in 0..config.y.len() {
+        let settings = &parameters(model)[Layout::of(config).own..];
+        let (index, mut batch) = (Index::new(config, context, output, Some(settings)), packer.empty());
+        index.push_found(&mut batch, true, &index.places(at), |place| {
+            super::neighbours::search(&index, place)
+        });
+        let (heads, rows) = (reference.predict(&batch), batch.targets.chunks(batch.strides.targets));
+        let outputs = heads
+            .chunks(width)
+            .zip(rows)
+            .flat_map(|(head, row)| [&pad(head), &row[header::FRAME..][..4]].concat());
+        predictions.set(0, &index, config.floor, &outputs.collect::<Vec<_>>());
+    }
+    Ok(predictions)
+}
+
+/// A back end's error where it is given one context and finds any neighbours itself.
+pub fn decoding_errors(device: &Device, model: &Model, episodes: &[Episode]) -> Result<Errors> {
+    let mut predictor = Predictor::new(device, model)?;
+    let errors = episodes.iter().enumerate().map(|(series, episode)| {
+        let context = predictor.encode(episode.context())?;
+        let found = flattened(model.config(), &predictor.decode(&context, episode.targets().x)?);
+        Ok((format!("results of series {series}"), relative_error(&found, &results(model, episode.query())?)))
+    });
+    errors.collect()
+}
+
+fn flattened(config: &Config, predictions: &Predictions) -> Vec<f64> {
     let mut results = Vec::new();
     for target in 0..predictions.len() {
-        for output in 0..packer.shape.outputs() {
+        for output in 0..config.y.len() {
             results.extend(
                 predictions.number(target, output).iter().flat_map(|number| [number.mean(), number.sd()]),
             );
             results.extend(predictions.probabilities(target, output).unwrap_or_default());
         }
     }
-    Ok(results)
+    results
 }
 
 pub fn error(found: &[f32], expected: &[f64]) -> f64 {
@@ -72,13 +115,17 @@ pub fn prediction_errors(
     let expected =
         episodes.iter().map(|episode| results(model, episode.query())).collect::<Result<Vec<_>>>()?;
     let found = examples::buffer(&gpu.device, &vec![f32::NAN; expected.iter().map(Vec::len).sum()]);
-    let (context, mut encoder, mut done) =
+    let (mut context, mut encoder, mut done) =
         (network.context(), gpu.device.create_command_encoder(&Default::default()), 0);
     for (episode, expected) in episodes.iter().zip(&expected) {
         let at: Vec<f32> = episode.targets().x.iter().map(|&x| x as f32).collect();
         let [points, at] =
             [rows(model.config(), episode.context()), at].map(|rows| examples::buffer(&gpu.device, &rows));
-        network.encode(&mut encoder, &context, points.slice(..))?;
+        if model.config().aggregate == Aggregate::Neighbours {
+            context = network.context_from(episode.context())?;
+        } else {
+            network.encode(&mut encoder, &context, points.slice(..))?;
+        }
         network.decode(&mut encoder, &context, at.slice(..), found.slice(done..))?;
         done += 4 * expected.len() as u64;
     }

@@ -1,6 +1,6 @@
 //! The baselines for a table. What they need to know of the data, they learn from series other than the one scored.
 
-use crate::{Config, Episode};
+use crate::{Column, Config, Episode};
 use rayon::prelude::*;
 
 use super::scorecard::{Case, Guesses, Method, Rivals};
@@ -110,7 +110,11 @@ impl Rivals for Fitted<'_> {
         let (method, mut values) = if x.len() == 1 {
             (Method::Interpolation, interpolate(context, at))
         } else {
-            let units: Vec<f64> = x.iter().map(|column| column.spread).collect();
+            let own = |(index, column): (usize, &Column)| match self.config.takes_any_columns() {
+                true => column.clone().fitted(context.x.iter().copied().skip(index).step_by(x.len())).spread,
+                false => column.spread,
+            };
+            let units: Vec<f64> = x.iter().enumerate().map(own).collect();
             (Method::NearestNeighbours, nearest_mean(context, at, NEIGHBOURS, &units))
         };
         if context.len() == 0 {

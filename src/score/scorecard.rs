@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use super::tally::{Mean, Score, Tally};
 use crate::baselines::Known;
-use crate::model::Shape;
 use crate::predict::chain::{self, Chain};
 
 /// Predicted values held at once, unless one case has more.
@@ -116,7 +115,7 @@ impl Scorecard {
         let outputs = config.y.iter().map(|_| OutputScores::default()).collect();
         let mut card =
             Self { log_likelihood: Mean::default(), joint_log_likelihood: Mean::default(), outputs };
-        let width = Shape::of(&config).decoder_outputs();
+        let width = Predictions::width(&config);
         let (mut start, mut values) = (0, 0);
         for (index, case) in cases.iter().enumerate() {
             values += width * case.episode.targets().x.len() / config.x.len();
@@ -148,7 +147,9 @@ impl Scorecard {
         let (mut first, mut scores) = (0, Vec::new());
         for (case, (context, guesses)) in block.iter().zip(guesses) {
             let truths = case.episode.targets().y.chunks(config.y.len()).map(|row| row[output]);
-            for (target, truth) in truths.clone().enumerate().filter(|(_, truth)| !truth.is_nan()) {
+            let predicts = context > 0 || config.scaling != Scaling::Context || config.y[output].is_class();
+            for (target, truth) in truths.clone().enumerate().filter(|(_, truth)| predicts && !truth.is_nan())
+            {
                 scores.clear();
                 scores.extend(
                     runs.iter().map(|(method, run)| (*method, Score::of(run, first + target, output, truth))),
@@ -178,7 +179,8 @@ impl Scorecard {
             let mut densities = vec![Vec::new(); block.len()];
             chain::run(job, predictor, &mut chains, |step| {
                 let truth = block[step.chain].episode.targets().y[step.target * config.y.len() + step.output];
-                densities[step.chain].extend(step.predictions.log_density(step.row, step.output, truth));
+                let density = step.predictions.log_density(step.row, step.output, truth);
+                densities[step.chain].extend(density.filter(|density| !density.is_nan()));
                 truth
             })?;
             for (case, densities) in block.iter().zip(densities) {

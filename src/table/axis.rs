@@ -6,9 +6,9 @@ use super::time::{self, DateOrder};
 use crate::Axis;
 
 impl Axis {
-    /// Text that reads back as `x`: a number, or ISO 8601.
+    /// Text that reads back as `x`: a number, or ISO 8601. Empty for NaN.
     pub fn text(self, x: f64) -> String {
-        self.format(x, false)
+        if x.is_nan() { String::new() } else { self.format(x, false) }
     }
 
     pub(super) fn is_like(self, other: Self) -> bool {

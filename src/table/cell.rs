@@ -77,7 +77,11 @@ impl CellReader {
         }
         let is_missing = match row.cell(column) {
             Cell::Text(_) => self.missing.is_text(&row.text(column)),
-            Cell::Number { value, .. } => value.is_nan() || self.missing.is_number(value),
+            Cell::Number { value, .. } => {
+                value.is_nan()
+                    || self.missing.is_number(value)
+                    || (value.is_infinite() && self.missing.is_text(&value.to_string()))
+            }
         };
         if is_missing {
             return Ok(f64::NAN);

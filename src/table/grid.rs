@@ -12,10 +12,11 @@ use crate::error::{bail, require};
 use crate::text::quoted;
 use crate::{Axis, Error, Result};
 
-/// Evenly spaced places from one end to the other. It parses from `LO:HI:N`, where the ends may be dates or times.
+/// Evenly spaced places from one end to the other. It parses from `LO:HI:N`, where the ends may be dates or times, or
+/// from `N` alone for a grid that [covers the data](Self::covering).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Grid {
-    ends: [End; 2],
+    ends: Option<[End; 2]>,
     pub(crate) count: usize,
 }
 
@@ -29,7 +30,11 @@ impl FromStr for Grid {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        const FORM: &str = "expected LO:HI:N, such as -2:2:9, 08:00:18:00:11 or 2024-01-01:2024-01-31:31";
+        const FORM: &str =
+            "expected N or LO:HI:N, such as 100, -2:2:9, 08:00:18:00:11 or 2024-01-01:2024-01-31:31";
+        if let Ok(count) = text.trim().parse() {
+            return Self::covering(count);
+        }
         let (range, count) = text.rsplit_once(':').ok_or(Error::Usage(FORM.into()))?;
         // Times hold colons too: of the splits that make sense, take the one nearest the middle colon.
         let colons: Vec<usize> = range.match_indices(':').map(|(at, _)| at).take(16).collect();
@@ -47,7 +52,7 @@ impl FromStr for Grid {
             }
             [(_, ends), ..] => ends,
         };
-        Self::between(ends, count.trim().parse().unwrap_or(0))
+        Self::between(Some(ends), count.trim().parse().unwrap_or(0))
     }
 }
 
@@ -63,17 +68,38 @@ fn place(text: &str) -> Option<End> {
 }
 
 impl Grid {
-    /// `count` places from `low` to `high`, on a column of numbers.
+    /// `count` places from `low` to `high`, on a column of numbers. For times, parse text instead.
     pub fn new(low: f64, high: f64, count: usize) -> Result<Self> {
         require!(
             low.abs() <= MAX_MAGNITUDE && high.abs() <= MAX_MAGNITUDE,
             Usage,
             "a grid's ends must be within {MAX_MAGNITUDE:e}"
         );
-        Self::between([low, high].map(|x| End { x, axis: Axis::Number }), count)
+        Self::between(Some([low, high].map(|x| End { x, axis: Axis::Number })), count)
     }
 
-    fn between(ends: [End; 2], count: usize) -> Result<Self> {
+    /// `count` places from the least x of the observed rows to the greatest. One such grid serves all x columns.
+    pub fn covering(count: usize) -> Result<Self> {
+        Self::between(None, count)
+    }
+
+    pub(crate) fn covers_data(&self) -> bool {
+        self.ends.is_none()
+    }
+
+    /// With the ends of `range`, if it has none of its own.
+    pub(crate) fn over(&self, range: Option<[f64; 2]>, column: &XColumn) -> Result<Self> {
+        match (self.ends, range) {
+            (Some(_), _) => Ok(self.clone()),
+            (None, None) => bail!(Input, "there are no observed rows for --grid to cover: give it LO:HI:N"),
+            (None, Some([low, high])) => {
+                let ends = [low, high].map(|x| End { x, axis: column.axis.unwrap_or_default() });
+                Self::between(Some(ends), if low < high { self.count } else { 1 })
+            }
+        }
+    }
+
+    fn between(ends: Option<[End; 2]>, count: usize) -> Result<Self> {
         require!(
             (1..=MAX_MADE_ROWS).contains(&count),
             Usage,
@@ -84,12 +110,13 @@ impl Grid {
 
     /// The places, on the axis of `column`. Ends with no offset take that of the column's timestamps.
     pub(crate) fn places(&self, column: &mut XColumn) -> Result<Vec<f64>> {
-        let own = self.ends[0].axis;
+        let Some(ends) = self.ends else { return Ok(Vec::new()) };
+        let own = ends[0].axis;
         let axis = *column.axis.get_or_insert(own);
         if !axis.is_like(own) {
             bail!(Input, "--grid has {}, but {} holds {}", own.plural(), quoted(&column.name), axis.plural());
         }
-        let [low, high] = self.ends.map(|end| match (end.axis, axis) {
+        let [low, high] = ends.map(|end| match (end.axis, axis) {
             (Axis::Date { offset: None }, Axis::Date { offset: Some(offset) }) => end.x - f64::from(offset),
             _ => end.x,
         });

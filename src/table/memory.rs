@@ -2,13 +2,16 @@
 
 use super::open::{Body, Open};
 use super::{Cell, OpenTable, Sink, Tabular};
-use crate::error::require;
+use crate::error::{bail, require};
 use crate::text::quoted;
 use crate::{Axis, Job, Result};
 
+/// The seconds of the years 1 to 9999. Today's milliseconds lie beyond them.
+const DATES: std::ops::RangeInclusive<f64> = -62_135_596_800.0..=253_402_200_000.0;
+
 /// Named columns of one length, each of numbers, times or text. The verbs of a [`Job`] take one and give one.
 ///
-/// NaN marks a missing number. Text is read as the cells of a file are, so it may hold numbers and dates too.
+/// NaN marks a missing number, and makes a table unequal to itself. Text is read as the cells of a file are, so it may hold numbers and dates too.
 ///
 /// ```
 /// let table = cnp_wgpu::Table::new()
@@ -60,7 +63,8 @@ impl Table {
         self.with_times(name, values, Axis::Number)
     }
 
-    /// Appends a column of times, as the seconds that `axis` describes.
+    /// Appends a column of times, as the seconds that `axis` describes: within the years 1 to 9999, or from
+    /// midnight on. An offset is whole minutes, and less than a day.
     pub fn with_times(
         self,
         name: impl Into<String>,
@@ -68,8 +72,28 @@ impl Table {
         axis: Axis,
     ) -> Result<Self> {
         let values: Vec<f64> = seconds.into_iter().collect();
+        let name = name.into();
+        let (range, offset) = match axis {
+            Axis::Number => (f64::NEG_INFINITY..=f64::INFINITY, 0),
+            Axis::TimeOfDay => (0.0..=f64::MAX, 0),
+            Axis::Date { offset } => (DATES, offset.unwrap_or(0)),
+        };
+        require!(
+            offset % 60 == 0 && offset.unsigned_abs() < 86_400,
+            Input,
+            "column {} has an offset of {offset} seconds, which no time zone has",
+            quoted(&name)
+        );
+        if let Some(value) = values.iter().find(|value| !value.is_nan() && !range.contains(value)) {
+            bail!(
+                Input,
+                "column {} has {value}, which is outside the seconds of {}",
+                quoted(&name),
+                axis.plural()
+            );
+        }
         let whole_days = !axis.is_number() && Axis::whole_days(values.iter().copied());
-        self.with(name.into(), Values::Numbers { values, axis, whole_days })
+        self.with(name, Values::Numbers { values, axis, whole_days })
     }
 
     /// Appends a column of text: names of series, labels, or numbers and dates as typed.

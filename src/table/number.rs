@@ -101,7 +101,8 @@ impl Missing {
     }
 
     pub fn is_number(&self, value: f64) -> bool {
-        self.numbers.contains(&value)
+        // A marker that was kept as an f32 comes back with other digits.
+        self.numbers.iter().any(|&marker| marker == value || f64::from(marker as f32) == value)
     }
 }
 

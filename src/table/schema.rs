@@ -212,7 +212,13 @@ fn series_name(row: &Row, columns: &[usize], name: &mut String) -> Result<()> {
     name.clear();
     for (i, &column) in columns.iter().enumerate() {
         name.extend((i > 0).then_some(NAME_JOINT));
-        let text = row.text(column);
+        // A number names the same series in every table, whatever else its column holds.
+        let text = match row.cell(column) {
+            Cell::Number { value, axis, .. } => {
+                Cell::Number { value: value + 0.0, axis, whole_days: Axis::whole_days([value]) }.text()
+            }
+            Cell::Text(_) => row.text(column),
+        };
         let cell = canonical(&text);
         if cell.contains(NAME_JOINT) {
             return Err(row.error(column, format_args!("{} holds a control character", quoted(&cell))));

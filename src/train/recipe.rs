@@ -1,6 +1,6 @@
 //! The defaults: which model to train on some data, and how.
 
-use crate::data::{Cut, Dataset, Protocol, Sampling};
+use crate::data::{Cut, Dataset, Protocol, Sampling, fields};
 use crate::plan::Plan;
 use crate::{Aggregate, Column, Config, Job, Random, Scaling, TrainOptions};
 
@@ -40,8 +40,10 @@ pub fn for_table(
     config.slots = if dataset.x_columns == 1 { 32 } else { 64 };
     let few_columns = dataset.outputs * (1 + dataset.x_columns) <= 64;
     config.aggregate = aggregate.unwrap_or(if few_columns { Aggregate::Local } else { Aggregate::Mean });
-    if aggregate != Some(Aggregate::Mean) {
-        config.scaling = Scaling::Centred;
+    match aggregate {
+        Some(Aggregate::Mean) => {}
+        Some(Aggregate::Neighbours) => take_neighbours(&mut config),
+        Some(Aggregate::Local) | None => config.scaling = Scaling::Centred,
     }
     let mut options = TrainOptions { rate: 2e-3, ..TrainOptions::default() };
     let affordable =
@@ -50,6 +52,11 @@ pub fn for_table(
         .clamp(1000, 12_000)
         .next_multiple_of(100);
     TableRecipe { config, options, sampling, validation_episodes: 512 }
+}
+
+/// A family of series is known well enough from few neighbours. The floor is a share of their spread.
+fn take_neighbours(config: &mut Config) {
+    (config.aggregate, config.neighbours, config.floor) = (Aggregate::Neighbours, 24, 1e-3);
 }
 
 /// About what one draw from a series of this many rows costs to train on. Zero for a configuration past the limits.
@@ -98,11 +105,21 @@ fn held_out_count(count: usize) -> usize {
 /// Settings for generated curves. `Notebook` with the plain mean is the published recipe and nothing more.
 pub fn for_gp(protocol: Protocol, aggregate: Option<Aggregate>) -> (Config, TrainOptions) {
     let mut config = Config::new(vec![Column::new("x")], vec![Column::new("y")]);
+    if protocol == Protocol::Fields {
+        config.x = (1..=fields::COLUMNS).map(|number| Column::new(format!("x{number}"))).collect();
+        (config.aggregate, config.scaling) = (Aggregate::Neighbours, Scaling::Context);
+        (config.mixture, config.floor) = (3, 1e-6);
+        return (config, TrainOptions { steps: 40_000, batch: 16, rate: 2e-3, ..TrainOptions::default() });
+    }
     config.context_sizes = Some(protocol.context_sizes());
     if protocol == Protocol::Mixed {
         config.scaling = Scaling::Context;
     } else {
         config.x[0].range = Some([-2.0, 2.0]);
+    }
+    if aggregate == Some(Aggregate::Neighbours) {
+        take_neighbours(&mut config);
+        return (config, TrainOptions { steps: 12_000, batch: 16, rate: 3e-3, ..TrainOptions::default() });
     }
     if protocol == Protocol::Notebook {
         config.aggregate = aggregate.unwrap_or(Aggregate::Mean);

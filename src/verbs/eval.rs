@@ -2,15 +2,17 @@
 
 use super::observed::Observed;
 use super::targets::match_series;
-use super::{splits, unusual};
+use super::{folds, splits, unusual};
 use crate::error::require;
 use crate::score::rivals::Fitted;
 use crate::score::scorecard::{Case, Rivals, Scorecard};
 use crate::score::{names, protocol, report};
+use crate::table::{Rows, Schema};
 use crate::{Columns, Config, Job, Model, Protocol, Result, Scores, Tabular};
 
 /// Context sizes for a model that does not record its own.
 const USUAL_SIZES: [usize; 2] = [1, 50];
+const TOO_SHORT: &str = "a series needs two rows with values, one to show and one to predict";
 const MAX_DRAWS: usize = 65_535;
 
 /// What [`Job::eval`] is asked. Start from the default and set what differs.
@@ -20,11 +22,11 @@ pub struct EvalOptions<'a> {
     /// The tables' columns.
     pub columns: Columns,
     /// Takes the contexts from this table, and scores every value of the data. Without it, each series is split at
-    /// random.
+    /// random; for a model such as `general`, unless `context` is given, it is cross-validated.
     pub observed: Option<&'a dyn Tabular>,
     /// The least and greatest context of a random split. By default as in training.
     pub context: Option<[usize; 2]>,
-    /// Random splits of each series (by default up to 64), or batches of 16 generated curves (3,000).
+    /// Random splits of each series (by default up to 64; 10 in cross-validation), or batches of 16 generated curves (3,000).
     pub draws: Option<usize>,
     /// Fixes the draws.
     pub seed: u64,
@@ -36,7 +38,8 @@ impl Job<'_> {
     /// Scores a model on series that it was not trained on, beside simple baselines.
     pub fn eval(&mut self, model: &Model, data: &dyn Tabular, options: &EvalOptions) -> Result<Scores> {
         options.check()?;
-        table(self, options, model.config(), data)?.score(self, model, options)
+        let model = options.columns.adapt(model)?;
+        table(self, options, model.config(), data)?.score(self, &model, options)
     }
 
     /// Scores a model on generated curves, beside the process that drew them.
@@ -51,6 +54,11 @@ impl Job<'_> {
             options.observed.is_none() && options.context.is_none(),
             Usage,
             "a protocol draws its own contexts: leave out --observed and --context"
+        );
+        require!(
+            protocol != Protocol::Fields,
+            Usage,
+            "--gp fields is for training: no one process draws them, to score beside"
         );
         curves(options, model.config(), protocol)?.score(self, model, options)
     }
@@ -82,12 +90,22 @@ struct Trial<'a> {
     /// What the values are, and what the reader should know of the baselines.
     subject: String,
     footnote: Option<&'static str>,
+    /// Observed rows and targets, where they were given.
+    given: Option<(Schema, Observed, Rows)>,
 }
 
 impl Trial<'_> {
     fn score(self, job: &mut Job, model: &Model, options: &EvalOptions) -> Result<Scores> {
         let mut predictor = job.start(model)?;
+        if let Some((schema, observed, targets)) = self.given {
+            unusual::warn_of(job, &mut predictor, &schema, &observed, &targets)?;
+        }
         let mut card = Scorecard::of(job, &mut predictor, &self.cases, &*self.rivals)?;
+        require!(
+            card.values() > 0,
+            Input,
+            "nothing can be scored: this model predicts only where a series has observed values"
+        );
         if options.joint {
             card.score_jointly(job, &mut predictor, &self.cases, options.seed)?;
         }
@@ -124,6 +142,7 @@ fn curves(options: &EvalOptions, config: &Config, protocol: Protocol) -> Result<
         rivals: Box::new(processes),
         names: names(config),
         footnote: None,
+        given: None,
     })
 }
 
@@ -136,21 +155,26 @@ fn table<'a>(
     let mut schema = options.columns.schema(config)?;
     let (table, rows) = schema.read(job, options.observed.unwrap_or(data))?;
     let (observed, mut scored) = (Observed::new(job, config, &schema, &table, &rows), table.name);
+    if config.takes_any_columns()
+        && observed.window.is_none()
+        && (options.observed.is_some(), options.context) == (false, None)
+    {
+        return cross_validated(options, config, &schema, scored, &rows);
+    }
     drop(rows);
+    let mut targets = None;
     let (cases, lack) = if options.observed.is_some() {
         let observed_series = schema.names.len();
         let (truth, mut rows) = schema.read(job, data)?;
         scored = truth.name;
         match_series(&schema, &table, observed_series, &truth, &mut rows)?;
-        unusual::warn_of(job, config, &schema, &observed, &rows);
-        (
-            splits::given(job, &observed, &rows.dataset(0..schema.names.len())),
-            "it needs values that are not observed",
-        )
+        let cases = splits::given(job, &observed, &rows.dataset(0..schema.names.len()));
+        targets = Some(rows);
+        (cases, "it needs values that are not observed")
     } else {
         let trained = config.context_sizes.map_or(USUAL_SIZES, |sizes| sizes.map(|size| size.max(1)));
         let cases = splits::drawn(&observed, options.context.unwrap_or(trained), options.draws, options.seed);
-        (cases, "a series needs two rows with values, one to show and one to predict")
+        (cases, TOO_SHORT)
     };
     let groups = cases.chunk_by(|a, b| a.group == b.group);
     let groups = groups.filter(|same| same.iter().any(|case| !case.episode.targets().x.is_empty())).count();
@@ -160,9 +184,38 @@ fn table<'a>(
     let how = if options.observed.is_some() { "given the observed points" } else { "split at random" };
     Ok(Trial {
         cases,
-        names: schema.y.into_iter().map(|y| y.name).collect(),
+        names: schema.y.iter().map(|y| y.name.clone()).collect(),
         subject: format!("{groups} {kind}, {how}"),
         footnote: rivals.describe(),
         rivals: Box::new(rivals),
+        given: targets.map(|targets| (schema, observed, targets)),
+    })
+}
+
+fn cross_validated<'a>(
+    options: &EvalOptions,
+    config: &'a Config,
+    schema: &Schema,
+    file: &str,
+    rows: &Rows,
+) -> Result<Trial<'a>> {
+    let folds = folds::cross_validate(rows, options.draws, options.seed);
+    let has_targets = folds.cases.iter().any(|case| !case.episode.targets().x.is_empty());
+    require!(has_targets, Input, "{file} has nothing to score: {TOO_SHORT}");
+    // One series' other folds hold the values that are scored, so the baselines learn nothing from them.
+    let rivals =
+        if folds.series == 1 { Fitted::on(config, &[]) } else { Fitted::across(config, &folds.cases, false) };
+    let how = match (folds.shaped, folds.scattered) {
+        (0, _) => "a random tenth at a time",
+        (_, 0) => "parts shaped like the data's own gaps",
+        _ => "parts shaped like the data's own gaps, or where it has few, a random tenth at a time",
+    };
+    Ok(Trial {
+        names: schema.y.iter().map(|y| y.name.clone()).collect(),
+        subject: format!("{} series, hiding {how}", folds.series),
+        cases: folds.cases,
+        footnote: rivals.describe(),
+        rivals: Box::new(rivals),
+        given: None,
     })
 }

@@ -1,7 +1,9 @@
 //! The table verbs of a [`Job`](crate::Job), and what they share: reading observed rows and targets, and writing results.
 
+mod detail;
 pub mod eval;
 mod every;
+mod folds;
 mod observed;
 pub mod overview;
 pub mod predict;

@@ -1,11 +1,14 @@
 //! A table of observed points as the contexts of a model, and predictions from them for rows in any order.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use crate::data::{Dataset, Window};
 use crate::table::{OpenTable, Rows, Schema};
 use crate::text::listed;
-use crate::{Config, Distribution, Job, Points, Predictions, Predictor, Query, Result, WarningKind};
+use crate::{
+    Aggregate, Config, Context, Distribution, Job, Points, Predictions, Predictor, Query, Result, WarningKind,
+};
 
 pub struct Observed {
     /// Series `i` is the schema's `i`th name. Rows with no output are left out, and the rest are in order of x.
@@ -13,6 +16,8 @@ pub struct Observed {
     pub window: Option<Window>,
     /// The largest context in training.
     most: usize,
+    /// With neighbours: the last series that was predicted alone, ready for its next targets.
+    indexed: RefCell<Option<(usize, Context)>>,
 }
 
 impl Observed {
@@ -30,7 +35,7 @@ impl Observed {
             );
         }
         let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
-        Self { dataset, window: Window::of(config), most }
+        Self { dataset, window: Window::of(config), most, indexed: RefCell::default() }
     }
 
     /// All the points of a series; none for one that only a later file names.
@@ -70,7 +75,15 @@ impl Observed {
         targets: &Rows,
         rows: Range<usize>,
     ) -> Result<Predicted> {
-        let (x_dim, y_dim) = (self.dataset.x_columns, self.dataset.outputs);
+        let (x_dim, y_dim, config) =
+            (self.dataset.x_columns, self.dataset.outputs, predictor.model().config());
+        if config.aggregate == Aggregate::Neighbours
+            && (config.y.len(), self.window.is_some()) == (y_dim, false)
+            && let [series, others @ ..] = &targets.series[rows.clone()]
+            && others.iter().all(|other| other == series)
+        {
+            return self.predict_alone(job, predictor, *series as usize, targets, rows);
+        }
         let origin = |row: u32| self.origin(targets.x(row as usize)[0]);
         let group = |row: u32| (targets.series[row as usize] as usize, origin(row));
         let mut order = targets.by_series(rows.clone());
@@ -102,7 +115,7 @@ impl Observed {
                 let ([first, first_at], [end, end_at]) = (pair[0], pair[1]);
                 let context =
                     Points { x: &x[first * x_dim..end * x_dim], y: &y[first * outputs..end * outputs] };
-                Query { context, at: &at[first_at..end_at] }
+                (Query { context, at: &at[first_at..end_at] }, &[][..])
             });
             let done = |found: usize| rows.start + (pass * rows.len() + found) / passes;
             predictor
@@ -116,6 +129,27 @@ impl Observed {
         };
         job.progress("predicting", rows.end, targets.len())?;
         Ok(Predicted { runs, rows, places })
+    }
+
+    /// For rows that are all of one series, which is then neither copied nor indexed twice.
+    fn predict_alone(
+        &self,
+        job: &mut Job,
+        predictor: &mut Predictor,
+        series: usize,
+        targets: &Rows,
+        rows: Range<usize>,
+    ) -> Result<Predicted> {
+        let context = match self.indexed.take().filter(|(known, _)| *known == series) {
+            Some((_, context)) => context,
+            None => predictor.encode(self.series(series))?,
+        };
+        let at = &targets.x[rows.start * targets.x_dim..rows.end * targets.x_dim];
+        let run = predictor.decode_watched(&context, at, &mut |found| {
+            job.progress("predicting", rows.start + found, targets.len())
+        })?;
+        self.indexed.replace(Some((series, context)));
+        Ok(Predicted { runs: vec![run], places: (0..rows.len() as u32).collect(), rows })
     }
 }
 

@@ -3,13 +3,16 @@
 use super::question::Question;
 use crate::model::extent;
 use crate::table::{Rows, XColumn};
-use crate::{Column, Distribution, Job, Predictor, Result};
+use crate::{Aggregate, Column, Distribution, Job, Predictor, Result};
 
 /// A map counts as two.
 const MOST_VIEWS: usize = 12;
-/// The least and most places along a curve, and the cells along each side of a map.
+/// The least and most places along a curve.
 const CURVE_PLACES: [usize; 2] = [400, 4000];
-const MAP_CELLS: usize = 60;
+/// The cells along a map's longer side; and with neighbours, which show finer detail, for several maps and for one.
+const MAP_CELLS: [usize; 3] = [60, 100, 200];
+/// Sides that differ by more than this are in unlike units, or too thin to see.
+const MOST_ASPECT: f64 = 6.0;
 /// A series with more points is shown only where its targets are.
 const LONG_SERIES: usize = 1000;
 
@@ -44,9 +47,11 @@ pub struct View {
     pub ranges: Vec<[f64; 2]>,
     /// The places along a curve, or a map's cells along each of its two sides.
     pub cells: Vec<usize>,
+    /// A map's height over its width, where it is to be drawn to scale.
+    pub aspect: Option<f64>,
     /// `[places, x columns]`: even places along a curve, or the middles of a map's cells.
     pub at: Vec<f64>,
-    /// A number's distribution at each place.
+    /// A number's distribution at each place; none if the model says nothing of it.
     pub numbers: Vec<Distribution>,
     /// `[places, labels]`, for a class.
     pub probabilities: Vec<f64>,
@@ -72,8 +77,17 @@ impl Question<'_> {
         let (mut views, mut crowded) = (Vec::new(), false);
         for &series in shown {
             let (ranges, points) = (self.ranges(series), observed.series(series));
-            let grid = self.grid(series, &ranges);
-            crowded |= grid.len() > CURVE_PLACES[1];
+            let aspect = self.aspect(&ranges);
+            let most = MAP_CELLS[if self.model.config().aggregate == Aggregate::Neighbours {
+                1 + usize::from(shown.len() * shown_outputs == 1)
+            } else {
+                0
+            }];
+            let sides = aspect
+                .map_or([1.0; 2], |aspect| [aspect.recip().min(1.0), aspect.min(1.0)])
+                .map(|side| (side * most as f64).ceil() as usize);
+            let grid = self.grid(series, &ranges, sides);
+            crowded |= columns == 1 && grid.len() > CURVE_PLACES[1];
             let predicted = observed.predict(job, predictor, &grid, 0..grid.len())?;
             let in_view = |x: &[f64]| x.iter().zip(&ranges).all(|(x, [low, high])| (low..=high).contains(&x));
             for output in 0..shown_outputs {
@@ -83,9 +97,13 @@ impl Question<'_> {
                     series: schema.name(series),
                     y: schema.y[output].column(),
                     ranges: ranges.clone(),
-                    cells: if columns > 1 { vec![MAP_CELLS; 2] } else { vec![grid.len()] },
+                    cells: if columns > 1 { sides.into() } else { vec![grid.len()] },
+                    aspect,
                     at: grid.x.clone(),
-                    numbers: (0..grid.len()).filter_map(|row| predicted.number(row, output)).collect(),
+                    numbers: (0..grid.len())
+                        .filter_map(|row| predicted.number(row, output))
+                        .filter(|number| !number.mean().is_nan())
+                        .collect(),
                     probabilities: (0..grid.len())
                         .filter_map(|row| predicted.probabilities(row, output))
                         .flatten()
@@ -127,8 +145,21 @@ impl Question<'_> {
         (0..columns).map(range).collect()
     }
 
-    /// Even places along one x column, or the middles of a map's cells.
-    fn grid(&self, series: usize, ranges: &[[f64; 2]]) -> Rows {
+    fn aspect(&self, ranges: &[[f64; 2]]) -> Option<f64> {
+        let &[[left, right], [bottom, top], ..] = ranges else { return None };
+        let narrowing = |latitude: f64| latitude.to_radians().cos();
+        let aspect = (top - bottom) / (right - left)
+            * match self.model.config().sphere {
+                Some([0, 1]) => narrowing(top.midpoint(bottom)).recip(),
+                Some([1, 0]) => narrowing(right.midpoint(left)),
+                _ => 1.0,
+            };
+        let plain = self.schema.x[..2].iter().all(|x| x.axis.unwrap_or_default().is_number());
+        (plain && (MOST_ASPECT.recip()..=MOST_ASPECT).contains(&aspect)).then_some(aspect)
+    }
+
+    /// Even places along one x column, or the middles of a map's cells, which has so many along its `sides`.
+    fn grid(&self, series: usize, ranges: &[[f64; 2]], sides: [usize; 2]) -> Rows {
         let along =
             |column: usize, share: f64| ranges[column][0] + share * (ranges[column][1] - ranges[column][0]);
         let mut grid = Rows::new(ranges.len(), 0);
@@ -137,9 +168,9 @@ impl Question<'_> {
             let places = (2 * inside).clamp(CURVE_PLACES[0], CURVE_PLACES[1]);
             grid.x.extend((0..=places).map(|place| along(0, place as f64 / places as f64)));
         } else {
-            for cell in 0..MAP_CELLS * MAP_CELLS {
-                let shares =
-                    [cell % MAP_CELLS, cell / MAP_CELLS].map(|i| (i as f64 + 0.5) / MAP_CELLS as f64);
+            for cell in 0..sides[0] * sides[1] {
+                let steps = [cell % sides[0], cell / sides[0]];
+                let shares = [0, 1].map(|side| (steps[side] as f64 + 0.5) / sides[side] as f64);
                 grid.x.extend(
                     (0..ranges.len()).map(|column| along(column, *shares.get(column).unwrap_or(&0.5))),
                 );

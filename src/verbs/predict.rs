@@ -2,9 +2,8 @@
 
 use super::question::Question;
 use super::results::{Quantile, Results};
-use crate::model::Shape;
 use crate::table::Sink;
-use crate::{Columns, Event, Job, Model, Result, Table, Tabular, Targets};
+use crate::{Columns, Event, Job, Model, Predictions, Result, Table, Tabular, Targets};
 
 /// Predicted values held at once. Beyond it, targets go in blocks and their contexts are encoded again for each.
 const BLOCK_VALUES: usize = 1 << 24;
@@ -62,6 +61,7 @@ fn predict(
     out: &mut dyn Sink,
 ) -> Result<()> {
     let quantiles = options.quantiles.iter().copied().map(Quantile::new).collect::<Result<Vec<_>>>()?;
+    let model = options.columns.adapt(model)?;
     let schema = options.columns.schema_for_each_y(model.config())?;
     let question = Question::read(job, model, schema, table)?.at(job, &options.targets)?;
     let (Question { schema, observed, targets, .. }, rows) = (&question, question.rows());
@@ -73,7 +73,8 @@ fn predict(
         let overview = question.overview(job, &mut predictor, &|_, _| Vec::new())?;
         job.tell(Event::Overview(&overview));
     }
-    let values = Shape::of(model.config()).decoder_outputs() * schema.y.len() / model.config().y.len();
+    let values =
+        Predictions::width(question.model.config()) * schema.y.len() / question.model.config().y.len();
     let block = (BLOCK_VALUES / values).max(1);
     let mut predict_from = |job: &mut Job, row: usize| {
         observed.predict(job, &mut predictor, rows, row..rows.len().min(row + block))

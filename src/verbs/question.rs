@@ -8,7 +8,8 @@ use crate::{Job, Model, Predictor, Result, Tabular};
 
 /// Observed rows as a model's contexts, and the places that it is asked about.
 pub struct Question<'a> {
-    pub model: &'a Model,
+    /// Adapted to the columns.
+    pub model: Model,
     pub schema: Schema,
     pub observed: Observed,
     pub targets: Places<'a>,
@@ -16,7 +17,7 @@ pub struct Question<'a> {
 
 impl<'a> Question<'a> {
     /// The targets are the observed rows themselves.
-    pub fn read(job: &mut Job, model: &'a Model, mut schema: Schema, table: &'a dyn Tabular) -> Result<Self> {
+    pub fn read(job: &mut Job, model: Model, mut schema: Schema, table: &'a dyn Tabular) -> Result<Self> {
         let (table, rows) = schema.read(job, table)?;
         let observed = Observed::new(job, model.config(), &schema, &table, &rows);
         Ok(Self { model, schema, observed, targets: Places::of_table(table, rows) })
@@ -34,8 +35,8 @@ impl<'a> Question<'a> {
 
     /// Call it once the input has proved good.
     pub fn start(&self, job: &mut Job) -> Result<Predictor> {
-        let predictor = job.start(self.model)?;
-        unusual::warn_of(job, self.model.config(), &self.schema, &self.observed, self.rows());
+        let mut predictor = job.start(&self.model)?;
+        unusual::warn_of(job, &mut predictor, &self.schema, &self.observed, self.rows())?;
         Ok(predictor)
     }
 }

@@ -74,6 +74,7 @@ fn sample(
 ) -> Result<()> {
     let count = options.samples;
     require!((1..=MAX_SAMPLES).contains(&count), Usage, "ask for 1 to {MAX_SAMPLES} samples, not {count}");
+    let model = options.columns.adapt(model)?;
     let schema = options.columns.schema(model.config())?;
     let question = Question::read(job, model, schema, table)?.at(job, &options.targets)?;
     let mut samples = Samples::new(&question.observed, question.rows(), count)?;
@@ -145,6 +146,7 @@ impl<'a> Samples<'a> {
                 before = rows;
             }
         }
+        let (mut done, total) = (0, turns.iter().map(Vec::len).sum());
         for turn in turns {
             let (mut block, mut rows) = (Vec::new(), 0);
             for (index, &stretch) in turn.iter().enumerate() {
@@ -160,7 +162,8 @@ impl<'a> Samples<'a> {
                     chain::run(job, predictor, &mut chains, |step| {
                         self.settle(&mut stretches[step.chain], step)
                     })?;
-                    rows = 0;
+                    (rows, done) = (0, done + chains.len());
+                    job.progress("drawing", done, total)?;
                 }
             }
         }

@@ -13,16 +13,18 @@ use crate::error::{bail, require};
 use crate::model::extent;
 use crate::table::Rows;
 use crate::{
-    Column, Columns, Config, Grid, Job, Model, Points, Predictions, Predictor, Query, Random, Result, Table,
-    Tabular, Targets, WarningKind,
+    Aggregate, Column, Columns, Config, Grid, Job, Model, Points, Predictions, Predictor, Query, Random,
+    Result, Table, Tabular, Targets, WarningKind,
 };
 
 const MAX_COUNT: usize = 1000;
 /// The most candidates tried for each choice, and the most over which a trial's variance is summed.
 const TRIALS: usize = 48;
 const WITNESSES: usize = 96;
-/// The most observed points in a trial's context.
-const CONTEXT_POINTS: usize = 2048;
+/// The most observed points in a trial's context, without neighbours and with them.
+const CONTEXT_POINTS: [usize; 2] = [2048, 1 << 15];
+/// Places along each side of a map, where none are named.
+const MAP_PLACES: usize = 41;
 /// The low and the high value: standard deviations along a number, and the share of the way through the labels.
 const OUTCOMES: [(f64, f64); 2] = [(-1.0, 0.25), (1.0, 0.75)];
 
@@ -55,7 +57,9 @@ impl Job<'_> {
     ) -> Result<Table> {
         let count = options.count;
         require!((1..=MAX_COUNT).contains(&count), Usage, "ask for 1 to {MAX_COUNT} places, not {count}");
-        let question = Question::read(self, model, options.columns.schema(model.config())?, observed)?;
+        let model = options.columns.adapt(model)?;
+        let schema = options.columns.schema(model.config())?;
+        let question = Question::read(self, model, schema, observed)?;
         let targets = match options.targets {
             Targets::Observed if !question.rows().y.iter().any(|y| y.is_nan()) => {
                 Targets::Grid(vec![usual_grid(self, &question)?])
@@ -80,15 +84,16 @@ impl Job<'_> {
 
         let (mut chosen, mut ranks) = (Rows::new(rows.x_dim, 0), Vec::new());
         for (done, candidates) in series.iter().enumerate() {
-            let mut survey = Survey::new(observed, rows, candidates);
+            let mut choosing = Choosing::new(question.model.config(), observed, rows, candidates);
             for rank in 1..=candidates.len().min(count) {
                 self.progress("choosing", done, series.len())?;
-                let row = survey.choose(&mut predictor)?;
+                let row = choosing.choose(&mut predictor)?;
                 chosen.series.push(rows.series[row]);
                 chosen.x.extend(rows.x(row));
                 ranks.push(rank);
             }
         }
+        self.progress("choosing", series.len(), series.len())?;
         let predicted = observed.predict(self, &mut predictor, &chosen, 0..chosen.len())?;
         let (chosen, results) = (Places::made(chosen, schema), Results::new(schema, &[], false));
         Table::collect(|out| {
@@ -103,6 +108,10 @@ impl Job<'_> {
 
 /// Where no candidates are named: even places over the range of training, or else of the observed points.
 fn usual_grid(job: &mut Job, Question { model, schema, observed, .. }: &Question) -> Result<Grid> {
+    if model.config().takes_any_columns() && schema.x.len() == 2 {
+        job.note(format_args!("choosing among --grid {MAP_PLACES}"));
+        return Grid::covering(MAP_PLACES);
+    }
     let trained = model.config().x[0].range.filter(|_| observed.window.is_none());
     let range = trained.or_else(|| extent(observed.dataset.x_values(0))).filter(|[low, high]| low < high);
     let (Some([low, high]), [x]) = (range, &schema.x[..]) else {
@@ -163,15 +172,23 @@ struct Candidate<'a> {
     row: usize,
 }
 
-struct Survey<'a> {
+struct Choosing<'a> {
     observed: &'a Observed,
     rows: &'a Rows,
     parts: Vec<Part<'a>>,
     chosen: Vec<usize>,
+    /// The outputs, whose spreads weigh one against another.
+    outputs: Vec<Column>,
 }
 
-impl<'a> Survey<'a> {
-    fn new(observed: &'a Observed, rows: &'a Rows, candidates: &'a [usize]) -> Self {
+impl<'a> Choosing<'a> {
+    fn new(config: &Config, observed: &'a Observed, rows: &'a Rows, candidates: &'a [usize]) -> Self {
+        let most = CONTEXT_POINTS[usize::from(config.aggregate == Aggregate::Neighbours)];
+        let values = observed.series(rows.series[candidates[0]] as usize).y.chunks(config.y.len());
+        let output = |(output, column): (usize, Column)| {
+            if config.takes_any_columns() { column.fitted(values.clone().map(|y| y[output])) } else { column }
+        };
+        let outputs = config.y.iter().cloned().enumerate().map(output).collect();
         let origin = |row: usize| observed.origin(rows.x(row)[0]);
         let part = |members: &'a [usize]| {
             let (origin, mut x, mut y, mut at) = (origin(members[0]), Vec::new(), Vec::new(), Vec::new());
@@ -181,24 +198,22 @@ impl<'a> Survey<'a> {
                 let kept = thinned(values.len() / width, most, &mut Random::new(0, 0));
                 kept.into_iter().flat_map(|row| &values[row * width..][..width]).copied().collect()
             };
-            let (x, y) =
-                (some(&x, rows.x_dim, CONTEXT_POINTS), some(&y, observed.dataset.outputs, CONTEXT_POINTS));
+            let (x, y) = (some(&x, rows.x_dim, most), some(&y, observed.dataset.outputs, most));
             Part { origin, x, y, rows: members, witnesses: some(&at, rows.x_dim, WITNESSES), at }
         };
         let parts = candidates.chunk_by(|&a, &b| origin(a) == origin(b)).map(part).collect();
-        Self { observed, rows, parts, chosen: Vec::new() }
+        Self { observed, rows, parts, chosen: Vec::new(), outputs }
     }
 
     /// The best row not chosen yet; there must be one.
     fn choose(&mut self, predictor: &mut Predictor) -> Result<usize> {
-        let config = predictor.model().config().clone();
         let now = predictor.predict_many(self.parts.iter().map(|part| part.query(&part.at)))?;
         let places = self.parts.iter().flat_map(|part| part.rows.iter().map(move |&row| (part, row)));
         let all = places.enumerate().map(|(target, (part, row))| Candidate { target, part, row });
         let open: Vec<_> = all.filter(|candidate| !self.chosen.contains(&candidate.row)).collect();
-        let doubts: Vec<f64> = open.iter().map(|open| variance(&config, &now, open.target)).collect();
+        let doubts: Vec<f64> = open.iter().map(|open| variance(&self.outputs, &now, open.target)).collect();
         let outcome = |target: usize, (z, share): (f64, f64)| {
-            (0..config.y.len()).map(|output| now.value_at(target, output, z, share)).collect::<Vec<_>>()
+            (0..self.outputs.len()).map(|output| now.value_at(target, output, z, share)).collect::<Vec<_>>()
         };
         let trials: Vec<_> = spread_by(&doubts).into_iter().map(|index| open[index]).collect();
 
@@ -213,10 +228,16 @@ impl<'a> Survey<'a> {
         }
         let queries =
             contexts.iter().map(|(part, x, y)| Query { context: Points { x, y }, at: &part.witnesses });
-        let (after, mut targets) = (predictor.predict_many(queries)?, 0..);
+        let surveys = match &self.parts[..] {
+            [part] => predictor.surveys(part.query(&[]).context)?,
+            _ => Vec::new(),
+        };
+        let after = predictor.predict_watched(queries.map(|query| (query, &surveys[..])), &mut |_| Ok(()))?;
+        let mut targets = 0..;
         let mut total = |part: &Part| {
-            let count = part.witnesses.len() / config.x.len();
-            let sum: f64 = targets.by_ref().take(count).map(|target| variance(&config, &after, target)).sum();
+            let count = part.witnesses.len() / self.rows.x_dim;
+            let sum: f64 =
+                targets.by_ref().take(count).map(|target| variance(&self.outputs, &after, target)).sum();
             sum * part.rows.len() as f64 / count as f64
         };
         let (mut best, mut greatest) = (trials[0], f64::NEG_INFINITY);
@@ -228,7 +249,8 @@ impl<'a> Survey<'a> {
             }
         }
         let Candidate { target, row, .. } = best;
-        self.assume(row, &outcome(target, (0.0, 0.5)));
+        let likeliest = outcome(target, (0.0, 0.5));
+        self.assume(row, &likeliest);
         Ok(row)
     }
 
@@ -243,7 +265,7 @@ impl<'a> Survey<'a> {
 }
 
 /// Summed over the outputs: a number's as a share of its variance in training, and for classes 1 - Σ p².
-fn variance(config: &Config, predictions: &Predictions, target: usize) -> f64 {
+fn variance(outputs: &[Column], predictions: &Predictions, target: usize) -> f64 {
     let of = |(output, column): (usize, &Column)| match predictions.distribution(target, output) {
         Some(found) => (found.scale() / column.spread).powi(2),
         None => {
@@ -255,7 +277,7 @@ fn variance(config: &Config, predictions: &Predictions, target: usize) -> f64 {
                 .sum::<f64>()
         }
     };
-    config.y.iter().enumerate().map(of).sum()
+    outputs.iter().enumerate().map(of).filter(|variance| !variance.is_nan()).sum()
 }
 
 /// Up to [`TRIALS`] indices: all, or spread so that equal sums of `weights` lie between them.

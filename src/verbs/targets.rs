@@ -2,6 +2,7 @@
 
 use super::every;
 use crate::error::{bail, require};
+use crate::model::extent;
 use crate::table::{Cell, MAX_MADE_ROWS, OpenTable, Rows, Schema, Sink};
 use crate::text::listed;
 use crate::{Axis, Error, Grid, Job, Length, Result, Tabular};
@@ -15,7 +16,8 @@ pub enum Targets<'a> {
     Observed,
     /// At the rows of another table. Any y values in it are ignored.
     At(&'a dyn Tabular),
-    /// For each series, at every combination of these places: one grid for each x column.
+    /// For each series, at every combination of these places: one grid for each x column, or one that
+    /// [covers](Grid::covering) them all.
     Grid(Vec<Grid>),
     /// At the observed rows, and at a new one wherever a row is absent at this spacing.
     Every(Length),
@@ -64,11 +66,17 @@ pub fn match_series(
     Ok(())
 }
 
-fn grid_rows(grids: &[Grid], schema: &mut Schema) -> Result<Rows> {
+fn grid_rows(grids: &[Grid], schema: &mut Schema, observed: &Rows) -> Result<Rows> {
+    let grids = match grids {
+        [all] if all.covers_data() => vec![all.clone(); schema.x.len()],
+        _ => grids.to_vec(),
+    };
     if grids.len() != schema.x.len() {
         let names = listed(schema.x.iter().map(|x| &x.name));
         bail!(Usage, "give one --grid for each x column: {names}");
     }
+    let over = |(column, (grid, x)): (usize, (&Grid, _))| grid.over(extent(observed.x_values(column)), x);
+    let grids = grids.iter().zip(&schema.x).enumerate().map(over).collect::<Result<Vec<_>>>()?;
     if schema.names.len() == 0 {
         schema.names.number("");
     }
@@ -116,7 +124,7 @@ impl<'a> Places<'a> {
                 match_series(schema, &table, observed_series, &at, &mut rows)?;
                 Ok(Self::of_table(at, rows))
             }
-            Targets::Grid(grids) => Ok(Self::made(grid_rows(grids, schema)?, schema)),
+            Targets::Grid(grids) => Ok(Self::made(grid_rows(grids, schema, &rows)?, schema)),
             Targets::Every(step) => {
                 let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
                 let (rows, added) = every::add_absent_rows(&rows, step.along(x, "--every")?)?;

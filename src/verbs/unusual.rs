@@ -1,9 +1,10 @@
 //! Warnings of inputs unlike those that the model was trained on. Each kind is said once.
 
+use super::detail::{self, LostDetail};
 use super::observed::Observed;
 use crate::table::{Rows, Schema};
 use crate::text::quoted;
-use crate::{Axis, Column, Config, Job, Scaling, WarningKind};
+use crate::{Aggregate, Axis, Column, Job, Predictor, Result, Scaling, WarningKind};
 
 /// How far beyond the training range is far, as a share of that range. A model follows y further than x.
 const X_SLACK: f64 = 0.25;
@@ -13,8 +14,14 @@ const FAR: f64 = 10.0;
 /// How many times the largest context in training is far larger.
 const CONTEXT_SLACK: usize = 3;
 
-pub fn warn_of(job: &mut Job, config: &Config, schema: &Schema, observed: &Observed, targets: &Rows) {
-    let dataset = &observed.dataset;
+pub fn warn_of(
+    job: &mut Job,
+    predictor: &mut Predictor,
+    schema: &Schema,
+    observed: &Observed,
+    targets: &Rows,
+) -> Result<()> {
+    let (config, dataset) = (&predictor.model().config().clone(), &observed.dataset);
     if config.scaling != Scaling::Context {
         // Within a window, the first x cannot leave its range.
         let mut columns = config.x.iter().zip(&schema.x).enumerate().skip(observed.window.is_some().into());
@@ -30,29 +37,71 @@ pub fn warn_of(job: &mut Job, config: &Config, schema: &Schema, observed: &Obser
     }
 
     let wanted = targets.present_series();
-    let series = || wanted.iter().copied();
-    let points = |series: usize| observed.series(series).x.len() / dataset.x_columns;
-    if let (Some([_, most]), Some(largest), None) =
-        (config.context_sizes, series().map(points).max(), observed.window)
-        && largest > most.saturating_mul(CONTEXT_SLACK)
-    {
-        job.warn(WarningKind::Unfamiliar, format_args!(
-            "a context of {largest} points is far larger than the {most} of training, so detail may be lost; \
-             a long record needs a model trained with --window"
-        ));
+    let adapts = config.scaling == Scaling::Context;
+    if config.aggregate != Aggregate::Neighbours && observed.window.is_none() {
+        let largest = wanted
+            .iter()
+            .map(|&series| observed.series(series).x.len() / dataset.x_columns)
+            .max()
+            .unwrap_or(0);
+        let remedy = if adapts {
+            "use the model `general`"
+        } else {
+            "a long record needs a model trained with --window"
+        };
+        if adapts
+            && let Some(LostDetail { series, output, ratio }) = detail::lost(predictor, observed, &wanted)?
+        {
+            let whose = subject(schema, series, Some(output));
+            job.warn(WarningKind::Unfamiliar, format_args!(
+                "{whose} has more detail than this model can follow (its errors are {ratio:.1} times those of straight lines); {remedy}"
+            ));
+        } else if let Some([_, most]) =
+            config.context_sizes.filter(|sizes| largest > sizes[1].saturating_mul(CONTEXT_SLACK))
+        {
+            job.warn(WarningKind::Unfamiliar, format_args!(
+                "a context of {largest} points is far larger than the {most} of training, so detail may be lost; {remedy}"
+            ));
+        }
     }
+    warn_of_no_context(job, adapts, schema, observed, &wanted);
+    Ok(())
+}
 
-    let mut unobserved = series().filter(|&series| points(series) == 0);
-    if let Some(first) = unobserved.next() {
-        let name = schema.name(first);
-        let which =
-            if name.is_empty() { "the series has".into() } else { format!("series {} has", quoted(&name)) };
+/// A model that `adapts` to its context has no prior in the data's units.
+fn warn_of_no_context(job: &mut Job, adapts: bool, schema: &Schema, observed: &Observed, wanted: &[usize]) {
+    let lacking = |&series: &usize| -> Vec<(usize, Option<usize>)> {
+        let rows = observed.series(series).y.chunks(schema.y.len());
+        let is_dead = |output: &usize| adapts && rows.clone().all(|y| y[*output].is_nan());
+        let dead: Vec<_> = (0..schema.y.len()).filter(is_dead).map(|output| (series, Some(output))).collect();
+        if rows.len() == 0 && (dead.len() != 1 || !schema.name(series).is_empty()) {
+            vec![(series, None)]
+        } else {
+            dead
+        }
+    };
+    let mut all = wanted.iter().flat_map(lacking);
+    if let Some((series, output)) = all.next() {
+        let (whose, outcome) =
+            (subject(schema, series, output), if adapts { "gets no prediction" } else { "gets the prior" });
         let others =
-            Some(unobserved.count()).filter(|&count| count > 0).map(|count| format!(" (so do {count} more)"));
+            Some(all.count()).filter(|&count| count > 0).map(|count| format!(" (so do {count} more)"));
         job.warn(
             WarningKind::NoContext,
-            format_args!("{which} no observed point and gets the prior{}", others.unwrap_or_default()),
+            format_args!("{whose} has no observed point and {outcome}{}", others.unwrap_or_default()),
         );
+    }
+}
+
+/// A series, or one of its outputs, to start a sentence with.
+fn subject(schema: &Schema, series: usize, output: Option<usize>) -> String {
+    let name = Some(schema.name(series))
+        .filter(|name| !name.is_empty())
+        .map(|name| format!("series {}", quoted(&name)));
+    match (output.map(|output| quoted(&schema.y[output].name)), name) {
+        (Some(column), Some(series)) => format!("{column} of {series}"),
+        (Some(column), None) => column.to_string(),
+        (None, series) => series.unwrap_or("the series".into()),
     }
 }
 

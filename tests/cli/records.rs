@@ -94,7 +94,7 @@ fn windows_combine_with_series_and_numbers() {
 fn one_series_is_told_what_to_do() {
     let folder = with_log_model();
     let train = |flags: &str| folder.run(&format!("train log.csv --x time --y temp -o m {flags}"));
-    train("").fails(1, &["--window", "curves"]);
+    train("").fails(1, &["--window", "general"]);
     train("--window 24").fails(1, &["24h"]);
     train("--window 1s").fails(1, &["longer --window"]);
     train("--window 5000w").fails(1, &["shorter --window"]);

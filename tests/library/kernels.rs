@@ -11,6 +11,7 @@ on_both_back_ends!(
     rows_around_every_tile_edge,
     widths_around_every_tile_edge,
     any_depth,
+    a_mixture_on_either_mean,
     several_columns_and_classes,
     series_around_the_chunk_edges,
     thousands_of_short_series,
@@ -18,10 +19,10 @@ on_both_back_ends!(
 );
 
 pub const AGGREGATES: [Aggregate; 2] = [Aggregate::Mean, Aggregate::Local];
-const RAGGED: [[usize; 2]; 5] = [[5, 3], [0, 2], [1, 1], [9, 0], [17, 21]];
+pub const RAGGED: [[usize; 2]; 5] = [[5, 3], [0, 2], [1, 1], [9, 0], [17, 21]];
 
 /// Runs the batches one after another on one back end, so that anything left over from one shows in the next.
-fn check(device: &Device, config: Config, batches: &[Vec<[usize; 2]>]) {
+pub fn check(device: &Device, config: Config, batches: &[Vec<[usize; 2]>]) {
     let model = cases::model(config.clone(), 3).unwrap();
     let mut backend = backend(device, &model).unwrap();
     for sizes in batches {
@@ -69,6 +70,14 @@ fn any_depth(device: &Device) {
             (config.encoder, config.decoder) = (vec![18; encoder], vec![21; decoder]);
             check(device, config, &[RAGGED.into()]);
         }
+    }
+}
+
+fn a_mixture_on_either_mean(device: &Device) {
+    for (aggregate, mixture) in AGGREGATES.into_iter().zip([2, 8]) {
+        let mut config = cases::config(aggregate, 2, 3, &[3]);
+        config.mixture = mixture;
+        check(device, config, &[RAGGED.into()]);
     }
 }
 

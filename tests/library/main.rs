@@ -3,9 +3,11 @@
 mod accuracy;
 mod dispatch;
 mod embed;
+mod general;
 mod heads;
 mod kernels;
 mod model_file;
+mod neighbours;
 mod portability;
 mod prediction;
 mod properties;

@@ -40,6 +40,22 @@ fn local_mean() {
 }
 
 #[test]
+fn neighbours() {
+    for (scaling, mixture) in [(Scaling::Fixed, 1), (Scaling::Context, 2)] {
+        let mut config = cases::config(Aggregate::Neighbours, 2, 2, &[]);
+        (config.scaling, config.mixture) = (scaling, mixture);
+        check(config);
+    }
+}
+
+#[test]
+fn mixture() {
+    let mut config = cases::config(Aggregate::Mean, 1, 2, &[3]);
+    config.mixture = 3;
+    check(config);
+}
+
+#[test]
 fn a_comparison_fails_on_nan_and_on_a_wrong_length() {
     assert_eq!(relative_error(&[1.0, f64::NAN], &[1.0, 2.0]), f64::INFINITY);
     assert_eq!(relative_error(&[1.0], &[1.0, 2.0]), f64::INFINITY);

@@ -149,10 +149,16 @@ impl Bench {
             aggregate: Some(aggregate),
             device,
             points: workload.points(),
-            operations: Some(operations),
+            // Solves are no matrix products, and their size depends on the data.
+            operations: Some(operations).filter(|_| aggregate != Aggregate::Neighbours),
             ..Row::default()
         };
-        let part = Case::new(workload.for_reference(), aggregate)?;
+        let mut part = workload.for_reference();
+        if aggregate == Aggregate::Neighbours {
+            // Its reference takes a thousand times as long for a target.
+            (part.series, part.targets) = (part.series.min(2), part.targets.min(16));
+        }
+        let part = Case::new(part, aggregate)?;
         let mut reference = Runner::reference(&part)?;
         let expected = reference.results()?;
         if time_reference && part.workload == workload {

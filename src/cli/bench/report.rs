@@ -85,9 +85,11 @@ impl Report {
 impl Row {
     fn title(&self) -> String {
         let shape = self.shape.as_deref().filter(|shape| *shape != self.workload);
-        let aggregate = self
-            .aggregate
-            .map(|aggregate| if aggregate == Aggregate::Mean { "plain mean" } else { "local mean" });
+        let aggregate = self.aggregate.map(|aggregate| match aggregate {
+            Aggregate::Mean => "plain mean",
+            Aggregate::Local => "local mean",
+            _ => "neighbours",
+        });
         // A tile's or a kernel's own name fills the line, so its device goes here.
         let device = (self.tile.is_some() || self.kernel.is_some()).then_some(&*self.device);
         [Some(&*self.workload), shape, aggregate, device].into_iter().flatten().collect::<Vec<_>>().join(", ")

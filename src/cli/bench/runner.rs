@@ -5,8 +5,8 @@ use cnp_wgpu::internal::backend::{Backend, Step};
 use cnp_wgpu::internal::batch::Batch;
 use cnp_wgpu::internal::device::backend;
 use cnp_wgpu::internal::model::Tensor;
-use cnp_wgpu::internal::reference::{Reference, cases, relative_error, sigma};
-use cnp_wgpu::{Device, Episode, Predictor};
+use cnp_wgpu::internal::reference::{Reference, cases, recorded, relative_error, sigma};
+use cnp_wgpu::{Aggregate, Device, Episode, Predictor};
 
 use super::workload::{Case, Task};
 
@@ -53,6 +53,11 @@ impl<'a> Runner<'a> {
             }
             Self::Reference(case, reference, batch) if case.workload.task == Task::Train => {
                 flat(reference.gradient(batch).1)
+            }
+            Self::Reference(case, ..) if case.model.config().aggregate == Aggregate::Neighbours => {
+                let series =
+                    case.episodes.iter().map(|episode| recorded::results(&case.model, episode.query()));
+                series.collect::<cnp_wgpu::Result<Vec<_>>>()?.concat()
             }
             Self::Reference(case, reference, batch) => {
                 let (outputs, floor) = (reference.predict(batch), case.model.config().floor);

@@ -22,7 +22,7 @@ pub fn losses(history: &[Report]) -> Figure {
         marks.push(Mark::new(shape(validation), COLOURS[1], "validation"));
         marks.push(Mark::new(Shape::Dots(vec![best]), INK, "weights kept"));
     }
-    let panels = vec![Panel { title: "Loss".into(), x, y, marks }];
+    let panels = vec![Panel { title: "Loss".into(), x, y, marks, aspect: None }];
     Figure { panels, columns: 1, panel_size: [760.0, 420.0], footnote: String::new() }
 }
 
@@ -39,7 +39,7 @@ pub fn calibration(outputs: &[Calibration]) -> Figure {
             marks.extend(is_class.then(|| Mark::new(Shape::Dots(points), COLOURS[index], "")));
         }
         let scale = |title| Scale::new(title, Axis::Number, [0.0, 100.0], 0.0);
-        Panel { title: output.clone(), x: scale(stated), y: scale(found), marks }
+        Panel { title: output.clone(), x: scale(stated), y: scale(found), marks, aspect: None }
     };
     let mut footnote = String::from("Below the diagonal, a method is too sure of itself.");
     if outputs.len() > MOST_PANELS {

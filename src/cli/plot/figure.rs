@@ -62,6 +62,8 @@ pub struct Panel {
     pub y: Scale,
     /// From back to front.
     pub marks: Vec<Mark>,
+    /// The plotting area's height over its width, if that matters.
+    pub aspect: Option<f64>,
 }
 
 pub struct Figure {
@@ -132,6 +134,10 @@ impl Panel {
             area.top += 21.0;
         }
         area.top = self.draw_legend(canvas, area)?;
+        if let Some(aspect) = self.aspect {
+            let across = (area.right - area.left).min((area.bottom - area.top) / aspect);
+            (area.right, area.top) = (area.left + across, area.bottom - across * aspect);
+        }
         let Area { left: x0, top: y1, right: x1, bottom: y0 } = area;
 
         for Tick { value, label } in y_ticks {

@@ -1,6 +1,6 @@
 //! The picture of predictions: a panel for each series and output.
 
-use cnp_wgpu::{Axis, Distribution, Overview, View};
+use cnp_wgpu::{Axis, Distribution, Overview, Random, View};
 use plotters::prelude::{RGBColor, WHITE};
 
 use super::canvas::Point;
@@ -12,6 +12,8 @@ const BANDS: [(&str, f64, f64); 2] = [("90% band", 0.05, 0.17), ("50% band", 0.2
 /// From low to high values on a map.
 const RAMP: [RGBColor; 4] =
     [RGBColor(255, 247, 200), RGBColor(140, 210, 180), RGBColor(45, 150, 195), RGBColor(40, 70, 155)];
+/// More points would hide a map.
+const MAP_DOTS: usize = 1500;
 
 pub fn predictions(overview: &Overview) -> Figure {
     let mapped = overview.x.len() > 1;
@@ -35,7 +37,11 @@ pub fn predictions(overview: &Overview) -> Figure {
         _ => 3,
     };
     let panel_size = match columns {
-        _ if mapped => [470.0, 430.0],
+        _ if mapped => overview
+            .views
+            .first()
+            .and_then(|view| view.aspect)
+            .map_or([470.0, 430.0], |aspect| [580.0, 130.0 + (480.0 * aspect).min(560.0)]),
         1 => [900.0, if panels.len() > 1 { 290.0 } else { 400.0 }],
         2 => [540.0, 300.0],
         _ => [430.0, 290.0],
@@ -47,11 +53,13 @@ pub fn predictions(overview: &Overview) -> Figure {
     let held =
         (overview.x.len() > 2).then(|| "Further x columns are held at the middle of their range.".into());
     let crowded = overview.crowded.then(|| "For a closer look, give a shorter range with --grid.".into());
+    let dense = mapped && overview.views.iter().any(|view| view.observed_y.len() > MAP_DOTS);
+    let dense = dense.then(|| format!("The dots are a sample of {MAP_DOTS} observed points."));
     Figure {
         panels,
         columns,
         panel_size,
-        footnote: notes.chain(held).chain(crowded).collect::<Vec<_>>().join(" "),
+        footnote: notes.chain(held).chain(crowded).chain(dense).collect::<Vec<_>>().join(" "),
     }
 }
 
@@ -102,7 +110,7 @@ impl Drawing<'_> {
             marks.push(Mark::new(Shape::ThinLine(line.clone()), COLOURS[1 + index % 4], label));
         }
         marks.push(Mark::new(Shape::Dots(dots), INK, "observed"));
-        Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks }
+        Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks, aspect: None }
     }
 
     /// The labels that get a colour of their own, in order: those likeliest overall.
@@ -147,7 +155,7 @@ impl Drawing<'_> {
             [0.0, DOT_HEIGHT + 0.04],
             0.0,
         );
-        Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks }
+        Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks, aspect: None }
     }
 
     /// Over the first two x columns: the mean and its sd, or the likeliest label and its probability.
@@ -177,7 +185,10 @@ impl Drawing<'_> {
             blend(RAMP[along as usize], RAMP[along as usize + 1], along.fract())
         };
         let ticks = scale.ticks(1.0, |_| 0.16).into_iter();
-        let key = ticks.map(|Tick { value, label }| Mark::new(Shape::Swatch, colour(value), label)).collect();
+        let key = ticks
+            .filter(|_| !values.is_empty())
+            .map(|Tick { value, label }| Mark::new(Shape::Swatch, colour(value), label))
+            .collect();
         self.map(what, values.iter().copied().map(colour), key)
     }
 
@@ -189,9 +200,11 @@ impl Drawing<'_> {
             Mark::new(Shape::Cell((x[0] - dx, x[1] - dy), (x[0] + dx, x[1] + dy)), colour, "")
         };
         marks.extend(self.view.at.chunks(self.view.ranges.len()).zip(colours).map(cell));
-        marks.push(Mark::new(Shape::Dots(self.context().map(|(x, _)| (x[0], x[1])).collect()), INK, ""));
+        let all: Vec<Point> = self.context().map(|(x, _)| (x[0], x[1])).collect();
+        let dots = Random::new(0, 0).choose(MAP_DOTS, all.len()).into_iter().map(|point| all[point]);
+        marks.push(Mark::new(Shape::Dots(if all.len() > MAP_DOTS { dots.collect() } else { all }), INK, ""));
         let series = &self.view.series;
         let title = format!("{series}{}{}: {what}", if series.is_empty() { "" } else { ", " }, self.name());
-        Panel { title, x: self.scale(0, 0.0), y: self.scale(1, 0.0), marks }
+        Panel { title, x: self.scale(0, 0.0), y: self.scale(1, 0.0), marks, aspect: self.view.aspect }
     }
 }

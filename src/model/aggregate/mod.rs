@@ -2,9 +2,11 @@
 
 mod local;
 mod mean;
+pub mod neighbours;
 
 pub use local::{GROUPS, LocalShape};
 
+use self::neighbours::{FEATURES, KERNELS, NeighbourShape, SETTINGS};
 use super::layout::Place;
 use super::{Aggregate, Config, Layer, Layout};
 use crate::Random;
@@ -15,6 +17,7 @@ use crate::plan::{Builder, Matrix, Wiring};
 pub enum AggregateShape {
     Mean { representation: usize },
     Local(LocalShape),
+    Neighbours(NeighbourShape),
 }
 
 impl AggregateShape {
@@ -22,6 +25,7 @@ impl AggregateShape {
         let representation = config.encoder.last().copied().unwrap_or(0);
         match config.aggregate {
             Aggregate::Mean => Self::Mean { representation },
+            Aggregate::Neighbours => Self::Neighbours(NeighbourShape::of(config)),
             Aggregate::Local => {
                 Self::Local(LocalShape::new(config.slots, config.x.len(), representation, numbers))
             }
@@ -33,6 +37,23 @@ impl AggregateShape {
         match self {
             Self::Mean { representation } => representation,
             Self::Local(local) => GROUPS * local.width(),
+            Self::Neighbours(_) => FEATURES,
+        }
+    }
+
+    /// The decoder's outputs that it takes for itself, before those of the heads.
+    pub fn choices(self) -> usize {
+        match self {
+            Self::Mean { .. } | Self::Local(_) => 0,
+            Self::Neighbours(_) => 2 * KERNELS,
+        }
+    }
+
+    /// Its sizes, if it gives each target a neighbourhood and has no encoder.
+    pub fn neighbours(self) -> Option<NeighbourShape> {
+        match self {
+            Self::Mean { .. } | Self::Local(_) => None,
+            Self::Neighbours(shape) => Some(shape),
         }
     }
 
@@ -41,6 +62,7 @@ impl AggregateShape {
         match self {
             Self::Mean { .. } => 0,
             Self::Local(local) => local.parameters(),
+            Self::Neighbours(_) => SETTINGS * KERNELS,
         }
     }
 
@@ -49,6 +71,7 @@ impl AggregateShape {
         match self {
             Self::Mean { .. } => Vec::new(),
             Self::Local(local) => local.places(first),
+            Self::Neighbours(_) => NeighbourShape::places(first),
         }
     }
 
@@ -57,6 +80,7 @@ impl AggregateShape {
         match self {
             Self::Mean { .. } => {}
             Self::Local(local) => local::place_slots(local, random, own),
+            Self::Neighbours(shape) => shape.initialise(own),
         }
     }
 
@@ -65,6 +89,7 @@ impl AggregateShape {
         match self {
             Self::Mean { .. } => mean::wire(plan, context, targets),
             Self::Local(local) => local::wire(plan, local, context, targets),
+            Self::Neighbours(shape) => neighbours::wire(plan, shape, context, targets),
         }
     }
 
@@ -78,6 +103,7 @@ impl AggregateShape {
                 let slots = GROUPS * local.slots * local.width();
                 [encoder + slots, decoder + slots, 0]
             }
+            Self::Neighbours(shape) => [shape.products() / 4, decoder + shape.products(), 0],
         }
     }
 }

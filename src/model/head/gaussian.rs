@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::Frame;
+use crate::model::Unit;
 use crate::{Distribution, Normal};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -15,13 +15,19 @@ impl Gaussian {
         0..2 * self.numbers
     }
 
-    pub fn to_units(self, floor: f64, frame: &Frame, outputs: &[f32], row: &mut [f64]) {
-        for (number, unit) in frame.y.iter().enumerate() {
-            let raw = outputs[self.numbers + number];
-            let softplus = f64::from(raw.max(0.0) + (-raw.abs()).exp().ln_1p());
-            row[number] = (unit.centre + unit.spread * f64::from(outputs[number])).clamp(f64::MIN, f64::MAX);
-            row[self.numbers + number] = (unit.spread * (floor + (1.0 - floor) * softplus)).min(f64::MAX);
+    pub fn to_units(self, floor: f64, frame: &[Unit], outputs: &[f32], row: &mut [f64]) {
+        for (mean, &unit) in frame.iter().enumerate() {
+            let sigma = self.numbers + mean;
+            [row[mean], row[sigma]] = Self::in_units(floor, unit, outputs[mean], outputs[sigma]);
         }
+    }
+
+    pub fn in_units(floor: f64, unit: Unit, mean: f32, raw: f32) -> [f64; 2] {
+        let softplus = f64::from(raw.max(0.0) + (-raw.abs()).exp().ln_1p());
+        [
+            (unit.centre + unit.spread * f64::from(mean)).clamp(f64::MIN, f64::MAX),
+            (unit.spread * (floor + (1.0 - floor) * softplus)).min(f64::MAX),
+        ]
     }
 
     pub fn distribution(self, row: &[f64], number: usize, log: bool) -> Distribution {

@@ -3,12 +3,14 @@
 
 mod categorical;
 mod gaussian;
+mod mixture;
 
 use std::ops::Range;
 
 use self::categorical::Categorical;
 use self::gaussian::Gaussian;
-use super::Frame;
+use self::mixture::Mixture;
+use super::Unit;
 use super::shape::ClassShape;
 use crate::Distribution;
 use crate::plan::Op;
@@ -17,13 +19,18 @@ use crate::plan::Op;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Head {
     Gaussian(Gaussian),
+    Mixture(Mixture),
     Categorical(Categorical),
 }
 
 impl Head {
     /// The head of the numbers, then one for each class output.
-    pub fn all(numbers: usize, classes: &[ClassShape]) -> Vec<Self> {
-        let first = Self::Gaussian(Gaussian { numbers });
+    pub fn all(numbers: usize, components: usize, classes: &[ClassShape]) -> Vec<Self> {
+        let first = if components > 1 && numbers > 0 {
+            Self::Mixture(Mixture { numbers, components })
+        } else {
+            Self::Gaussian(Gaussian { numbers })
+        };
         let class = |(index, class): (usize, &ClassShape)| {
             let first_logit = first.columns().end + class.first;
             Self::Categorical(Categorical { first_logit, labels: class.labels, truth_pair: numbers + index })
@@ -35,6 +42,7 @@ impl Head {
     pub fn columns(self) -> Range<usize> {
         match self {
             Self::Gaussian(head) => head.columns(),
+            Self::Mixture(head) => head.columns(),
             Self::Categorical(head) => head.columns(),
         }
     }
@@ -43,22 +51,36 @@ impl Head {
     pub fn op(self) -> Op {
         match self {
             Self::Gaussian(_) => Op::Gaussian,
+            Self::Mixture(head) => Op::Mixture { components: head.components },
             Self::Categorical(head) => head.op(),
         }
     }
 
-    /// Sets its columns of a `row` of predictions from the decoder's `outputs`.
-    pub fn to_units(self, floor: f64, frame: &Frame, outputs: &[f32], row: &mut [f64]) {
+    /// Sets its columns of a `row` of predictions from the decoder's `outputs`. `frame` has each number's unit.
+    pub fn to_units(self, floor: f64, frame: &[Unit], outputs: &[f32], row: &mut [f64]) {
         match self {
             Self::Gaussian(head) => head.to_units(floor, frame, outputs, row),
+            Self::Mixture(head) => head.to_units(floor, frame, outputs, row),
             Self::Categorical(head) => head.to_units(outputs, row),
         }
+    }
+
+    /// Where such a row has the mean and the standard deviation of each Gaussian of a number.
+    pub fn gaussians(self, number: usize) -> impl Iterator<Item = [usize; 2]> {
+        let (numbers, components) = match self {
+            Self::Gaussian(head) => (head.numbers, 1),
+            Self::Mixture(head) => (head.numbers, head.components),
+            Self::Categorical(_) => (0, 0),
+        };
+        (0..components)
+            .map(move |component| [component, components + component].map(|part| part * numbers + number))
     }
 
     /// The distribution of one of the numbers in such a row, if this is their head.
     pub fn distribution(self, row: &[f64], number: usize, log: bool) -> Option<Distribution> {
         match self {
             Self::Gaussian(head) => Some(head.distribution(row, number, log)),
+            Self::Mixture(head) => Some(head.distribution(row, number, log)),
             Self::Categorical(_) => None,
         }
     }

@@ -25,6 +25,8 @@ const MAX_TITLE_ROWS: usize = 200;
 
 /// A CSV or TSV file, as spreadsheets, R, pandas and loggers save them. A verb holds only the columns that it uses in
 /// memory, and reads the file again to copy its cells. Needs the feature `csv`.
+///
+/// It ends where the file did when it was opened. Open it again to see rows added since.
 #[derive(Debug)]
 pub struct Csv {
     /// What messages call it.

@@ -12,8 +12,8 @@ use crate::model::config::check_context_sizes;
 use crate::text::printable;
 use crate::train::recipe;
 use crate::{
-    Checkpoint, Config, Episode, Error, Event, Job, Model, Protocol, Report, Result, Scores, Source, Tabular,
-    TrainOptions, Trainer, WarningKind, score,
+    Aggregate, Checkpoint, Config, Episode, Error, Event, Job, Model, Protocol, Report, Result, Scores,
+    Source, Tabular, TrainOptions, Trainer, WarningKind, score,
 };
 
 /// Fine-tuning takes this share of the recipe's rate, so as not to undo what was learned.
@@ -27,7 +27,8 @@ pub struct Trained {
     pub model: Model,
     /// The losses over the run.
     pub history: Vec<Report>,
-    /// On the held-out series, which also chose the weights, beside baselines.
+    /// On the held-out series, which also chose the weights, beside baselines. `None` if none were held out, or the
+    /// job was cancelled.
     pub scores: Option<Scores>,
     /// If the run was cancelled, what to [resume](TrainSettings::resume) from. The model is then the best so far.
     pub unfinished: Option<Checkpoint>,
@@ -44,8 +45,22 @@ impl Job<'_> {
     pub fn train_on_curves(&mut self, protocol: Protocol, settings: &TrainSettings) -> Result<Trained> {
         settings.refuse_columns()?;
         require!(settings.context.is_none(), Usage, "a protocol draws its own contexts: leave out --context");
+        require!(
+            protocol != Protocol::Fields
+                || settings.aggregate.is_none_or(|aggregate| aggregate == Aggregate::Neighbours),
+            Usage,
+            "--gp fields needs --aggregate neighbours"
+        );
         let (config, options) = recipe::for_gp(protocol, settings.aggregate);
-        Run::new(settings, config, options, format!("--gp {}", protocol.name()))?.fit(self, &protocol, &[])
+        let mut trained = Run::new(settings, config, options, format!("--gp {}", protocol.name()))?.fit(
+            self,
+            &protocol,
+            &[],
+        )?;
+        if protocol == Protocol::Fields {
+            trained.model = trained.model.with_columns(&["x"], &["y"])?;
+        }
+        Ok(trained)
     }
 }
 
@@ -86,6 +101,17 @@ impl<'a> Run<'a> {
             return Self::resumed(settings, checkpoint, &config);
         }
         settings.apply(&mut config, &mut options);
+        let has_neighbours = config.aggregate == Aggregate::Neighbours;
+        require!(
+            has_neighbours || settings.neighbours.is_none(),
+            Usage,
+            "--neighbours goes with --aggregate neighbours"
+        );
+        require!(
+            !has_neighbours || (settings.encoder.is_none() && settings.slots.is_none()),
+            Usage,
+            "a model of neighbours has no encoder and no slots"
+        );
         let model = match &settings.init {
             Some(init) => init.with_config(config)?,
             None => Model::new(config, options.seed)?,
@@ -175,7 +201,10 @@ impl Trained {
 /// The network of `init` on the columns of `fresh`. A column keeps its scaling unless the new data does not fit it.
 fn fine_tuned(init: &Config, fresh: Config) -> Result<Config> {
     let mut config = init.clone();
-    let (x, y) = (init.x.len(), init.y.len());
+    if init.takes_any_columns() {
+        (config.x, config.y, config.sphere) = (fresh.x.clone(), fresh.y.clone(), fresh.sphere);
+    }
+    let (x, y) = (config.x.len(), config.y.len());
     require!(
         (x, y) == (fresh.x.len(), fresh.y.len()),
         Input,

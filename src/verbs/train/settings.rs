@@ -34,6 +34,10 @@ pub struct TrainSettings {
     pub decoder: Option<Vec<usize>>,
     /// See [`Config::slots`].
     pub slots: Option<usize>,
+    /// See [`Config::neighbours`].
+    pub neighbours: Option<usize>,
+    /// See [`Config::mixture`].
+    pub mixture: Option<usize>,
     /// See [`Config::floor`].
     pub floor: Option<f64>,
     /// See [`Config::scaling`].
@@ -62,6 +66,8 @@ impl TrainSettings {
         set(&mut config.encoder, self.encoder.clone());
         set(&mut config.decoder, self.decoder.clone());
         set(&mut config.slots, self.slots);
+        set(&mut config.neighbours, self.neighbours);
+        set(&mut config.mixture, self.mixture);
         set(&mut config.floor, self.floor);
         set(&mut config.scaling, self.scaling);
     }

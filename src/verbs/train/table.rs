@@ -10,7 +10,8 @@ use crate::train::recipe::{self, TableRecipe};
 use crate::{Column, Config, Job, Result, Source, Tabular};
 
 pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Trained> {
-    let init = settings.init.as_ref().map(|init| init.config());
+    let init = settings.init.as_ref().map(|init| settings.columns.adapt(init)).transpose()?;
+    let init = init.as_ref().map(|init| init.config());
     require!(
         init.is_none() || (settings.categorical.is_empty() && settings.log.is_empty()),
         Usage,
@@ -35,6 +36,7 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
     }
     let TableRecipe { mut config, options, mut sampling, validation_episodes } = recipe;
     (config.series, config.na) = (schema.series, schema.options.na);
+    config.sphere = init.map_or(settings.columns.inputs().1, |init| init.sphere);
     config.window = window.map(|Window(length)| length);
     let run = Run::new(settings, config, options, describe(&dataset))?;
 
@@ -60,7 +62,7 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
 
 fn new_schema(settings: &TrainSettings) -> Result<Schema> {
     let among = |names: &[String], name: &str| names.iter().any(|other| same_name(other, name));
-    let (x, mut y) = (trimmed(&settings.columns.x), trimmed(&settings.columns.y));
+    let (x, mut y) = (settings.columns.inputs().0, trimmed(&settings.columns.y));
     y.extend(trimmed(&settings.categorical).into_iter().filter(|name| !among(&settings.columns.y, name)));
     if x.is_empty() || y.is_empty() {
         bail!(Usage, "name the table's inputs with --x and its outputs with --y");
@@ -131,13 +133,13 @@ fn check_enough(dataset: &Dataset, file: &str, window: Option<Window>) -> Result
         (_, true, true) => return Ok(()),
         (None, false, _) => {
             "is one series, and training needs many: name the column that tells them apart with --series, \
-             or cut a long record with --window, or skip training with `cnp predict curves`"
+             or cut a long record with --window, or skip training with `cnp predict general`"
         }
         (None, true, false) => {
             "has only one row in each series: --series should name what the rows of one share"
         }
         (Some(_), false, _) => {
-            "fits in one window: take a shorter --window, or skip training with `cnp predict curves`"
+            "fits in one window: take a shorter --window, or skip training with `cnp predict general`"
         }
         (Some(_), true, false) => "has only one row in each window: take a longer --window",
     };

@@ -15,7 +15,7 @@ pub fn models() -> Vec<Model> {
     let mixed = [Scaling::Centred, Scaling::Context]
         .map(|scaling| AGGREGATES.map(|aggregate| mixed_model(aggregate, scaling)));
     let built_in = ["gp-notebook", "gp-rbf"].map(|name| Model::built_in(name).unwrap());
-    [mixed.as_flattened(), &built_in].concat()
+    [mixed.as_flattened(), &built_in, &[super::mixture_model(Aggregate::Local)]].concat()
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod contexts;
 mod errors;
 pub mod function;
 mod kernels;
+mod near;
 mod prediction;
 mod training;
 
@@ -56,6 +57,22 @@ fn mixed_model(aggregate: Aggregate, scaling: Scaling) -> Model {
     (config.scaling, config.x[1].centre, config.x[1].spread) = (scaling, 0.3, 1.5);
     (config.y[1].centre, config.y[1].spread) = (-0.5, 0.7);
     cases::model(config, 3).unwrap()
+}
+
+/// The same columns, with three Gaussians for each number.
+fn mixture_model(aggregate: Aggregate) -> Model {
+    let mut config = mixed_model(aggregate, Scaling::Centred).config().clone();
+    config.mixture = 3;
+    cases::model(config, 3).unwrap()
+}
+
+#[test]
+fn a_mixture_gives_its_mean_and_sd_gpu() {
+    let model = mixture_model(Aggregate::Mean);
+    let (series, network) = (Series::new(&model, [9, 20]), Network::new(&gpu().device, &model).unwrap());
+    let (context, mut encoder) = (network.context(), encoder());
+    network.encode(&mut encoder, &context, series.points.slice(..)).unwrap();
+    series.check(encoder, &network, &context, &series.expected(&model), 2e-5);
 }
 
 /// One series of a model, in buffers.

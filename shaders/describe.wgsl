@@ -1,0 +1,132 @@
+// The neighbours that `search.wgsl` has found as a row for the solves, in units of their own: `src/neighbours/row.rs`.
+
+var<private> distances: array<f32, MOST_NEIGHBOURS>;
+var<private> values: array<f32, MOST_NEIGHBOURS>;
+
+fn offset_of(slot: u32, dimension: u32) -> f32 {
+    return minus(part_of(found[slot].y, dimension), place[dimension]);
+}
+
+// Takes the line out of values that lie very nearly on one. Returns the share of it taken, and the change in level.
+fn straighten(offsets: u32, nearest: f32) -> vec2f {
+    var middle = 0.0;
+    for (var slot = 0u; slot < count; slot++) {
+        middle += arena[offsets + slot];
+    }
+    middle /= f32(count);
+    // xx, xy and yy.
+    var sums = vec3(1e-30, 0.0, 1e-30);
+    for (var slot = 0u; slot < count; slot++) {
+        let own = vec2(arena[offsets + slot] - middle, values[slot]);
+        sums += own.xxy * own.xyy;
+    }
+    let unexplained = 1.0 - sums.y / sums.x * (sums.y / sums.z);
+    let share = saturate((0.01 - unexplained) / 0.007) * saturate(2.0 - nearest);
+    let slope = share * sums.y / sums.x;
+    for (var slot = 0u; slot < count; slot++) {
+        values[slot] -= slope * (arena[offsets + slot] - middle);
+    }
+    return vec2(share, -slope * middle);
+}
+
+fn log_length(length: f32) -> f32 {
+    return 0.5 * log(min(length, 1e3) + 0.02);
+}
+
+fn describe(row: u32) {
+    let first = float_at(search.targets, row, 0u);
+    for (var index = 0u; index < 4u * search.targets.columns; index++) {
+        arena[first + index] = 0.0;
+    }
+    let n = f32(max(count, 1u));
+    let base = select(vec2(0.0), part_of(found[0].y, search.dimensions), count > 0u);
+    var level = 0.0;
+    var total = 0.0;
+    var farthest = 0.0;
+    for (var slot = 0u; slot < count; slot++) {
+        var squared = 0.0;
+        for (var dimension = 0u; dimension < search.dimensions; dimension++) {
+            let offset = offset_of(slot, dimension);
+            squared += offset * offset;
+        }
+        distances[slot] = sqrt(squared);
+        values[slot] = minus(part_of(found[slot].y, search.dimensions), base);
+        level += values[slot];
+        total += distances[slot];
+        farthest = max(farthest, distances[slot]);
+    }
+    level /= n;
+
+    let local = distances[clamp(count, 1u, 12u) - 1u];
+    let unit = select(search.spacing, clamp(search.spacing, local / 24.0, local * 8.0), search.adapts != 0u && local > 0.0);
+    let offsets = first + HEADER + search.width;
+    var lean = 0.0;
+    for (var dimension = 0u; dimension < search.dimensions; dimension++) {
+        var sum = 0.0;
+        for (var slot = 0u; slot < count; slot++) {
+            let offset = offset_of(slot, dimension);
+            sum += offset;
+            arena[offsets + dimension * search.width + slot] = clamp(offset / unit, -1e4, 1e4);
+        }
+        lean += sum * sum;
+    }
+
+    for (var slot = 0u; slot < count; slot++) {
+        values[slot] -= level;
+    }
+    var straight = vec2(0.0);
+    if count >= 6u {
+        straight = straighten(offsets, distances[0] / unit);
+    }
+    level += straight.y;
+    var squares = 0.0;
+    for (var slot = 0u; slot < count; slot++) {
+        squares += values[slot] * values[slot];
+    }
+    let least = search.variation * max(1.0 / (n * n), 0.03);
+    let scale = sqrt(squares / n + least * least);
+    // The least, the greatest, and the sum of cubes.
+    var shape = vec3(0.0);
+    for (var slot = 0u; slot < count; slot++) {
+        let value = values[slot] / scale;
+        arena[first + HEADER + slot] = value;
+        if slot < 5u {
+            arena[first + LANDMARKS + slot] = value;
+        }
+        shape = vec3(min(shape.x, value), max(shape.y, value), shape.z + value * value * value);
+    }
+
+    let height = base.x + level;
+    arena[first + FRAME] = base.x;
+    arena[first + FRAME + 1u] = base.y;
+    var plane = 0.0;
+    for (var dimension = 0u; dimension < search.dimensions; dimension++) {
+        plane += tree[search.survey + dimension].x * place[dimension].x;
+    }
+    arena[first + FRAME + 2u] = level + clamp(plane, -1e30, 1e30);
+    arena[first + FRAME + 3u] = scale;
+    arena[first + COUNT] = f32(count);
+    arena[first + PRIOR] = max((least / scale) * (least / scale), 1e-12) * select(0.1, 1.0, count < 6u);
+    arena[first + LIVELINESS] = min(log(scale / search.variation), 6.0);
+    arena[first + LANDMARKS + 5u] = shape.x;
+    arena[first + LANDMARKS + 6u] = shape.y;
+    arena[first + LANDMARKS + 7u] = clamp(-height / scale, -100.0, 100.0);
+    let facts = first + FACTS;
+    arena[facts + 1u] = log(f32(count) + 1.0) / 2.0 - 1.5;
+    arena[facts + 2u] = log_length(distances[0] / unit);
+    arena[facts + 3u] = log_length(distances[clamp(count, 1u, 4u) - 1u] / unit);
+    arena[facts + 4u] = log_length(farthest / unit);
+    arena[facts + 5u] = clamp(log(scale), -7.0, 4.0) / 3.0;
+    arena[facts + 6u] = odd_asinh(clamp(height, -30.0, 30.0));
+    arena[facts + 7u] = odd_asinh(shape.z / n);
+    arena[facts + 8u] = clamp(log(unit / search.spacing), -4.0, 4.0) / 2.0;
+    arena[facts + 9u] = sqrt(lean) / max(total, 1e-30);
+    arena[facts + 10u] = straight.x;
+    arena[facts + 11u] = min(log(f32(search.points) + 1.0), 9.0) / 4.0 - 1.0;
+
+    let own = offsets + search.dimensions * search.width;
+    for (var index = 0u; index < search.own_inputs; index++) {
+        let coordinate = clamp(place[min(index, search.dimensions - 1u)].x, -1e6, 1e6);
+        arena[own + index] = select(f32(index == search.dimensions + search.output), coordinate, index < search.dimensions);
+    }
+}

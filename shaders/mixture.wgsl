@@ -1,0 +1,69 @@
+// A mixture of Gaussians and its negative log-likelihood, with the gradient. One thread for each target.
+//
+//   loss = -ln(sum over k of softmax(logit)_k N(y; mean_k, sigma_k)),  with sigma as in `gaussian.wgsl`
+//
+// a: the decoder's output [means, raw sigmas, logits, ...], each [components, numbers]. b and the output are those of
+// `gaussian.wgsl`. `stage.labels` is the number of components.
+
+const HALF_LN_TAU = 0.9189385;
+
+struct Component {
+    logit: f32,
+    raw: f32,
+    sigma: f32,
+    z: f32,
+    // ln(e^logit N), but for a constant.
+    term: f32,
+}
+
+fn component(row: u32, mean: u32, value: f32) -> Component {
+    let first = float_at(stage.a, row, mean);
+    let part = stage.labels * stage.numbers;
+    let raw = arena[first + part];
+    let logit = arena[first + 2u * part];
+    let sigma = sigma_of(raw, stage.floor);
+    let z = (value - arena[first]) / sigma;
+    return Component(logit, raw, sigma, z, logit - 0.5 * z * z - log(sigma));
+}
+
+@compute @workgroup_size(THREADS)
+fn mixture(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = thread_index(group, local);
+    if row >= row_count(stage.output) {
+        return;
+    }
+    for (var column = 0u; column < stage.a.columns; column++) {
+        store4(stage.output, row, column, vec4(0.0));
+    }
+    let part = stage.labels * stage.numbers;
+    var tally = vec2(0.0);
+    for (var number = 0u; number < stage.numbers; number++) {
+        let truth = float_at(stage.b, row, 2u * number);
+        if arena[truth + 1u] <= 0.0 {
+            continue;
+        }
+        // Of the logits, and of the terms.
+        var tops = vec2(-3e38);
+        for (var mean = number; mean < part; mean += stage.numbers) {
+            let own = component(row, mean, arena[truth]);
+            tops = max(tops, vec2(own.logit, own.term));
+        }
+        var sums = vec2(0.0);
+        for (var mean = number; mean < part; mean += stage.numbers) {
+            let own = component(row, mean, arena[truth]);
+            sums += exp(min(vec2(own.logit, own.term) - tops, vec2(0.0)));
+        }
+        for (var mean = number; mean < part; mean += stage.numbers) {
+            let own = component(row, mean, arena[truth]);
+            let shares = exp(min(vec2(own.logit, own.term) - tops, vec2(0.0))) / sums;
+            let small = exp(-abs(own.raw));
+            let sigmoid = select(small, 1.0, own.raw >= 0.0) / (1.0 + small);
+            let first = float_at(stage.output, row, mean);
+            arena[first] = -shares.y * own.z / own.sigma;
+            arena[first + part] = shares.y * (1.0 - own.z * own.z) / own.sigma * (1.0 - stage.floor) * sigmoid;
+            arena[first + 2u * part] = shares.x - shares.y;
+        }
+        tally += vec2((tops.x - tops.y) + log(sums.x / sums.y) + HALF_LN_TAU, 1.0);
+    }
+    store4(stage.output, row, stage.a.columns, vec4(tally, 0.0, 0.0));
+}

@@ -1,0 +1,195 @@
+// Finds each target's neighbours in a k-d tree that the host has built, and writes their row for the solves. One thread
+// for each target. `src/neighbours/tree.rs` describes the tree and the rings, and searches in the same order.
+
+struct Search {
+    targets: Matrix,
+    outputs: Matrix,
+    dimensions: u32,
+    // Floats for one value or offset of all neighbours.
+    width: u32,
+    adapts: u32,
+    // What a target tells the decoder of itself, and which output this is.
+    own_inputs: u32,
+    output: u32,
+    points: u32,
+    // Where the tree's boxes start, and after them the slopes of the plane that its values lack.
+    boxes: u32,
+    survey: u32,
+    near: u32,
+    outer: u32,
+    levels: u32,
+    budget: u32,
+    spacing: f32,
+    variation: f32,
+    // The rest is for `embed/near.wgsl`. With no sphere, its columns are past the last.
+    x_columns: u32,
+    longitude: u32,
+    latitude: u32,
+    components: u32,
+    floor: f32,
+    centre: f32,
+    spread: f32,
+    is_log: u32,
+    // Where the staged x and results start, and the floats in a row of results.
+    staged_x: u32,
+    staged_results: u32,
+    result_floats: u32,
+    // 0, which no compiler can know.
+    zero: u32,
+}
+
+@group(0) @binding(1) var<uniform> search: Search;
+// Pairs: an f32, and what rounding took from it.
+@group(0) @binding(6) var<storage, read> tree: array<vec2f>;
+// It starts with the targets' places, as pairs.
+@group(0) @binding(7) var<storage, read_write> staged: array<f32>;
+
+const NEVER = vec2(0xffffffffu);
+
+var<private> place: array<vec2f, MOST_DIMENSIONS>;
+// From the target to its nearest point.
+var<private> towards: array<f32, MOST_DIMENSIONS>;
+// Keys: a squared distance's leading bits, and a point's number.
+var<private> found: array<vec2u, MOST_NEIGHBOURS>;
+var<private> count: u32;
+
+// Fast math would add each pair up first, and lose its low part.
+fn minus(a: vec2f, b: vec2f) -> f32 {
+    return bitcast<f32>(bitcast<u32>(a.x - b.x) ^ search.zero) + (a.y - b.y);
+}
+
+// One coordinate of a point, or after those its value.
+fn part_of(point: u32, part: u32) -> vec2f {
+    return tree[point * (search.dimensions + 1u) + part];
+}
+
+fn key_of(squared: f32, point: u32) -> vec2u {
+    return vec2((bitcast<u32>(squared) + (1u << (TIE_BITS - 1u))) >> TIE_BITS, point);
+}
+
+fn is_before(a: vec2u, b: vec2u) -> bool {
+    return a.x < b.x || (a.x == b.x && a.y < b.y);
+}
+
+struct Ring {
+    level: u32,
+    wanted: u32,
+    budget: u32,
+    // Its keys are from the first of these to before the second.
+    least: vec2u,
+    within: vec2u,
+    // Its points' offsets have a product with `towards` that is below this.
+    bound: f32,
+}
+
+// The least key in a box.
+fn key_of_box(first: u32, start: u32, bound: f32) -> vec2u {
+    var sums = vec2(0.0);
+    for (var dimension = 0u; dimension < search.dimensions; dimension++) {
+        let low = minus(tree[first + 2u * dimension], place[dimension]);
+        let high = minus(tree[first + 2u * dimension + 1u], place[dimension]);
+        let gap = max(low, min(high, 0.0));
+        sums += vec2(gap * gap, min(low * towards[dimension], high * towards[dimension]));
+    }
+    return select(key_of(sums.x, start), NEVER, sums.y >= bound);
+}
+
+// Puts a point in its place among the ring's, which start at `first`, unless an earlier ring has it.
+fn take(key: vec2u, first: u32, wanted: u32, may_repeat: bool) {
+    for (var slot = 0u; slot < select(0u, first, may_repeat); slot++) {
+        if found[slot].y == key.y {
+            return;
+        }
+    }
+    count = min(count + 1u, first + wanted);
+    var slot = count - 1u;
+    for (; slot > first && is_before(key, found[slot - 1u]); slot--) {
+        found[slot] = found[slot - 1u];
+    }
+    found[slot] = key;
+}
+
+// Appends a ring to what was found. Depth first, the nearer half first.
+fn fill(ring: Ring) {
+    let first = count;
+    let stride = 1u << (3u * ring.level);
+    var within = ring.within;
+    // Each has its least key, whose point is the range's start, and the range's end.
+    var stack: array<vec3u, 34>;
+    stack[0] = vec3(0u, 0u, search.points);
+    var depth = 1u;
+    var budget = ring.budget;
+    while depth > 0u && budget > 0u {
+        depth--;
+        let start = stack[depth].y;
+        let end = stack[depth].z;
+        if !is_before(stack[depth].xy, within) {
+            continue;
+        }
+        budget--;
+        if end - start > LEAF * stride {
+            let split = start + (1u << firstLeadingBit(end - start - 1u));
+            let boxes = search.boxes + split / LEAF * 4u * search.dimensions;
+            let lower = vec3(key_of_box(boxes, start, ring.bound), split);
+            let upper = vec3(key_of_box(boxes + 2u * search.dimensions, split, ring.bound), end);
+            let lower_first = is_before(lower.xy, upper.xy);
+            stack[depth] = select(lower, upper, lower_first);
+            stack[depth + 1u] = select(upper, lower, lower_first);
+            depth += 2u;
+            continue;
+        }
+        for (var point = start + stride * 25u / 64u; point < end; point += stride) {
+            var sums = vec2(0.0);
+            for (var dimension = 0u; dimension < search.dimensions; dimension++) {
+                let offset = minus(part_of(point, dimension), place[dimension]);
+                sums += offset * vec2(offset, towards[dimension]);
+            }
+            let key = key_of(sums.x, point);
+            if is_before(key, within) && !is_before(key, ring.least) && sums.y < ring.bound {
+                take(key, first, ring.wanted, ring.level > 0u);
+                if count == first + ring.wanted {
+                    within = found[count - 1u];
+                }
+            }
+        }
+    }
+}
+
+// The nearest points, the opposite side, then each thinner level.
+fn find_neighbours() {
+    var ring = Ring(0u, search.near, 4u * search.budget, vec2(0u), NEVER, 3e38);
+    var squared = 0.0;
+    for (var turn = 0u; turn < select(1u, 2u + search.levels, search.outer > 0u); turn++) {
+        let before = count;
+        ring.level = max(turn, 1u) - 1u;
+        ring.bound = select(3e38, -BEHIND * squared, turn == 1u);
+        fill(ring);
+        if turn != 1u && count > before {
+            ring.least = found[count - 1u] + vec2(0u, 1u);
+        }
+        if turn == 0u && count > 0u {
+            for (var dimension = 0u; dimension < search.dimensions; dimension++) {
+                towards[dimension] = minus(part_of(found[0].y, dimension), place[dimension]);
+                squared += towards[dimension] * towards[dimension];
+            }
+            ring = Ring(0u, search.outer, search.budget, ring.least, key_of(REACH * REACH * squared, 0u), 0.0);
+        }
+        if is_before(ring.within, ring.least) {
+            break;
+        }
+    }
+}
+
+@compute @workgroup_size(SEARCHERS)
+fn neighbourhoods(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = group_index(group) * SEARCHERS + local;
+    if row >= row_count(search.targets) {
+        return;
+    }
+    for (var dimension = 0u; dimension < search.dimensions; dimension++) {
+        let first = 2u * (row * search.dimensions + dimension);
+        place[dimension] = vec2(staged[first], staged[first + 1u]);
+    }
+    find_neighbours();
+    describe(row);
+}

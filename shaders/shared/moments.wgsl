@@ -1,0 +1,64 @@
+// A number's mean and standard deviation in the caller's units, from `decoded(row, index)`.
+
+const GREATEST = 3e38;
+
+struct Number {
+    row: u32,
+    // Its place among so many numbers, each a mixture of so many Gaussians.
+    place: u32,
+    numbers: u32,
+    components: u32,
+    least_sigma: f32,
+    // Centre and spread.
+    axis: vec2f,
+    is_log: u32,
+}
+
+// One Gaussian's mean, standard deviation and logit. Unless it is of a logarithm, the mean lacks the centre.
+fn component_of(number: Number, component: u32) -> vec3f {
+    let first = number.place + component * number.numbers;
+    let part = number.components * number.numbers;
+    var mean = number.axis.y * decoded(number.row, first);
+    var sd = number.axis.y * sigma_of(decoded(number.row, first + part), number.least_sigma);
+    if number.is_log != 0u {
+        // The log-normal's. e^88 is the last power that f32 holds.
+        let variance = min(sd * sd, 88.0);
+        let series = variance * (1.0 + variance * (0.5 + variance / 6.0));
+        mean = exp(min(number.axis.x + mean + 0.5 * variance, 88.0));
+        sd = mean * sqrt(select(exp(variance) - 1.0, series, variance < 0.01));
+    }
+    var logit = 0.0;
+    if number.components > 1u {
+        logit = decoded(number.row, first + 2u * part);
+    }
+    return vec3(clamp(mean, -GREATEST, GREATEST), min(sd, GREATEST), logit);
+}
+
+// With no square to overflow.
+fn hypotenuse(sides: vec2f) -> f32 {
+    let longer = max(max(abs(sides.x), abs(sides.y)), 1.2e-38);
+    return min(longer * length(sides / longer), GREATEST);
+}
+
+fn number_moments(number: Number) -> vec2f {
+    var moments = component_of(number, 0u).xy;
+    if number.components > 1u {
+        var top = -GREATEST;
+        for (var component = 0u; component < number.components; component++) {
+            top = max(top, component_of(number, component).z);
+        }
+        // Of the weights, and of the weighted means.
+        var sums = vec2(0.0);
+        for (var component = 0u; component < number.components; component++) {
+            let own = component_of(number, component);
+            sums += exp(own.z - top) * vec2(1.0, own.x / f32(number.components));
+        }
+        moments = vec2(sums.y / sums.x * f32(number.components), 0.0);
+        for (var component = 0u; component < number.components; component++) {
+            let own = component_of(number, component);
+            let spread = sqrt(exp(own.z - top) / sums.x) * hypotenuse(vec2(own.y, own.x - moments.x));
+            moments.y = hypotenuse(vec2(moments.y, spread));
+        }
+    }
+    return vec2(clamp(moments.x + select(number.axis.x, 0.0, number.is_log != 0u), -GREATEST, GREATEST), moments.y);
+}

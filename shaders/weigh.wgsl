@@ -1,0 +1,209 @@
+// From the kernels' solves to the decoder's inputs, from its outputs to the head's, and both ways back. One thread for
+// each target. a is what `solve` gave, and b the series' summary.
+//
+//   weigh        c: the target's own inputs
+//   weigh_back   c: the gradient for the decoder's inputs; `blocks`: what `blend_back` gave
+//   blend        c: the decoder's output
+//   blend_back   c: the same; `blocks`: the head's gradient
+
+// A value for each kernel.
+alias Lanes = mat2x4f;
+
+fn lanes(matrix: Matrix, row: u32, part: u32) -> Lanes {
+    return Lanes(load4(matrix, row, 2u * part), load4(matrix, row, 2u * part + 1u));
+}
+
+fn store(row: u32, part: u32, values: Lanes) {
+    store4(stage.output, row, 2u * part, values[0]);
+    store4(stage.output, row, 2u * part + 1u, values[1]);
+}
+
+fn plus(values: Lanes, term: f32) -> Lanes {
+    return Lanes(values[0] + term, values[1] + term);
+}
+
+fn times(a: Lanes, b: Lanes) -> Lanes {
+    return Lanes(a[0] * b[0], a[1] * b[1]);
+}
+
+fn total(values: Lanes) -> f32 {
+    return dot(values[0] + values[1], vec4(1.0));
+}
+
+// softmax(logits) to the power of `power`.
+fn softened(logits: Lanes, power: f32) -> Lanes {
+    let tops = max(logits[0], logits[1]);
+    let below = plus(logits, -max(max(tops.x, tops.y), max(tops.z, tops.w)));
+    let logs = plus(below, -log(total(Lanes(exp(below[0]), exp(below[1]))))) * power;
+    return Lanes(exp(logs[0]), exp(logs[1]));
+}
+
+fn squashed(values: Lanes) -> Lanes {
+    var found = values;
+    for (var lane = 0u; lane < 4u; lane++) {
+        found[0][lane] = odd_asinh(found[0][lane]);
+        found[1][lane] = odd_asinh(found[1][lane]);
+    }
+    return found;
+}
+
+fn through_squash(gradient: Lanes, values: Lanes) -> Lanes {
+    let squares = plus(times(values, values), 1.0);
+    return Lanes(gradient[0] / sqrt(squares[0]), gradient[1] / sqrt(squares[1]));
+}
+
+struct Solved {
+    fit: Lanes,
+    series_fit: Lanes,
+    logits: Lanes,
+    // Against the series'.
+    amplitude: Lanes,
+    mean: Lanes,
+    log_sd: Lanes,
+}
+
+fn solved_of(row: u32) -> Solved {
+    let series = series_of(stage.a, row);
+    let fit = lanes(stage.a, row, 0u);
+    let series_fit = lanes(stage.b, series, 0u);
+    let amplitude = plus(lanes(stage.a, row, 1u) - lanes(stage.b, series, 1u), arena[float_at(stage.a, row, SOLVED + LIVELINESS)]);
+    return Solved(fit, series_fit, (fit + series_fit) * 0.5, amplitude, lanes(stage.a, row, 2u), lanes(stage.a, row, 3u));
+}
+
+// The kernels' weights by their fits alone; the log sd under those; and in that sd, how far each kernel's mean and
+// each landmark is from the mean under them.
+struct Guess {
+    weights: Lanes,
+    log_sd: f32,
+    means: Lanes,
+    landmarks: Lanes,
+}
+
+fn first_guess(solved: Solved, row: u32) -> Guess {
+    let weights = softened(solved.logits, 1.0);
+    let mean = total(times(weights, solved.mean));
+    let log_sd = total(times(weights, solved.log_sd));
+    let landmarks = lanes(stage.a, row, (SOLVED + LANDMARKS) / KERNELS);
+    return Guess(weights, log_sd, plus(solved.mean, -mean) * exp(-log_sd), plus(landmarks, -mean) * exp(-log_sd));
+}
+
+@compute @workgroup_size(THREADS)
+fn weigh(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = thread_index(group, local);
+    if row >= row_count(stage.output) {
+        return;
+    }
+    let solved = solved_of(row);
+    let guess = first_guess(solved, row);
+    store(row, 0u, squashed(guess.means));
+    store(row, 1u, plus(solved.log_sd, -guess.log_sd));
+    store(row, 2u, softened(solved.fit, 1.0 / 3.0));
+    store(row, 3u, softened(solved.series_fit, 0.5));
+    store(row, 4u, lanes(stage.a, row, 4u));
+    store(row, 5u, squashed(solved.amplitude));
+    store(row, 6u, squashed(guess.landmarks));
+    let facts = float_at(stage.output, row, 7u * KERNELS);
+    arena[facts] = guess.log_sd / 3.0;
+    for (var fact = 1u; fact < HEADER - FACTS; fact++) {
+        arena[facts + fact] = arena[float_at(stage.a, row, SOLVED + FACTS + fact)];
+    }
+    for (var column = 0u; column < stage.c.columns; column++) {
+        store4(stage.output, row, FEATURES / 4u + column, load4(stage.c, row, column));
+    }
+}
+
+fn through_softened(gradient: Lanes, logits: Lanes, power: f32) -> Lanes {
+    let own = times(gradient, softened(logits, power)) * power;
+    return own - softened(logits, 1.0) * total(own);
+}
+
+@compute @workgroup_size(THREADS)
+fn weigh_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = thread_index(group, local);
+    if row >= row_count(stage.output) {
+        return;
+    }
+    let solved = solved_of(row);
+    let guess = first_guess(solved, row);
+    let d_means = through_squash(lanes(stage.c, row, 0u), guess.means);
+    let d_sds = lanes(stage.c, row, 1u);
+    let d_amplitude = through_squash(lanes(stage.c, row, 5u), solved.amplitude);
+    let d_landmarks = through_squash(lanes(stage.c, row, 6u), guess.landmarks);
+    let d_guess = -total(d_means + d_landmarks);
+    let d_guess_sd = arena[float_at(stage.c, row, 7u * KERNELS)] / 3.0
+        - total(times(d_means, guess.means) + times(d_landmarks, guess.landmarks) + d_sds);
+    let by_weight = guess.means * d_guess + plus(solved.log_sd, -guess.log_sd) * d_guess_sd;
+    let d_fits = (lanes(stage.blocks, row, 2u) + lanes(stage.blocks, row, 3u) + times(guess.weights, by_weight)) * 0.5;
+    store(row, 0u, d_fits + through_softened(lanes(stage.c, row, 2u), solved.fit, 1.0 / 3.0));
+    store(row, 1u, d_amplitude);
+    store(row, 2u, lanes(stage.blocks, row, 0u) + (d_means + guess.weights * d_guess) * exp(-guess.log_sd));
+    store(row, 3u, lanes(stage.blocks, row, 1u) + d_sds + guess.weights * d_guess_sd);
+    store(row, 4u, lanes(stage.c, row, 4u));
+    store(row, 5u, d_fits + through_softened(lanes(stage.c, row, 3u), solved.series_fit, 0.5));
+    store(row, 6u, d_amplitude * -1.0);
+}
+
+// The decoder's weights for the means and for the log sds, and the mean and log sd under them.
+struct Blend {
+    for_means: Lanes,
+    for_sds: Lanes,
+    mean: f32,
+    log_sd: f32,
+}
+
+fn blend_of(solved: Solved, row: u32) -> Blend {
+    let for_means = softened(solved.logits + lanes(stage.c, row, 0u), 1.0);
+    let for_sds = softened(solved.logits + lanes(stage.c, row, 1u), 1.0);
+    return Blend(for_means, for_sds, total(times(for_means, solved.mean)), total(times(for_sds, solved.log_sd)));
+}
+
+@compute @workgroup_size(THREADS)
+fn blend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = thread_index(group, local);
+    if row >= row_count(stage.output) {
+        return;
+    }
+    let blended = blend_of(solved_of(row), row);
+    let frame = stage.output.columns - 1u;
+    for (var column = 0u; column < frame; column++) {
+        store4(stage.output, row, column, load4(stage.c, row, KERNELS / 2u + column));
+    }
+    store4(stage.output, row, frame, load4(stage.a, row, (SOLVED + FRAME) / 4u));
+    for (var component = 0u; component < components(); component++) {
+        let mean = float_at(stage.output, row, component);
+        let widened = min(blended.log_sd + arena[mean + components()], MOST_LOG_SD);
+        arena[mean] = blended.mean + arena[mean] * exp(blended.log_sd);
+        // Its softplus is close to e^widened, however large or small.
+        arena[mean + components()] = widened + exp(widened);
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn blend_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = thread_index(group, local);
+    if row >= row_count(stage.output) {
+        return;
+    }
+    let solved = solved_of(row);
+    let blended = blend_of(solved, row);
+    for (var column = 0u; column < stage.blocks.columns; column++) {
+        store4(stage.output, row, KERNELS + column, load4(stage.blocks, row, column));
+    }
+    var d_mean = 0.0;
+    var d_log_sd = 0.0;
+    for (var component = 0u; component < components(); component++) {
+        let own = float_at(stage.c, row, 2u * KERNELS + component);
+        let d_own = float_at(stage.output, row, 4u * KERNELS + component);
+        let widened = blended.log_sd + arena[own + components()];
+        d_mean += arena[d_own];
+        arena[d_own] *= exp(blended.log_sd);
+        arena[d_own + components()] *= select(0.0, 1.0 + exp(min(widened, MOST_LOG_SD)), widened < MOST_LOG_SD);
+        d_log_sd += arena[d_own] * arena[own] + arena[d_own + components()];
+    }
+    let d_means = blended.for_means * d_mean;
+    let d_sds = blended.for_sds * d_log_sd;
+    store(row, 0u, d_means);
+    store(row, 1u, d_sds);
+    store(row, 2u, times(d_means, plus(solved.mean, -blended.mean)));
+    store(row, 3u, times(d_sds, plus(solved.log_sd, -blended.log_sd)));
+}

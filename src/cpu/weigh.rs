@@ -1,0 +1,224 @@
+//! From the kernels' solves to the decoder's inputs, and from its outputs to the head's; and both ways back.
+
+use std::array::from_fn;
+
+use super::heads::softmax;
+use super::scratch::Call;
+use super::simd::{exp_of_negative, vectorised};
+use super::solve::Lanes;
+use crate::model::neighbours::{FEATURES, KERNELS, MOST_LOG_SD, SOLVED, header};
+
+/// A row of solves beside its series' summary.
+struct Solved<'a> {
+    fit: Lanes,
+    series_fit: Lanes,
+    /// Against the series'.
+    amplitude: Lanes,
+    mean: Lanes,
+    log_sd: Lanes,
+    near: Lanes,
+    header: &'a [f32],
+}
+
+#[inline(always)]
+fn lanes<const N: usize>(row: &[f32]) -> [Lanes; N] {
+    from_fn(|part| Lanes::load(&row[part * KERNELS..]))
+}
+
+#[inline(always)]
+fn store<const N: usize>(parts: [Lanes; N], row: &mut [f32]) {
+    row[..N * KERNELS].copy_from_slice(parts.map(|lanes| lanes.0).as_flattened());
+}
+
+#[inline(always)]
+fn shares(mut logits: Lanes) -> Lanes {
+    softmax(&mut logits.0);
+    logits
+}
+
+/// softmax(logits) to the power of `power`.
+#[inline(always)]
+fn softened(logits: Lanes, power: f32) -> Lanes {
+    let top = logits.0.into_iter().fold(f32::MIN, f32::max);
+    ((logits - top - softmax(&mut (logits - top).0)) * power).map(exp_of_negative)
+}
+
+#[inline(always)]
+fn asinh(values: Lanes) -> Lanes {
+    values.map(|value| (value.abs() + (value * value + 1.0).sqrt()).ln().copysign(value))
+}
+
+#[inline(always)]
+fn asinh_slope(values: Lanes) -> Lanes {
+    (values * values + 1.0).sqrt().recip()
+}
+
+impl<'a> Solved<'a> {
+    #[inline(always)]
+    fn new(row: &'a [f32], summary: &[f32]) -> Self {
+        let ([fit, amplitude, mean, log_sd, near], [series_fit, usual], header) =
+            (lanes(row), lanes(summary), &row[SOLVED..]);
+        Self {
+            fit,
+            series_fit,
+            amplitude: amplitude - usual + header[header::LIVELINESS],
+            mean,
+            log_sd,
+            near,
+            header,
+        }
+    }
+
+    #[inline(always)]
+    fn logits(&self) -> Lanes {
+        (self.fit + self.series_fit) * 0.5
+    }
+
+    /// The kernels' weights by their fits alone; the log sd under those; and in that sd, how far each kernel's mean and
+    /// each landmark is from the mean under them.
+    #[inline(always)]
+    fn first_guess(&self) -> (Lanes, f32, [Lanes; 2]) {
+        let weights = shares(self.logits());
+        let (mean, log_sd) = ((weights * self.mean).sum(), (weights * self.log_sd).sum());
+        (
+            weights,
+            log_sd,
+            [self.mean, Lanes::load(&self.header[header::LANDMARKS..])]
+                .map(|values| (values - mean) * (-log_sd).exp()),
+        )
+    }
+
+    /// The decoder's weights for the means and for the log sds, and the mean and log sd under them.
+    #[inline(always)]
+    fn blended(&self, choices: &[f32]) -> ([Lanes; 2], [f32; 2]) {
+        let weights = lanes(choices).map(|choice| shares(self.logits() + choice));
+        (weights, [(weights[0] * self.mean).sum(), (weights[1] * self.log_sd).sum()])
+    }
+}
+
+/// Calls `each` with every target's solves, its number, and its row of the output.
+#[inline(always)]
+fn for_targets(call: Call, mut each: impl FnMut(Solved, usize, &mut [f32])) {
+    let [solved, summary] = call.inputs();
+    vectorised!(for (series, rows) in call.series(0) {
+        for row in rows {
+            each(
+                Solved::new(solved.row(row), summary.row(series)),
+                row,
+                &mut call.output[row * call.columns..][..call.columns],
+            );
+        }
+    });
+}
+
+pub fn weigh(call: Call) {
+    let [_, _, own] = call.inputs();
+    for_targets(
+        call,
+        #[inline(always)]
+        |solved, row, output| {
+            let (_, log_sd, [means, landmarks]) = solved.first_guess();
+            let fits = [softened(solved.fit, 1.0 / 3.0), softened(solved.series_fit, 0.5)];
+            store(
+                [
+                    asinh(means),
+                    solved.log_sd - log_sd,
+                    fits[0],
+                    fits[1],
+                    solved.near,
+                    asinh(solved.amplitude),
+                    asinh(landmarks),
+                ],
+                output,
+            );
+            output[7 * KERNELS..FEATURES].copy_from_slice(&solved.header[header::FACTS..]);
+            output[7 * KERNELS] = log_sd / 3.0;
+            output[FEATURES..].copy_from_slice(&own.from(row, 0)[..own.columns]);
+        },
+    );
+}
+
+pub fn weigh_back(call: Call) {
+    let [_, _, gradient, from_blend] = call.inputs();
+    for_targets(
+        call,
+        #[inline(always)]
+        |solved, row, output| {
+            let (weights, log_sd, [means, landmarks]) = solved.first_guess();
+            let [d_means, d_sds, d_fit, d_series_fit, d_near, d_amplitude, d_landmarks] =
+                lanes(gradient.row(row));
+            let [d_mean, d_log_sd, d_for_means, d_for_sds] = lanes(from_blend.row(row));
+            let (d_means, d_landmarks, per_sd) =
+                (d_means * asinh_slope(means), d_landmarks * asinh_slope(landmarks), (-log_sd).exp());
+            let d_guess = -(d_means + d_landmarks).sum();
+            let d_guess_sd = gradient.row(row)[7 * KERNELS] / 3.0
+                - (d_means * means + d_landmarks * landmarks + d_sds).sum();
+            let d_logits =
+                d_for_means + d_for_sds + weights * (means * d_guess + (solved.log_sd - log_sd) * d_guess_sd);
+            let through = |logits: Lanes, power: f32, gradient: Lanes| {
+                let own = gradient * softened(logits, power) * power;
+                d_logits * 0.5 + own - shares(logits) * own.sum()
+            };
+            let d_amplitude = d_amplitude * asinh_slope(solved.amplitude);
+            let d_mean = d_mean + (d_means + weights * d_guess) * per_sd;
+            let d_fits =
+                [through(solved.fit, 1.0 / 3.0, d_fit), through(solved.series_fit, 0.5, d_series_fit)];
+            store(
+                [
+                    d_fits[0],
+                    d_amplitude,
+                    d_mean,
+                    d_log_sd + d_sds + weights * d_guess_sd,
+                    d_near,
+                    d_fits[1],
+                    -d_amplitude,
+                ],
+                output,
+            );
+        },
+    );
+}
+
+pub fn blend(call: Call) {
+    let ([_, _, choices], components, head) =
+        (call.inputs(), call.plan.neighbours().components, call.plan.shape.decoder_outputs());
+    for_targets(
+        call,
+        #[inline(always)]
+        |solved, row, output| {
+            let (_, [mean, log_sd]) = solved.blended(choices.row(row));
+            let (own, frame) = output.split_at_mut(output.len() - 4);
+            own.fill(0.0);
+            own[..head].copy_from_slice(&choices.row(row)[2 * KERNELS..][..head]);
+            for component in 0..components {
+                own[component] = mean + own[component] * log_sd.exp();
+                let widened = (log_sd + own[components + component]).min(MOST_LOG_SD);
+                own[components + component] = widened + widened.exp();
+            }
+            frame.copy_from_slice(&solved.header[header::FRAME..][..4]);
+        },
+    );
+}
+
+pub fn blend_back(call: Call) {
+    let ([_, _, choices, gradient], components) = (call.inputs(), call.plan.neighbours().components);
+    for_targets(
+        call,
+        #[inline(always)]
+        |solved, row, output| {
+            let ([for_means, for_sds], [mean, log_sd]) = solved.blended(choices.row(row));
+            let (own, d_own) = (&choices.row(row)[2 * KERNELS..], &mut output[4 * KERNELS..]);
+            d_own.copy_from_slice(gradient.row(row));
+            let (mut d_mean, mut d_log_sd) = (0.0, 0.0);
+            for (shift, widen) in (0..components).zip(components..) {
+                let widened = log_sd + own[widen];
+                d_mean += d_own[shift];
+                d_own[shift] *= log_sd.exp();
+                d_own[widen] *= if widened < MOST_LOG_SD { 1.0 + widened.exp() } else { 0.0 };
+                d_log_sd += d_own[shift] * own[shift] + d_own[widen];
+            }
+            let (d_means, d_sds) = (for_means * d_mean, for_sds * d_log_sd);
+            store([d_means, d_sds, d_means * (solved.mean - mean), d_sds * (solved.log_sd - log_sd)], output);
+        },
+    );
+}

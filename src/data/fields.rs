@@ -1,0 +1,292 @@
+//! The fields and records behind the `general` model: of every roughness, at two scales, warped, stepped and noisy;
+//! seen on grids, at random and in clusters, with holes. Units do not matter, since that model scales by its context.
+//!
+//! A field of fewer dimensions than [`COLUMNS`] leaves the other columns at zero.
+
+use std::f64::consts::TAU;
+
+use crate::cpu::simd::vectorised;
+use crate::{Episode, Random};
+
+pub const COLUMNS: usize = 4;
+const TARGETS: usize = 24;
+/// Waves for each halving of the wavelength, by dimensions.
+const WAVES_AN_OCTAVE: [usize; COLUMNS] = [8, 14, 20, 24];
+
+/// Places in the unit cube, as `[dimensions][points]`.
+struct Places {
+    columns: Vec<Vec<f32>>,
+    /// The distance at which they are about as dense as the context.
+    spacing: f64,
+}
+
+pub fn draw(random: &mut Random) -> Episode {
+    std::iter::repeat_with(|| try_draw(random)).flatten().next().expect("the draws never end")
+}
+
+fn try_draw(random: &mut Random) -> Option<Episode> {
+    let dimensions = [1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4][random.integer(0, 12)];
+    let size = match random.uniform(0.0, 1.0) {
+        ..0.06 => random.log_integer(2, 12),
+        ..0.93 => random.log_integer(12, 3000),
+        _ => random.log_integer(3000, if dimensions == 2 { 40_000 } else { 8000 }),
+    };
+    let (places, context) = sites(random, dimensions, size)?;
+    let values = values(random, &places);
+    if values[..context].iter().all(|&value| value == values[0]) {
+        return None;
+    }
+    let mut episode = Episode::default();
+    for (point, &value) in values.iter().enumerate() {
+        let x: [f64; COLUMNS] =
+            std::array::from_fn(|column| places.columns.get(column).map_or(0.0, |x| x[point].into()));
+        if point < context { episode.push_context(&x, &[value]) } else { episode.push_target(&x, &[value]) }
+    }
+    Some(episode)
+}
+
+/// A context of about `size` points and then the targets, and how many the context has.
+fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places, usize)> {
+    let (on_grid, clustered) = (dimensions <= 2 && random.chance(0.45), size > 30 && random.chance(0.2));
+    let seen = if on_grid && random.chance(0.7) {
+        1.0 - random.log_uniform(0.01, 0.5)
+    } else {
+        random.uniform(0.6, 0.9)
+    };
+    let side = ((size + 2) as f64 / seen * if clustered { 2.0 } else { 1.0 })
+        .powf(1.0 / dimensions as f64)
+        .ceil() as usize;
+    let count = if on_grid {
+        side.pow(dimensions as u32)
+    } else {
+        (size as f64 / seen * if clustered { 2.0 } else { 1.0 }) as usize + 4
+    };
+    let column = |dimension: u32| {
+        let place = |point: usize| {
+            if on_grid {
+                (point / side.pow(dimension) % side) as f64 / side as f64
+            } else {
+                random.uniform(0.0, 1.0)
+            }
+        };
+        (0..count).map(place).map(|x| x as f32).collect()
+    };
+    let all = Places { columns: (0..dimensions as u32).map(column).collect(), spacing: 1.0 / side as f64 };
+    let pattern = |random: &mut Random, longest: f64| {
+        let (length, smoothness) = (
+            random.log_uniform(1.5 * all.spacing, longest.max(2.0 * all.spacing)),
+            random.log_uniform(0.6, 3.0),
+        );
+        matern(random, &all, length, smoothness, 1.0, 0.3)
+    };
+    let density = clustered.then(|| (pattern(random, 0.2), random.uniform(0.7, 2.5)));
+    let longest = if size > 3000 || dimensions == 1 { 0.3 } else { 0.15 };
+    let holes = (size > 8 && random.chance(if on_grid { 0.75 } else { 0.3 }))
+        .then(|| (pattern(random, longest), random.uniform(0.2, 1.4)));
+
+    // A hole that is being sampled has a few points in it, and then ever more.
+    let strays = if size > 100 && random.chance(0.45) { random.log_uniform(0.005, 0.3) } else { 0.0 };
+    let (mut context, mut between, mut inside) = (Vec::new(), Vec::new(), Vec::new());
+    for point in 0..count {
+        let chance = density
+            .as_ref()
+            .map_or(1.0, |(field, contrast)| (contrast * (field[point] - 0.8)).exp().min(1.0));
+        if holes.as_ref().is_some_and(|(field, level)| field[point] > *level) {
+            if random.chance(strays) { &mut context } else { &mut inside }.push(point);
+        } else if random.chance(seen * chance) {
+            context.push(point);
+        } else if random.chance(chance.sqrt()) {
+            between.push(point);
+        }
+    }
+    if context.len() < 2 || between.len() + inside.len() == 0 {
+        return None;
+    }
+    let mut places = Places {
+        columns: all.columns.iter().map(|x| context.iter().map(|&point| x[point]).collect()).collect(),
+        ..all
+    };
+    let beyond =
+        if random.chance(0.2) { random.log_uniform(all.spacing, 1.0f64.max(2.0 * all.spacing)) } else { 0.0 };
+    for target in 0..TARGETS {
+        let among =
+            if between.is_empty() || (!inside.is_empty() && random.chance(0.7)) { &inside } else { &between };
+        // Some are at an observed place again, some anywhere, and some beyond the data.
+        let among = if target == 0 { &context } else { among };
+        let point = among[random.integer(0, among.len() - 1)];
+        let nudge =
+            if target > 0 && (target % 4 == 1 || among.len() < TARGETS) { all.spacing / 2.0 } else { 0.0 };
+        for (dimension, (own, x)) in places.columns.iter_mut().zip(&all.columns).enumerate() {
+            let outside = dimension == 0 && beyond > 0.0 && target % 2 == 1;
+            own.push(if outside {
+                1.0 + random.uniform(0.0, beyond)
+            } else {
+                f64::from(x[point]) + random.uniform(-nudge, nudge)
+            } as f32);
+        }
+    }
+    Some((places, context.len()))
+}
+
+fn values(random: &mut Random, places: &Places) -> Vec<f64> {
+    let (spacing, dimensions) = (places.spacing, places.columns.len());
+    let field = |random: &mut Random, lengths: [f64; 2], smoothness: [f64; 2], stretch: f64| {
+        let (length, smoothness) = (
+            random.log_uniform(lengths[0], lengths[1].max(lengths[0])),
+            random.log_uniform(smoothness[0], smoothness[1]),
+        );
+        matern(random, places, length, smoothness, stretch, 1.0)
+    };
+    let stretch = if random.chance(0.6) { 1.0 } else { random.log_uniform(1.0, 2.5) };
+    // With many columns, data is mostly a smooth law and noise.
+    let lawful = random.chance([0.2, 0.08, 0.5, 0.7][dimensions - 1]);
+    let mut y = if lawful {
+        field(random, [(3.0 * spacing).min(0.3), 1.5], [3.0, 20.0], stretch)
+    } else {
+        field(random, [(1.5 * spacing).min(0.3), 1.0], [0.3, 3.0], stretch)
+    };
+    if !lawful && random.chance(0.5) {
+        let (finer, height) =
+            (field(random, [0.5 * spacing, 0.12], [0.3, 3.0], stretch), random.log_uniform(0.05, 1.0));
+        let (swell, contrast) =
+            (field(random, [4.0 * spacing, 0.5], [2.0, 3.0], 1.0), random.uniform(0.0, 0.7));
+        y.iter_mut()
+            .zip(finer.iter().zip(swell))
+            .for_each(|(y, (finer, swell))| *y += height * finer * (contrast * swell).exp());
+    }
+    if dimensions == 1 && random.chance(0.2) {
+        let (period, height, overtone) = (
+            random.log_uniform(5.0, 200.0) * spacing,
+            random.log_uniform(0.3, 8.0),
+            random.uniform(0.0, 0.6),
+        );
+        let phases = [0, 1].map(|_| random.uniform(0.0, TAU));
+        let angles = places.columns[0].iter().map(|&x| TAU * f64::from(x) / period);
+        y.iter_mut().zip(angles).for_each(|(y, angle)| {
+            *y = *y / height + (angle + phases[0]).sin() + overtone * (2.0 * angle + phases[1]).sin()
+        });
+    }
+    if random.chance(0.15) {
+        let slope = random.normal() * random.log_uniform(1.0, 10.0);
+        y.iter_mut().zip(&places.columns[0]).for_each(|(y, &x)| *y += slope * (f64::from(x) - 0.5));
+    }
+    // Noise comes before the warp or after it: in skewed data it mostly grows with the level.
+    let noise =
+        if random.chance(0.65) { random.log_uniform(if lawful { 0.002 } else { 0.01 }, 0.8) } else { 0.0 };
+    let (heavy, early) = (random.chance(0.25), random.chance(0.6));
+    let add_noise = |y: &mut [f64], random: &mut Random, size: f64| {
+        for y in y.iter_mut().filter(|_| size > 0.0) {
+            let tail = if heavy {
+                0.7 * (3.0 / (0..3).map(|_| random.normal().powi(2)).sum::<f64>()).sqrt()
+            } else {
+                1.0
+            };
+            *y += size * tail * random.normal();
+        }
+    };
+    add_noise(&mut y, random, if early { noise } else { 0.0 });
+    warp(random, places, &mut y);
+    let spread = crate::model::Moments::of(y.iter().copied()).map_or(0.0, |moments| moments.sd);
+    add_noise(&mut y, random, if early { 0.0 } else { noise * spread });
+    if random.chance(0.08) {
+        let step = spread * random.log_uniform(0.005, 0.2);
+        y.iter_mut().filter(|_| step > 0.0).for_each(|y| *y = (*y / step).round() * step);
+    }
+    // Seen closely enough, any smooth record or counter is a steep line with little on it.
+    if dimensions == 1 && random.chance(0.15) {
+        let (slope, bend) =
+            (spread * random.normal() * random.log_uniform(10.0, 1000.0), 0.1 * random.normal());
+        y.iter_mut()
+            .zip(places.columns[0].iter().map(|&x| f64::from(x)))
+            .for_each(|(y, x)| *y += slope * x * (1.0 + bend * x));
+    }
+    if y.len() > 60 && random.chance(0.05) {
+        let context = y.len() - TARGETS;
+        for point in random.choose(context.div_ceil(150), context) {
+            y[point] += spread * random.normal().signum() * random.log_uniform(3.0, 100.0);
+        }
+    }
+    y
+}
+
+/// Skews, saturates, cuts off or steps some fields.
+fn warp(random: &mut Random, places: &Places, y: &mut [f64]) {
+    let (strength, sign) = (random.uniform(0.0, 1.0), if random.chance(0.8) { 1.0 } else { -1.0 });
+    match random.uniform(0.0, 1.0) {
+        ..0.2 => y.iter_mut().for_each(|y| *y = sign * ((0.2 + 0.8 * strength) * y.min(5.0)).exp()),
+        ..0.27 => y.iter_mut().for_each(|y| *y = ((1.0 + 3.0 * strength) * *y).tanh() + 0.2 * *y),
+        ..0.33 => y.iter_mut().for_each(|y| *y = (*y + 1.5 - 2.0 * strength).max(0.0)),
+        ..0.39 => {
+            let (length, height, level) =
+                (random.log_uniform(0.05, 0.5), 2.0 * random.normal(), 0.5 * random.normal());
+            let regions = matern(random, places, length, 1.5, 1.0, 0.3);
+            y.iter_mut().zip(regions).for_each(|(y, region)| *y += height * f64::from(region > level));
+        }
+        _ => {}
+    }
+}
+
+/// A Matern field of unit variance as a sum of waves, `detail` times the usual number in each octave. What is finer than
+/// a sixteenth of the spacing is noise.
+fn matern(
+    random: &mut Random,
+    places: &Places,
+    length: f64,
+    smoothness: f64,
+    stretch: f64,
+    detail: f64,
+) -> Vec<f64> {
+    let dimensions = places.columns.len();
+    let step = 1.0 / (WAVES_AN_OCTAVE[dimensions - 1] as f64 * detail);
+    let power = |k: f64| {
+        k.powi(dimensions as i32)
+            * (1.0 + k * k / (2.0 * smoothness)).powf(-smoothness - dimensions as f64 / 2.0)
+    };
+    let (lowest, finest) = (0.1, 16.0 * detail * length / places.spacing);
+    let waves = ((finest.max(8.0) / lowest).log2() / step) as usize;
+    let frequencies: Vec<f64> =
+        (0..waves).map(|wave| lowest * (step * (wave as f64 + random.uniform(0.0, 1.0))).exp2()).collect();
+    // The power falls by 2^(-2 smoothness) an octave from there on.
+    let rest = power(frequencies[waves - 1]) / ((2.0 * smoothness * step).exp2() - 1.0);
+    let total = frequencies.iter().map(|&k| power(k)).sum::<f64>() + rest;
+
+    let direction = |random: &mut Random| {
+        let vector: Vec<f64> = (0..dimensions).map(|_| random.normal()).collect();
+        let norm = super::gp::dot(&vector, &vector).sqrt();
+        vector.into_iter().map(|part| part / norm).collect::<Vec<_>>()
+    };
+    let (grain, count) = (direction(random), places.columns[0].len());
+    let (mut sums, mut turns) = (vec![0.0f32; count], vec![0.0f32; count]);
+    for k in frequencies.into_iter().filter(|&k| power(k) > 1e-12 * total) {
+        let (own, height) =
+            (direction(random), (random.normal().hypot(random.normal()) * (power(k) / total).sqrt()) as f32);
+        let along = super::gp::dot(&own, &grain) * (stretch - 1.0);
+        turns.fill(random.uniform(0.0, 1.0) as f32);
+        vectorised!({
+            for ((own, grain), x) in own.iter().zip(&grain).zip(&places.columns) {
+                let frequency = ((own + along * grain) * k / length / TAU) as f32;
+                turns.iter_mut().zip(x).for_each(|(turns, x)| *turns += frequency * x);
+            }
+            sums.iter_mut().zip(&turns).for_each(|(sum, &turns)| *sum += height * cosine(turns));
+        });
+    }
+    let noise = if detail < 1.0 { 0.0 } else { (rest / total).sqrt() };
+    sums.into_iter()
+        .map(|sum| f64::from(sum) + if noise > 1e-6 { noise * random.normal() } else { 0.0 })
+        .collect()
+}
+
+/// Of so many whole turns, to 1e-6, in a form that vectorises.
+#[inline(always)]
+fn cosine(turns: f32) -> f32 {
+    const ROUND: f32 = 12_582_912.0;
+    let angle = (0.25 - (turns - ((turns + ROUND) - ROUND)).abs()) * TAU as f32;
+    let square = angle * angle;
+    angle
+        * (1.0
+            - square
+                * (1.0 / 6.0
+                    - square
+                        * (1.0 / 120.0
+                            - square * (1.0 / 5040.0 - square * (1.0 / 362_880.0 - square / 39_916_800.0)))))
+}

@@ -1,0 +1,140 @@
+//! Embedding a model of neighbours: the host builds each output's index, and the device searches and decodes.
+
+use std::mem::offset_of;
+
+use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePipeline};
+
+use super::model_runner::{ModelRunner, begin};
+use crate::error::require;
+use crate::gpu::shaders::Shader;
+use crate::gpu::{search, uniforms};
+use crate::neighbours::Index;
+use crate::neighbours::tree::pair;
+use crate::plan::Part;
+use crate::predict::Indexed;
+use crate::{Config, Result};
+
+/// One output of a context, on the device.
+#[derive(Debug)]
+pub struct Output {
+    search: search::Bound,
+    sums: Buffer,
+}
+
+impl Output {
+    pub fn clear(&self, encoder: &mut CommandEncoder) {
+        encoder.clear_buffer(&self.search.uniform, offset_of!(uniforms::Search, points) as u64, Some(4));
+        encoder.clear_buffer(&self.sums, 0, None);
+    }
+}
+
+pub struct Searcher {
+    /// The targets' places, then from these floats on the caller's x, and the results.
+    pub staged: Buffer,
+    pub staged_x: usize,
+    pub staged_results: usize,
+    /// For each x column and output.
+    origin: Vec<f64>,
+    /// From x to places, to neighbourhoods, and from the decoder's output to results.
+    pipelines: [ComputePipeline; 3],
+}
+
+impl Searcher {
+    pub fn new(runner: &ModelRunner, config: &Config, origin: &[f64]) -> Self {
+        let (kernels, rows) = (&runner.device_model.kernels, runner.workspace.capacity.targets);
+        let staged_x = 2 * rows * runner.device_model.plan.neighbours().dimensions;
+        let staged_results = staged_x + rows * config.x.len();
+        Self {
+            staged: kernels.storage("cnp rows", staged_results + 2 * rows * config.y.len()),
+            staged_x,
+            staged_results,
+            origin: (0..config.x.len() + config.y.len())
+                .map(|column| origin.get(column).copied().unwrap_or(0.0))
+                .collect(),
+            pipelines: ["import_places", "neighbourhoods", "export_number"]
+                .map(|entry| kernels.pipeline(Shader::Search, entry)),
+        }
+    }
+
+    pub fn upload(
+        &self,
+        runner: &ModelRunner,
+        config: &Config,
+        Indexed { index, sums }: &Indexed,
+    ) -> Result<Output> {
+        let (device_model, columns, Index { survey, output, .. }) =
+            (&runner.device_model, config.x.len(), &**index);
+        let [longitude, latitude] = config.sphere.unwrap_or([columns; 2]);
+        // On the sphere the shader adds the origin itself.
+        let is_plain = |dimension: usize| dimension < columns && ![longitude, latitude].contains(&dimension);
+        let centres = survey
+            .origin
+            .iter()
+            .enumerate()
+            .map(|(index, centre)| centre - if is_plain(index) { self.origin[index] } else { 0.0 });
+        let figures = self.origin[..columns].iter().copied().chain(centres).chain(survey.map.iter().copied());
+        let figures: Vec<_> = figures.map(pair).collect();
+        let (centre, spread) =
+            ((survey.y.centre - self.origin[columns + output]) as f32, survey.y.spread as f32);
+        require!(
+            centre.is_finite() && spread.is_normal() && figures.iter().all(|[high, _]| high.abs() < 1e14),
+            Input,
+            "these points do not fit f32: change their units, or the origin"
+        );
+        let tree = search::upload(&device_model.kernels, index, &figures)?;
+        let uniform = uniforms::Search {
+            x_columns: columns as u32,
+            longitude: longitude as u32,
+            latitude: latitude as u32,
+            components: config.mixture as u32,
+            floor: config.floor as f32,
+            centre,
+            spread,
+            is_log: config.y[*output].log.into(),
+            staged_x: self.staged_x as u32,
+            staged_results: self.staged_results as u32,
+            result_floats: 2 * config.y.len() as u32,
+            ..search::uniform(&runner.workspace, &device_model.plan, index)
+        };
+        Ok(Output {
+            search: search::Bound::new(
+                &runner.workspace,
+                &device_model.parameters,
+                &uniform,
+                &tree,
+                &self.staged,
+            ),
+            sums: device_model.kernels.filled(
+                "cnp sums",
+                bytemuck::cast_slice(sums),
+                BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
+            ),
+        })
+    }
+
+    /// Takes the staged x of the selected `visit` to staged results.
+    pub fn read(
+        &self,
+        encoder: &mut CommandEncoder,
+        runner: &ModelRunner,
+        outputs: &[Output],
+        visit: &uniforms::Visit,
+    ) {
+        let ([import, find, export], workspace, rows) =
+            (&self.pipelines, &runner.workspace, visit.counts[1] as usize);
+        for Output { search, sums } in outputs {
+            encoder.copy_buffer_to_buffer(
+                sums,
+                0,
+                &workspace.arena,
+                workspace.offset(runner.device_model.plan.sums),
+                sums.size(),
+            );
+            let pass = &mut begin(encoder);
+            search.record(&workspace.kernels, pass, import, rows);
+            search.record(&workspace.kernels, pass, find, rows);
+            workspace.record(pass, Part::Read, visit);
+            search.record(&workspace.kernels, pass, export, rows);
+        }
+    }
+}

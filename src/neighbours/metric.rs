@@ -1,0 +1,267 @@
+//! The linear map of x under which a context's neighbourhoods are likeliest.
+//!
+//! It starts from x as given (a map in metres keeps its shape) or from standardised columns (units do not matter),
+//! whichever is likelier. From there it is `(I + shear) diag(e^scale) start`, with both shrunk towards zero.
+
+use rayon::prelude::*;
+
+use crate::cpu::solve::{Neighbourhood, System};
+use crate::data::gp::dot;
+
+/// The fit looks at patches of the context, of at most this many points in all.
+const MOST_POINTS: usize = 4096;
+const PATCHES: usize = 16;
+/// Points in a neighbourhood, and the fewest in a context that tell anything of its metric.
+const POINTS: usize = 32;
+const LEAST_POINTS: usize = 12;
+/// Up to this many dimensions may be sheared as well as scaled.
+const SHEARED: usize = 3;
+/// Steps from one choice of neighbourhoods to the next.
+const STEPS: usize = 5;
+
+pub fn diagonal(scales: &[f64]) -> Vec<f64> {
+    let size = scales.len();
+    (0..size * size).map(|cell| if cell % (size + 1) == 0 { scales[cell / size] } else { 0.0 }).collect()
+}
+
+/// The map, as `[dimensions, dimensions]`, for `rows` of `[points, dimensions + 1]` with this mean and spread,
+/// each of which has a `value`. The dimensions that are `on_sphere` start in one unit.
+pub fn choose(
+    rows: &[f64],
+    value: &dyn Fn(&[f64]) -> f64,
+    origin: &[f64],
+    spreads: &[f64],
+    on_sphere: impl Fn(usize) -> bool,
+    settings: Option<&[f32]>,
+) -> Vec<f64> {
+    let dimensions = spreads.len();
+    let widest = |of: &dyn Fn(usize) -> bool| {
+        (0..dimensions).filter(|&i| of(i)).map(|i| spreads[i]).fold(0.0, f64::max)
+    };
+    let common = Some(widest(&|_| true)).filter(|spread| spread.is_normal()).unwrap_or(1.0);
+    let own = (0..dimensions).map(|i| if on_sphere(i) { widest(&on_sphere) } else { spreads[i] });
+    let standardised: Vec<f64> =
+        own.map(|spread| if spread.is_normal() { spread } else { common }.recip()).collect();
+    let given = vec![common.recip(); dimensions];
+    let Some(settings) = settings else { return diagonal(&given) };
+    // Unlike spreads are far more often unlike units than a long, thin map.
+    let alike = standardised.iter().all(|scale| scale * common < 4.0);
+    if dimensions == 1 || rows.len() / (dimensions + 1) < LEAST_POINTS {
+        return diagonal(if alike { &given } else { &standardised });
+    }
+
+    let sample = Sample::new(rows, value, origin, &standardised, settings);
+    let starts = [&given, &standardised]
+        .map(|scales| scales.iter().zip(&standardised).map(|(a, b)| a / b).collect::<Vec<_>>());
+    let maps = starts.each_ref().map(|start| diagonal(start));
+    let neighbourhoods = maps.each_ref().map(|map| sample.neighbourhoods(map)).concat();
+    let [as_given, as_standardised] =
+        maps.each_ref().map(|map| sample.fit(map, &neighbourhoods, false).log_likelihood);
+    // Each point is in both sets of neighbourhoods.
+    let lead = (as_given - as_standardised) * sample.weight() / 2.0 + if alike { 2.0 } else { -2.0 };
+    let map = sample.improve(&starts[usize::from(lead < 0.0)]);
+    map.iter().zip(standardised.iter().cycle()).map(|(weight, scale)| weight * scale).collect()
+}
+
+struct Sample<'a> {
+    dimensions: usize,
+    /// Standardised places, each followed by its value.
+    points: Vec<Vec<f64>>,
+    probes: usize,
+    /// How many neighbourhoods the whole context has that do not overlap.
+    independent: f64,
+    settings: &'a [f32],
+}
+
+/// Of some neighbourhoods under a map: the sum of their log-likelihoods, and its gradient for the map.
+struct Fit {
+    log_likelihood: f64,
+    gradient: Vec<f64>,
+}
+
+impl<'a> Sample<'a> {
+    fn new(
+        rows: &[f64],
+        value: &dyn Fn(&[f64]) -> f64,
+        origin: &[f64],
+        scales: &[f64],
+        settings: &'a [f32],
+    ) -> Self {
+        let (dimensions, count) = (origin.len(), rows.len() / (origin.len() + 1));
+        let at = |point: u32, dimension: usize| {
+            (rows[point as usize * (dimensions + 1) + dimension] - origin[dimension]) * scales[dimension]
+        };
+        let mut order: Vec<u32> = (0..count as u32).collect();
+        let (mut cells, mut depth) = (vec![&mut order[..]], 0);
+        while cells.iter().map(|cell| cell.len()).sum::<usize>() > MOST_POINTS {
+            let keeps_both = cells.len() < PATCHES;
+            let halves = cells.into_iter().enumerate().flat_map(|(index, cell)| {
+                let middle = cell.len() / 2;
+                cell.select_nth_unstable_by(middle, |&a, &b| {
+                    at(a, depth % dimensions).total_cmp(&at(b, depth % dimensions))
+                });
+                let halves = <[_; 2]>::from(cell.split_at_mut(middle)).into_iter().enumerate();
+                halves
+                    .filter(move |(side, _)| keeps_both || *side == (index + depth / dimensions) % 2)
+                    .map(|(_, half)| half)
+            });
+            cells = halves.collect();
+            depth += 1;
+        }
+        let point = |&point: &u32| {
+            (0..dimensions)
+                .map(|dimension| at(point, dimension))
+                .chain([value(&rows[point as usize * (dimensions + 1)..])])
+                .collect()
+        };
+        let probes = (count / 12).clamp(2, if dimensions > SHEARED { 128 } else { 64 });
+        Self {
+            dimensions,
+            points: cells.iter().flat_map(|cell| cell.iter().map(point)).collect(),
+            probes,
+            independent: (count as f64 / POINTS as f64).max(1.0),
+            settings,
+        }
+    }
+
+    /// Of each neighbourhood's log-likelihood.
+    fn weight(&self) -> f64 {
+        (self.independent / self.probes as f64).min(1.0)
+    }
+
+    /// The numbers of the points nearest to each probe.
+    fn neighbourhoods(&self, map: &[f64]) -> Vec<Vec<usize>> {
+        let mapped = |point: &Vec<f64>| {
+            map.chunks(self.dimensions)
+                .map(|weights| dot(weights, &point[..self.dimensions]))
+                .collect::<Vec<_>>()
+        };
+        let places: Vec<f64> = self.points.iter().flat_map(mapped).collect();
+        let nearest = |probe: usize| {
+            // Steps of the golden ratio keep in step with no grid.
+            let centre =
+                ((0.5 + probe as f64 * 0.618_033_988_75).fract() * self.points.len() as f64) as usize;
+            let centre = &places[centre * self.dimensions..][..self.dimensions];
+            let distance =
+                |place: &[f64]| place.iter().zip(centre).map(|(a, b)| (a - b) * (a - b)).sum::<f64>() as f32;
+            let mut keys: Vec<(u32, u32)> =
+                places.chunks(self.dimensions).map(|place| distance(place).to_bits() >> 8).zip(0..).collect();
+            let count = POINTS.min(keys.len());
+            keys.select_nth_unstable(count - 1);
+            keys[..count].sort_unstable();
+            keys[..count].iter().map(|&(_, point)| point as usize).collect()
+        };
+        (0..self.probes).into_par_iter().map(nearest).collect()
+    }
+
+    /// Lengths are measured against the neighbourhoods' own size, as the model will measure them, so the map's overall
+    /// scale changes nothing.
+    fn fit(&self, map: &[f64], neighbourhoods: &[Vec<usize>], with_gradient: bool) -> Fit {
+        let size = self.dimensions;
+        // Each `[dimensions, points]`, before and after the map.
+        let offsets = |points: &Vec<usize>| {
+            let from_first = |dimension| {
+                points
+                    .iter()
+                    .map(move |&point| self.points[point][dimension] - self.points[points[0]][dimension])
+            };
+            let before: Vec<Vec<f64>> = (0..size).map(|dimension| from_first(dimension).collect()).collect();
+            let along = |weights: &[f64]| {
+                (0..points.len())
+                    .map(|point| weights.iter().zip(&before).map(|(weight, x)| weight * x[point]).sum())
+                    .collect()
+            };
+            let after: Vec<Vec<f64>> = map.chunks(size).map(along).collect();
+            [before, after]
+        };
+        let all: Vec<_> = neighbourhoods.iter().map(offsets).collect();
+        let squares =
+            |after: &[Vec<f64>]| after.iter().map(|along| dot(along, along)).sum::<f64>().max(1e-60);
+        let count = neighbourhoods[0].len();
+        let mean_log =
+            all.iter().map(|[_, after]| (squares(after) / count as f64).ln()).sum::<f64>() / all.len() as f64;
+        // The eighth of 32 neighbours is at about this share of their root mean square distance.
+        let unit =
+            (mean_log / 2.0).exp() * 0.25f64.powf(1.0 / size as f64) * (1.0 + 2.0 / size as f64).sqrt();
+
+        let one = |system: &mut System, (points, [before, after]): (&Vec<usize>, &[Vec<Vec<f64>>; 2])| {
+            let values = points.iter().map(|&point| self.points[point][size]);
+            let moments = crate::model::Moments::of(values.clone()).filter(|moments| moments.sd > 0.0)?;
+            let values: Vec<f32> = values.map(|value| ((value - moments.mean) / moments.sd) as f32).collect();
+            let offsets: Vec<f32> =
+                after.iter().flatten().map(|offset| (offset / unit).clamp(-1e4, 1e4) as f32).collect();
+            let mut pulls = vec![0.0; if with_gradient { size * count } else { 0 }];
+            let neighbourhood =
+                Neighbourhood { values: &values, offsets: &offsets, stride: count, prior: 1e-6 };
+            let log_likelihood = f64::from(system.likelihood(self.settings, neighbourhood, &mut pulls));
+            let pulls: Vec<f64> = pulls.iter().map(|&pull| f64::from(pull) / unit).collect();
+            let gradient =
+                pulls.chunks(count).flat_map(|pulls| before.iter().map(|x| dot(pulls, x))).collect();
+            Some(Fit { log_likelihood, gradient })
+        };
+        let fits: Vec<_> = neighbourhoods.par_iter().zip(&all).map_init(System::default, one).collect();
+        let mut sum = Fit { log_likelihood: 0.0, gradient: vec![0.0; size * size] };
+        for fit in fits.iter().flatten() {
+            sum.log_likelihood += fit.log_likelihood;
+            sum.gradient.iter_mut().zip(&fit.gradient).for_each(|(sum, own)| *sum += own);
+        }
+        // What a change of the map does to the unit.
+        let by_scale = dot(&sum.gradient, map);
+        for [before, after] in &all {
+            let share = by_scale / all.len() as f64 / squares(after);
+            sum.gradient
+                .iter_mut()
+                .enumerate()
+                .for_each(|(cell, sum)| *sum -= share * dot(&after[cell / size], &before[cell % size]));
+        }
+        sum
+    }
+
+    /// Rprop, which needs only the gradient's signs.
+    fn improve(&self, start: &[f64]) -> Vec<f64> {
+        let size = self.dimensions;
+        let (rounds, most_shear) = if size > SHEARED { (6, 0.0) } else { (size, 0.9 / (size - 1) as f64) };
+        // Scales on the diagonal, and shears beside it.
+        let (mut settings, mut steps, mut before) =
+            (vec![0.0; size * size], vec![0.12; size * size], vec![0.0; size * size]);
+        let scale = |settings: &[f64], column: usize| start[column] * settings[column * (size + 1)].exp();
+        let map_of = |settings: &[f64]| -> Vec<f64> {
+            let shear = |cell: usize| if cell.is_multiple_of(size + 1) { 1.0 } else { settings[cell] };
+            (0..size * size).map(|cell| shear(cell) * scale(settings, cell % size)).collect()
+        };
+        for _ in 0..rounds {
+            let neighbourhoods = self.neighbourhoods(&map_of(&settings));
+            for _ in 0..STEPS {
+                let (map, old) = (map_of(&settings), settings.clone());
+                let gradient = self.fit(&map, &neighbourhoods, true).gradient;
+                for (cell, (row, column)) in
+                    (0..size * size).map(|cell| (cell / size, cell % size)).enumerate()
+                {
+                    let (likelihood, limit) = if row == column {
+                        (
+                            (column..size * size).step_by(size).map(|cell| gradient[cell] * map[cell]).sum(),
+                            7.0,
+                        )
+                    } else {
+                        (
+                            (gradient[cell] * scale(&old, column)
+                                + gradient[column * size + row] * scale(&old, row))
+                                / 2.0,
+                            most_shear,
+                        )
+                    };
+                    // The prior is a Cauchy's: firm near no change, but no bar to switching an idle column off.
+                    let slope: f64 =
+                        likelihood * self.weight() - 16.0 * old[cell] / (1.0 + 8.0 * old[cell] * old[cell]);
+                    let turned = slope * before[cell] < 0.0;
+                    steps[cell] = (steps[cell] * if turned { 0.5f64 } else { 1.25 }).min(0.5);
+                    before[cell] = slope;
+                    if slope.is_normal() {
+                        settings[cell] = (old[cell] + steps[cell].copysign(slope)).clamp(-limit, limit);
+                    }
+                }
+            }
+        }
+        map_of(&settings)
+    }
+}

@@ -1,0 +1,105 @@
+//! A target's neighbours as a row for the solves, in units of their own. `shaders/describe.wgsl` does the same.
+
+use super::tree::{Found, Pair, Tree, minus};
+use crate::model::neighbours::{MOST_NEIGHBOURS, NeighbourShape, header};
+
+/// What is usual in a series, by which a neighbourhood is measured.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Usual {
+    /// The distance to a point's eighth neighbour.
+    pub spacing: f32,
+    /// The spread of values within a neighbourhood.
+    pub variation: f32,
+}
+
+/// Fills a row that is all zeros.
+pub fn describe(
+    shape: NeighbourShape,
+    tree: &Tree,
+    usual: Usual,
+    place: &[Pair],
+    found: &Found,
+    row: &mut [f32],
+) {
+    let (count, dimensions) = (found.points().len(), shape.dimensions);
+    let n = count.max(1) as f32;
+    let base = found.points().next().map_or([0.0; 2], |nearest| tree.point(nearest)[dimensions]);
+    let mut distances = [0.0; MOST_NEIGHBOURS];
+    for (index, point) in found.points().map(|point| tree.point(point)).enumerate() {
+        row[header::LEN + index] = minus(point[dimensions], base);
+        for (dimension, &at) in place.iter().enumerate() {
+            let offset = minus(point[dimension], at);
+            row[shape.offsets(dimension) + index] = offset;
+            distances[index] += offset * offset;
+        }
+        distances[index] = distances[index].sqrt();
+    }
+
+    // Lengths are the series' spacing, unless the points here are far sparser or denser than that.
+    let local = distances[count.clamp(1, 12) - 1];
+    let unit = if shape.adapts && local > 0.0 {
+        usual.spacing.clamp(local / 24.0, local * 8.0)
+    } else {
+        usual.spacing
+    };
+    let mut lean = 0.0;
+    for dimension in 0..dimensions {
+        let offsets = &mut row[shape.offsets(dimension)..][..count];
+        lean += offsets.iter().sum::<f32>().powi(2);
+        offsets.iter_mut().for_each(|offset| *offset = (*offset / unit).clamp(-1e4, 1e4));
+    }
+    let (distances, total) = (&distances[..count.max(1)], distances.iter().sum::<f32>());
+    let farthest = distances.iter().copied().fold(0.0, f32::max);
+
+    let (head, rest) = row.split_at_mut(header::LEN);
+    let (values, offsets) = rest.split_at_mut(shape.offsets(0) - header::LEN);
+    let values = &mut values[..count];
+    let mut level = values.iter().sum::<f32>() / n;
+    values.iter_mut().for_each(|value| *value -= level);
+    let straight =
+        if count >= 6 { straighten(values, &offsets[..count], distances[0] / unit, &mut level) } else { 0.0 };
+    let least = usual.variation * (1.0 / (n * n)).max(0.03);
+    let scale = (values.iter().map(|value| value * value).sum::<f32>() / n + least * least).sqrt();
+    values.iter_mut().for_each(|value| *value /= scale);
+
+    let height = base[0] + level;
+    head[header::FRAME..][..4].copy_from_slice(&[base[0], base[1], level, scale]);
+    head[header::COUNT] = count as f32;
+    head[header::PRIOR] = (least / scale).powi(2).max(1e-12) * if count < 6 { 1.0 } else { 0.1 };
+    head[header::LIVELINESS] = (scale / usual.variation).ln().min(6.0);
+    let landmarks = &mut head[header::LANDMARKS..header::FACTS];
+    landmarks[..count.min(5)].copy_from_slice(&values[..count.min(5)]);
+    landmarks[5] = values.iter().copied().fold(0.0, f32::min);
+    landmarks[6] = values.iter().copied().fold(0.0, f32::max);
+    landmarks[7] = (-height / scale).clamp(-100.0, 100.0);
+    let log_length = |distance: f32| ((distance / unit).min(1e3) + 0.02).ln();
+    head[header::FACTS + 1..].copy_from_slice(&[
+        (count as f32 + 1.0).ln() / 2.0 - 1.5,
+        log_length(distances[0]) / 2.0,
+        log_length(distances[count.clamp(1, 4) - 1]) / 2.0,
+        log_length(farthest) / 2.0,
+        scale.ln().clamp(-7.0, 4.0) / 3.0,
+        height.clamp(-30.0, 30.0).asinh(),
+        (values.iter().map(|value| value * value * value).sum::<f32>() / n).asinh(),
+        (unit / usual.spacing).ln().clamp(-4.0, 4.0) / 2.0,
+        lean.sqrt() / total.max(1e-30),
+        straight,
+        (tree.len() as f32 + 1.0).ln().min(9.0) / 4.0 - 1.0,
+    ]);
+}
+
+/// On a smooth, dense record the values lie so nearly on a line that f32 would lose what bends. So where they do, and
+/// the target is among them, the line is taken out of `values` and put into `level`. Returns the share of it taken.
+fn straighten(values: &mut [f32], offsets: &[f32], nearest: f32, level: &mut f32) -> f32 {
+    let middle = offsets.iter().sum::<f32>() / offsets.len() as f32;
+    let (mut xx, mut xy, mut yy) = (1e-30, 0.0, 1e-30);
+    for (&y, x) in values.iter().zip(offsets.iter().map(|offset| offset - middle)) {
+        (xx, xy, yy) = (xx + x * x, xy + x * y, yy + y * y);
+    }
+    let unexplained = 1.0 - xy / xx * (xy / yy);
+    let share = ((0.01 - unexplained) / 0.007).clamp(0.0, 1.0) * (2.0 - nearest).clamp(0.0, 1.0);
+    let slope = share * xy / xx;
+    values.iter_mut().zip(offsets).for_each(|(value, offset)| *value -= slope * (offset - middle));
+    *level -= slope * middle;
+    share
+}

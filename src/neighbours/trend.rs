@@ -1,0 +1,62 @@
+//! A plane through a context of three or more x columns. With so many, a neighbourhood is too sparse to show every
+//! column's slope, which the whole context shows well. The kernels then work on what the plane leaves.
+
+use crate::model::Moments;
+
+/// Points that a slope needs.
+const POINTS_A_SLOPE: usize = 8;
+/// The share of the plane that is taken out. What is left of an exact one stays well above the rounding of the rest.
+const TAKEN: f64 = 0.99;
+
+/// The least-squares slopes for `rows` of `[points, dimensions + 1]`, whose columns have these `moments`. A value
+/// counts as at most four standard deviations from the mean of the `values`. All zero for a curve, a map or too few points.
+pub fn slopes(rows: &[f64], moments: &[Moments], values: Moments, on_sphere: bool) -> Vec<f64> {
+    let (size, count) = (moments.len(), rows.len() / (moments.len() + 1));
+    let varying = moments.iter().filter(|own| own.sd.is_normal()).count();
+    if varying < 3 + usize::from(on_sphere) || count < POINTS_A_SLOPE * (varying + 1) {
+        return vec![0.0; size];
+    }
+    let scales: Vec<f64> =
+        moments.iter().map(|own| if own.sd.is_normal() { own.sd.recip() } else { 0.0 }).collect();
+    // A ridge of one point keeps columns that repeat each other apart.
+    let mut system: Vec<Vec<f64>> =
+        (0..size).map(|row| (0..=size).map(|column| f64::from(row == column)).collect()).collect();
+    let mut own = vec![0.0; size + 1];
+    for row in rows.chunks_exact(size + 1) {
+        (0..size).for_each(|column| own[column] = (row[column] - moments[column].mean) * scales[column]);
+        own[size] = (row[size] - values.mean).clamp(-4.0 * values.sd, 4.0 * values.sd);
+        for (sums, x) in system.iter_mut().zip(&own) {
+            sums.iter_mut().zip(&own).for_each(|(sum, other)| *sum += x * other);
+        }
+    }
+    solve(system).iter().zip(scales).map(|(slope, scale)| TAKEN * slope * scale).collect()
+}
+
+/// The plane's height at `x`, where it is 0 at `origin`.
+pub fn height(slopes: &[f64], origin: &[f64], x: &[f64]) -> f64 {
+    slopes.iter().zip(x.iter().zip(origin)).map(|(slope, (x, origin))| slope * (x - origin)).sum()
+}
+
+/// The same plane's slopes along the places that `map` makes of x.
+pub fn mapped(slopes: &[f64], map: &[f64]) -> Vec<f64> {
+    let size = slopes.len();
+    solve(
+        (0..size)
+            .map(|column| map.iter().copied().skip(column).step_by(size).chain([slopes[column]]).collect())
+            .collect(),
+    )
+}
+
+/// Gauss-Jordan, on equations whose last cell is the right-hand side. Both kinds here have safe diagonals.
+fn solve(mut system: Vec<Vec<f64>>) -> Vec<f64> {
+    let size = system.len();
+    for pivot in 0..size {
+        let unit: Vec<f64> = system[pivot].iter().map(|cell| cell / system[pivot][pivot]).collect();
+        for equation in &mut system {
+            let factor = equation[pivot];
+            equation.iter_mut().zip(&unit).for_each(|(cell, unit)| *cell -= factor * unit);
+        }
+        system[pivot] = unit;
+    }
+    system.iter().map(|equation| equation[size]).collect()
+}
