@@ -108,6 +108,8 @@ fn describe(row: u32) {
     arena[first + COUNT] = f32(count);
     arena[first + PRIOR] = max((least / scale) * (least / scale), 1e-12) * select(0.1, 1.0, count < 6u);
     arena[first + LIVELINESS] = min(log(scale / search.variation), 6.0);
+    let nearest = min(distances[0] / unit, 1e3);
+    arena[first + TRUST] = 0.5 / (1.0 + nearest * nearest);
     arena[first + LANDMARKS + 5u] = shape.x;
     arena[first + LANDMARKS + 6u] = shape.y;
     arena[first + LANDMARKS + 7u] = clamp(-height / scale, -100.0, 100.0);
@@ -126,7 +128,7 @@ fn describe(row: u32) {
 
     let own = offsets + search.dimensions * search.width;
     for (var index = 0u; index < search.own_inputs; index++) {
-        let coordinate = clamp(place[min(index, search.dimensions - 1u)].x, -1e6, 1e6);
+        let coordinate = clamp(place[min(index, search.dimensions - 1u)].x, -OWN_PLACE, OWN_PLACE);
         arena[own + index] = select(f32(index == search.dimensions + search.output), coordinate, index < search.dimensions);
     }
 }

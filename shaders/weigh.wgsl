@@ -62,12 +62,16 @@ struct Solved {
     log_sd: Lanes,
 }
 
+fn trust(row: u32) -> f32 {
+    return arena[float_at(stage.a, row, SOLVED + TRUST)];
+}
+
 fn solved_of(row: u32) -> Solved {
     let series = series_of(stage.a, row);
     let fit = lanes(stage.a, row, 0u);
     let series_fit = lanes(stage.b, series, 0u);
     let amplitude = plus(lanes(stage.a, row, 1u) - lanes(stage.b, series, 1u), arena[float_at(stage.a, row, SOLVED + LIVELINESS)]);
-    return Solved(fit, series_fit, (fit + series_fit) * 0.5, amplitude, lanes(stage.a, row, 2u), lanes(stage.a, row, 3u));
+    return Solved(fit, series_fit, (fit + series_fit) * trust(row), amplitude, lanes(stage.a, row, 2u), lanes(stage.a, row, 3u));
 }
 
 // The kernels' weights by their fits alone; the log sd under those; and in that sd, how far each kernel's mean and
@@ -133,7 +137,7 @@ fn weigh_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     let d_guess_sd = arena[float_at(stage.c, row, 7u * KERNELS)] / 3.0
         - total(times(d_means, guess.means) + times(d_landmarks, guess.landmarks) + d_sds);
     let by_weight = guess.means * d_guess + plus(solved.log_sd, -guess.log_sd) * d_guess_sd;
-    let d_fits = (lanes(stage.blocks, row, 2u) + lanes(stage.blocks, row, 3u) + times(guess.weights, by_weight)) * 0.5;
+    let d_fits = (lanes(stage.blocks, row, 2u) + lanes(stage.blocks, row, 3u) + times(guess.weights, by_weight)) * trust(row);
     store(row, 0u, d_fits + through_softened(lanes(stage.c, row, 2u), solved.fit, 1.0 / 3.0));
     store(row, 1u, d_amplitude);
     store(row, 2u, lanes(stage.blocks, row, 0u) + (d_means + guess.weights * d_guess) * exp(-guess.log_sd));

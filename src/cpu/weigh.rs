@@ -71,7 +71,7 @@ impl<'a> Solved<'a> {
 
     #[inline(always)]
     fn logits(&self) -> Lanes {
-        (self.fit + self.series_fit) * 0.5
+        (self.fit + self.series_fit) * self.header[header::TRUST]
     }
 
     /// The kernels' weights by their fits alone; the log sd under those; and in that sd, how far each kernel's mean and
@@ -157,7 +157,7 @@ pub fn weigh_back(call: Call) {
                 d_for_means + d_for_sds + weights * (means * d_guess + (solved.log_sd - log_sd) * d_guess_sd);
             let through = |logits: Lanes, power: f32, gradient: Lanes| {
                 let own = gradient * softened(logits, power) * power;
-                d_logits * 0.5 + own - shares(logits) * own.sum()
+                d_logits * solved.header[header::TRUST] + own - shares(logits) * own.sum()
             };
             let d_amplitude = d_amplitude * asinh_slope(solved.amplitude);
             let d_mean = d_mean + (d_means + weights * d_guess) * per_sd;

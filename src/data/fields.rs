@@ -1,5 +1,5 @@
 //! The fields and records behind the `general` model: of every roughness, at two scales, warped, stepped and noisy;
-//! seen on grids, at random and in clusters, with holes. Units do not matter, since that model scales by its context.
+//! seen on grids, at random, in clusters and along lines, with holes. Units do not matter, since that model scales by its context.
 //!
 //! A field of fewer dimensions than [`COLUMNS`] leaves the other columns at zero.
 
@@ -18,6 +18,8 @@ struct Places {
     columns: Vec<Vec<f32>>,
     /// The distance at which they are about as dense as the context.
     spacing: f64,
+    /// Whether they lie on lines along the first dimension.
+    lined: bool,
 }
 
 pub fn draw(random: &mut Random) -> Episode {
@@ -31,7 +33,9 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
         ..0.93 => random.log_integer(12, 3000),
         _ => random.log_integer(3000, if dimensions == 2 { 40_000 } else { 8000 }),
     };
-    let (places, context) = sites(random, dimensions, size)?;
+    let lined = size > 40 && random.chance([0.0, 0.17, 0.4, 0.25][dimensions - 1]);
+    let (places, context) =
+        if lined { lines(random, dimensions, size) } else { sites(random, dimensions, size)? };
     let values = values(random, &places);
     if values[..context].iter().all(|&value| value == values[0]) {
         return None;
@@ -43,6 +47,30 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
         if point < context { episode.push_context(&x, &[value]) } else { episode.push_target(&x, &[value]) }
     }
     Some(episode)
+}
+
+/// As [`sites`], for transects, boreholes, or stations through time. Most targets are on lines of their own.
+fn lines(random: &mut Random, dimensions: usize, size: usize) -> (Places, usize) {
+    let count = random.log_integer(2, (size / 8).min(60));
+    let (length, apart, even) = (size / count, random.log_uniform(0.3, 30.0), random.chance(0.4));
+    let across =
+        |random: &mut Random| Vec::from_iter((1..dimensions).map(|_| apart * random.uniform(0.0, 1.0)));
+    let mut starts: Vec<Vec<f64>> = (0..count).map(|_| across(random)).collect();
+    if even && dimensions == 2 {
+        starts = (0..count).map(|line| vec![apart * line as f64 / (count - 1) as f64]).collect();
+    }
+    let mut columns = vec![Vec::new(); dimensions];
+    let mut push = |along: f64, start: &[f64]| {
+        columns.iter_mut().zip([along].iter().chain(start)).for_each(|(column, &x)| column.push(x as f32));
+    };
+    (0..count * length)
+        .for_each(|point| push((point % length) as f64 / length as f64, &starts[point / length]));
+    for target in 0..TARGETS {
+        let start =
+            if target % 4 == 0 { starts[random.integer(0, count - 1)].clone() } else { across(random) };
+        push(random.uniform(0.0, 1.0), &start);
+    }
+    (Places { columns, spacing: 1.0 / length as f64, lined: true }, count * length)
 }
 
 /// A context of about `size` points and then the targets, and how many the context has.
@@ -71,7 +99,11 @@ fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places,
         };
         (0..count).map(place).map(|x| x as f32).collect()
     };
-    let all = Places { columns: (0..dimensions as u32).map(column).collect(), spacing: 1.0 / side as f64 };
+    let all = Places {
+        columns: (0..dimensions as u32).map(column).collect(),
+        spacing: 1.0 / side as f64,
+        lined: false,
+    };
     let pattern = |random: &mut Random, longest: f64| {
         let (length, smoothness) = (
             random.log_uniform(1.5 * all.spacing, longest.max(2.0 * all.spacing)),
@@ -154,7 +186,12 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
             .zip(finer.iter().zip(swell))
             .for_each(|(y, (finer, swell))| *y += height * finer * (contrast * swell).exp());
     }
-    if dimensions == 1 && random.chance(0.2) {
+    if places.lined && random.chance(0.5) {
+        let (height, seed) = (random.log_uniform(0.1, 5.0), random.integer(0, 1 << 30) as u64);
+        let own = |across: &f32| Random::new(seed, across.to_bits().into()).normal();
+        y.iter_mut().zip(&places.columns[1]).for_each(|(y, across)| *y += height * own(across));
+    }
+    if (dimensions == 1 || places.lined) && random.chance(0.2) {
         let (period, height, overtone) = (
             random.log_uniform(5.0, 200.0) * spacing,
             random.log_uniform(0.3, 8.0),
@@ -188,9 +225,12 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     warp(random, places, &mut y);
     let spread = crate::model::Moments::of(y.iter().copied()).map_or(0.0, |moments| moments.sd);
     add_noise(&mut y, random, if early { 0.0 } else { noise * spread });
+    // Targets never tie exactly, or a spike of no width would outweigh all else that the model could learn.
+    let context = y.len() - TARGETS;
+    y[context..].iter_mut().filter(|y| **y == 0.0).for_each(|y| *y = 0.01 * spread * random.normal());
     if random.chance(0.08) {
         let step = spread * random.log_uniform(0.005, 0.2);
-        y.iter_mut().filter(|_| step > 0.0).for_each(|y| *y = (*y / step).round() * step);
+        y[..context].iter_mut().filter(|_| step > 0.0).for_each(|y| *y = (*y / step).round() * step);
     }
     // Seen closely enough, any smooth record or counter is a steep line with little on it.
     if dimensions == 1 && random.chance(0.15) {
@@ -201,7 +241,6 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
             .for_each(|(y, x)| *y += slope * x * (1.0 + bend * x));
     }
     if y.len() > 60 && random.chance(0.05) {
-        let context = y.len() - TARGETS;
         for point in random.choose(context.div_ceil(150), context) {
             y[point] += spread * random.normal().signum() * random.log_uniform(3.0, 100.0);
         }
@@ -215,8 +254,10 @@ fn warp(random: &mut Random, places: &Places, y: &mut [f64]) {
     match random.uniform(0.0, 1.0) {
         ..0.2 => y.iter_mut().for_each(|y| *y = sign * ((0.2 + 0.8 * strength) * y.min(5.0)).exp()),
         ..0.27 => y.iter_mut().for_each(|y| *y = ((1.0 + 3.0 * strength) * *y).tanh() + 0.2 * *y),
-        ..0.33 => y.iter_mut().for_each(|y| *y = (*y + 1.5 - 2.0 * strength).max(0.0)),
-        ..0.39 => {
+        ..0.32 => y.iter_mut().for_each(|y| *y = (*y + 1.5 - 2.0 * strength).max(0.0)),
+        // Like rain: mostly none.
+        ..0.39 => y.iter_mut().for_each(|y| *y = (*y - 1.5 * strength).max(0.0).powf(1.5)),
+        ..0.45 => {
             let (length, height, level) =
                 (random.log_uniform(0.05, 0.5), 2.0 * random.normal(), 0.5 * random.normal());
             let regions = matern(random, places, length, 1.5, 1.0, 0.3);

@@ -164,6 +164,7 @@ fn neighbour_constants() -> String {
         ("COUNT", COUNT),
         ("PRIOR", PRIOR),
         ("LIVELINESS", LIVELINESS),
+        ("TRUST", TRUST),
         ("LANDMARKS", LANDMARKS),
         ("FACTS", FACTS),
         ("HEADER", LEN),
@@ -174,6 +175,7 @@ fn neighbour_constants() -> String {
             ("SETTING_SCALE", SETTING_SCALE),
             ("JITTER", JITTER),
             ("MOST_LOG_SD", MOST_LOG_SD),
+            ("OWN_PLACE", crate::neighbours::OWN_PLACE),
             ("REACH", REACH),
             ("BEHIND", BEHIND),
         ])

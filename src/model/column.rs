@@ -103,6 +103,23 @@ pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
     values.into_iter().map(|v| [v, v]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
 }
 
+/// The same for longitudes: the short way round, where that saves a twelfth of the globe. The end may then be past 180.
+pub fn arc(longitudes: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
+    let mut sorted: Vec<f64> = longitudes.into_iter().collect();
+    let [low, high] = extent(sorted.iter().copied())?;
+    sorted.iter_mut().for_each(|longitude| *longitude = east_of(low, *longitude));
+    sorted.sort_unstable_by(f64::total_cmp);
+    sorted.push(low + 360.0);
+    let gap = sorted.windows(2).max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
+    let short = if gap[1] < low + 360.0 { [gap[1], gap[0] + 360.0] } else { [low, gap[0]] };
+    Some(if short[1] - short[0] < high - low - 30.0 { short } else { [low, high] })
+}
+
+/// A longitude as it is written within one turn from `start`.
+pub fn east_of(start: f64, longitude: f64) -> f64 {
+    longitude - 360.0 * ((longitude - start) / 360.0).floor()
+}
+
 /// Mean and (population) standard deviation.
 #[derive(Debug, Clone, Copy)]
 pub struct Moments {

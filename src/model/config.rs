@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS};
-use super::{Column, Layout, Shape};
+use super::{Column, Layout, Shape, arc, extent};
 use crate::Result;
 use crate::error::require;
 
@@ -175,7 +175,7 @@ impl Config {
                 require!(
                     self.sphere.is_none(),
                     Config,
-                    "only a model of neighbours, such as `general`, measures on a sphere"
+                    "--sphere needs `general`, or --aggregate neighbours"
                 );
             }
             Aggregate::Neighbours => self.check_neighbours()?,
@@ -207,6 +207,15 @@ impl Config {
         (self.aggregate, self.scaling) == (Aggregate::Neighbours, Scaling::Context)
     }
 
+    /// The range of some values of an x column.
+    pub(crate) fn extent(&self, column: usize, values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
+        if self.sphere.is_some_and(|[longitude, _]| longitude == column) {
+            arc(values)
+        } else {
+            extent(values)
+        }
+    }
+
     pub(crate) fn encoder_widths(&self) -> &[usize] {
         match self.aggregate {
             Aggregate::Mean | Aggregate::Local => &self.encoder,
@@ -226,6 +235,11 @@ impl Config {
             self.scaling != Scaling::Centred,
             Config,
             "neighbours are centred already: take fixed scaling, or the context's"
+        );
+        require!(
+            self.window.is_none() || !self.takes_any_columns(),
+            Config,
+            "a model such as `general` takes a record of any length: leave out --window"
         );
         let is_pair = |[lon, lat]: [usize; 2]| lon != lat && lon.max(lat) < self.x.len();
         require!(self.sphere.is_none_or(is_pair), Config, "a sphere takes two different x columns");

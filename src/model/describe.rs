@@ -21,6 +21,7 @@ impl fmt::Display for Model {
             });
         }
         facts.extend(config.y.iter().map(|column| ("y", describe(column, Axis::Number))));
+        facts.extend(config.sphere.map(|both| ("sphere", listed(both.map(|column| &config.x[column].name)))));
         if !config.na.is_empty() {
             facts.push(("missing", listed(&config.na)));
         }

@@ -15,7 +15,7 @@ mod shape;
 use std::sync::Arc;
 
 pub use aggregate::{AggregateShape, GROUPS, LocalShape, neighbours};
-pub use column::{Axis, Column, Moments, extent};
+pub use column::{Axis, Column, Moments, arc, east_of, extent};
 pub use config::{Aggregate, Config, Scaling};
 pub use frame::{Frame, Unit};
 pub use head::Head;

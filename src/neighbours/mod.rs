@@ -23,6 +23,9 @@ const PROBE_POINTS: usize = 32;
 /// A neighbourhood that varies this many times more than the median one has a wild value, and is no probe.
 const WILD: f32 = 10.0;
 
+/// The decoder is told a target's place up to this many spreads from the centre: further out, it would run off.
+pub const OWN_PLACE: f32 = 6.0;
+
 /// What is learned of a context as a whole. It can be kept while a few points join.
 #[derive(Debug, Clone)]
 pub struct Survey {
@@ -155,7 +158,7 @@ impl Index {
             let plane: f32 = self.survey.slopes.iter().zip(place).map(|(slope, at)| slope * at[0]).sum();
             row[header::FRAME + 2] += plane.clamp(-1e30, 1e30);
             let own = &mut row[shape.width()..][..shape.own_inputs];
-            own.iter_mut().zip(place).for_each(|(input, at)| *input = at[0].clamp(-1e6, 1e6));
+            own.iter_mut().zip(place).for_each(|(input, at)| *input = at[0].clamp(-OWN_PLACE, OWN_PLACE));
             own.get_mut(shape.dimensions + self.output).into_iter().for_each(|flag| *flag = 1.0);
         });
         batch.starts.push([batch.context.len() / batch.strides.context, batch.targets.len() / stride]);

@@ -67,6 +67,7 @@ pub fn describe(
     head[header::COUNT] = count as f32;
     head[header::PRIOR] = (least / scale).powi(2).max(1e-12) * if count < 6 { 1.0 } else { 0.1 };
     head[header::LIVELINESS] = (scale / usual.variation).ln().min(6.0);
+    head[header::TRUST] = 0.5 / (1.0 + (distances[0] / unit).min(1e3).powi(2));
     let landmarks = &mut head[header::LANDMARKS..header::FACTS];
     landmarks[..count.min(5)].copy_from_slice(&values[..count.min(5)]);
     landmarks[5] = values.iter().copied().fold(0.0, f32::min);

@@ -56,7 +56,10 @@ impl Distribution {
     pub fn mean(&self) -> f64 {
         // Measured from one of them, so that equal means give exactly theirs.
         let first = Normal::new(self.components[0][0], 0.0, self.log).mean();
-        self.only().map_or_else(|| first + self.expect(|normal| normal.mean() - first), Normal::mean)
+        self.only().map_or_else(
+            || (first + self.expect(|normal| normal.mean() - first)).clamp(f64::MIN, f64::MAX),
+            Normal::mean,
+        )
     }
 
     /// The standard deviation.
@@ -65,8 +68,9 @@ impl Distribution {
             return normal.sd();
         }
         let mean = self.mean();
-        let parts =
-            self.components().map(|(normal, weight)| weight.sqrt() * normal.sd().hypot(normal.mean() - mean));
+        let parts = self.components().map(|(normal, weight)| {
+            weight.sqrt() * normal.sd().hypot(normal.mean() - mean).clamp(0.0, f64::MAX)
+        });
         parts.fold(0.0, f64::hypot).clamp(0.0, f64::MAX)
     }
 

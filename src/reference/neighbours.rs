@@ -133,7 +133,8 @@ impl Network<'_> {
         let (layers, settings) = (tensors.as_chunks::<2>().0, &tensors[tensors.len() - 1]);
         let solved: Vec<_> = (0..8).map(|kernel| self.solve(tape, settings, kernel, row)).collect();
         let under = |choices: &[Traced<'t>], part: fn(&Solved<'t>) -> Traced<'t>| {
-            let logits = (0..8).map(|kernel| (solved[kernel].fit + summary[kernel]) / 2.0 + choices[kernel]);
+            let logits = (0..8)
+                .map(|kernel| (solved[kernel].fit + summary[kernel]) * row[header::TRUST] + choices[kernel]);
             tape.sum(
                 log_softmax(tape, logits)
                     .into_iter()

@@ -2,7 +2,7 @@
 
 use super::{DateOrder, Decimal, Names, Schema, XColumn, YColumn, YKind, same_name};
 use crate::error::{bail, require};
-use crate::text::listed;
+use crate::text::{listed, quoted};
 use crate::{Column, Config, Model, Result, Scaling};
 
 /// Which columns of a table to use, and what its text leaves open. A trained model has its own names for its columns,
@@ -54,13 +54,17 @@ impl Columns {
     /// The model for these columns: one that takes any is set to as many as are named.
     pub(crate) fn adapt(&self, model: &Model) -> Result<Model> {
         let ((x, sphere), mut config) = (self.inputs(), model.config().clone());
-        if !config.takes_any_columns() || config.window.is_some() {
+        if !config.takes_any_columns() {
             require!(
                 sphere.is_none() || sphere == config.sphere,
                 Usage,
                 "--sphere needs `general`, or a model that was trained with it"
             );
             return Ok(model.clone());
+        }
+        if let Some(twice) = (1..x.len()).find(|&last| x[..last].iter().any(|name| same_name(name, &x[last])))
+        {
+            bail!(Usage, "--x names {} twice", quoted(&x[twice]));
         }
         if !x.is_empty() {
             let same = config.sphere.filter(|_| x.len() == config.x.len());

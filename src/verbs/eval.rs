@@ -155,10 +155,7 @@ fn table<'a>(
     let mut schema = options.columns.schema(config)?;
     let (table, rows) = schema.read(job, options.observed.unwrap_or(data))?;
     let (observed, mut scored) = (Observed::new(job, config, &schema, &table, &rows), table.name);
-    if config.takes_any_columns()
-        && observed.window.is_none()
-        && (options.observed.is_some(), options.context) == (false, None)
-    {
+    if config.takes_any_columns() && (options.observed.is_some(), options.context) == (false, None) {
         return cross_validated(options, config, &schema, scored, &rows);
     }
     drop(rows);

@@ -1,13 +1,14 @@
 //! A table of observed points as the contexts of a model, and predictions from them for rows in any order.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use crate::data::{Dataset, Window};
 use crate::table::{OpenTable, Rows, Schema};
 use crate::text::listed;
 use crate::{
-    Aggregate, Config, Context, Distribution, Job, Points, Predictions, Predictor, Query, Result, WarningKind,
+    Aggregate, Config, Context, Distribution, Job, Points, Predictions, Predictor, Query, Result, Scaling,
+    WarningKind,
 };
 
 pub struct Observed {
@@ -18,6 +19,8 @@ pub struct Observed {
     most: usize,
     /// With neighbours: the last series that was predicted alone, ready for its next targets.
     indexed: RefCell<Option<(usize, Context)>>,
+    /// Of a window with no context.
+    warned: Cell<bool>,
 }
 
 impl Observed {
@@ -35,7 +38,13 @@ impl Observed {
             );
         }
         let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
-        Self { dataset, window: Window::of(config), most, indexed: RefCell::default() }
+        Self {
+            dataset,
+            window: Window::of(config),
+            most,
+            indexed: RefCell::default(),
+            warned: Cell::new(false),
+        }
     }
 
     /// All the points of a series; none for one that only a later file names.
@@ -106,6 +115,15 @@ impl Observed {
                 push_from(origin, targets.x(row as usize), &mut at);
             }
             starts.push([x.len() / x_dim, at.len()]);
+        }
+
+        let is_blind = |pair: &[[usize; 2]]| pair[0][0] == pair[1][0];
+        if self.window.is_some()
+            && config.scaling == Scaling::Context
+            && starts.windows(2).any(is_blind)
+            && !self.warned.replace(true)
+        {
+            job.warn(WarningKind::NoContext, "some windows have no observed point and get no prediction");
         }
 
         let outputs = predictor.model().config().y.len();

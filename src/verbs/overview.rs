@@ -1,7 +1,7 @@
 //! What to draw of a prediction: the first few series and outputs, each on a fine grid of its own.
 
 use super::question::Question;
-use crate::model::extent;
+use crate::model::east_of;
 use crate::table::{Rows, XColumn};
 use crate::{Aggregate, Column, Distribution, Job, Predictor, Result};
 
@@ -89,10 +89,18 @@ impl Question<'_> {
             let grid = self.grid(series, &ranges, sides);
             crowded |= columns == 1 && grid.len() > CURVE_PLACES[1];
             let predicted = observed.predict(job, predictor, &grid, 0..grid.len())?;
+            let mut places = points.x.to_vec();
+            if let Some([longitude, _]) = self.model.config().sphere {
+                places
+                    .iter_mut()
+                    .skip(longitude)
+                    .step_by(columns)
+                    .for_each(|x| *x = east_of(ranges[longitude][0], *x));
+            }
             let in_view = |x: &[f64]| x.iter().zip(&ranges).all(|(x, [low, high])| (low..=high).contains(&x));
             for output in 0..shown_outputs {
                 let values = points.y.chunks(outputs).map(|y| y[output]);
-                let seen = points.x.chunks(columns).zip(values).filter(|(x, y)| !y.is_nan() && in_view(x));
+                let seen = places.chunks(columns).zip(values).filter(|(x, y)| !y.is_nan() && in_view(x));
                 views.push(View {
                     series: schema.name(series),
                     y: schema.y[output].column(),
@@ -132,11 +140,13 @@ impl Question<'_> {
         let long = self.observed.window.is_some() || context.len() / columns > LONG_SERIES;
         let range = |column: usize| {
             let rows = (0..self.rows().len()).filter(|&row| self.rows().series[row] as usize == series);
-            let own = extent(rows.map(|row| self.rows().x(row)[column])).unwrap_or_default();
+            let targets = rows.map(|row| self.rows().x(row)[column]);
+            let own = config.extent(column, targets.clone()).unwrap_or_default();
             let with = |range: [f64; 2], more: &mut dyn Iterator<Item = f64>| {
-                extent(more.chain(range)).unwrap_or(range)
+                config.extent(column, more.chain(range)).unwrap_or(range)
             };
-            let both = with(own, &mut context.iter().copied().skip(column).step_by(columns));
+            let both =
+                with(own, &mut context.iter().copied().skip(column).step_by(columns).chain(targets.clone()));
             let trained = with(both, &mut config.x[column].range.into_iter().flatten().filter(|_| !long));
             let wide =
                 [own, both, trained].into_iter().skip(usize::from(!long)).find(|[low, high]| low < high);

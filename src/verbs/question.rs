@@ -25,7 +25,7 @@ impl<'a> Question<'a> {
 
     /// Takes other targets than the observed rows.
     pub fn at(mut self, job: &mut Job, targets: &Targets<'a>) -> Result<Self> {
-        self.targets = self.targets.replaced(job, targets, &mut self.schema)?;
+        self.targets = self.targets.replaced(job, targets, self.model.config(), &mut self.schema)?;
         Ok(self)
     }
 

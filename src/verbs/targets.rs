@@ -2,10 +2,9 @@
 
 use super::every;
 use crate::error::{bail, require};
-use crate::model::extent;
 use crate::table::{Cell, MAX_MADE_ROWS, OpenTable, Rows, Schema, Sink};
 use crate::text::listed;
-use crate::{Axis, Error, Grid, Job, Length, Result, Tabular};
+use crate::{Axis, Config, Error, Grid, Job, Length, Result, Tabular};
 
 /// Where a verb predicts.
 #[derive(Debug, Clone, Default)]
@@ -66,7 +65,7 @@ pub fn match_series(
     Ok(())
 }
 
-fn grid_rows(grids: &[Grid], schema: &mut Schema, observed: &Rows) -> Result<Rows> {
+fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed: &Rows) -> Result<Rows> {
     let grids = match grids {
         [all] if all.covers_data() => vec![all.clone(); schema.x.len()],
         _ => grids.to_vec(),
@@ -75,7 +74,9 @@ fn grid_rows(grids: &[Grid], schema: &mut Schema, observed: &Rows) -> Result<Row
         let names = listed(schema.x.iter().map(|x| &x.name));
         bail!(Usage, "give one --grid for each x column: {names}");
     }
-    let over = |(column, (grid, x)): (usize, (&Grid, _))| grid.over(extent(observed.x_values(column)), x);
+    let over = |(column, (grid, x)): (usize, (&Grid, _))| {
+        grid.over(config.extent(column, observed.x_values(column)), x)
+    };
     let grids = grids.iter().zip(&schema.x).enumerate().map(over).collect::<Result<Vec<_>>>()?;
     if schema.names.len() == 0 {
         schema.names.number("");
@@ -113,7 +114,13 @@ impl<'a> Places<'a> {
     }
 
     /// The places that `targets` asks for, where these are the observed rows.
-    pub fn replaced(self, job: &mut Job, targets: &Targets<'a>, schema: &mut Schema) -> Result<Self> {
+    pub fn replaced(
+        self,
+        job: &mut Job,
+        targets: &Targets<'a>,
+        config: &Config,
+        schema: &mut Schema,
+    ) -> Result<Self> {
         let Self { rows, origin: Origin::Table { table, .. } } = self else { return Ok(self) };
         match targets {
             Targets::Observed => Ok(Self::of_table(table, rows)),
@@ -124,7 +131,7 @@ impl<'a> Places<'a> {
                 match_series(schema, &table, observed_series, &at, &mut rows)?;
                 Ok(Self::of_table(at, rows))
             }
-            Targets::Grid(grids) => Ok(Self::made(grid_rows(grids, schema, &rows)?, schema)),
+            Targets::Grid(grids) => Ok(Self::made(grid_rows(grids, config, schema, &rows)?, schema)),
             Targets::Every(step) => {
                 let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
                 let (rows, added) = every::add_absent_rows(&rows, step.along(x, "--every")?)?;

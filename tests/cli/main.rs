@@ -4,6 +4,7 @@
 mod bench;
 mod eval;
 mod files;
+mod general;
 mod image_files;
 mod images;
 mod plots;

@@ -33,6 +33,9 @@ pub mod header {
     pub const PRIOR: usize = 5;
     /// The logarithm of the local unit of y over the series' typical one.
     pub const LIVELINESS: usize = 6;
+    /// What the kernels' fits count for in their weights. It falls with the distance to the nearest neighbour, since a fit
+    /// to short distances says little of long ones.
+    pub const TRUST: usize = 7;
     /// The five nearest values, the least, the greatest, and the series' centre.
     pub const LANDMARKS: usize = 8;
     /// Features that go to the decoder as they are. The first is left for it to be given the local sd.
