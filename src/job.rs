@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Display};
 
+use crate::guide::{Estimator, Guides};
 use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
 
-/// Runs the table verbs on one device: [`train`](Self::train), [`predict`](Self::predict), [`eval`](Self::eval),
+/// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict), [`eval`](Self::eval),
 /// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
 ///
 /// A job never prints. Where a message names a flag, such as `--na`, it means the option of that name. It stays
@@ -128,6 +129,12 @@ impl<'a> Job<'a> {
     pub(crate) fn start(&mut self, model: &Model) -> Result<Predictor> {
         self.announce();
         Ok(Predictor::new(&self.device, model)?.guarded())
+    }
+
+    /// The same, for a table.
+    pub(crate) fn start_guided(&mut self, model: &Model, guides: Guides) -> Result<Estimator> {
+        let predictor = self.start(model)?;
+        Ok(Estimator::new(&self.device, predictor, guides))
     }
 
     /// Fails if the caller has cancelled.

@@ -4,7 +4,7 @@
 //! deviation, at a cost of O(n + m) for n context points and m targets.
 //!
 //! - A [`Model`] is weights and a [`Config`]: new, [built in](Model::built_in) or [from a file](Model::from_bytes).
-//! - A [`Job`] trains, predicts, scores, samples and suggests on a [`Table`] of named columns, as the commands do.
+//! - A [`Job`] fills, trains, predicts, scores, samples and suggests on a [`Table`] of named columns, as the commands do.
 //! - A [`Predictor`] runs a model on a [`Device`], from slices.
 //! - A [`Trainer`] trains one on any [`Source`] of series.
 //! - [`embed`] does both inside a wgpu app, on its device, its encoder and its buffers.
@@ -32,6 +32,7 @@ mod device;
 pub mod embed;
 mod error;
 mod gpu;
+mod guide;
 #[cfg(feature = "images")]
 pub mod images;
 mod job;
@@ -63,10 +64,12 @@ pub use table::{Columns, DateOrder, Decimal, Grid, Length, Table, Tabular};
 pub use text::printable;
 pub use train::{Checkpoint, Report, TrainOptions, Trainer};
 pub use verbs::eval::EvalOptions;
+pub use verbs::fill::FillOptions;
+pub use verbs::hints::Hints;
 pub use verbs::overview::{Overview, View};
 pub use verbs::predict::PredictOptions;
 pub use verbs::sample::SampleOptions;
-pub use verbs::suggest::SuggestOptions;
+pub use verbs::suggest::{Goal, SuggestOptions};
 pub use verbs::targets::Targets;
 pub use verbs::train::{TrainSettings, Trained};
 /// The version of wgpu whose types appear in this crate's API.

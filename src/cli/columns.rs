@@ -15,7 +15,7 @@ pub struct ColumnArgs {
     /// The columns that tell one series from another
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     series: Vec<String>,
-    /// The inputs: numbers, dates, times of day or timestamps
+    /// The inputs: numbers, dates, times of day or timestamps, and beside one of those, text as a category
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     x: Vec<String>,
     /// The outputs; their cells may be empty

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use cnp_wgpu::images::{Choice, ImageEvalOptions};
-use cnp_wgpu::{EvalOptions, Job, Model, Protocol, Scores, Tabular};
+use cnp_wgpu::{EvalOptions, Job, Length, Model, Protocol, Scores, Tabular};
 
 use super::columns::{self, ColumnArgs};
 use super::device::DeviceArg;
+use super::hints::HintArgs;
 use super::messages;
 use super::model::NeighboursArg;
 use super::output::{Files, print};
@@ -17,6 +18,7 @@ use super::values::{choices, context_sizes, protocols};
 pub const EXAMPLES: &str = "\
 Examples:
   cnp eval general survey.csv --x east,north --y depth
+  cnp eval general log.csv --x time --y level --horizon 1d
   cnp eval temp.safetensors new-days.csv
   cnp eval temp.safetensors truth.csv --observed observed.csv --json
   cnp eval curves readings.csv --x time --y level --context 10:30 --plot calibration.png
@@ -37,10 +39,13 @@ pub struct Args {
     /// Take the contexts from this file, and score every value of DATA.csv
     #[arg(long, value_name = "OBSERVED.csv", conflicts_with_all = ["context", "draws"])]
     observed: Option<PathBuf>,
+    /// Score forecasts this far ahead, from many origins: a duration such as 2d, or a number of steps
+    #[arg(long, value_name = "N|LENGTH", conflicts_with_all = ["observed", "context"])]
+    horizon: Option<Length>,
     /// The least and greatest number of context points to draw [default: as in training]
     #[arg(long, value_name = "LO:HI", value_parser = context_sizes)]
     context: Option<[usize; 2]>,
-    /// Splits of each series [default: up to 64], or with --gp batches of 16 curves [default: 3000]
+    /// Splits of each series [default: up to 64], origins of forecasts [default: 40], or with --gp batches of 16 curves [default: 3000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     draws: Option<u16>,
     /// Fixes the draws
@@ -62,11 +67,15 @@ pub struct Args {
     #[command(flatten)]
     columns: ColumnArgs,
     #[command(flatten)]
+    hints: HintArgs,
+    #[command(flatten)]
     images: ImageArgs,
 }
 
-const TABLE_FLAGS: [&str; 9] =
-    ["observed", "sphere", "context", "series", "x", "y", "na", "decimal", "dates"];
+const TABLE_FLAGS: [&str; 15] = [
+    "horizon", "period", "helpers", "log", "bounds", "angle", "observed", "sphere", "context", "series", "x",
+    "y", "na", "decimal", "dates",
+];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Images")]
@@ -111,6 +120,7 @@ fn score(job: &mut Job, model: &Model, args: &Args) -> Result<Scores> {
         (args.columns.columns(), observed.as_ref().map(|csv| csv as &dyn Tabular));
     (options.context, options.draws) = (args.context, args.draws.map(usize::from));
     (options.seed, options.joint) = (args.seed, args.joint);
+    (options.hints, options.horizon) = (args.hints.hints(), args.horizon);
     Ok(match args.gp {
         Some(protocol) => job.eval_on_curves(model, protocol, &options)?,
         None => {

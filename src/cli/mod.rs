@@ -5,6 +5,8 @@ mod columns;
 mod complete;
 mod device;
 mod eval;
+mod fill;
+mod hints;
 mod messages;
 mod model;
 mod output;
@@ -27,8 +29,9 @@ use cnp_wgpu::Error;
 
 const EXAMPLES: &str = "\
 Examples:
-  Fill the gaps of one series, with nothing to train:
-    cnp predict curves readings.csv --x time --y level
+  Fill the gaps of a log, and forecast it, with nothing to train:
+    cnp fill log.csv -o filled.csv
+    cnp predict general log.csv --x time --y level --horizon 2d
   Learn from many series, then predict new ones from a few points each:
     cnp train days.csv --series date --x hour --y temp -o temp.safetensors
     cnp predict temp.safetensors today.csv --grid 0:23:24";
@@ -46,6 +49,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Fill the gaps of a log in place, with nothing to train
+    #[command(after_help = fill::EXAMPLES)]
+    Fill(Box<fill::Args>),
     /// Learn from a table of many series, from one long record, or from images
     #[command(after_help = train::EXAMPLES)]
     Train(Box<train::Args>),
@@ -88,6 +94,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::Fill(args) => fill::run(&args),
             Self::Train(args) => train::run(&args),
             Self::Predict(args) => predict::run(&args),
             Self::Eval(args) => eval::run(&args),

@@ -10,7 +10,8 @@ use super::values::probability;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  cnp predict general readings.csv --x time --y level --fill --plot level.png
+  cnp predict general log.csv --x time --y level --horizon 2d --plot forecast.png
+  cnp predict general log.csv --x time --y level --leave-out
   cnp predict general survey.csv --sphere lon,lat --y depth --grid 100 --plot map.png
   cnp predict temp.safetensors today.csv --grid 0:23:24 --quantiles 0.05,0.95
   cnp predict temp.safetensors today.csv --at wanted.csv -o predicted.csv
@@ -19,11 +20,14 @@ Examples:
 #[derive(clap::Args)]
 pub struct Args {
     /// Add a row wherever one is absent at this spacing, such as 10min or 0.5; implies --fill
-    #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid"])]
+    #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid", "horizon"])]
     every: Option<Length>,
     /// Also write <y>_filled: the reading where there is one, else the prediction. Implied for a model with a window
-    #[arg(long, conflicts_with_all = ["at", "grid"])]
+    #[arg(long, conflicts_with_all = ["at", "grid", "horizon"])]
     fill: bool,
+    /// Predict each reading without itself, and also write <y>_z: its distance from that, in standard deviations
+    #[arg(long, conflicts_with_all = ["at", "grid", "horizon"])]
+    leave_out: bool,
     /// Also write these quantiles as <y>_q<P>; 0.05,0.95 gives the 90% band
     #[arg(long, value_name = "P,..", value_delimiter = ',', value_parser = probability)]
     quantiles: Vec<f64>,
@@ -35,11 +39,15 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(args.plot.as_deref(), |Setup { mut job, model, observed, columns, targets, out }| {
-        let mut options = PredictOptions::default();
-        (options.columns, options.targets) = (columns, args.every.map_or(targets, Targets::Every));
-        (options.fill, options.quantiles, options.overview) =
-            (args.fill, args.quantiles.clone(), args.plot.is_some());
-        job.predict_csv(model, observed, &options, out)
-    })
+    args.inputs.run(
+        args.plot.as_deref(),
+        |Setup { mut job, model, observed, columns, hints, targets, out }| {
+            let mut options = PredictOptions::default();
+            (options.hints, options.leave_out) = (hints, args.leave_out);
+            (options.columns, options.targets) = (columns, args.every.map_or(targets, Targets::Every));
+            (options.fill, options.quantiles, options.overview) =
+                (args.fill, args.quantiles.clone(), args.plot.is_some());
+            job.predict_csv(model, observed, &options, out)
+        },
+    )
 }

@@ -29,11 +29,15 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(args.plot.as_deref(), |Setup { mut job, model, observed, columns, targets, out }| {
-        let mut options = SampleOptions::default();
-        (options.columns, options.targets) = (columns, targets);
-        (options.samples, options.seed, options.overview) =
-            (args.samples.into(), args.seed, args.plot.is_some());
-        job.sample_csv(model, observed, &options, out)
-    })
+    args.inputs.run(
+        args.plot.as_deref(),
+        |Setup { mut job, model, observed, columns, hints, targets, out }| {
+            let mut options = SampleOptions::default();
+            options.hints = hints;
+            (options.columns, options.targets) = (columns, targets);
+            (options.samples, options.seed, options.overview) =
+                (args.samples.into(), args.seed, args.plot.is_some());
+            job.sample_csv(model, observed, &options, out)
+        },
+    )
 }

@@ -1,16 +1,18 @@
 //! `cnp suggest`.
 
 use anyhow::Result;
-use cnp_wgpu::SuggestOptions;
+use cnp_wgpu::{Goal, SuggestOptions};
 
 use super::setup::{Inputs, Setup};
 
 pub const EXAMPLES: &str = "\
 Examples:
   cnp suggest temp.safetensors today.csv --grid 0:23:24 -k 3
-  cnp suggest soil.safetensors measured.csv --at sites.csv";
+  cnp suggest soil.safetensors measured.csv --at sites.csv
+  cnp suggest general trials.csv --x dose --y yield --grid 0:10:101 --maximise";
 
 #[derive(clap::Args)]
+#[command(mut_arg("horizon", |arg| arg.help("Choose among the steps this far beyond each series' last reading")))]
 #[command(mut_arg("at", |arg| arg.help("Choose among the rows of this file")))]
 #[command(mut_arg("grid", |arg| arg.help("Choose among N even places from LO to HI; one for each x column")))]
 #[command(mut_arg("observed", |arg| arg.help("The points observed so far; - is standard input. Without --at or --grid, the candidates are its rows with empty cells, or else even places over the model's range")))]
@@ -18,13 +20,21 @@ pub struct Args {
     /// Places to suggest for each series
     #[arg(short = 'k', long, value_name = "K", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=1000))]
     count: u16,
+    /// Seek the greatest value of the output, or of the one named
+    #[arg(long, alias = "maximize", value_name = "COL", require_equals = true, conflicts_with = "minimise")]
+    maximise: Option<Option<String>>,
+    /// Seek the least value
+    #[arg(long, alias = "minimize", value_name = "COL", require_equals = true)]
+    minimise: Option<Option<String>>,
     #[command(flatten)]
     inputs: Inputs,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(None, |Setup { mut job, model, observed, columns, targets, out }| {
+    args.inputs.run(None, |Setup { mut job, model, observed, columns, hints, targets, out }| {
         let mut options = SuggestOptions::default();
+        let goal = args.maximise.clone().map(Goal::Maximise).or(args.minimise.clone().map(Goal::Minimise));
+        (options.hints, options.goal) = (hints, goal.unwrap_or_default());
         (options.columns, options.targets, options.count) = (columns, targets, args.count.into());
         job.suggest(model, observed, &options)?.write_csv(out)
     })

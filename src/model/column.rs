@@ -26,6 +26,10 @@ pub struct Column {
     /// Inputs only: whether the table had numbers or times here.
     #[serde(default, skip_serializing_if = "Axis::is_number")]
     pub axis: Axis,
+    /// Inputs only: the table has text here, and this input is 1 where that is this label, else 0. The inputs of one
+    /// such category follow each other, under one name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub level: Option<String>,
 }
 
 /// What an x column holds. Times reach the model as seconds.
@@ -66,6 +70,7 @@ impl Column {
             log: false,
             labels: Vec::new(),
             axis: Axis::Number,
+            level: None,
         }
     }
 
@@ -90,6 +95,11 @@ impl Column {
     /// Whether the column holds classes rather than numbers.
     pub fn is_class(&self) -> bool {
         !self.labels.is_empty()
+    }
+
+    /// Whether both are inputs of one category.
+    pub(crate) fn same_category(&self, other: &Self) -> bool {
+        self.level.is_some() && other.level.is_some() && self.name == other.name
     }
 
     /// The value on the scale that `centre` and `spread` refer to.

@@ -10,12 +10,16 @@ impl fmt::Display for Model {
         let config = self.config();
         let mut facts =
             vec![("series", if config.series.is_empty() { "none".into() } else { listed(&config.series) })];
-        for (index, column) in config.x.iter().enumerate() {
-            let axis = column.axis;
+        for (index, inputs) in config.x.chunk_by(Column::same_category).enumerate() {
+            let (column, axis) = (&inputs[0], inputs[0].axis);
             facts.push(match config.window {
                 Some(window) if index == 0 => {
                     let length = axis.format_length(window);
                     ("x", format!("{}: {}, in windows of {length}", quoted(&column.name), axis.plural()))
+                }
+                _ if column.level.is_some() => {
+                    let labels = listed(inputs.iter().flat_map(|input| &input.level));
+                    ("x", format!("{}: categories {labels}", quoted(&column.name)))
                 }
                 _ => ("x", describe(column, axis)),
             });

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use self::row::Usual;
 use self::tree::{Found, Pair, Rings, Tree, pair};
+pub use self::trend::solve;
 use crate::batch::Batch;
 use crate::model::neighbours::{MOST_X_COLUMNS, NeighbourShape, header};
 use crate::model::{Moments, Unit};

@@ -47,8 +47,8 @@ pub fn mapped(slopes: &[f64], map: &[f64]) -> Vec<f64> {
     )
 }
 
-/// Gauss-Jordan, on equations whose last cell is the right-hand side. Both kinds here have safe diagonals.
-fn solve(mut system: Vec<Vec<f64>>) -> Vec<f64> {
+/// Gauss-Jordan, on equations whose last cell is the right-hand side. Their diagonal must be safe to pivot on.
+pub fn solve(mut system: Vec<Vec<f64>>) -> Vec<f64> {
     let size = system.len();
     for pivot in 0..size {
         let unit: Vec<f64> = system[pivot].iter().map(|cell| cell / system[pivot][pivot]).collect();

@@ -1,12 +1,15 @@
 //! Settles targets one after another, each given those before: p(y₁) p(y₂ | y₁) ... in place of p(y₁) p(y₂) ...
 //!
-//! The context is encoded afresh at each step, so this serves models whose contexts cannot grow.
+//! The context is encoded afresh at each step, so this serves models whose contexts cannot grow. A guided output is
+//! settled in what its guides leave, and each value is then shifted and scaled to that target's whole prediction.
 
 use std::sync::Arc;
 
+use super::ceiling::Ceiling;
 use crate::baselines::Tree;
+use crate::guide::{Estimator, Unguided};
 use crate::neighbours::Survey;
-use crate::{Aggregate, Config, Job, Points, Predictions, Predictor, Query, Random, Result};
+use crate::{Aggregate, Job, Points, Predictions, Predictor, Query, Random, Result};
 
 /// The least and most points that join a context. Any further targets are settled together, given those.
 const FED_POINTS: [usize; 2] = [32, 512];
@@ -25,18 +28,44 @@ pub struct Chain {
     settled: usize,
     /// How many of them join the context, if not all.
     fed: Option<usize>,
+    /// `[targets, outputs]`: the shift and scale of each value, if any output is guided.
+    maps: Vec<[f64; 2]>,
+    /// For a model that takes its scale from the neighbours.
+    ceiling: Option<Ceiling>,
 }
 
 impl Chain {
-    pub fn new(config: &Config, Query { context, at }: Query, random: &mut Random) -> Self {
-        let columns = config.x.len();
-        let order = coarse_to_fine(at, columns, random);
+    pub fn new(
+        estimator: &mut Estimator,
+        query: Query,
+        series: Option<usize>,
+        random: &mut Random,
+    ) -> Result<Self> {
+        let (Unguided { x, y, at, guided }, mut maps) = (estimator.unguided(query, series)?, Vec::new());
+        let (columns, adapts) = (estimator.config().x.len(), estimator.config().takes_any_columns());
+        let rest = adapts.then(|| estimator.predictor.predict(Points { x: &x, y: &y }, &at)).transpose()?;
+        let ceiling = rest.as_ref().map(|rest| Ceiling::new(&x, &at, columns, rest, guided.len()));
+        if let Some(rest) = rest.filter(|_| guided.contains(&true)) {
+            let whole = estimator.predict(&[(query, series)], &mut |_| Ok(()))?;
+            maps.extend((0..whole.len() * guided.len()).map(|index| {
+                let (target, output) = (index / guided.len(), index % guided.len());
+                let [Some(whole), Some(rest)] =
+                    [&whole, &rest].map(|all| Some(all.distribution(target, output)?.warped()))
+                else {
+                    return [0.0, 1.0];
+                };
+                let scale = whole.sd() / rest.sd();
+                if guided[output] { [whole.mean() - scale * rest.mean(), scale] } else { [0.0, 1.0] }
+            }));
+        }
+        let config = estimator.config();
+        let order = coarse_to_fine(&at, columns, random);
         let at = order.iter().flat_map(|target| &at[target * columns..][..columns]).copied().collect();
         // A model knows nothing of contexts far larger than those of training.
         let fed = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1].saturating_mul(2));
         let fed =
             (config.aggregate != Aggregate::Neighbours).then(|| fed.clamp(FED_POINTS[0], FED_POINTS[1]));
-        Self { x: context.x.to_vec(), y: context.y.to_vec(), order, at, settled: 0, fed }
+        Ok(Self { x, y, order, at, settled: 0, fed, maps, ceiling })
     }
 
     fn context(&self) -> Points<'_> {
@@ -79,7 +108,8 @@ pub fn run(
     chains: &mut [Chain],
     mut settle: impl FnMut(Step) -> f64,
 ) -> Result<()> {
-    let (columns, outputs) = (predictor.model().config().x.len(), predictor.model().config().y.len());
+    let config = predictor.model().config().clone();
+    let (columns, outputs) = (config.x.len(), config.y.len());
     let surveys = chains
         .iter()
         .map(|chain| predictor.surveys(chain.context()))
@@ -94,16 +124,33 @@ pub fn run(
                 &surveys[..],
             )
         });
-        let predictions = &predictor.predict_watched(queries, &mut |_| job.go_on())?;
+        let predictions = &mut predictor.predict_watched(queries, &mut |_| job.go_on())?;
         let mut row = 0;
         for (number, chain) in chains.iter_mut().enumerate() {
-            for place in chain.next(columns) {
+            let next = chain.next(columns);
+            let (drawn, at) = chain.at[..next.end * columns].split_at(next.start * columns);
+            let distances =
+                chain.ceiling.as_ref().filter(|_| !at.is_empty()).map(|ceiling| ceiling.distances(drawn, at));
+            for place in next.clone() {
                 let target = chain.order[place];
                 chain.x.extend(&chain.at[place * columns..][..columns]);
-                chain.y.extend(
-                    (0..outputs)
-                        .map(|output| settle(Step { chain: number, target, output, predictions, row })),
-                );
+                for (output, column) in config.y.iter().enumerate() {
+                    if let (Some(ceiling), Some(distances), Some(found)) =
+                        (&chain.ceiling, &distances, predictions.distribution(row, output))
+                    {
+                        let found = found.warped();
+                        let share =
+                            (ceiling.at(target, output, distances[place - next.start]) / found.sd()).min(1.0);
+                        predictions.put(row, output, &found.mapped((1.0 - share) * found.mean(), share));
+                    }
+                    let map = chain.maps.get(target * outputs + output);
+                    if let Some([shift, scale]) = map {
+                        predictions.adjust(row, output, |[mean, sd]| [shift + scale * mean, scale * sd]);
+                    }
+                    let value = settle(Step { chain: number, target, output, predictions, row });
+                    let rest = map.map(|[shift, scale]| (column.warp(value) - shift) / scale);
+                    chain.y.push(rest.map_or(value, |rest| if column.log { rest.exp() } else { rest }));
+                }
                 (chain.settled, row) = (place + 1, row + 1);
             }
         }

@@ -4,18 +4,21 @@ use std::f64::consts::{LN_2, PI, SQRT_2};
 
 use libm::{erf, erfc};
 
-use super::Normal;
+use super::{Limits, Normal};
 use crate::Random;
 use crate::model::config::MAX_COMPONENTS;
 use crate::model::extent;
 
 /// The predicted distribution of one number, in the data's units: a [`Normal`], or a mixture of several.
+///
+/// In an [`Overview`](crate::Overview) it may have bounds, and then what its Gaussians have beyond one lies on it.
 #[derive(Clone, PartialEq)]
 pub struct Distribution {
     /// Each Gaussian's mean, standard deviation and weight.
     components: [[f64; 3]; MAX_COMPONENTS],
     count: usize,
     log: bool,
+    limits: Limits,
 }
 
 impl From<Normal> for Distribution {
@@ -27,12 +30,47 @@ impl From<Normal> for Distribution {
 impl Distribution {
     /// From each Gaussian's mean, standard deviation and weight. The weights sum to 1.
     pub(crate) fn mixture(components: impl IntoIterator<Item = [f64; 3]>, log: bool) -> Self {
-        let mut all = Self { components: Default::default(), count: 0, log };
+        let mut all = Self { components: Default::default(), count: 0, log, limits: Limits::None };
         for component in components {
             all.components[all.count] = component;
             all.count += 1;
         }
         all
+    }
+
+    /// An angle is turned so that its mean is written as its limits say.
+    pub(crate) fn within(&self, limits: Limits) -> Self {
+        let turns =
+            if let Limits::Around { .. } = limits { limits.hold(self.mean()) - self.mean() } else { 0.0 };
+        Self { limits, ..self.mapped(turns, 1.0) }
+    }
+
+    /// For drawing: an angle's band may then leave its turn, and stays in one piece.
+    pub(crate) fn unwrapped(self) -> Self {
+        if let Limits::Around { .. } = self.limits { Self { limits: Limits::None, ..self } } else { self }
+    }
+
+    /// The distribution of `shift + scale * value`, on the model's own scale.
+    pub(crate) fn mapped(&self, shift: f64, scale: f64) -> Self {
+        let components = self.components.map(|[mean, sd, weight]| [shift + scale * mean, scale * sd, weight]);
+        Self { components, ..*self }
+    }
+
+    /// With each Gaussian moved `share` of the way to its like in `other`. So is the mean, exactly.
+    pub(crate) fn towards(&self, other: &Self, share: f64) -> Self {
+        let between = |a: f64, b: f64| (1.0 - share) * a + share * b;
+        let mut blend = self.clone();
+        for (own, other) in
+            blend.components.as_flattened_mut().iter_mut().zip(other.components.as_flattened())
+        {
+            *own = between(*own, *other);
+        }
+        blend.mapped(between(self.mean(), other.mean()) - blend.mean(), 1.0)
+    }
+
+    /// `value`, or of the ways to write an angle the one nearest to the mean.
+    pub(crate) fn near(&self, value: f64) -> f64 {
+        self.limits.near(value, self.components[0][0])
     }
 
     /// Each Gaussian, with its weight.
@@ -42,7 +80,8 @@ impl Distribution {
     }
 
     fn only(&self) -> Option<Normal> {
-        self.components().next().filter(|_| self.count == 1).map(|(normal, _)| normal)
+        let is_one = self.count == 1 && !matches!(self.limits, Limits::Between(_));
+        self.components().next().filter(|_| is_one).map(|(normal, _)| normal)
     }
 
     fn expect(&self, of: impl Fn(Normal) -> f64) -> f64 {
@@ -55,11 +94,9 @@ impl Distribution {
     /// The expected value.
     pub fn mean(&self) -> f64 {
         // Measured from one of them, so that equal means give exactly theirs.
-        let first = Normal::new(self.components[0][0], 0.0, self.log).mean();
-        self.only().map_or_else(
-            || (first + self.expect(|normal| normal.mean() - first)).clamp(f64::MIN, f64::MAX),
-            Normal::mean,
-        )
+        let first = self.limits.hold(Normal::new(self.components[0][0], 0.0, self.log).mean());
+        let mixed = || first + self.expect(|normal| self.limits.moments(normal)[0] - first);
+        self.limits.hold(self.only().map_or_else(|| mixed().clamp(f64::MIN, f64::MAX), Normal::mean))
     }
 
     /// The standard deviation.
@@ -69,14 +106,20 @@ impl Distribution {
         }
         let mean = self.mean();
         let parts = self.components().map(|(normal, weight)| {
-            weight.sqrt() * normal.sd().hypot(normal.mean() - mean).clamp(0.0, f64::MAX)
+            let [own, sd] = self.limits.moments(normal);
+            weight.sqrt() * sd.hypot(self.limits.near(own, mean) - mean).clamp(0.0, f64::MAX)
         });
         parts.fold(0.0, f64::hypot).clamp(0.0, f64::MAX)
     }
 
     /// The probability of a value up to `value`.
     pub fn cdf(&self, value: f64) -> f64 {
-        if self.log && value <= 0.0 { 0.0 } else { self.expect(|normal| standard_cdf(normal.z(value))) }
+        match self.limits {
+            _ if self.log && value <= 0.0 => 0.0,
+            Limits::Between([low, _]) if value < low => 0.0,
+            Limits::Between([_, high]) if value >= high => 1.0,
+            _ => self.expect(|normal| standard_cdf(normal.z(value))),
+        }
     }
 
     /// The value below which `probability` lies. NaN unless that is between 0 and 1.
@@ -84,7 +127,7 @@ impl Distribution {
         self.at(standard_quantile(probability))
     }
 
-    /// The natural logarithm of the density at `value`.
+    /// The natural logarithm of the density at `value`, as it is without bounds.
     pub fn log_density(&self, value: f64) -> f64 {
         if self.log && value <= 0.0 {
             f64::NEG_INFINITY
@@ -121,7 +164,7 @@ impl Distribution {
             }
         }
         let value = Normal::new(value, 0.0, self.log).at(0.0);
-        if self.log && value == 0.0 { f64::MIN_POSITIVE } else { value }
+        self.limits.hold(if self.log && value == 0.0 { f64::MIN_POSITIVE } else { value })
     }
 
     /// The Gaussian with this mean and standard deviation.
@@ -137,9 +180,9 @@ impl Distribution {
         })
     }
 
-    /// The standard deviation on the model's own scale: of the logarithm, where that is modelled.
-    pub(crate) fn scale(&self) -> f64 {
-        Self { log: false, ..*self }.sd()
+    /// On the model's own scale: of the logarithm, where that is modelled, and with no limits.
+    pub(crate) fn warped(&self) -> Self {
+        Self { log: false, limits: Limits::None, ..*self }
     }
 
     /// The log density of `value` or, if that lies further out, of the quantile `most` standard deviations along.
@@ -154,11 +197,21 @@ impl Distribution {
 
     /// The probability of the narrowest central band that holds `value`.
     pub(crate) fn level(&self, value: f64) -> f64 {
-        self.expect(|normal| erf(normal.z(value) / SQRT_2)).abs()
+        let side = self.expect(|normal| erf(normal.z(value) / SQRT_2));
+        match self.limits {
+            Limits::Between([low, high]) if (value <= low && side > 0.0) || (value >= high && side < 0.0) => {
+                0.0
+            }
+            _ => side.abs(),
+        }
     }
 
     /// ∫ (F(t) - [t ≥ truth])² dt = E|X - truth| - E|X - X'| / 2, in closed form, with 2 Φ(t) - 1 = erf(t / √2).
     pub(crate) fn crps(&self, truth: f64) -> f64 {
+        if let Limits::Between(bounds) = self.limits {
+            let free = Self { limits: Limits::None, ..*self };
+            return free.crps(truth) - free.squares_beyond(bounds);
+        }
         if let Some(normal) = self.only() {
             let (z, sigma) = (normal.z(truth), normal.scale);
             return if self.log {
@@ -179,6 +232,17 @@ impl Distribution {
         let truth = Normal::new(if self.log { truth.ln() } else { truth }, 0.0, self.log);
         self.expect(|a| apart(a, truth) - self.expect(|b| apart(a, b)) / 2.0)
     }
+
+    /// The part of that integral which lies beyond the bounds, by the midpoint rule.
+    fn squares_beyond(&self, [low, high]: [f64; 2]) -> f64 {
+        const STEPS: usize = 64;
+        let integral = |from: f64, to: f64, level: f64| {
+            let step = (to - from) / STEPS as f64;
+            let square = |index: usize| (self.cdf(from + (index as f64 + 0.5) * step) - level).powi(2) * step;
+            (0..STEPS).filter(|_| from < to).map(square).sum::<f64>()
+        };
+        integral(self.at(-3.5), low, 0.0) + integral(high, self.at(3.5), 1.0)
+    }
 }
 
 impl std::fmt::Debug for Distribution {
@@ -187,7 +251,7 @@ impl std::fmt::Debug for Distribution {
     }
 }
 
-fn standard_cdf(z: f64) -> f64 {
+pub(super) fn standard_cdf(z: f64) -> f64 {
     erfc(-z / SQRT_2) / 2.0
 }
 
@@ -234,6 +298,27 @@ mod tests {
             assert_abs_diff_eq!(distribution.normal().mean(), distribution.mean(), epsilon = 1e-9);
             assert_abs_diff_eq!(distribution.crps(truth), crps, epsilon = 1e-4);
         }
+    }
+
+    #[test]
+    fn bounds_hold_what_lies_beyond_them() {
+        for (free, bounds) in
+            examples().iter().zip([[0.0, f64::INFINITY], [1.0, 2.5], [-1.0, 0.9], [-1.0, 3.0]])
+        {
+            let held = free.within(Limits::Between(bounds));
+            let quantile =
+                |index: i32| free.quantile((f64::from(index) + 0.5) / 4000.0).clamp(bounds[0], bounds[1]);
+            let values: Vec<f64> = (0..4000).map(quantile).collect();
+            let expect = |f: &dyn Fn(f64) -> f64| values.iter().map(|&value| f(value)).sum::<f64>() / 4000.0;
+            let (mean, truth) = (expect(&|value| value), values[2500]);
+            let crps = expect(&|a| (a - truth).abs() - expect(&|b| (a - b).abs()) / 2.0);
+            assert_abs_diff_eq!(held.mean(), mean, epsilon = 2e-3);
+            assert_abs_diff_eq!(held.sd(), expect(&|value| (value - mean).powi(2)).sqrt(), epsilon = 2e-3);
+            assert_abs_diff_eq!(held.crps(truth), crps, epsilon = 2e-3);
+            assert_eq!(held.quantile(0.5 / 4000.0), values[0]);
+        }
+        let far = Distribution::from(Normal::new(-50.0, 1.0, false)).within(Limits::Between([0.0, 1.0]));
+        assert_eq!((far.mean(), far.sd() < 1e-6, far.level(0.0)), (0.0, true, 0.0));
     }
 
     #[test]

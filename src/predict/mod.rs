@@ -1,16 +1,19 @@
 //! Prediction from slices, on either back end, in bounded memory.
 
+mod ceiling;
 pub mod chain;
 mod distribution;
 mod guard;
+mod limits;
 mod near;
 mod predictions;
 
 pub use distribution::{Distribution, standard_quantile};
+pub use guard::Guard;
+pub use limits::Limits;
 pub use near::{Indexed, Surveys};
 pub use predictions::{Normal, Predictions};
 
-use self::guard::Guard;
 use crate::backend::Backend;
 use crate::batch::{Batch, Packer};
 use crate::error::require;
@@ -23,7 +26,7 @@ const BATCH_FLOATS: usize = 1 << 21;
 /// Series in one such call.
 const BATCH_SERIES: usize = 1 << 14;
 
-type Watch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
+pub type Watch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
 
 /// A model on a device. Its calls block until their results are there.
 ///

@@ -171,6 +171,17 @@ impl Predictions {
         self.len() - targets
     }
 
+    /// Appends some rows of predictions by the same model.
+    pub(crate) fn extend_from(&mut self, other: &Self, targets: std::ops::Range<usize>) {
+        self.values.extend(&other.values[targets.start * self.width..targets.end * self.width]);
+    }
+
+    /// Sets a number from a distribution on the model's own scale, of as many Gaussians as the head has or of one.
+    pub(crate) fn put(&mut self, target: usize, output: usize, distribution: &Distribution) {
+        let Output { head, first, number, .. } = self.outputs[output];
+        head.put(&mut self.values[target * self.width + first..], number, distribution);
+    }
+
     /// Sets one output from target `first` on, from rows of the head's columns and a neighbourhood's frame.
     pub(crate) fn set(&mut self, first: usize, index: &Index, floor: f64, outputs: &[f32]) {
         let Output { head, first: column, .. } = self.outputs[index.output];

@@ -10,6 +10,7 @@ use std::fmt;
 
 use self::rivals::Fitted;
 use self::scorecard::{Case, Scorecard};
+use crate::guide::{Estimator, Guides};
 use crate::{Config, Episode, Job, Model, Predictor, Random, Result, Source, Table};
 
 /// Draws from the training series that the baselines learn from.
@@ -80,13 +81,12 @@ pub fn summarise(
     held_out: usize,
 ) -> Result<Option<Scores>> {
     let config = model.config();
-    let case =
-        |(index, episode)| Case { group: index % held_out, weight: 1.0, episode: informed(episode, config) };
+    let case = |(index, episode)| Case::new(index % held_out, informed(episode, config));
     let mut cases: Vec<Case> = validation.iter().enumerate().map(case).collect();
     cases.sort_by_key(|case| case.group);
     let rivals = Fitted::on(config, &training.draw_batch(&mut Random::new(0, 0), LESSONS));
-    let mut predictor = Predictor::new(job.device(), model)?;
-    let (card, names) = (Scorecard::of(job, &mut predictor, &cases, &rivals)?, names(config));
+    let mut estimator = Estimator::new(job.device(), Predictor::new(job.device(), model)?, Guides::default());
+    let (card, names) = (Scorecard::of(job, &mut estimator, &cases, &rivals)?, names(config));
     let (series, report) = (held_out.min(validation.len()), report::short(&card, &names));
     let text = format!("on the {series} held-out series, which also chose the weights:\n{report}");
     (card.values() > 0).then(|| report::scores(&card, &names, text)).transpose()

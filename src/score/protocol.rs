@@ -21,7 +21,9 @@ pub fn draw(protocol: Protocol, batches: usize, seed: u64) -> (Vec<Case>, Proces
     let batch = |group: usize| {
         let curves = protocol.curves(&mut Random::new(seed, FIRST_STREAM + group as u64), BATCH_CURVES);
         let weight = 1.0 / curves.iter().map(|curve| curve.episode.targets().x.len()).sum::<usize>() as f64;
-        curves.into_iter().map(move |Curve { episode, process }| (Case { group, weight, episode }, process))
+        curves
+            .into_iter()
+            .map(move |Curve { episode, process }| (Case { weight, ..Case::new(group, episode) }, process))
     };
     let (cases, processes) = (0..batches).into_par_iter().flat_map_iter(batch).unzip();
     (cases, Processes(processes))

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::Result;
-use crate::{Config, Episode, Job, Normal, Points, Predictions, Predictor, Query, Random, Scaling};
+use crate::{Config, Episode, Job, Normal, Points, Predictions, Query, Random, Scaling};
 use rayon::prelude::*;
 
 use super::tally::{Mean, Score, Tally};
 use crate::baselines::Known;
+use crate::guide::Estimator;
+use crate::predict::Limits;
 use crate::predict::chain::{self, Chain};
 
 /// Predicted values held at once, unless one case has more.
@@ -22,6 +24,28 @@ pub struct Case {
     /// Of each value.
     pub weight: f64,
     pub episode: Episode,
+    /// The same with the helpers after each x, which only the model is given.
+    pub helped: Option<Episode>,
+}
+
+impl Case {
+    pub fn new(group: usize, episode: Episode) -> Self {
+        Self { group, weight: 1.0, episode, helped: None }
+    }
+
+    /// Sets apart the helpers of an episode whose rows of x have `width` values.
+    pub fn set_helpers_apart(&mut self, columns: usize, width: usize) {
+        let (helped, own) = (std::mem::take(&mut self.episode), |x: &[f64]| {
+            x.chunks(width).flat_map(|x| &x[..columns]).copied().collect::<Vec<_>>()
+        });
+        self.episode.push_context(&own(helped.context().x), helped.context().y);
+        self.episode.push_target(&own(helped.targets().x), helped.targets().y);
+        self.helped = Some(helped);
+    }
+
+    fn query(&self) -> Query<'_> {
+        self.helped.as_ref().unwrap_or(&self.episode).query()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -34,6 +58,8 @@ pub enum Method {
     FittedGp,
     ExactGp,
     LabelCounts,
+    LastValue,
+    LastCycle,
 }
 
 impl Method {
@@ -46,6 +72,8 @@ impl Method {
             Self::FittedGp => "fitted GP",
             Self::ExactGp => "exact GP",
             Self::LabelCounts => "label counts",
+            Self::LastValue => "last value",
+            Self::LastCycle => "last cycle",
         }
     }
 }
@@ -59,10 +87,12 @@ pub enum Guesses {
 }
 
 impl Guesses {
-    fn score(&self, target: usize, truth: f64) -> Score {
+    fn score(&self, target: usize, truth: f64, limits: Limits) -> Score {
         match self {
-            Self::Values(values) => Score::of_value(values[target], truth),
-            Self::Normals(normals) => Score::of_number(&normals[target].into(), truth),
+            Self::Values(values) => Score::of_value(values[target], limits.near(truth, values[target])),
+            Self::Normals(normals) => {
+                Score::of_number(&normals[target].into(), limits.near(truth, normals[target].mean()))
+            }
             Self::Shares(shares) => Score::of_class(shares, truth as usize),
         }
     }
@@ -110,8 +140,8 @@ pub struct Scorecard {
 }
 
 impl Scorecard {
-    pub fn of(job: &mut Job, predictor: &mut Predictor, cases: &[Case], rivals: &dyn Rivals) -> Result<Self> {
-        let config = predictor.model().config().clone();
+    pub fn of(job: &mut Job, estimator: &mut Estimator, cases: &[Case], rivals: &dyn Rivals) -> Result<Self> {
+        let config = estimator.config().clone();
         let outputs = config.y.iter().map(|_| OutputScores::default()).collect();
         let mut card =
             Self { log_likelihood: Mean::default(), joint_log_likelihood: Mean::default(), outputs };
@@ -121,9 +151,16 @@ impl Scorecard {
             values += width * case.episode.targets().x.len() / config.x.len();
             if values >= BLOCK_VALUES || index + 1 == cases.len() {
                 let block = &cases[start..=index];
-                let runs = run_model(predictor, block)?;
-                (0..config.y.len())
-                    .for_each(|output| card.add(&config, (start, block), output, &runs, rivals));
+                let runs = run_model(job, estimator, block)?;
+                (0..config.y.len()).for_each(|output| {
+                    card.add(
+                        &config,
+                        (start, block),
+                        (output, estimator.guides.limits(output)),
+                        &runs,
+                        rivals,
+                    )
+                });
                 (start, values) = (index + 1, 0);
                 job.progress("scoring", start, cases.len())?;
             }
@@ -135,7 +172,7 @@ impl Scorecard {
         &mut self,
         config: &Config,
         (start, block): (usize, &[Case]),
-        output: usize,
+        (output, limits): (usize, Limits),
         runs: &[(Method, Predictions)],
         rivals: &dyn Rivals,
     ) {
@@ -151,11 +188,15 @@ impl Scorecard {
             for (target, truth) in truths.clone().enumerate().filter(|(_, truth)| predicts && !truth.is_nan())
             {
                 scores.clear();
+                scores.extend(runs.iter().map(
+                    |(method, run)| match run.distribution(first + target, output) {
+                        Some(found) => (*method, Score::of_number(&found.within(limits), truth)),
+                        None => (*method, Score::of(run, first + target, output, truth)),
+                    },
+                ));
                 scores.extend(
-                    runs.iter().map(|(method, run)| (*method, Score::of(run, first + target, output, truth))),
+                    guesses.iter().map(|(method, guesses)| (*method, guesses.score(target, truth, limits))),
                 );
-                scores
-                    .extend(guesses.iter().map(|(method, guesses)| (*method, guesses.score(target, truth))));
                 let (_, model) = scores[0];
                 self.log_likelihood.add(case.group, case.weight, model.log_likelihood);
                 self.outputs[output].add(case, context, &scores);
@@ -168,17 +209,20 @@ impl Scorecard {
     pub fn score_jointly(
         &mut self,
         job: &mut Job,
-        predictor: &mut Predictor,
+        estimator: &mut Estimator,
         cases: &[Case],
         seed: u64,
     ) -> Result<()> {
-        let (config, mut random) = (predictor.model().config().clone(), Random::new(seed, 1));
+        let (config, mut random) = (estimator.config().clone(), Random::new(seed, 1));
         for block in cases.chunks(CHAINS) {
-            let mut chains: Vec<Chain> =
-                block.iter().map(|case| Chain::new(&config, case.episode.query(), &mut random)).collect();
+            let chains = block.iter().map(|case| Chain::new(estimator, case.query(), None, &mut random));
+            let mut chains = chains.collect::<Result<Vec<_>>>()?;
             let mut densities = vec![Vec::new(); block.len()];
-            chain::run(job, predictor, &mut chains, |step| {
+            chain::run(job, &mut estimator.predictor, &mut chains, |step| {
                 let truth = block[step.chain].episode.targets().y[step.target * config.y.len() + step.output];
+                let centre =
+                    step.predictions.number(step.row, step.output).map_or(truth, |found| found.location);
+                let truth = estimator.guides.limits(step.output).near(truth, centre);
                 let density = step.predictions.log_density(step.row, step.output, truth);
                 densities[step.chain].extend(density.filter(|density| !density.is_nan()));
                 truth
@@ -202,12 +246,13 @@ impl Scorecard {
 }
 
 /// With the context, and without it where that means anything.
-fn run_model(predictor: &mut Predictor, cases: &[Case]) -> Result<Vec<(Method, Predictions)>> {
-    let queries = cases.iter().map(|case| case.episode.query());
-    let mut runs = vec![(Method::Model, predictor.predict_many(queries.clone())?)];
-    if predictor.model().config().scaling != Scaling::Context {
+fn run_model(job: &mut Job, estimator: &mut Estimator, cases: &[Case]) -> Result<Vec<(Method, Predictions)>> {
+    let queries = cases.iter().map(Case::query);
+    let nameless: Vec<_> = queries.clone().map(|query| (query, None)).collect();
+    let mut runs = vec![(Method::Model, estimator.predict(&nameless, &mut |_| job.go_on())?)];
+    if estimator.config().scaling != Scaling::Context {
         let blind = queries.map(|query| Query { context: Points::default(), ..query });
-        runs.push((Method::NoContext, predictor.predict_many(blind)?));
+        runs.push((Method::NoContext, estimator.predictor.predict_many(blind)?));
     }
     Ok(runs)
 }

@@ -95,6 +95,7 @@ impl Score {
     }
 
     pub fn of_number(number: &Distribution, truth: f64) -> Self {
+        let truth = number.near(truth);
         let (log_likelihood, crps, level) =
             (number.log_density(truth), number.crps(truth), number.level(truth));
         Self { log_likelihood, crps, level, ..Self::of_value(number.mean(), truth) }

@@ -1,9 +1,9 @@
 //! Matching a table's columns to a model's.
 
-use super::{DateOrder, Decimal, Names, Schema, XColumn, YColumn, YKind, same_name};
+use super::{DateOrder, Decimal, Names, Schema, Tabular, XColumn, YColumn, YKind, categories, same_name};
 use crate::error::{bail, require};
 use crate::text::{listed, quoted};
-use crate::{Column, Config, Model, Result, Scaling};
+use crate::{Column, Config, Job, Model, Result, Scaling};
 
 /// Which columns of a table to use, and what its text leaves open. A trained model has its own names for its columns,
 /// which hold where a list is empty. Names match whatever their letter case and spaces.
@@ -12,7 +12,7 @@ use crate::{Column, Config, Model, Result, Scaling};
 pub struct Columns {
     /// The columns that tell one series from another. A table that lacks the model's own is one series.
     pub series: Vec<String>,
-    /// The inputs: numbers, dates, times of day or timestamps.
+    /// The inputs: numbers, dates, times of day or timestamps; beside one of those, also text, as a category.
     pub x: Vec<String>,
     /// The outputs, whose values may be missing.
     pub y: Vec<String>,
@@ -39,36 +39,40 @@ impl Columns {
         Self { series: trimmed(series), ..self }
     }
 
-    /// The names of the inputs, and where those of the sphere stand among them.
-    pub(crate) fn inputs(&self) -> (Vec<String>, Option<[usize; 2]>) {
-        let mut x = trimmed(&self.x);
-        let Some(sphere) = &self.sphere else { return (x, None) };
-        let place = |x: &[String], name: &str| x.iter().position(|own| same_name(own, name));
-        let unnamed: Vec<String> =
-            trimmed(sphere).into_iter().filter(|name| place(&x, name).is_none()).collect();
-        x.splice(..0, unnamed);
-        let places = sphere.each_ref().map(|name| place(&x, name.trim()).unwrap_or_default());
-        (x, Some(places))
+    /// The names of the inputs, those of the sphere included.
+    pub(crate) fn input_names(&self) -> Vec<String> {
+        let x = trimmed(&self.x);
+        let sphere = self.sphere.iter().flat_map(|both| trimmed(both));
+        sphere.filter(|name| !x.iter().any(|own| same_name(own, name))).chain(x.clone()).collect()
     }
 
-    /// The model for these columns: one that takes any is set to as many as are named.
-    pub(crate) fn adapt(&self, model: &Model) -> Result<Model> {
-        let ((x, sphere), mut config) = (self.inputs(), model.config().clone());
+    /// Where the columns of the sphere stand among these inputs.
+    pub(crate) fn sphere_among(&self, x: &[Column]) -> Option<[usize; 2]> {
+        let place = |name: &String| x.iter().position(|own| same_name(&own.name, name)).unwrap_or_default();
+        self.sphere.as_ref().map(|both| both.each_ref().map(place))
+    }
+
+    /// The model for these columns of `table`: one that takes any is set to as many as are named.
+    pub(crate) fn adapt(&self, job: &Job, model: &Model, table: &dyn Tabular) -> Result<Model> {
+        let (names, mut config) = (self.input_names(), model.config().clone());
         if !config.takes_any_columns() {
             require!(
-                sphere.is_none() || sphere == config.sphere,
+                self.sphere.is_none()
+                    || self.sphere_among(&renamed("--x", &names, &config.x)?) == config.sphere,
                 Usage,
                 "--sphere needs `general`, or a model that was trained with it"
             );
             return Ok(model.clone());
         }
-        if let Some(twice) = (1..x.len()).find(|&last| x[..last].iter().any(|name| same_name(name, &x[last])))
+        if let Some(twice) =
+            (1..names.len()).find(|&last| names[..last].iter().any(|name| same_name(name, &names[last])))
         {
-            bail!(Usage, "--x names {} twice", quoted(&x[twice]));
+            bail!(Usage, "--x names {} twice", quoted(&names[twice]));
         }
-        if !x.is_empty() {
+        if !names.is_empty() {
+            let x = categories::inputs(job, table, self)?;
             let same = config.sphere.filter(|_| x.len() == config.x.len());
-            (config.x, config.sphere) = (x.into_iter().map(Column::new).collect(), sphere.or(same));
+            (config.sphere, config.x) = (self.sphere_among(&x).or(same), x);
         }
         if !self.y.is_empty() && self.y.len() != config.y.len() {
             config.y =
@@ -82,18 +86,19 @@ impl Columns {
         config.check_table_note()?;
         // A model that takes its scale from the context takes any kind of x.
         let bound = config.scaling != Scaling::Context || config.window.is_some();
-        let x = renamed("--x", &self.inputs().0, &config.x)?.zip(&config.x);
-        let y = renamed("--y", &self.y, &config.y)?.zip(&config.y).map(|(name, column)| {
+        let x = renamed("--x", &self.input_names(), &config.x)?;
+        let y = renamed("--y", &self.y, &config.y)?.into_iter().map(|column| {
             let kind = match column {
                 _ if column.is_class() => YKind::Class(column.labels.iter().collect()),
                 _ if column.log => YKind::Positive,
                 _ => YKind::Number,
             };
-            YColumn { name, kind }
+            YColumn { name: column.name, kind }
         });
         Ok(Schema {
             series: if self.series.is_empty() { config.series.clone() } else { trimmed(&self.series) },
-            x: x.map(|(name, column)| XColumn { name, axis: bound.then_some(column.axis) }).collect(),
+            x: x.iter().map(|column| XColumn::of(column, bound)).collect(),
+            helpers: Vec::new(),
             y: y.collect(),
             names: Names::default(),
             trained: true,
@@ -118,16 +123,17 @@ pub fn trimmed(names: &[impl AsRef<str>]) -> Vec<String> {
     names.iter().map(|name| name.as_ref().trim().to_owned()).collect()
 }
 
-fn renamed(flag: &str, names: &[String], columns: &[Column]) -> Result<impl Iterator<Item = String> + use<>> {
-    let own: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
-    if !names.is_empty() && names.len() != own.len() {
-        bail!(
-            Usage,
-            "{flag} names {} columns, but the model has {}: {}",
-            names.len(),
-            own.len(),
-            listed(own)
-        );
+/// The columns under these names, if there are any. A category takes one name.
+fn renamed(flag: &str, names: &[String], columns: &[Column]) -> Result<Vec<Column>> {
+    let groups: Vec<&[Column]> = columns.chunk_by(Column::same_category).collect();
+    if names.is_empty() {
+        return Ok(columns.into());
     }
-    Ok(if names.is_empty() { own } else { trimmed(names) }.into_iter())
+    let (given, own) = (names.len(), groups.len());
+    let listed = listed(groups.iter().map(|group| &group[0].name));
+    require!(given == own, Usage, "{flag} names {given} columns, but the model has {own}: {listed}");
+    let rename = |(group, name): (&&[Column], &String)| {
+        Vec::from_iter(group.iter().map(|column| Column { name: name.trim().into(), ..column.clone() }))
+    };
+    Ok(groups.iter().zip(names).flat_map(rename).collect())
 }

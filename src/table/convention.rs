@@ -28,7 +28,7 @@ pub trait Convention: Copy + PartialEq + 'static {
 }
 
 /// The only usual way in which `text` can be read, if there is just one.
-fn shown_by<C: Convention>(text: &str) -> Option<C> {
+pub fn shown_by<C: Convention>(text: &str) -> Option<C> {
     match C::USUAL.map(|way| way.read(text).map(|_| way)) {
         [Some(way), None] | [None, Some(way)] => Some(way),
         _ => None,

@@ -7,7 +7,7 @@ use jiff::{Span, SpanRelativeTo};
 use super::convention::Convention;
 use super::number::Decimal;
 use super::time::{DAY, DateOrder, has_short_year};
-use super::{MAX_MADE_ROWS, MAX_MAGNITUDE, XColumn};
+use super::{MAX_MADE_ROWS, MAX_MAGNITUDE, Step, XColumn};
 use crate::error::{bail, require};
 use crate::text::quoted;
 use crate::{Axis, Error, Result};
@@ -176,6 +176,19 @@ impl FromStr for Length {
 }
 
 impl Length {
+    /// As a number of steps, which a bare number is already. At least one.
+    pub(crate) fn steps(self, step: Step, column: &XColumn, flag: &str) -> Result<usize> {
+        if let Self::Number(count) = self {
+            require!(
+                count >= 1.0 && count.fract() == 0.0,
+                Usage,
+                "a bare number in {flag} counts steps, so it must be whole, not {count}"
+            );
+            return Ok(count as usize);
+        }
+        Ok(((self.along(column, flag)? / step.length() + 0.1) as usize).max(1))
+    }
+
     /// The length in the units of `column`. `flag` is named in the error.
     pub(crate) fn along(self, column: &XColumn, flag: &str) -> Result<f64> {
         let name = quoted(&column.name);
@@ -198,7 +211,7 @@ mod tests {
     use super::*;
 
     fn places(text: &str) -> Vec<String> {
-        let mut column = XColumn { name: "x".into(), axis: None };
+        let mut column = XColumn { name: "x".into(), axis: None, level: None };
         let places = text.parse::<Grid>().unwrap().places(&mut column).unwrap();
         places.iter().map(|&x| column.axis.unwrap().format(x, false)).collect()
     }

@@ -161,7 +161,7 @@ impl Table {
         self.names.iter().rposition(|own| own == name).map(|column| &self.columns[column])
     }
 
-    pub(super) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+    pub(crate) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self.columns[column] {
             Values::Text(ref cells) => Cell::Text(&cells[row]),
             Values::Numbers { ref values, axis, whole_days } => {

@@ -4,6 +4,7 @@
 //! [`Rows`]. Tables read through one schema share series numbers, labels and kinds of x. Results go to a [`Sink`].
 
 mod axis;
+pub mod categories;
 mod cell;
 mod columns;
 mod convention;
@@ -17,17 +18,20 @@ mod open;
 mod rows;
 mod schema;
 mod sink;
+mod step;
+pub mod survey;
 mod time;
 
 pub use columns::{Columns, trimmed};
 pub use grid::{Grid, Length, tidy};
 pub use memory::Table;
 pub use names::{Names, same_name};
-pub use number::Decimal;
+pub use number::{Decimal, significant};
 pub use open::{OpenTable, Tabular};
 pub use rows::Rows;
 pub use schema::{Schema, XColumn, YColumn, YKind};
 pub use sink::{Cell, Sink};
+pub use step::Step;
 pub use time::DateOrder;
 
 #[cfg(feature = "csv")]

@@ -1,5 +1,7 @@
 //! Numbers and missing values as text.
 
+use std::borrow::Cow;
+
 use super::OpenTable;
 use super::convention::Convention;
 
@@ -52,6 +54,13 @@ impl Convention for Decimal {
     }
 }
 
+impl Decimal {
+    /// A number that has a decimal point, with this mark.
+    pub(crate) fn write(self, number: &str) -> Cow<'_, str> {
+        if self == Self::Comma { number.replace('.', ",").into() } else { number.into() }
+    }
+}
+
 fn are_thousands(groups: &[&str]) -> bool {
     let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let first = groups[0].trim_start_matches(['-', '+']);
@@ -70,6 +79,11 @@ pub fn any_number(text: &str) -> Option<f64> {
 pub fn format_number(value: f64, buffer: &mut ryu::Buffer) -> &str {
     let text = buffer.format(value);
     text.strip_suffix(".0").unwrap_or(text)
+}
+
+/// `value` to so many digits.
+pub fn significant(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
 /// What stands for a missing value.

@@ -15,7 +15,7 @@ use crate::{Error, Job, Result};
 pub trait Tabular: Open + fmt::Debug + Sync {}
 
 pub trait Open {
-    /// `wanted` are the names by which a file's header is told from the titles above it.
+    /// `wanted` are the names by which a file's header is told from the titles above it. There may be none.
     fn open_for(&self, wanted: &[&str], job: &mut Job) -> Result<OpenTable<'_>>;
 }
 
@@ -69,12 +69,26 @@ impl OpenTable<'_> {
         }
     }
 
-    pub(super) fn has_semicolons(&self) -> bool {
+    /// A comma, for a table in memory.
+    pub(crate) fn separator(&self) -> u8 {
         match self.body {
-            Body::Memory(_) => false,
+            Body::Memory(_) => b',',
             #[cfg(feature = "csv")]
-            Body::File(_, layout) => layout.separator == b';',
+            Body::File(_, layout) => layout.separator,
         }
+    }
+
+    pub(super) fn has_semicolons(&self) -> bool {
+        self.separator() == b';'
+    }
+
+    /// Where a row is, as a message says it.
+    pub(crate) fn place_of(&self, row: usize) -> Result<String> {
+        let mut pass = self.pass();
+        for _ in 0..row {
+            pass.next_row()?;
+        }
+        Ok(pass.next_row()?.map_or(self.name.into(), |row| row.place().words))
     }
 
     /// Starts a pass over the rows below the header.

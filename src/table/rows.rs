@@ -34,6 +34,26 @@ impl Rows {
         &self.y[row * self.y_dim..][..self.y_dim]
     }
 
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            series: rows.iter().map(|&row| self.series[row]).collect(),
+            x: rows.iter().flat_map(|&row| self.x(row)).copied().collect(),
+            y: rows.iter().flat_map(|&row| self.y(row)).copied().collect(),
+            ..*self
+        }
+    }
+
+    /// The rows of each series that has any, in order of their first x.
+    pub fn in_order(&self) -> Vec<Vec<usize>> {
+        let sorted = |members: &[u32]| {
+            let mut rows: Vec<usize> = members.iter().map(|&row| row as usize).collect();
+            rows.sort_by(|&a, &b| self.x(a)[0].total_cmp(&self.x(b)[0]));
+            rows
+        };
+        let order = self.by_series(0..self.len());
+        order.chunk_by(|&a, &b| self.series[a as usize] == self.series[b as usize]).map(sorted).collect()
+    }
+
     /// Whether the row has any output.
     pub fn is_observed(&self, row: usize) -> bool {
         self.y(row).iter().any(|y| !y.is_nan())

@@ -1,11 +1,13 @@
 //! The columns that a verb wants, and the pass that reads them.
 
+use std::ops::Range;
+
 use super::cell::CellReader;
 use super::names::{Names, canonical, trim};
 use super::open::Row;
 use super::{Cell, Columns, MAX_ROWS, OpenTable, Rows, Tabular};
 use crate::error::bail;
-use crate::text::quoted;
+use crate::text::{listed, quoted};
 use crate::{Axis, Column, Error, Job, Result, WarningKind};
 
 /// Joins the cells of several series columns into one name.
@@ -20,6 +22,8 @@ pub struct XColumn {
     pub name: String,
     /// `None` until the first cell shows it.
     pub axis: Option<Axis>,
+    /// See [`Column::level`].
+    pub level: Option<String>,
 }
 
 #[derive(Clone)]
@@ -39,7 +43,13 @@ pub enum YKind {
 
 impl XColumn {
     pub fn column(&self) -> Column {
-        Column { axis: self.axis.unwrap_or_default(), ..Column::new(&self.name) }
+        Column { axis: self.axis.unwrap_or_default(), level: self.level.clone(), ..Column::new(&self.name) }
+    }
+
+    /// With its axis still open, unless it is `bound` to that of the column.
+    pub fn of(column: &Column, bound: bool) -> Self {
+        let axis = (bound || column.level.is_some()).then_some(column.axis);
+        Self { name: column.name.clone(), axis, level: column.level.clone() }
     }
 }
 
@@ -57,6 +67,8 @@ pub struct Schema {
     pub series: Vec<String>,
     pub x: Vec<XColumn>,
     pub y: Vec<YColumn>,
+    /// Columns of numbers that follow x in the rows, NaN where they are missing.
+    pub helpers: Vec<String>,
     /// The series of all files read so far.
     pub names: Names,
     /// Whether the columns are a trained model's: then no label is new.
@@ -89,10 +101,23 @@ impl Schema {
         y_dim: usize,
     ) -> Result<(OpenTable<'t>, Rows)> {
         let (x, y) = (self.x.iter().map(|x| &x.name), self.y[..y_dim].iter().map(|y| &y.name));
-        let names: Vec<&str> = self.series.iter().chain(x).chain(y).map(String::as_str).collect();
+        let names: Vec<&str> =
+            self.series.iter().chain(x).chain(y).chain(&self.helpers).map(String::as_str).collect();
         let table = table.open_for(&names, job)?;
         let rows = self.read_rows(job, &table, y_dim)?;
         Ok((table, rows))
+    }
+
+    /// The inputs that each of the table's x columns makes: one, or those of a category.
+    pub fn x_groups(&self) -> Vec<Range<usize>> {
+        let mut end = 0;
+        let groups = self.x.chunk_by(|a, b| a.column().same_category(&b.column()));
+        groups.map(|group| (end, end += group.len()).0..end).collect()
+    }
+
+    /// The label that a row's `x` has for a group, if that is a category.
+    pub fn label(&self, group: Range<usize>, x: &[f64]) -> Option<&str> {
+        group.into_iter().find(|&input| x[input] == 1.0).and_then(|input| self.x[input].level.as_deref())
     }
 
     /// Where `table` has the series columns; nowhere if it is one unnamed series.
@@ -128,13 +153,22 @@ impl Schema {
 
         let (known_names, known_axes) = (self.names.len(), self.x.clone());
         let mut cells = CellReader::new(table, &self.options, self.trained);
-        let mut rows = Rows::new(xs.len(), y_dim);
+        let helpers = self.helpers.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+        let (groups, mut rows) = (self.x_groups(), Rows::new(xs.len() + helpers.len(), y_dim));
         let (mut names, mut waiting) = (vec![String::new(); NAME_BATCH], 0);
         let mut oddities = Oddities::default();
         let mut pass = table.pass();
         while let Some(row) = pass.next_row()? {
-            for (x, &column) in self.x.iter_mut().zip(&xs) {
-                rows.x.push(cells.input(row, column, &mut x.axis)?);
+            for group in &groups {
+                match (&mut self.x[group.clone()], xs[group.start]) {
+                    ([x @ XColumn { level: None, .. }], column) => {
+                        rows.x.push(cells.input(row, column, &mut x.axis)?)
+                    }
+                    (levels, column) => rows.x.extend(indicators(row, column, levels)?),
+                }
+            }
+            for &column in &helpers {
+                rows.x.push(cells.output(row, column, &mut YKind::Number)?);
             }
             for (y, &column) in self.y.iter_mut().zip(&ys) {
                 rows.y.push(cells.output(row, column, &mut y.kind)?);
@@ -205,6 +239,15 @@ impl Oddities {
                 ),
             );
         }
+    }
+}
+
+/// For each input of a category, whether the cell is its label.
+fn indicators(row: &Row, column: usize, levels: &[XColumn]) -> Result<impl Iterator<Item = f64> + use<>> {
+    let (text, labels) = (row.text(column), levels.iter().flat_map(|x| &x.level));
+    match labels.clone().position(|label| *label == canonical(&text)) {
+        Some(own) => Ok((0..levels.len()).map(move |level| f64::from(level == own))),
+        None => Err(row.refuse(column, format_args!("is none of the known categories: {}", listed(labels)))),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Axis, Result};
+use crate::{Axis, Decimal, Result};
 
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
@@ -36,6 +36,9 @@ impl<'a> Cell<'a> {
 
 /// Takes a header and then whole rows. The cells of a column are of one kind.
 pub trait Sink {
+    /// Before the header: asks that text be written with this separator and decimal mark.
+    fn follow(&mut self, _separator: u8, _decimal: Decimal) {}
+
     fn header(&mut self, names: &[String]) -> Result<()>;
 
     fn push(&mut self, cell: Cell) -> Result<()>;

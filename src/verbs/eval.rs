@@ -1,14 +1,16 @@
 //! The verb `eval`.
 
+use super::backtest::{self, Backtest, Repeating};
 use super::observed::Observed;
 use super::targets::match_series;
 use super::{folds, splits, unusual};
 use crate::error::require;
+use crate::guide::{Estimator, Guides};
 use crate::score::rivals::Fitted;
 use crate::score::scorecard::{Case, Rivals, Scorecard};
 use crate::score::{names, protocol, report};
 use crate::table::{Rows, Schema};
-use crate::{Columns, Config, Job, Model, Protocol, Result, Scores, Tabular};
+use crate::{Columns, Config, Hints, Job, Length, Model, Protocol, Result, Scores, Tabular};
 
 /// Context sizes for a model that does not record its own.
 const USUAL_SIZES: [usize; 2] = [1, 50];
@@ -21,12 +23,16 @@ const MAX_DRAWS: usize = 65_535;
 pub struct EvalOptions<'a> {
     /// The tables' columns.
     pub columns: Columns,
+    /// What is known of the data.
+    pub hints: Hints,
+    /// Scores forecasts this far ahead, from many origins. A [`Length::Number`] counts steps of the data's spacing.
+    pub horizon: Option<Length>,
     /// Takes the contexts from this table, and scores every value of the data. Without it, each series is split at
     /// random; for a model such as `general`, unless `context` is given, it is cross-validated.
     pub observed: Option<&'a dyn Tabular>,
     /// The least and greatest context of a random split. By default as in training.
     pub context: Option<[usize; 2]>,
-    /// Random splits of each series (by default up to 64; 10 in cross-validation), or batches of 16 generated curves (3,000).
+    /// Random splits of each series (by default up to 64; 10 in cross-validation), origins of forecasts (40), or batches of 16 generated curves (3,000).
     pub draws: Option<usize>,
     /// Fixes the draws.
     pub seed: u64,
@@ -38,8 +44,10 @@ impl Job<'_> {
     /// Scores a model on series that it was not trained on, beside simple baselines.
     pub fn eval(&mut self, model: &Model, data: &dyn Tabular, options: &EvalOptions) -> Result<Scores> {
         options.check()?;
-        let model = options.columns.adapt(model)?;
-        table(self, options, model.config(), data)?.score(self, &model, options)
+        let model = options.columns.adapt(self, model, options.observed.unwrap_or(data))?;
+        let mut schema = options.columns.schema(model.config())?;
+        let model = options.hints.prepare(&model, &mut schema)?;
+        table(self, options, &model, schema, data)?.score(self, &model, options)
     }
 
     /// Scores a model on generated curves, beside the process that drew them.
@@ -51,9 +59,12 @@ impl Job<'_> {
     ) -> Result<Scores> {
         options.check()?;
         require!(
-            options.observed.is_none() && options.context.is_none(),
+            options.observed.is_none()
+                && options.context.is_none()
+                && options.horizon.is_none()
+                && options.hints == Hints::default(),
             Usage,
-            "a protocol draws its own contexts: leave out --observed and --context"
+            "a protocol draws its own contexts: leave out --observed, --context and all that is for a table"
         );
         require!(
             protocol != Protocol::Fields,
@@ -66,7 +77,12 @@ impl Job<'_> {
 
 impl EvalOptions<'_> {
     fn check(&self) -> Result<()> {
-        let Self { observed, context, draws, .. } = *self;
+        let Self { observed, context, draws, horizon, .. } = *self;
+        require!(
+            horizon.is_none() || (observed.is_none() && context.is_none()),
+            Usage,
+            "--horizon makes its own contexts: leave out --observed and --context"
+        );
         require!(
             observed.is_none() || (context, draws) == (None, None),
             Usage,
@@ -92,22 +108,25 @@ struct Trial<'a> {
     footnote: Option<&'static str>,
     /// Observed rows and targets, where they were given.
     given: Option<(Schema, Observed, Rows)>,
+    guides: Guides,
+    /// If it has been needed already.
+    estimator: Option<Estimator>,
 }
 
 impl Trial<'_> {
     fn score(self, job: &mut Job, model: &Model, options: &EvalOptions) -> Result<Scores> {
-        let mut predictor = job.start(model)?;
+        let mut estimator = self.estimator.map_or_else(|| job.start_guided(model, self.guides), Ok)?;
         if let Some((schema, observed, targets)) = self.given {
-            unusual::warn_of(job, &mut predictor, &schema, &observed, &targets)?;
+            unusual::warn_of(job, &mut estimator.predictor, &schema, &observed, &targets)?;
         }
-        let mut card = Scorecard::of(job, &mut predictor, &self.cases, &*self.rivals)?;
+        let mut card = Scorecard::of(job, &mut estimator, &self.cases, &*self.rivals)?;
         require!(
             card.values() > 0,
             Input,
             "nothing can be scored: this model predicts only where a series has observed values"
         );
         if options.joint {
-            card.score_jointly(job, &mut predictor, &self.cases, options.seed)?;
+            card.score_jointly(job, &mut estimator, &self.cases, options.seed)?;
         }
         let overall = card.log_likelihood.estimate().map(report::show_log_likelihood).unwrap_or_default();
         let mut parts =
@@ -143,24 +162,38 @@ fn curves(options: &EvalOptions, config: &Config, protocol: Protocol) -> Result<
         names: names(config),
         footnote: None,
         given: None,
+        guides: Guides::default(),
+        estimator: None,
     })
 }
 
 fn table<'a>(
     job: &mut Job,
     options: &EvalOptions,
-    config: &'a Config,
+    model: &'a Model,
+    mut schema: Schema,
     data: &dyn Tabular,
 ) -> Result<Trial<'a>> {
-    let mut schema = options.columns.schema(config)?;
+    let config = model.config();
     let (table, rows) = schema.read(job, options.observed.unwrap_or(data))?;
     let (observed, mut scored) = (Observed::new(job, config, &schema, &table, &rows), table.name);
+    let guides = options.hints.guides(job, model, &schema, &rows)?;
+    if let Some(horizon) = options.horizon {
+        let found = backtest::backtest(job, horizon, options.draws, &schema, &observed, &rows)?;
+        require!(
+            found.origins > 0,
+            Input,
+            "{scored} has nothing to score: it must be longer than the horizon"
+        );
+        let estimator = job.start_guided(model, guides)?;
+        return forecasts(found, estimator, &schema, &observed);
+    }
     if config.takes_any_columns() && (options.observed.is_some(), options.context) == (false, None) {
-        return cross_validated(options, config, &schema, scored, &rows);
+        return cross_validated(options, config, &schema, guides, scored, &rows);
     }
     drop(rows);
     let mut targets = None;
-    let (cases, lack) = if options.observed.is_some() {
+    let (mut cases, lack) = if options.observed.is_some() {
         let observed_series = schema.names.len();
         let (truth, mut rows) = schema.read(job, data)?;
         scored = truth.name;
@@ -173,6 +206,7 @@ fn table<'a>(
         let cases = splits::drawn(&observed, options.context.unwrap_or(trained), options.draws, options.seed);
         (cases, TOO_SHORT)
     };
+    set_helpers_apart(&mut cases, &schema);
     let groups = cases.chunk_by(|a, b| a.group == b.group);
     let groups = groups.filter(|same| same.iter().any(|case| !case.episode.targets().x.is_empty())).count();
     require!(groups > 0, Input, "{scored} has nothing to score: {lack}");
@@ -186,6 +220,42 @@ fn table<'a>(
         footnote: rivals.describe(),
         rivals: Box::new(rivals),
         given: targets.map(|targets| (schema, observed, targets)),
+        guides,
+        estimator: None,
+    })
+}
+
+fn set_helpers_apart(cases: &mut [Case], Schema { x, helpers, .. }: &Schema) {
+    for case in cases.iter_mut().filter(|_| !helpers.is_empty()) {
+        case.set_helpers_apart(x.len(), x.len() + helpers.len());
+    }
+}
+
+fn forecasts(
+    found: Backtest,
+    mut estimator: Estimator,
+    schema: &Schema,
+    observed: &Observed,
+) -> Result<Trial<'static>> {
+    let Backtest { mut cases, origins, series } = found;
+    set_helpers_apart(&mut cases, schema);
+    let (config, mut periods) = (estimator.config().clone(), Vec::new());
+    for &series in &series {
+        let found = estimator.findings(observed.series(series), Some(series))?;
+        periods.push(found.iter().map(|own| own.periods.first().copied().or(config.window)).collect());
+    }
+    Ok(Trial {
+        cases,
+        rivals: Box::new(Repeating { periods, classes: config.y.iter().map(|y| y.is_class()).collect() }),
+        names: schema.y.iter().map(|y| y.name.clone()).collect(),
+        subject: format!(
+            "{} series, forecast from {origins} origins",
+            series.chunk_by(|a, b| a == b).count()
+        ),
+        footnote: Some("The last cycle repeats the shortest period of the series, if it has one."),
+        given: None,
+        guides: Guides::default(),
+        estimator: Some(estimator),
     })
 }
 
@@ -193,10 +263,12 @@ fn cross_validated<'a>(
     options: &EvalOptions,
     config: &'a Config,
     schema: &Schema,
+    guides: Guides,
     file: &str,
     rows: &Rows,
 ) -> Result<Trial<'a>> {
-    let folds = folds::cross_validate(rows, options.draws, options.seed);
+    let mut folds = folds::cross_validate(rows, schema.x.len(), options.draws, options.seed);
+    set_helpers_apart(&mut folds.cases, schema);
     let has_targets = folds.cases.iter().any(|case| !case.episode.targets().x.is_empty());
     require!(has_targets, Input, "{file} has nothing to score: {TOO_SHORT}");
     // One series' other folds hold the values that are scored, so the baselines learn nothing from them.
@@ -214,5 +286,7 @@ fn cross_validated<'a>(
         footnote: rivals.describe(),
         rivals: Box::new(rivals),
         given: None,
+        guides,
+        estimator: None,
     })
 }

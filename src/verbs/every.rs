@@ -16,27 +16,25 @@ struct Gap {
 }
 
 /// `rows` in their order, with a new one at each multiple of `step` from a series' first row that has no row within
-/// half a step; and the numbers of the new ones. There is one x column.
+/// half a step; and the numbers of the new ones. There is one x column, and a new row has no helper.
 pub fn add_absent_rows(rows: &Rows, step: f64) -> Result<(Rows, Vec<u32>)> {
     let mut gaps = find_gaps(rows, step)?;
     gaps.sort_by_key(|gap| gap.after);
     let mut gaps = gaps.into_iter().peekable();
-    let (mut all, mut added) = (Rows::new(1, rows.y_dim), Vec::new());
+    let (mut all, mut added) = (Rows::new(rows.x_dim, rows.y_dim), Vec::new());
     for row in 0..rows.len() {
         all.series.push(rows.series[row]);
-        all.x.push(rows.x[row]);
+        all.x.extend(rows.x(row));
         all.y.extend(rows.y(row));
         while let Some(gap) = gaps.next_if(|gap| gap.after == row) {
-            let start = all.len();
-            for k in gap.steps {
+            let (low, high) = gap.steps.into_inner();
+            for k in (low..=high).map(|k| if gap.descending { low + high - k } else { k }) {
                 added.push(all.len() as u32);
                 all.series.push(rows.series[row]);
                 all.x.push(tidy(gap.first + k as f64 * step, step));
+                all.x.resize(all.len() * all.x_dim, f64::NAN);
             }
             all.y.resize(all.len() * all.y_dim, f64::NAN);
-            if gap.descending {
-                all.x[start..].reverse();
-            }
         }
     }
     Ok((all, added))
@@ -44,13 +42,11 @@ pub fn add_absent_rows(rows: &Rows, step: f64) -> Result<(Rows, Vec<u32>)> {
 
 fn find_gaps(rows: &Rows, step: f64) -> Result<Vec<Gap>> {
     let (mut gaps, mut count) = (Vec::new(), 0.0);
-    let mut order = rows.by_series(0..rows.len());
-    for series in order.chunk_by_mut(|&a, &b| rows.series[a as usize] == rows.series[b as usize]) {
-        series.sort_by(|&a, &b| rows.x[a as usize].total_cmp(&rows.x[b as usize]));
-        let first = rows.x[series[0] as usize];
-        for (a, b) in series.windows(2).map(|pair| (pair[0] as usize, pair[1] as usize)) {
-            let (low, high) =
-                (((rows.x[a] - first) / step + 0.5).ceil(), ((rows.x[b] - first) / step - 0.5).floor());
+    for series in rows.in_order() {
+        let first = rows.x(series[0])[0];
+        let steps = |row: usize| (rows.x(row)[0] - first) / step;
+        for (a, b) in series.windows(2).map(|pair| (pair[0], pair[1])) {
+            let (low, high) = ((steps(a) + 0.5).ceil(), (steps(b) - 0.5).floor());
             if low > high {
                 continue;
             }

@@ -26,7 +26,8 @@ pub struct Folds {
     pub scattered: usize,
 }
 
-pub fn cross_validate(rows: &Rows, draws: Option<usize>, seed: u64) -> Folds {
+/// The first `columns` of each row's x are its place.
+pub fn cross_validate(rows: &Rows, columns: usize, draws: Option<usize>, seed: u64) -> Folds {
     let (order, mut random) = (rows.by_series(0..rows.len()), Random::new(seed, 0));
     let all = order.chunk_by(|&a, &b| rows.series[a as usize] == rows.series[b as usize]);
     let all: Vec<&[u32]> = all
@@ -41,7 +42,7 @@ pub fn cross_validate(rows: &Rows, draws: Option<usize>, seed: u64) -> Folds {
         members.sort_unstable_by(|&a, &b| {
             cells(a).zip(cells(b)).fold(std::cmp::Ordering::Equal, |order, (a, b)| order.then(a.total_cmp(b)))
         });
-        let lattice = Lattice::of(rows, &members);
+        let lattice = Lattice::of(rows, columns, &members);
         let masks: Vec<_> = (0..rows.y_dim)
             .map(|output| {
                 let present: Vec<bool> = members.iter().map(|&row| !rows.y(row)[output].is_nan()).collect();
@@ -50,10 +51,9 @@ pub fn cross_validate(rows: &Rows, draws: Option<usize>, seed: u64) -> Folds {
                 shaped.unwrap_or_else(|| tenths(&present, draws, &mut random))
             })
             .collect();
-        folds.cases.extend((0..draws).map(|draw| Case {
-            group: if chosen.len() == 1 { draw } else { group },
-            weight: 1.0,
-            episode: split(rows, &members, |member, output| masks[output][draw][member], &mut random),
+        folds.cases.extend((0..draws).map(|draw| {
+            let episode = split(rows, &members, |member, output| masks[output][draw][member], &mut random);
+            Case::new(if chosen.len() == 1 { draw } else { group }, episode)
         }));
     }
     folds
@@ -103,9 +103,9 @@ struct Lattice {
 }
 
 impl Lattice {
-    fn of(rows: &Rows, members: &[usize]) -> Self {
+    fn of(rows: &Rows, columns: usize, members: &[usize]) -> Self {
         let along = |column: usize| steps(&Vec::from_iter(members.iter().map(|&row| rows.x(row)[column])));
-        let grid = (0..rows.x_dim).map(along).collect::<Option<Vec<_>>>().map(|steps| Self {
+        let grid = (0..columns).map(along).collect::<Option<Vec<_>>>().map(|steps| Self {
             sides: steps
                 .iter()
                 .map(|steps| steps.iter().max().map_or(1, |last| last.saturating_add(1)))

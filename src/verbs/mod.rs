@@ -1,9 +1,14 @@
 //! The table verbs of a [`Job`](crate::Job), and what they share: reading observed rows and targets, and writing results.
 
+mod backtest;
 mod detail;
 pub mod eval;
 mod every;
+pub mod fill;
 mod folds;
+mod grid;
+pub mod hints;
+mod leave_out;
 mod observed;
 pub mod overview;
 pub mod predict;

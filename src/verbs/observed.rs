@@ -1,15 +1,14 @@
 //! A table of observed points as the contexts of a model, and predictions from them for rows in any order.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ops::Range;
 
 use crate::data::{Dataset, Window};
+use crate::guide::Estimator;
+use crate::predict::Limits;
 use crate::table::{OpenTable, Rows, Schema};
 use crate::text::listed;
-use crate::{
-    Aggregate, Config, Context, Distribution, Job, Points, Predictions, Predictor, Query, Result, Scaling,
-    WarningKind,
-};
+use crate::{Aggregate, Config, Context, Distribution, Job, Points, Predictions, Query, Result, WarningKind};
 
 pub struct Observed {
     /// Series `i` is the schema's `i`th name. Rows with no output are left out, and the rest are in order of x.
@@ -19,15 +18,16 @@ pub struct Observed {
     most: usize,
     /// With neighbours: the last series that was predicted alone, ready for its next targets.
     indexed: RefCell<Option<(usize, Context)>>,
-    /// Of a window with no context.
-    warned: Cell<bool>,
 }
 
 impl Observed {
     /// `rows` are those of `table`, read through `schema`.
     pub fn new(job: &mut Job, config: &Config, schema: &Schema, table: &OpenTable, rows: &Rows) -> Self {
         let dataset = rows.dataset(0..schema.names.len());
-        if !schema.series.is_empty() && !schema.has_series(table) && repeats_like_several(&dataset) {
+        if !schema.series.is_empty()
+            && !schema.has_series(table)
+            && repeats_like_several(&dataset, schema.x.len())
+        {
             let (file, columns) = (table.name, listed(&schema.series));
             job.warn(
                 WarningKind::Reading,
@@ -38,12 +38,15 @@ impl Observed {
             );
         }
         let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
+        Self { dataset, window: Window::of(config), most, indexed: RefCell::default() }
+    }
+
+    /// For the same model, with other rows of the same series.
+    pub fn with(&self, rows: &Rows) -> Self {
         Self {
-            dataset,
-            window: Window::of(config),
-            most,
+            dataset: rows.dataset(0..rows.present_series().last().map_or(0, |last| last + 1)),
             indexed: RefCell::default(),
-            warned: Cell::new(false),
+            ..*self
         }
     }
 
@@ -80,18 +83,18 @@ impl Observed {
     pub fn predict(
         &self,
         job: &mut Job,
-        predictor: &mut Predictor,
+        estimator: &mut Estimator,
         targets: &Rows,
         rows: Range<usize>,
     ) -> Result<Predicted> {
-        let (x_dim, y_dim, config) =
-            (self.dataset.x_columns, self.dataset.outputs, predictor.model().config());
+        let (x_dim, y_dim, config) = (self.dataset.x_columns, self.dataset.outputs, estimator.config());
         if config.aggregate == Aggregate::Neighbours
             && (config.y.len(), self.window.is_some()) == (y_dim, false)
             && let [series, others @ ..] = &targets.series[rows.clone()]
             && others.iter().all(|other| other == series)
+            && estimator.is_plain(self.series(*series as usize), *series as usize)?
         {
-            return self.predict_alone(job, predictor, *series as usize, targets, rows);
+            return self.predict_alone(job, estimator, *series as usize, targets, rows);
         }
         let origin = |row: u32| self.origin(targets.x(row as usize)[0]);
         let group = |row: u32| (targets.series[row as usize] as usize, origin(row));
@@ -105,7 +108,7 @@ impl Observed {
         }
 
         let (mut x, mut y, mut at) = (Vec::new(), Vec::new(), Vec::with_capacity(rows.len() * x_dim));
-        let mut starts = vec![[0, 0]];
+        let (mut starts, mut whose) = (vec![[0, 0]], Vec::new());
         let mut places = vec![0; rows.len()];
         for members in order.chunk_by(|&a, &b| group(a) == group(b)) {
             let (series, origin) = group(members[0]);
@@ -115,29 +118,22 @@ impl Observed {
                 push_from(origin, targets.x(row as usize), &mut at);
             }
             starts.push([x.len() / x_dim, at.len()]);
+            whose.push(Some(series));
         }
 
-        let is_blind = |pair: &[[usize; 2]]| pair[0][0] == pair[1][0];
-        if self.window.is_some()
-            && config.scaling == Scaling::Context
-            && starts.windows(2).any(is_blind)
-            && !self.warned.replace(true)
-        {
-            job.warn(WarningKind::NoContext, "some windows have no observed point and get no prediction");
-        }
-
-        let outputs = predictor.model().config().y.len();
+        let (outputs, limits) = (estimator.config().y.len(), estimator.guides.limits.clone());
         let passes = y_dim / outputs;
         let mut run = |pass: usize, y: &[f64]| {
-            let queries = starts.windows(2).map(|pair| {
+            let queries = starts.windows(2).zip(&whose).map(|(pair, &series)| {
                 let ([first, first_at], [end, end_at]) = (pair[0], pair[1]);
                 let context =
                     Points { x: &x[first * x_dim..end * x_dim], y: &y[first * outputs..end * outputs] };
-                (Query { context, at: &at[first_at..end_at] }, &[][..])
+                (Query { context, at: &at[first_at..end_at] }, series)
             });
             let done = |found: usize| rows.start + (pass * rows.len() + found) / passes;
-            predictor
-                .predict_watched(queries, &mut |found| job.progress("predicting", done(found), targets.len()))
+            estimator.predict(&Vec::from_iter(queries), &mut |found| {
+                job.progress("predicting", done(found), targets.len())
+            })
         };
         let runs = if outputs == y_dim {
             vec![run(0, &y)?]
@@ -146,28 +142,33 @@ impl Observed {
             (0..y_dim).map(|output| run(output, &column(output))).collect::<Result<_, _>>()?
         };
         job.progress("predicting", rows.end, targets.len())?;
-        Ok(Predicted { runs, rows, places })
+        Ok(Predicted { runs, rows, places, limits })
     }
 
     /// For rows that are all of one series, which is then neither copied nor indexed twice.
     fn predict_alone(
         &self,
         job: &mut Job,
-        predictor: &mut Predictor,
+        estimator: &mut Estimator,
         series: usize,
         targets: &Rows,
         rows: Range<usize>,
     ) -> Result<Predicted> {
         let context = match self.indexed.take().filter(|(known, _)| *known == series) {
             Some((_, context)) => context,
-            None => predictor.encode(self.series(series))?,
+            None => estimator.predictor.encode(self.series(series))?,
         };
         let at = &targets.x[rows.start * targets.x_dim..rows.end * targets.x_dim];
-        let run = predictor.decode_watched(&context, at, &mut |found| {
+        let run = estimator.predictor.decode_watched(&context, at, &mut |found| {
             job.progress("predicting", rows.start + found, targets.len())
         })?;
         self.indexed.replace(Some((series, context)));
-        Ok(Predicted { runs: vec![run], places: (0..rows.len() as u32).collect(), rows })
+        Ok(Predicted {
+            runs: vec![run],
+            places: (0..rows.len() as u32).collect(),
+            rows,
+            limits: estimator.guides.limits.clone(),
+        })
     }
 }
 
@@ -178,10 +179,10 @@ pub fn push_from(origin: f64, point: &[f64], x: &mut Vec<f64>) {
 }
 
 /// A stray duplicate, such as the hour that daylight saving repeats, is not enough.
-fn repeats_like_several(dataset: &Dataset) -> bool {
+pub fn repeats_like_several(dataset: &Dataset, columns: usize) -> bool {
     (0..dataset.len()).any(|series| {
         let points = || dataset.series(series).x.chunks(dataset.x_columns);
-        let repeats = points().zip(points().skip(1)).filter(|(a, b)| a == b).count();
+        let repeats = points().zip(points().skip(1)).filter(|(a, b)| a[..columns] == b[..columns]).count();
         repeats > 0 && repeats * 10 >= dataset.rows(series)
     })
 }
@@ -192,13 +193,33 @@ pub struct Predicted {
     runs: Vec<Predictions>,
     pub rows: Range<usize>,
     places: Vec<u32>,
+    limits: Vec<Limits>,
 }
 
 impl Predicted {
+    /// Joins predictions of some rows each, which together are all from the first on.
+    pub fn joined(parts: Vec<(Vec<usize>, Self)>) -> Option<Self> {
+        let mut places = vec![0; parts.iter().map(|(rows, _)| rows.len()).sum()];
+        let mut whole: Option<Self> = None;
+        for (rows, part) in parts {
+            let before = whole.as_ref().map_or(0, |whole| whole.runs[0].len() as u32);
+            rows.iter().zip(&part.places).for_each(|(&row, place)| places[row] = before + place);
+            match &mut whole {
+                Some(whole) => whole
+                    .runs
+                    .iter_mut()
+                    .zip(&part.runs)
+                    .for_each(|(all, run)| all.extend_from(run, 0..run.len())),
+                None => whole = Some(part),
+            }
+        }
+        whole.map(|whole| Self { rows: 0..places.len(), places, ..whole })
+    }
+
     /// `None` for a class column.
     pub fn number(&self, row: usize, output: usize) -> Option<Distribution> {
-        let (run, target, output) = self.find(row, output);
-        run.distribution(target, output)
+        let (run, target, own) = self.find(row, output);
+        Some(run.distribution(target, own)?.within(self.limits[output]))
     }
 
     /// `None` for a column of numbers.

@@ -1,9 +1,11 @@
 //! The verb `predict`.
 
+use super::leave_out;
 use super::question::Question;
-use super::results::{Quantile, Results};
+use super::results::{Quantile, Results, write_header};
+use crate::error::require;
 use crate::table::Sink;
-use crate::{Columns, Event, Job, Model, Predictions, Result, Table, Tabular, Targets};
+use crate::{Columns, Event, Hints, Job, Model, Predictions, Result, Table, Tabular, Targets};
 
 /// Predicted values held at once. Beyond it, targets go in blocks and their contexts are encoded again for each.
 const BLOCK_VALUES: usize = 1 << 24;
@@ -14,11 +16,16 @@ const BLOCK_VALUES: usize = 1 << 24;
 pub struct PredictOptions<'a> {
     /// The table's columns. A model of one output takes several `y`, and predicts each on its own.
     pub columns: Columns,
+    /// What is known of the data.
+    pub hints: Hints,
     /// Where to predict.
     pub targets: Targets<'a>,
     /// Adds `<y>_filled` at the observed rows: the reading where there is one, else the prediction. Implied by
     /// [`Targets::Every`] and by a model with a window.
     pub fill: bool,
+    /// Predicts each observed row without its own readings, and adds `<y>_z`: how many standard deviations the reading
+    /// is above that prediction.
+    pub leave_out: bool,
     /// Adds `<y>_q<P>` for each of these probabilities.
     pub quantiles: Vec<f64>,
     /// Whether to send an [`Event::Overview`].
@@ -61,26 +68,36 @@ fn predict(
     out: &mut dyn Sink,
 ) -> Result<()> {
     let quantiles = options.quantiles.iter().copied().map(Quantile::new).collect::<Result<Vec<_>>>()?;
-    let model = options.columns.adapt(model)?;
+    let at_readings = matches!(options.targets, Targets::Observed | Targets::Every(_));
+    require!(
+        at_readings || !options.leave_out,
+        Usage,
+        "--leave-out predicts the observed rows, and no other targets"
+    );
+    let model = options.columns.adapt(job, model, table)?;
     let schema = options.columns.schema_for_each_y(model.config())?;
-    let question = Question::read(job, model, schema, table)?.at(job, &options.targets)?;
+    let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
     let (Question { schema, observed, targets, .. }, rows) = (&question, question.rows());
     let fill = options.fill || matches!(options.targets, Targets::Every(_)) || observed.window.is_some();
-    let results = Results::new(schema, &quantiles, fill && rows.y_dim > 0);
+    let results = Results::new(schema, &quantiles, fill && rows.y_dim > 0).with_z(options.leave_out);
 
-    let mut predictor = question.start(job)?;
+    let mut estimator = question.start(job)?;
     if options.overview {
-        let overview = question.overview(job, &mut predictor, &|_, _| Vec::new())?;
+        let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
         job.tell(Event::Overview(&overview));
     }
     let values =
         Predictions::width(question.model.config()) * schema.y.len() / question.model.config().y.len();
     let block = (BLOCK_VALUES / values).max(1);
+    let mut left_out = None;
+    if options.leave_out {
+        left_out = leave_out::predict(job, &mut estimator, observed, rows, schema.x.len())?;
+    }
     let mut predict_from = |job: &mut Job, row: usize| {
-        observed.predict(job, &mut predictor, rows, row..rows.len().min(row + block))
+        observed.predict(job, &mut estimator, rows, row..rows.len().min(row + block))
     };
-    let mut predicted = predict_from(job, 0)?;
-    results.write_header(job, out, &targets.header(schema))?;
+    let mut predicted = left_out.map_or_else(|| predict_from(job, 0), Ok)?;
+    write_header(job, out, &targets.header(schema), &results.names())?;
     targets.write_rows(schema, out, |row, out| {
         if row == predicted.rows.end {
             predicted = predict_from(job, row)?;

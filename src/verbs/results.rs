@@ -1,5 +1,6 @@
 //! The columns that `predict` adds.
 
+use super::leave_out;
 use super::observed::Predicted;
 use crate::error::require;
 use crate::predict::standard_quantile;
@@ -26,19 +27,24 @@ impl Quantile {
     }
 }
 
-/// Each output's mean and sd, or class and probabilities; then each one's quantiles and filled value, if asked for.
+/// Each output's mean and sd, or class and probabilities; then each one's quantiles, filled value and z, if asked for.
 pub struct Results<'a> {
     outputs: &'a [YColumn],
     quantiles: &'a [Quantile],
     fill: bool,
+    z: bool,
 }
 
 impl<'a> Results<'a> {
     pub fn new(schema: &'a Schema, quantiles: &'a [Quantile], fill: bool) -> Self {
-        Self { outputs: &schema.y, quantiles, fill }
+        Self { outputs: &schema.y, quantiles, fill, z: false }
     }
 
-    pub fn write_header(&self, job: &mut Job, out: &mut dyn Sink, before: &[String]) -> Result<()> {
+    pub fn with_z(self, z: bool) -> Self {
+        Self { z, ..self }
+    }
+
+    pub fn names(&self) -> Vec<String> {
         let (mut names, mut extras) = (Vec::new(), Vec::new());
         for YColumn { name, kind } in self.outputs {
             if let YKind::Class(labels) = kind {
@@ -51,21 +57,13 @@ impl<'a> Results<'a> {
                 );
             }
             extras.extend(self.fill.then(|| format!("{name}_filled")));
+            extras.extend((self.z && !matches!(kind, YKind::Class(_))).then(|| format!("{name}_z")));
         }
         names.append(&mut extras);
-        if let Some(name) = names.iter().find(|name| before.contains(name)) {
-            job.warn(
-                WarningKind::Result,
-                format_args!(
-                    "the input already has a column {}; the last of that name is the new one",
-                    quoted(name)
-                ),
-            );
-        }
-        out.header(&[before, &names].concat())
+        names
     }
 
-    /// `readings` are the row's own y values, which only filling uses.
+    /// `readings` are the row's own y values, which only filling and z use.
     pub fn write(
         &self,
         out: &mut dyn Sink,
@@ -84,7 +82,8 @@ impl<'a> Results<'a> {
                 chances.iter().try_for_each(|&chance| out.number(chance))?;
             }
         }
-        for (output, y) in self.outputs.iter().enumerate().filter(|_| self.fill || !self.quantiles.is_empty())
+        for (output, y) in
+            self.outputs.iter().enumerate().filter(|_| self.fill || self.z || !self.quantiles.is_empty())
         {
             let reading = readings.get(output).copied().filter(|reading| !reading.is_nan());
             if let Some(found) = predicted.number(row, output) {
@@ -93,6 +92,7 @@ impl<'a> Results<'a> {
                     .iter()
                     .map(|q| found.at(q.z))
                     .chain(filled)
+                    .chain(self.z.then(|| leave_out::z(predicted, row, output, reading.unwrap_or(f64::NAN))))
                     .try_for_each(|value| out.number(value))?;
             } else if let (YKind::Class(labels), Some(chances)) =
                 (&y.kind, predicted.probabilities(row, output))
@@ -103,6 +103,20 @@ impl<'a> Results<'a> {
         }
         Ok(())
     }
+}
+
+/// The header of a table that gains the columns `names`.
+pub fn write_header(job: &mut Job, out: &mut dyn Sink, before: &[String], names: &[String]) -> Result<()> {
+    if let Some(name) = names.iter().find(|name| before.contains(name)) {
+        job.warn(
+            WarningKind::Result,
+            format_args!(
+                "the input already has a column {}; the last of that name is the new one",
+                quoted(name)
+            ),
+        );
+    }
+    out.header(&[before, names].concat())
 }
 
 fn likeliest(probabilities: &[f64]) -> usize {

@@ -3,10 +3,12 @@
 use super::observed::{Observed, push_from};
 use super::question::Question;
 use crate::error::require;
+use crate::guide::Estimator;
+use crate::predict::Limits;
 use crate::predict::chain::{self, Chain, Step};
 use crate::table::{Rows, Sink, YKind};
 use crate::{
-    Columns, Error, Event, Job, Model, Points, Predictor, Query, Random, Result, Table, Tabular, Targets,
+    Columns, Error, Event, Hints, Job, Model, Points, Query, Random, Result, Table, Tabular, Targets,
 };
 
 /// Targets times samples times outputs.
@@ -22,6 +24,8 @@ const PLOTTED_SAMPLES: usize = 8;
 pub struct SampleOptions<'a> {
     /// The table's columns.
     pub columns: Columns,
+    /// What is known of the data.
+    pub hints: Hints,
     /// Where to draw. At the observed rows, readings stay and missing values are drawn.
     pub targets: Targets<'a>,
     /// Curves for each series: 1 to 10,000. Default 5.
@@ -34,7 +38,14 @@ pub struct SampleOptions<'a> {
 
 impl Default for SampleOptions<'_> {
     fn default() -> Self {
-        Self { columns: Columns::default(), targets: Targets::Observed, samples: 5, seed: 0, overview: false }
+        Self {
+            columns: Columns::default(),
+            hints: Hints::default(),
+            targets: Targets::Observed,
+            samples: 5,
+            seed: 0,
+            overview: false,
+        }
     }
 }
 
@@ -74,15 +85,15 @@ fn sample(
 ) -> Result<()> {
     let count = options.samples;
     require!((1..=MAX_SAMPLES).contains(&count), Usage, "ask for 1 to {MAX_SAMPLES} samples, not {count}");
-    let model = options.columns.adapt(model)?;
+    let model = options.columns.adapt(job, model, table)?;
     let schema = options.columns.schema(model.config())?;
-    let question = Question::read(job, model, schema, table)?.at(job, &options.targets)?;
+    let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
     let mut samples = Samples::new(&question.observed, question.rows(), count)?;
-    let mut predictor = question.start(job)?;
-    samples.draw(job, &mut predictor, options.seed)?;
+    let mut estimator = question.start(job)?;
+    samples.draw(job, &mut estimator, options.seed)?;
     if options.overview {
-        let overview =
-            question.overview(job, &mut predictor, &|series, output| samples.lines(series, output))?;
+        let overview = question
+            .overview(job, &mut estimator, &|series, output, column| samples.lines(series, output, column))?;
         job.tell(Event::Overview(&overview));
     }
     samples.write(out, &question)
@@ -124,7 +135,7 @@ impl<'a> Samples<'a> {
     }
 
     /// The windows of a record are drawn in turn, each given the last, so that a curve runs on across their edges.
-    fn draw(&mut self, job: &mut Job, predictor: &mut Predictor, seed: u64) -> Result<()> {
+    fn draw(&mut self, job: &mut Job, estimator: &mut Estimator, seed: u64) -> Result<()> {
         let (observed, targets) = (self.observed, self.targets);
         let is_open = |row: &usize| targets.y_dim == 0 || targets.y(*row).iter().any(|y| y.is_nan());
         let (series_of, origin) =
@@ -154,13 +165,14 @@ impl<'a> Samples<'a> {
                 let mut random = Random::new(seed, (stretch.rows[0] as u64) << 16 | stretch.sample as u64);
                 let (x, y, at) = self.points(stretch);
                 let query = Query { context: Points { x: &x, y: &y }, at: &at };
-                block.push((Chain::new(predictor.model().config(), query, &mut random), (stretch, random)));
+                let series = Some(series_of(&stretch.rows[0]) as usize);
+                block.push((Chain::new(estimator, query, series, &mut random)?, (stretch, random)));
                 rows += (x.len() + at.len()) / targets.x_dim;
                 if rows >= BLOCK_ROWS || index + 1 == turn.len() {
                     let (mut chains, mut stretches): (Vec<_>, Vec<_>) =
                         std::mem::take(&mut block).into_iter().unzip();
-                    chain::run(job, predictor, &mut chains, |step| {
-                        self.settle(&mut stretches[step.chain], step)
+                    chain::run(job, &mut estimator.predictor, &mut chains, |step| {
+                        self.settle(&mut stretches[step.chain], estimator.guides.limits(step.output), step)
                     })?;
                     (rows, done) = (0, done + chains.len());
                     job.progress("drawing", done, total)?;
@@ -187,19 +199,21 @@ impl<'a> Samples<'a> {
         (x, y, at)
     }
 
-    fn settle(&mut self, (stretch, random): &mut (Stretch, Random), step: Step) -> f64 {
+    fn settle(&mut self, (stretch, random): &mut (Stretch, Random), limits: Limits, step: Step) -> f64 {
         let index = self.index(stretch.rows[step.target], stretch.sample, step.output);
         if !self.values[index].is_nan() {
             // A reading is in the context already.
             return f64::NAN;
         }
         let (z, share) = (random.normal(), random.uniform(0.0, 1.0));
-        self.values[index] = step.predictions.value_at(step.row, step.output, z, share);
-        self.values[index]
+        // The curve runs on beyond a bound, and only what is written stops there.
+        let value = step.predictions.value_at(step.row, step.output, z, share);
+        self.values[index] = limits.hold(value);
+        value
     }
 
-    fn lines(&self, series: usize, output: usize) -> Vec<Vec<(f64, f64)>> {
-        let x = |row: &usize| self.targets.x(*row)[0];
+    fn lines(&self, series: usize, output: usize, column: usize) -> Vec<Vec<(f64, f64)>> {
+        let x = |row: &usize| self.targets.x(*row)[column];
         let mut rows: Vec<usize> =
             (0..self.targets.len()).filter(|&row| self.targets.series[row] as usize == series).collect();
         rows.sort_by(|a, b| x(a).total_cmp(&x(b)));

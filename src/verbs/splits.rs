@@ -33,7 +33,7 @@ pub fn drawn(observed: &Observed, sizes: [usize; 2], draws: Option<usize>, seed:
             }
             None => sampler.draw(&mut random),
         };
-        cases.extend((0..draws).map(|_| Case { group, weight: 1.0, episode: draw() }));
+        cases.extend((0..draws).map(|_| Case::new(group, draw())));
     }
     cases
 }
@@ -66,7 +66,7 @@ pub fn given(job: &mut Job, observed: &Observed, truth: &Dataset) -> Vec<Case> {
             for (x, y) in window.iter().filter(|(_, y)| y.iter().any(|y| !y.is_nan())) {
                 episode.push_target(&[&[x[0] - origin], &x[1..]].concat(), y);
             }
-            cases.push(Case { group: cases.len(), weight: 1.0, episode });
+            cases.push(Case::new(cases.len(), episode));
         }
     }
     cases

@@ -1,10 +1,10 @@
 //! Where to predict, and the cells that stand before the predictions in each row of the output.
 
-use super::every;
+use super::{every, grid};
 use crate::error::{bail, require};
-use crate::table::{Cell, MAX_MADE_ROWS, OpenTable, Rows, Schema, Sink};
+use crate::table::{Cell, OpenTable, Rows, Schema, Sink};
 use crate::text::listed;
-use crate::{Axis, Config, Error, Grid, Job, Length, Result, Tabular};
+use crate::{Axis, Config, Grid, Job, Length, Result, Table, Tabular};
 
 /// Where a verb predicts.
 #[derive(Debug, Clone, Default)]
@@ -16,15 +16,19 @@ pub enum Targets<'a> {
     /// At the rows of another table. Any y values in it are ignored.
     At(&'a dyn Tabular),
     /// For each series, at every combination of these places: one grid for each x column, or one that
-    /// [covers](Grid::covering) them all.
+    /// [covers](Grid::covering) them all. A category needs none, nor does a column that is constant within each series.
     Grid(Vec<Grid>),
     /// At the observed rows, and at a new one wherever a row is absent at this spacing.
     Every(Length),
+    /// A forecast: at each step of a series' own spacing after its last reading, for this long. A
+    /// [`Length::Number`] counts steps.
+    Horizon(Length),
 }
 
 pub struct Places<'a> {
     /// In the order of the output. They have y values only if they are the observed rows.
     pub rows: Rows,
+    pub is_forecast: bool,
     origin: Origin<'a>,
 }
 
@@ -65,52 +69,15 @@ pub fn match_series(
     Ok(())
 }
 
-fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed: &Rows) -> Result<Rows> {
-    let grids = match grids {
-        [all] if all.covers_data() => vec![all.clone(); schema.x.len()],
-        _ => grids.to_vec(),
-    };
-    if grids.len() != schema.x.len() {
-        let names = listed(schema.x.iter().map(|x| &x.name));
-        bail!(Usage, "give one --grid for each x column: {names}");
-    }
-    let over = |(column, (grid, x)): (usize, (&Grid, _))| {
-        grid.over(config.extent(column, observed.x_values(column)), x)
-    };
-    let grids = grids.iter().zip(&schema.x).enumerate().map(over).collect::<Result<Vec<_>>>()?;
-    if schema.names.len() == 0 {
-        schema.names.number("");
-    }
-    let places = grids.iter().fold(1usize, |count, grid| count.saturating_mul(grid.count));
-    let series = schema.names.len();
-    Error::limit(places.saturating_mul(series), MAX_MADE_ROWS, || {
-        format!(
-            "--grid makes {places} rows for each of {series} series, more than the limit of {MAX_MADE_ROWS} in all"
-        )
-    })?;
-    let axes = grids.iter().zip(&mut schema.x).map(|(grid, x)| grid.places(x)).collect::<Result<Vec<_>>>()?;
-    let mut rows = Rows::new(axes.len(), 0);
-    for row in 0..places * series {
-        rows.series.push((row / places) as u32);
-        // The last column runs fastest.
-        let mut stride = places;
-        for axis in &axes {
-            stride /= axis.len();
-            rows.x.push(axis[row / stride % axis.len()]);
-        }
-    }
-    Ok(rows)
-}
-
 impl<'a> Places<'a> {
     pub fn of_table(table: OpenTable<'a>, rows: Rows) -> Self {
-        Self { rows, origin: Origin::Table { table, added: Vec::new() } }
+        Self { rows, is_forecast: false, origin: Origin::Table { table, added: Vec::new() } }
     }
 
     /// Rows that come from no table.
     pub fn made(rows: Rows, schema: &Schema) -> Self {
         let named = rows.series.first().is_some_and(|&series| !schema.names.get(series as usize).is_empty());
-        Self { rows, origin: Origin::Grid { named } }
+        Self { rows, is_forecast: false, origin: Origin::Grid { named } }
     }
 
     /// The places that `targets` asks for, where these are the observed rows.
@@ -121,7 +88,7 @@ impl<'a> Places<'a> {
         config: &Config,
         schema: &mut Schema,
     ) -> Result<Self> {
-        let Self { rows, origin: Origin::Table { table, .. } } = self else { return Ok(self) };
+        let Self { rows, origin: Origin::Table { table, .. }, .. } = self else { return Ok(self) };
         match targets {
             Targets::Observed => Ok(Self::of_table(table, rows)),
             Targets::At(at) => {
@@ -131,13 +98,53 @@ impl<'a> Places<'a> {
                 match_series(schema, &table, observed_series, &at, &mut rows)?;
                 Ok(Self::of_table(at, rows))
             }
-            Targets::Grid(grids) => Ok(Self::made(grid_rows(grids, config, schema, &rows)?, schema)),
+            Targets::Grid(_) | Targets::Horizon(_) if !schema.helpers.is_empty() => {
+                bail!(
+                    Usage,
+                    "--helpers must be known at the targets: give those with --at, or as rows with empty outputs"
+                )
+            }
+            Targets::Grid(grids) => Ok(Self::made(grid::grid_rows(grids, config, schema, &rows)?, schema)),
+            Targets::Horizon(length) => Ok(Self {
+                is_forecast: true,
+                ..Self::made(grid::horizon_rows(*length, schema, &rows)?, schema)
+            }),
             Targets::Every(step) => {
                 let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
                 let (rows, added) = every::add_absent_rows(&rows, step.along(x, "--every")?)?;
-                Ok(Self { rows, origin: Origin::Table { table, added } })
+                Ok(Self { rows, is_forecast: false, origin: Origin::Table { table, added } })
             }
         }
+    }
+
+    /// The table that the rows are from, with the numbers of the rows that it lacks.
+    pub fn table(&self) -> Option<(&OpenTable<'a>, &[u32])> {
+        match &self.origin {
+            Origin::Table { table, added } => Some((table, added)),
+            Origin::Grid { .. } => None,
+        }
+    }
+
+    /// For some rows of a table, in order: their cells that are neither series nor x.
+    pub fn other_cells(&self, schema: &Schema, rows: &[usize]) -> Result<Table> {
+        let Some((table, [])) = self.table() else { return Ok(Table::new()) };
+        let mut used = schema.series_columns(table)?;
+        used.extend(schema.x.iter().filter_map(|x| table.column(&x.name).ok()));
+        let others: Vec<usize> = (0..table.header.len()).filter(|column| !used.contains(column)).collect();
+        Table::collect(|out| {
+            out.header(&Vec::from_iter(others.iter().map(|&column| table.header[column].clone())))?;
+            let mut pass = table.pass();
+            for row in 0..rows.last().map_or(0, |last| last + 1) {
+                let Some(typed) = pass.next_row()? else {
+                    bail!(Input, "{} changed while it was read", table.name)
+                };
+                if rows.binary_search(&row).is_ok() {
+                    others.iter().try_for_each(|&column| out.push(typed.cell(column)))?;
+                    out.end_row()?;
+                }
+            }
+            Ok(())
+        })
     }
 
     /// The names of the cells that [`Self::write_rows`] starts each row with.
@@ -148,7 +155,7 @@ impl<'a> Places<'a> {
                 .series
                 .iter()
                 .filter(|_| *named)
-                .chain(schema.x.iter().map(|x| &x.name))
+                .chain(schema.x_groups().into_iter().map(|group| &schema.x[group.start].name))
                 .cloned()
                 .collect(),
         }
@@ -197,7 +204,7 @@ impl<'a> Places<'a> {
             row += 1;
             // An added row takes its series' name, and the style of its x, from the row that it follows.
             while added.next_if_eq(&&(row as u32)).is_some() {
-                let value = self.rows.x[row];
+                let value = self.rows.x(row)[0];
                 for (column, cell) in typed.cells().enumerate() {
                     match cell {
                         Cell::Text(text) if column == x => out.text(&axis.format_like(value, text.trim()))?,
@@ -217,7 +224,7 @@ impl<'a> Places<'a> {
     /// For each x column, whether it holds dates that need no time.
     fn whole_days(&self, schema: &Schema) -> Vec<bool> {
         let is_time = |column: usize| schema.x[column].axis.is_some_and(|axis| !axis.is_number());
-        (0..self.rows.x_dim)
+        (0..schema.x.len())
             .map(|column| is_time(column) && Axis::whole_days(self.rows.x_values(column)))
             .collect()
     }
@@ -229,14 +236,17 @@ impl<'a> Places<'a> {
         out: &mut dyn Sink,
         mut finish: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
     ) -> Result<()> {
-        let (rows, whole_days) = (&self.rows, self.whole_days(schema));
+        let (rows, whole_days, groups) = (&self.rows, self.whole_days(schema), schema.x_groups());
         for row in 0..rows.len() {
             schema
                 .name_cells(rows.series[row] as usize)
                 .filter(|_| named)
                 .try_for_each(|name| out.text(name))?;
-            for ((&value, column), &whole_days) in rows.x(row).iter().zip(&schema.x).zip(&whole_days) {
-                out.push(Cell::Number { value, axis: column.axis.unwrap_or_default(), whole_days })?;
+            for group in &groups {
+                let (x, column) = (rows.x(row), group.start);
+                let axis = schema.x[column].axis.unwrap_or_default();
+                let number = Cell::Number { value: x[column], axis, whole_days: whole_days[column] };
+                out.push(schema.label(group.clone(), x).map_or(number, Cell::Text))?;
             }
             finish(row, out)?;
         }

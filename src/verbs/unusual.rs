@@ -13,6 +13,8 @@ const Y_SLACK: f64 = 0.5;
 const FAR: f64 = 10.0;
 /// How many times the largest context in training is far larger.
 const CONTEXT_SLACK: usize = 3;
+/// That are named, of those where a window has no context.
+const MOST_STRETCHES: usize = 5;
 
 pub fn warn_of(
     job: &mut Job,
@@ -65,6 +67,7 @@ pub fn warn_of(
         }
     }
     warn_of_no_context(job, adapts, schema, observed, &wanted);
+    warn_of_blind_windows(job, adapts, schema, observed, targets);
     Ok(())
 }
 
@@ -93,8 +96,45 @@ fn warn_of_no_context(job: &mut Job, adapts: bool, schema: &Schema, observed: &O
     }
 }
 
+/// Targets whose window sees no value of an output that their series has elsewhere.
+fn warn_of_blind_windows(job: &mut Job, adapts: bool, schema: &Schema, observed: &Observed, targets: &Rows) {
+    let Some(window) = observed.window else { return };
+    let (axis, width, outputs) = (schema.x[0].axis.unwrap_or_default(), targets.x_dim, schema.y.len());
+    let mut stretches = Vec::new();
+    for members in targets.in_order() {
+        let (series, x) = (targets.series[members[0]] as usize, |row: &usize| targets.x(*row)[0]);
+        let points = observed.series(series);
+        for output in 0..outputs {
+            let values = points.x.iter().step_by(width).zip(points.y.chunks(outputs));
+            let known: Vec<f64> = values.filter(|(_, y)| !y[output].is_nan()).map(|(&x, _)| x).collect();
+            let is_blind = |row: &usize| {
+                let span = window.span(window.start(x(row)));
+                !known
+                    .get(known.partition_point(|&own| own < span.start))
+                    .is_some_and(|own| span.contains(own))
+            };
+            let runs = members.chunk_by(|a, b| is_blind(a) == is_blind(b));
+            let blind = runs.filter(|run| is_blind(&run[0]) && !points.x.is_empty());
+            stretches.extend(blind.map(|run| (series, output, [x(&run[0]), x(&run[run.len() - 1])])));
+        }
+    }
+    let outcome = if adapts { "gets no prediction" } else { "gets only the prior" };
+    for (index, &(series, output, range)) in stretches.iter().enumerate().take(MOST_STRETCHES) {
+        let more = stretches.len() - MOST_STRETCHES.min(stretches.len());
+        let more = if index + 1 == MOST_STRETCHES && more > 0 {
+            format!(" (so do {more} more stretches)")
+        } else {
+            String::new()
+        };
+        let (whose, range) = (subject(schema, series, Some(output)), axis.format_range(range));
+        job.warn(WarningKind::NoContext, format_args!(
+            "from {range}, {whose} has no reading within reach of its window, and {outcome}{more}; `general` reaches further"
+        ));
+    }
+}
+
 /// A series, or one of its outputs, to start a sentence with.
-fn subject(schema: &Schema, series: usize, output: Option<usize>) -> String {
+pub fn subject(schema: &Schema, series: usize, output: Option<usize>) -> String {
     let name = Some(schema.name(series))
         .filter(|name| !name.is_empty())
         .map(|name| format!("series {}", quoted(&name)));

@@ -52,7 +52,12 @@ pub fn predictions(overview: &Overview) -> Figure {
         .map(|(some, all, what)| format!("The first {some} of {all} {what}."));
     let held =
         (overview.x.len() > 2).then(|| "Further x columns are held at the middle of their range.".into());
-    let crowded = overview.crowded.then(|| "For a closer look, give a shorter range with --grid.".into());
+    let crowded = match overview.excerpt {
+        true => Some("The stretch around the longest gap.".into()),
+        false => overview
+            .crowded
+            .then(|| "For a closer look, give `cnp predict` a shorter range with --grid.".into()),
+    };
     let dense = mapped && overview.views.iter().any(|view| view.observed_y.len() > MAP_DOTS);
     let dense = dense.then(|| format!("The dots are a sample of {MAP_DOTS} observed points."));
     Figure {

@@ -41,16 +41,19 @@ impl Open for Csv {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {
     wanted_names: usize,
+    /// Where no name is wanted: whether it has as many cells as the rows of data.
+    is_full: bool,
     words: usize,
 }
 
 impl Header {
-    /// The row that has the most of `wanted`.
+    /// The row that has the most of `wanted`. With none, the wordiest full row above the data.
     fn find(source: &Csv, wanted: &[&str], job: &mut Job) -> Result<Self> {
         let wanted: HashSet<String> = wanted.iter().map(|name| fold(name)).collect();
         let mut best: Option<(Fit, Self)> = None;
         let mut failure = None;
         for separator in SEPARATORS {
+            let width = if wanted.is_empty() { data_width(source, separator) } else { 0 };
             let mut records = Records::new(source, 0, separator);
             for _ in 0..=MAX_TITLE_ROWS {
                 match records.advance() {
@@ -61,19 +64,25 @@ impl Header {
                         break;
                     }
                 }
-                let fit = Fit::of(&records.cells, &wanted);
+                let fit = Fit::of(&records.cells, &wanted, width);
+                if fit.is_full
+                    && is_data(&records.cells)
+                    && best.as_ref().is_some_and(|(best, _)| best.is_full)
+                {
+                    break;
+                }
                 if best.as_ref().is_none_or(|(best, _)| fit > *best) {
                     let names = records.cells.iter().map(String::from).collect();
                     best =
                         Some((fit, Self { names, layout: Layout { separator, data_start: records.end() } }));
                 }
-                if fit.wanted_names == wanted.len() || records.end() > SEARCHED_BYTES {
+                if fit.wanted_names == wanted.len().max(1) || records.end() > SEARCHED_BYTES {
                     break;
                 }
             }
         }
         match (best, failure) {
-            (Some((Fit { wanted_names: 0, .. }, _)) | None, Some(failure)) => Err(failure),
+            (Some((Fit { wanted_names: 0, is_full: false, .. }, _)) | None, Some(failure)) => Err(failure),
             (None, None) => {
                 bail!(Input, "{} is empty: it needs a header row that names its columns", source.name)
             }
@@ -81,7 +90,9 @@ impl Header {
             (Some((Fit { wanted_names: 0, .. }, header)), _) if header.names.concat().contains('\0') => {
                 bail!(Input, "{}: {NOT_UTF8}", source.name)
             }
-            (Some((fit, header)), _) if fit.wanted_names > 0 => header.allow_for_row_names(source, job),
+            (Some((fit, header)), _) if fit.wanted_names > 0 || fit.is_full => {
+                header.allow_for_row_names(source, job)
+            }
             (Some((_, header)), _) => Ok(header),
         }
     }
@@ -127,6 +138,26 @@ impl Header {
     }
 }
 
+/// The cells in most of the first rows that look like data; 0 if that is one or none.
+fn data_width(source: &Csv, separator: u8) -> usize {
+    let (mut records, mut widths) = (Records::new(source, 0, separator), Vec::new());
+    for _ in 0..2 * MAX_TITLE_ROWS {
+        if records.end() > SEARCHED_BYTES || !records.advance().unwrap_or(false) {
+            break;
+        }
+        widths.extend(is_data(&records.cells).then_some(records.cells.len()));
+    }
+    widths.sort_unstable();
+    widths.get(widths.len() / 2).copied().filter(|&width| width > 1).unwrap_or(0)
+}
+
+fn is_data(cells: &csv::StringRecord) -> bool {
+    cells
+        .iter()
+        .take(3)
+        .any(|cell| trim(cell).trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
+}
+
 /// A header of one name shows no separator, and a bare comma below it is a decimal comma.
 fn separator_below_one_name(line: &[u8]) -> u8 {
     if line.windows(2).any(|pair| pair == b"\",") || line.ends_with(b",") {
@@ -139,9 +170,12 @@ fn separator_below_one_name(line: &[u8]) -> u8 {
 }
 
 impl Fit {
-    fn of(cells: &csv::StringRecord, wanted: &HashSet<String>) -> Self {
+    fn of(cells: &csv::StringRecord, wanted: &HashSet<String>, width: usize) -> Self {
         let found: HashSet<String> = cells.iter().map(fold).filter(|name| wanted.contains(name)).collect();
         let words = cells.iter().filter(|cell| trim(cell).starts_with(char::is_alphabetic)).count();
-        Self { wanted_names: found.len(), words }
+        // R leaves out the name of the first column.
+        let is_full =
+            cells.len() > 1 && words > 0 && (width.saturating_sub(1)..=width).contains(&cells.len());
+        Self { wanted_names: found.len(), is_full, words }
     }
 }

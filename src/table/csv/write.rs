@@ -5,28 +5,40 @@ use std::io::{self, Write};
 use crate::table::names::is_formula;
 use crate::table::number::format_number;
 use crate::table::{Cell, Sink};
-use crate::{Axis, Result, Table};
+use crate::{Axis, Decimal, Result, Table};
 
-/// Writes cells one at a time: comma-separated, with decimal points and LF.
+/// Writes cells one at a time, with LF: comma-separated and with decimal points, unless it is told otherwise.
 pub struct CsvWriter<'a> {
-    writer: csv::Writer<&'a mut dyn Write>,
+    /// It is taken only while it is replaced.
+    writer: Option<csv::Writer<&'a mut dyn Write>>,
+    decimal: Decimal,
 }
 
 impl<'a> CsvWriter<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
-        Self { writer: csv::Writer::from_writer(out) }
+        Self { writer: Some(csv::Writer::from_writer(out)), decimal: Decimal::Point }
     }
 
     pub fn finish(mut self) -> Result<()> {
-        Ok(self.writer.flush()?)
+        Ok(self.writer()?.flush()?)
+    }
+
+    fn writer(&mut self) -> io::Result<&mut csv::Writer<&'a mut dyn Write>> {
+        self.writer.as_mut().ok_or_else(|| io::Error::other("the output cannot be flushed"))
     }
 
     fn field(&mut self, text: &str) -> Result<()> {
-        Ok(self.writer.write_field(text).map_err(io_error)?)
+        Ok(self.writer()?.write_field(text).map_err(io_error)?)
     }
 }
 
 impl Sink for CsvWriter<'_> {
+    fn follow(&mut self, separator: u8, decimal: Decimal) {
+        let out = self.writer.take().and_then(|writer| writer.into_inner().ok());
+        self.writer = out.map(|out| csv::WriterBuilder::new().delimiter(separator).from_writer(out));
+        self.decimal = decimal;
+    }
+
     fn header(&mut self, names: &[String]) -> Result<()> {
         names.iter().try_for_each(|name| self.text(name))?;
         self.end_row()
@@ -37,14 +49,14 @@ impl Sink for CsvWriter<'_> {
             Cell::Text(text) if is_formula(text) => self.field(&format!("'{text}")),
             Cell::Text(text) => self.field(text),
             Cell::Number { value, axis: Axis::Number, .. } if !value.is_nan() => {
-                self.field(format_number(value, &mut ryu::Buffer::new()))
+                self.field(&self.decimal.write(format_number(value, &mut ryu::Buffer::new())))
             }
             Cell::Number { .. } => self.field(&cell.text()),
         }
     }
 
     fn end_row(&mut self) -> Result<()> {
-        Ok(self.writer.write_record(None::<&[u8]>).map_err(io_error)?)
+        Ok(self.writer()?.write_record(None::<&[u8]>).map_err(io_error)?)
     }
 }
 

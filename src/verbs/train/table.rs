@@ -4,21 +4,24 @@ use super::{Run, TrainSettings, Trained};
 use crate::data::{Dataset, GapSampler, Sampler, Window};
 use crate::error::{bail, require};
 use crate::model::config::check_window;
-use crate::table::{Names, Rows, Schema, XColumn, YColumn, YKind, same_name, trimmed};
+use crate::table::{Names, Rows, Schema, XColumn, YColumn, YKind, categories, same_name, trimmed};
 use crate::text::{listed, quoted};
 use crate::train::recipe::{self, TableRecipe};
 use crate::{Column, Config, Job, Result, Source, Tabular};
 
 pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Trained> {
-    let init = settings.init.as_ref().map(|init| settings.columns.adapt(init)).transpose()?;
+    let init = settings.init.as_ref().map(|init| settings.columns.adapt(job, init, data)).transpose()?;
     let init = init.as_ref().map(|init| init.config());
     require!(
         init.is_none() || (settings.categorical.is_empty() && settings.log.is_empty()),
         Usage,
         "the model of --init keeps its kinds of output: leave out --categorical and --log"
     );
-    let mut schema = init.map_or_else(|| new_schema(settings), |init| settings.columns.schema(init))?;
+    let mut schema =
+        init.map_or_else(|| new_schema(job, data, settings), |init| settings.columns.schema(init))?;
     let (file, records) = read(job, &mut schema, data)?;
+    let is_along = settings.window.is_none() || schema.x[0].level.is_none();
+    require!(is_along, Usage, "--window cuts along the first column of --x, which holds text");
     let length = settings.window.map(|length| length.along(&schema.x[0], "--window")).transpose()?;
     length.map_or(Ok(()), check_window)?;
     let window = length.map(Window).or(init.and_then(Window::of));
@@ -36,7 +39,7 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
     }
     let TableRecipe { mut config, options, mut sampling, validation_episodes } = recipe;
     (config.series, config.na) = (schema.series, schema.options.na);
-    config.sphere = init.map_or(settings.columns.inputs().1, |init| init.sphere);
+    config.sphere = init.map_or(settings.columns.sphere_among(&config.x), |init| init.sphere);
     config.window = window.map(|Window(length)| length);
     let run = Run::new(settings, config, options, describe(&dataset))?;
 
@@ -60,9 +63,9 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
     Ok(run.fit(job, &*source, &validation)?.scored(job, &*source, &validation, held_out_count))
 }
 
-fn new_schema(settings: &TrainSettings) -> Result<Schema> {
+fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Schema> {
     let among = |names: &[String], name: &str| names.iter().any(|other| same_name(other, name));
-    let (x, mut y) = (settings.columns.inputs().0, trimmed(&settings.columns.y));
+    let (x, mut y) = (settings.columns.input_names(), trimmed(&settings.columns.y));
     y.extend(trimmed(&settings.categorical).into_iter().filter(|name| !among(&settings.columns.y, name)));
     if x.is_empty() || y.is_empty() {
         bail!(Usage, "name the table's inputs with --x and its outputs with --y");
@@ -85,7 +88,8 @@ fn new_schema(settings: &TrainSettings) -> Result<Schema> {
     };
     Ok(Schema {
         series: trimmed(&settings.columns.series),
-        x: x.into_iter().map(|name| XColumn { name, axis: None }).collect(),
+        x: categories::inputs(job, data, &settings.columns)?.iter().map(|x| XColumn::of(x, false)).collect(),
+        helpers: Vec::new(),
         y: y.into_iter().map(output).collect(),
         names: Names::default(),
         trained: false,

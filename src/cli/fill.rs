@@ -1,0 +1,47 @@
+//! `cnp fill`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use cnp_wgpu::{FillOptions, Length};
+
+use super::columns;
+use super::output::Files;
+use super::plot::Plot;
+use super::setup::Common;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  cnp fill log.csv -o filled.csv
+  cnp fill log.csv --na -9999 --every 10min --max-gap 6h --plot filled.png -o filled.csv
+  cnp fill weather.csv --series station --angle wind=360 --bounds rh=0:100";
+
+#[derive(clap::Args)]
+#[command(mut_arg("x", |arg| arg.help("The time, or other inputs [default: the column that looks like the time]")))]
+#[command(mut_arg("y", |arg| arg.help("The columns to fill [default: all of numbers that have gaps]")))]
+#[command(mut_arg("helpers", |arg| arg.help("The only columns that may tell of those filled [default: all of numbers]")))]
+pub struct Args {
+    /// A table with empty cells; - is standard input
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// Add and fill a row wherever one is absent at this spacing, such as 10min or 0.5
+    #[arg(long, value_name = "STEP")]
+    every: Option<Length>,
+    /// Leave longer gaps as they are: a duration such as 6h, or a number of steps
+    #[arg(long, value_name = "LENGTH")]
+    max_gap: Option<Length>,
+    /// Also draw the readings, the fills and their band, as .svg or .png
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut files = Files::reading([&args.file]);
+    let (output, plot) = (args.common.output(&mut files)?, Plot::new(args.plot.as_deref(), &mut files)?);
+    let (table, mut options) = (columns::open(&args.file)?, FillOptions::default());
+    (options.columns, options.hints) = (args.common.columns.columns(), args.common.hints.hints());
+    (options.every, options.max_gap, options.overview) = (args.every, args.max_gap, plot.is_some());
+    args.common.run(&output, plot, |mut job, out| job.fill_csv(&table, &options, out))
+}

@@ -1,0 +1,72 @@
+//! How the network's band holds on hidden parts of one record, by the distance to the nearest reading.
+
+use super::record::quantile;
+use crate::Distribution;
+
+const Z_90: f64 = 1.644_853_626_951_472;
+/// The network's own band counts for as much as so many hidden runs.
+const PRIOR_RUNS: f64 = 10.0;
+
+/// A prediction of a hidden value.
+pub struct Trial {
+    pub scale: usize,
+    pub run: usize,
+    /// In steps.
+    pub distance: f64,
+    pub found: Distribution,
+    pub truth: f64,
+}
+
+/// What the network's standard deviations are to be multiplied by.
+#[derive(Debug, Clone, Copy)]
+pub struct Factors {
+    /// For the 90% band to hold 90%.
+    pub width: f64,
+    /// For them to be the size of the errors.
+    pub error: f64,
+}
+
+/// The logarithms of the factors at distances of 1, 3, 9, ... steps. With none, the band is taken as it is.
+#[derive(Debug, Clone, Default)]
+pub struct Band(Vec<[f64; 2]>);
+
+fn rank(distance: f64) -> f64 {
+    distance.max(1.0).log(3.0)
+}
+
+impl Band {
+    /// `trials` are in order of their runs.
+    pub fn new(trials: &[Trial]) -> Self {
+        let class = |trial: &Trial| rank(trial.distance).round() as usize;
+        let mut logs = Vec::new();
+        for own in 0..trials.iter().map(class).max().map_or(0, |last| last + 1) {
+            let trials: Vec<&Trial> = trials.iter().filter(|trial| class(trial) == own).collect();
+            let needed = |Trial { found, truth, .. }: &&Trial| {
+                let (error, mean) = (truth - found.mean(), found.mean());
+                error.abs() / (found.at(Z_90.copysign(error)) - mean).abs().max(0.1 * found.sd())
+            };
+            let width = quantile(trials.iter().map(needed).collect(), 0.9).clamp(0.4, 5.0);
+            let squares = |of: fn(&Trial) -> f64| trials.iter().map(|trial| of(trial).powi(2)).sum::<f64>();
+            let error = (squares(|trial| trial.truth - trial.found.mean())
+                / squares(|trial| trial.found.sd()))
+            .sqrt();
+            // With few runs, a class leans on the one before it.
+            let runs = trials.chunk_by(|a, b| a.run == b.run).count() as f64;
+            let (trust, before) = (runs / (runs + PRIOR_RUNS), logs.last().copied().unwrap_or([0.0; 2]));
+            let blend = |own: f64, before: f64| {
+                if runs > 0.0 { trust * own.ln() + (1.0 - trust) * before } else { before }
+            };
+            logs.push([blend(width, before[0]), blend(error.clamp(0.05, 20.0), before[1])]);
+        }
+        Self(logs)
+    }
+
+    /// Further out than was tried, a band is never narrowed.
+    pub fn at(&self, distance: f64) -> Factors {
+        let beyond = self.0.last().map_or([0.0; 2], |&[width, error]| [width.max(0.0), error]);
+        let rank = rank(distance).min(self.0.len() as f64);
+        let [near, far] = [0, 1].map(|next| self.0.get(rank as usize + next).copied().unwrap_or(beyond));
+        let [width, error] = [0, 1].map(|part| (near[part] + rank.fract() * (far[part] - near[part])).exp());
+        Factors { width, error }
+    }
+}

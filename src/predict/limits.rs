@@ -1,0 +1,63 @@
+//! The values that an output can take.
+
+use super::Normal;
+use super::distribution::standard_cdf;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Limits {
+    #[default]
+    None,
+    /// What a distribution has beyond one of these lies on it. Either may be infinite.
+    Between([f64; 2]),
+    /// An angle, which is written within one turn from `start`.
+    Around { start: f64, turn: f64 },
+}
+
+impl Limits {
+    /// The possible value that stands for `value`.
+    pub fn hold(self, value: f64) -> f64 {
+        match self {
+            Self::None => value,
+            Self::Between([low, high]) => value.clamp(low, high),
+            Self::Around { start, turn } => start + (value - start).rem_euclid(turn) % turn,
+        }
+    }
+
+    /// Of the ways to write an angle, the one nearest to `centre`.
+    pub fn near(self, value: f64, centre: f64) -> f64 {
+        match self {
+            Self::Around { turn, .. } => value - turn * ((value - centre) / turn).round(),
+            Self::None | Self::Between(_) => value,
+        }
+    }
+
+    /// The mean and standard deviation of a Gaussian's values, once they are held between the bounds.
+    pub fn moments(self, normal: Normal) -> [f64; 2] {
+        let Self::Between(bounds) = self else { return [normal.mean(), normal.sd()] };
+        let Normal { location, scale, log } = normal;
+        let [a, b] = bounds.map(|bound| normal.z(if log { bound.max(0.0) } else { bound }));
+        if normal.mean().is_nan() || (a < -9.0 && b > 9.0 + 2.0 * f64::from(log) * scale) {
+            return [normal.mean(), normal.sd()];
+        }
+        // The first two moments of z or, for logarithms, of the value over its median.
+        let density = |z: f64| (-0.5 * z * z).exp() / std::f64::consts::TAU.sqrt();
+        let (unit, ends, inside) = if log {
+            let moment = |k: f64| {
+                (k * k * scale * scale / 2.0).exp()
+                    * (standard_cdf(b - k * scale) - standard_cdf(a - k * scale))
+            };
+            ([0.0, location.exp()], [a, b].map(|z| (z * scale).exp()), [moment(1.0), moment(2.0)])
+        } else {
+            let [a, b] = [a, b].map(|z| z.clamp(-9.0, 9.0));
+            let second = standard_cdf(b) - standard_cdf(a) + a * density(a) - b * density(b);
+            ([location, scale], [a, b], [density(a) - density(b), second])
+        };
+        let beyond = [standard_cdf(a), standard_cdf(-b)];
+        let [first, second] = [1, 2].map(|power| {
+            let ends = ends.iter().zip(beyond).filter(|(_, share)| *share > 0.0);
+            inside[power - 1] + ends.map(|(end, share)| share * end.powi(power as i32)).sum::<f64>()
+        });
+        let sd = unit[1] * (second - first * first).max(0.0).sqrt();
+        [self.hold(unit[0] + unit[1] * first).min(f64::MAX), sd.min(f64::MAX)]
+    }
+}

@@ -1,0 +1,54 @@
+//! Text among the x columns, which becomes an input for each of its labels.
+
+use std::collections::BTreeSet;
+
+use super::names::canonical;
+use super::survey::Kind;
+use super::{Columns, Tabular};
+use crate::{Column, Job, Result};
+
+/// A column with more labels than this is more likely times or numbers in a form that cannot be read.
+const MOST_LABELS: usize = 64;
+/// A table whose first rows have no text in x is not read further.
+const FIRST_ROWS: usize = 100;
+
+/// The inputs for the named x columns. A category is mostly text, and needs another x column that is none.
+pub fn inputs(job: &Job, table: &dyn Tabular, columns: &Columns) -> Result<Vec<Column>> {
+    let names = columns.input_names();
+    let plain = names.iter().map(Column::new).collect();
+    let wanted: Vec<&str> =
+        names.iter().chain(&columns.y).chain(&columns.series).map(String::as_str).collect();
+    // Whatever is wrong with the table is said when it is read.
+    let Some(Ok(table)) = (names.len() > 1).then(|| table.open_for(&wanted, &mut Job::new(job.device())))
+    else {
+        return Ok(plain);
+    };
+    let Ok(places) = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>() else {
+        return Ok(plain);
+    };
+    let (mut found, mut rows, mut pass) = (vec![(0, BTreeSet::new()); names.len()], 0, table.pass());
+    while let Some(row) = pass.next_row()? {
+        for ((words, labels), &column) in found.iter_mut().zip(&places) {
+            let text = row.text(column);
+            *words +=
+                usize::from(Kind::of(row.cell(column), &super::number::Missing::new(&[])) == Kind::Word);
+            if labels.len() <= MOST_LABELS && !text.is_empty() {
+                labels.insert(canonical(&text).into_owned());
+            }
+        }
+        rows += 1;
+        if rows == FIRST_ROWS && found.iter().all(|(words, _)| *words == 0) {
+            break;
+        }
+    }
+    let is_category =
+        |(words, labels): &(usize, BTreeSet<String>)| 2 * words >= rows.max(1) && labels.len() <= MOST_LABELS;
+    if found.iter().all(is_category) {
+        return Ok(plain);
+    }
+    let inputs = names.iter().zip(found).flat_map(|(name, own)| match is_category(&own) {
+        true => own.1.into_iter().map(|label| Column { level: Some(label), ..Column::new(name) }).collect(),
+        false => vec![Column::new(name)],
+    });
+    Ok(inputs.collect())
+}

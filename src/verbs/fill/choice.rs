@@ -1,0 +1,171 @@
+//! Which columns of a log are its time, which are filled, and which may help.
+
+use super::FillOptions;
+use crate::error::{bail, require};
+use crate::table::survey::{self, Content};
+use crate::table::{same_name, trimmed};
+use crate::text::{listed, quoted};
+use crate::{Columns, Decimal, Hints, Job, Result, Tabular, WarningKind};
+
+/// A column of numbers by one of these names is the time, even if its rows are out of order.
+const TIME_NAMES: [&str; 16] = [
+    "time",
+    "timestamp",
+    "datetime",
+    "date",
+    "t",
+    "x",
+    "year",
+    "month",
+    "week",
+    "day",
+    "hour",
+    "minute",
+    "second",
+    "seconds",
+    "epoch",
+    "step",
+];
+
+pub struct Choice {
+    pub columns: Columns,
+    pub hints: Hints,
+    pub decimal: Decimal,
+    /// Whether there is anything to fill.
+    pub has_gaps: bool,
+    /// The columns of text.
+    pub texts: Vec<String>,
+}
+
+impl Choice {
+    pub fn new(job: &mut Job, table: &dyn Tabular, options: &FillOptions) -> Result<Self> {
+        let (mut columns, mut hints) = (options.columns.clone(), options.hints.clone());
+        let inputs = columns.input_names();
+        let wanted: Vec<&str> =
+            inputs.iter().chain(&columns.y).chain(&columns.series).map(String::as_str).collect();
+        // What is odd about the table is said when it is read.
+        let table = table.open_for(&wanted, &mut Job::new(job.device()))?;
+        wanted.iter().try_for_each(|name| table.column(name).map(drop))?;
+        let (contents, names, file) =
+            (survey::contents(job, &table, &columns)?, trimmed(&table.header), table.name);
+        require!(
+            contents.iter().any(|own| own.numbers > 0),
+            Input,
+            "{file} has no numbers below its header, which is {}",
+            listed(&names)
+        );
+        let among = |list: &[String], column: usize| list.iter().any(|name| same_name(name, &names[column]));
+        let mut free: Vec<usize> = (0..names.len())
+            .filter(|&column| !among(&inputs, column) && !among(&columns.series, column))
+            .collect();
+
+        if inputs.is_empty() {
+            let candidates: Vec<usize> =
+                free.iter().copied().filter(|&column| !among(&columns.y, column)).collect();
+            let Some(time) = time_column(&names, &contents, &candidates) else {
+                bail!(
+                    Input,
+                    "{file} has no column that looks like the time; name one with --x: there are {}",
+                    listed(&names)
+                )
+            };
+            job.note(format_args!("taking {} as the time", quoted(&names[time])));
+            free.retain(|&column| column != time);
+            columns.x = vec![names[time].clone()];
+        }
+        let is_numeric = |&column: &usize| {
+            let Content { numbers, words, times, .. } = contents[column];
+            numbers > 0 && words + times == 0 && !names[column].is_empty()
+        };
+        let numeric: Vec<usize> = free.iter().copied().filter(is_numeric).collect();
+        let named = |columns: &mut dyn Iterator<Item = &usize>| {
+            Vec::from_iter(columns.map(|&column| names[column].clone()))
+        };
+        let mut has_gaps = true;
+        if columns.y.is_empty() {
+            free.iter()
+                .filter(|&&column| !names[column].is_empty())
+                .for_each(|&column| warn_if_left(job, &names[column], &contents[column]));
+            let hinted: Vec<String> = hints
+                .bounds
+                .iter()
+                .map(|(name, _)| name)
+                .chain(hints.angles.iter().map(|(name, _)| name))
+                .chain(&hints.log)
+                .cloned()
+                .collect();
+            let is_open = |column: &&usize| contents[**column].missing > 0 || options.every.is_some();
+            has_gaps = numeric.iter().any(|column| is_open(&column));
+            columns.y = named(
+                &mut numeric.iter().filter(|column| is_open(column) || among(&hinted, **column) || !has_gaps),
+            );
+            require!(
+                !columns.y.is_empty(),
+                Input,
+                "{file} has no column of numbers to fill, beside {}",
+                listed(&columns.x)
+            );
+            job.note(if has_gaps {
+                format!("filling {}", listed(&columns.y))
+            } else {
+                "no column of numbers has an empty cell".into()
+            });
+        }
+        if hints.helpers.is_empty() && has_gaps {
+            let angles: Vec<String> = hints.angles.iter().map(|(name, _)| name.clone()).collect();
+            hints.helpers = named(
+                &mut numeric
+                    .iter()
+                    .filter(|&&column| !among(&angles, column) && table.column(&names[column]).is_ok()),
+            );
+        }
+        let texts =
+            named(&mut free.iter().filter(|&&column| contents[column].words > contents[column].numbers));
+        Ok(Self {
+            decimal: survey::decimal_mark(&table, &contents, &columns),
+            columns,
+            hints,
+            has_gaps,
+            texts,
+        })
+    }
+}
+
+/// The first of dates or times; else of numbers, by its name or because they only rise or only fall.
+fn time_column(names: &[String], contents: &[Content], candidates: &[usize]) -> Option<usize> {
+    let first = |is_it: &dyn Fn(&str, &Content) -> bool| {
+        candidates.iter().copied().find(|&column| is_it(&names[column], &contents[column]))
+    };
+    let is_whole = |own: &Content| own.numbers > own.words && own.missing == 0;
+    first(&|_, own| own.times > own.numbers + own.words)
+        .or_else(|| {
+            first(&|name, own| {
+                is_whole(own)
+                    && own.rises.max(own.falls) + 1 == own.numbers
+                    && TIME_NAMES.iter().any(|time| same_name(time, name))
+            })
+        })
+        .or_else(|| first(&|name, own| is_whole(own) && TIME_NAMES.iter().any(|time| same_name(time, name))))
+        .or_else(|| {
+            first(&|name, own| {
+                is_whole(own) && !name.is_empty() && own.rises.max(own.falls) + 1 == own.numbers
+            })
+        })
+}
+
+fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
+    let name = quoted(name);
+    match content {
+        Content { numbers: 0, words: 0, times: 0, .. } => {
+            job.warn(WarningKind::NoContext, format_args!("{name} has no value, and stays empty"))
+        }
+        Content { numbers, words, first_word: Some(word), .. } if numbers >= words => job.warn(
+            WarningKind::Reading,
+            format_args!(
+                "{name} is not filled, since it holds {}; if that marks a missing value, name it with --na",
+                quoted(word)
+            ),
+        ),
+        _ => {}
+    }
+}

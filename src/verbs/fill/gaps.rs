@@ -1,0 +1,146 @@
+//! The numbers that go into the gaps.
+
+use crate::error::require;
+use crate::guide::Estimator;
+use crate::predict::Limits;
+use crate::table::{Rows, Step, significant};
+use crate::verbs::question::Question;
+use crate::{Job, Length, Result};
+
+/// A counter has at least so many readings.
+const COUNTER_READINGS: usize = 5;
+
+#[derive(Clone)]
+pub struct Fill {
+    /// As they are written.
+    pub mean: f64,
+    pub sd: f64,
+    /// Whether the 90% band holds the table's own reading, where that was hidden.
+    pub holds: bool,
+}
+
+/// For some rows, in order, each output's fill: none at a reading, in too long a gap, or where nothing is known.
+pub struct Fills {
+    rows: Vec<usize>,
+    outputs: usize,
+    fills: Vec<Option<Fill>>,
+}
+
+impl Fills {
+    pub fn get(&self, row: usize, output: usize) -> Option<&Fill> {
+        self.fills[self.rows.binary_search(&row).ok()? * self.outputs + output].as_ref()
+    }
+}
+
+pub struct Filler<'a> {
+    pub question: &'a Question<'a>,
+    /// Each series' rows in order, and the longest way from one reading to the next that is filled.
+    pub series: Vec<(Vec<usize>, f64)>,
+    /// For each output, the decimals of its readings.
+    decimals: Vec<i32>,
+}
+
+impl<'a> Filler<'a> {
+    pub fn new(question: &'a Question, rows: &Rows, max_gap: Option<Length>) -> Result<Self> {
+        let (x, mut series) = (&question.schema.x, Vec::new());
+        require!(max_gap.is_none() || x.len() == 1, Usage, "--max-gap needs one x column");
+        for members in rows.in_order() {
+            let step = || {
+                Step::usual(
+                    &Vec::from_iter(members.iter().map(|&row| rows.x(row)[0])),
+                    x[0].axis.unwrap_or_default(),
+                )
+            };
+            let longest = match max_gap.and_then(|length| Some((length, step()?))) {
+                Some((length @ Length::Number(_), step)) => {
+                    (length.steps(step, &x[0], "--max-gap")? as f64 + 1.5) * step.length()
+                }
+                Some((length, step)) => length.along(&x[0], "--max-gap")? + 1.1 * step.length(),
+                None => f64::INFINITY,
+            };
+            series.push((members, longest));
+        }
+        let decimals = |output: usize| {
+            let values = rows.y.iter().skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan()).take(200);
+            (0..=8)
+                .find(|&decimals| values.clone().all(|&value| rounded(value, decimals) == value))
+                .unwrap_or(-99)
+        };
+        Ok(Self { question, series, decimals: (0..rows.y_dim).map(decimals).collect() })
+    }
+
+    /// From the readings of `rows`, for the `open` ones among them, which are in order.
+    pub fn fill(
+        &self,
+        job: &mut Job,
+        estimator: &mut Estimator,
+        rows: &Rows,
+        open: Vec<usize>,
+    ) -> Result<Fills> {
+        let predicted =
+            self.question.observed.with(rows).predict(job, estimator, &rows.select(&open), 0..open.len())?;
+        let (outputs, mut fills) = (rows.y_dim, vec![None; open.len() * rows.y_dim]);
+        for ((members, longest), output) in
+            self.series.iter().flat_map(|own| (0..outputs).map(move |output| (own, output)))
+        {
+            let (x, y) =
+                (|index: usize| rows.x(members[index])[0], |index: usize| rows.y(members[index])[output]);
+            let (limits, is_counter) =
+                (self.question.guides.limits(output), self.is_counter(rows, members, output));
+            let mut end = 0;
+            for run in members.chunk_by(|&a, &b| rows.y(a)[output].is_nan() == rows.y(b)[output].is_nan()) {
+                let start = end;
+                end += run.len();
+                let (before, after) = (start.checked_sub(1), Some(end).filter(|&end| end < members.len()));
+                // A gap at an end is measured as if a reading followed it.
+                let beyond = if before.is_some() && after.is_some() {
+                    0.0
+                } else {
+                    (x(members.len() - 1) - x(0)) / members.len() as f64
+                };
+                if !y(start).is_nan()
+                    || x(after.unwrap_or(end - 1)) - x(before.unwrap_or(start)) + beyond > *longest
+                {
+                    continue;
+                }
+                let mut low = before.map_or(limits.hold(f64::MIN), y);
+                let between = Limits::Between([low, after.map_or(limits.hold(f64::MAX), y).max(low)]);
+                for target in run.iter().filter_map(|row| open.binary_search(row).ok()) {
+                    let Some(found) = predicted.number(target, output).filter(|found| !found.mean().is_nan())
+                    else {
+                        continue;
+                    };
+                    let (found, limits) =
+                        if is_counter { (found.within(between), between) } else { (found, limits) };
+                    let sd = significant(found.sd(), 3);
+                    let decimals =
+                        self.decimals[output].max(if sd > 0.0 { 1 - sd.log10().floor() as i32 } else { 20 });
+                    let mut mean = limits.hold(rounded(found.mean(), decimals));
+                    if is_counter {
+                        (mean, low) = (mean.max(low), mean.max(low));
+                    }
+                    let truth = self.question.rows().y(open[target])[output];
+                    let holds = !truth.is_nan() && found.level(found.near(truth)) <= 0.9;
+                    fills[target * outputs + output] = Some(Fill { mean, sd, holds });
+                }
+            }
+        }
+        Ok(Fills { rows: open, outputs, fills })
+    }
+
+    /// Whether an output never falls, and rises somewhere.
+    pub fn is_counter(&self, rows: &Rows, members: &[usize], output: usize) -> bool {
+        let readings = || members.iter().map(|&row| rows.y(row)[output]).filter(|y| !y.is_nan());
+        self.question.schema.x.len() == 1
+            && !matches!(self.question.guides.limits(output), Limits::Around { .. })
+            && readings().is_sorted()
+            && readings().count() >= COUNTER_READINGS
+            && readings().next() < readings().next_back()
+    }
+}
+
+fn rounded(value: f64, decimals: i32) -> f64 {
+    let scale = 10f64.powi(decimals.abs());
+    let own = if decimals < 0 { (value / scale).round() * scale } else { (value * scale).round() / scale };
+    if decimals.abs() <= 22 && own.is_finite() { own + 0.0 } else { value }
+}

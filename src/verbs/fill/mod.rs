@@ -1,0 +1,172 @@
+//! The verb `fill`.
+
+mod check;
+mod choice;
+mod gaps;
+mod wild;
+
+use self::choice::Choice;
+use self::gaps::{Filler, Fills};
+use super::observed::repeats_like_several;
+use super::question::Question;
+use super::results::write_header;
+use crate::guide::Spacing;
+use crate::table::{Cell, Sink, Step};
+use crate::text::{listed, quoted};
+use crate::{
+    Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Result, Table, Tabular, Targets, WarningKind,
+};
+
+/// What [`Job::fill`] is asked. The default suits an ordinary log.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct FillOptions {
+    /// With no `x`, the time column is found. With no `y`, every column of numbers that has gaps is filled.
+    pub columns: Columns,
+    /// What is known of the data. With no helpers, the other columns of numbers are tried as such.
+    pub hints: Hints,
+    /// Adds a row wherever one is absent at this spacing.
+    pub every: Option<Length>,
+    /// Leaves longer gaps as they are. A [`Length::Number`] counts steps of the data's spacing.
+    pub max_gap: Option<Length>,
+    /// Whether to send an [`Event::Overview`].
+    pub overview: bool,
+}
+
+impl Job<'_> {
+    /// Fills the gaps of a log by the built-in model `general`. The result has the table's rows and columns, with no
+    /// reading changed, and then `<y>_sd` for each column that was filled: NaN at its readings.
+    ///
+    /// [Notes](Event::Note) say what it took and found, and how well it fills parts that it hid.
+    pub fn fill(&mut self, table: &dyn Tabular, options: &FillOptions) -> Result<Table> {
+        Table::collect(|out| fill(self, table, options, out))
+    }
+
+    /// [`fill`](Self::fill), written as CSV with the file's own separator and decimal mark. Needs the feature `csv`.
+    #[cfg(feature = "csv")]
+    pub fn fill_csv(
+        &mut self,
+        table: &dyn Tabular,
+        options: &FillOptions,
+        out: &mut dyn std::io::Write,
+    ) -> Result<()> {
+        let mut csv = crate::table::CsvWriter::new(out);
+        fill(self, table, options, &mut csv)?;
+        csv.finish()
+    }
+}
+
+fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn Sink) -> Result<()> {
+    let Choice { columns, hints, decimal, has_gaps, texts } = Choice::new(job, table, options)?;
+    let model = columns.adapt(job, &Model::built_in("general")?, table)?;
+    let mut schema = columns.schema(model.config())?;
+    schema.series.clone_from(&columns.series);
+    let mut question = Question::read(job, &model, schema, &hints, table)?;
+    (question.guides.filling, question.guides.named_helpers) = (has_gaps, !options.hints.helpers.is_empty());
+    if columns.series.is_empty() && repeats_like_several(&question.observed.dataset, question.schema.x.len())
+    {
+        let example = texts.first().map(|name| format!(", perhaps {}", quoted(name))).unwrap_or_default();
+        job.warn(WarningKind::Reading, format_args!(
+            "{} repeats its values; if the rows are of several series, name their column with --series{example}", listed(&columns.x)
+        ));
+    }
+    match options.every {
+        Some(step) => question = question.at(job, &Targets::Every(step))?,
+        None => note_absent_rows(job, &question),
+    }
+
+    let (mut fills, mut started) = (None, None);
+    if has_gaps {
+        let mut estimator = question.start(job)?;
+        estimator.only_gaps = true;
+        let rows = wild::tamed(job, &mut estimator, &question)?;
+        let filler = Filler::new(&question, &rows, options.max_gap)?;
+        let open: Vec<usize> =
+            (0..rows.len()).filter(|&row| question.rows().y(row).iter().any(|y| y.is_nan())).collect();
+        let found = fills.insert(filler.fill(job, &mut estimator, &rows, open)?);
+        check::report(job, &mut estimator, &filler, &rows, found)?;
+        estimator.only_gaps = false;
+        (question.observed, started) = (question.observed.with(&rows), Some(estimator));
+    }
+    if options.overview {
+        let mut estimator = started.map_or_else(|| question.start(job), Ok)?;
+        let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
+        job.tell(Event::Overview(&overview));
+    }
+    write(job, &question, fills.as_ref(), decimal, out)
+}
+
+fn note_absent_rows(job: &mut Job, question: &Question) {
+    let [x] = &question.schema.x[..] else { return };
+    let (rows, axis) = (question.rows(), x.axis.unwrap_or_default());
+    let (mut absent, mut usual) = (0.0, None);
+    for members in rows.in_order() {
+        let x: Vec<f64> = members.iter().map(|&row| rows.x(row)[0]).collect();
+        if let Some(step) = Step::usual(&x, axis).filter(|_| Spacing::of(&x).is_some_and(|own| own.even)) {
+            let length = usual.get_or_insert(step).length();
+            absent +=
+                x.windows(2).map(|pair| ((pair[1] - pair[0]) / length - 1.0).round().max(0.0)).sum::<f64>();
+        }
+    }
+    if let Some(step) = usual.map(|step| step.text(axis)).filter(|_| absent > 0.0) {
+        let (rows, them) = if absent == 1.0 { ("row seems", "it") } else { ("rows seem", "them") };
+        job.note(format_args!(
+            "{absent} {rows} to be absent at a spacing of {step}; --every {step} adds and fills {them}"
+        ));
+    }
+}
+
+fn write(
+    job: &mut Job,
+    question: &Question,
+    fills: Option<&Fills>,
+    decimal: Decimal,
+    out: &mut dyn Sink,
+) -> Result<()> {
+    let Question { schema, targets, .. } = question;
+    let Some((table, _)) = targets.table() else { unreachable!("the targets are the table's own rows") };
+    let (mut outputs, mut names) = (vec![None; table.header.len()], Vec::new());
+    for (output, y) in schema.y.iter().enumerate().filter(|_| fills.is_some()) {
+        let column = table.column(&y.name)?;
+        outputs[column] = Some(output);
+        names.push(format!("{}_sd", table.header[column].trim()));
+    }
+    out.follow(table.separator(), decimal);
+    write_header(job, out, &table.header, &names)?;
+    let found = |row: usize, output: usize| {
+        fills?.get(row, output).filter(|_| question.rows().y(row)[output].is_nan())
+    };
+    let value = &|row: usize, column: usize| Some(found(row, (*outputs.get(column)?)?)?.mean);
+    targets.write_rows(schema, &mut InPlace { out, value, decimal, row: 0, column: 0 }, |row, out| {
+        (0..names.len()).try_for_each(|output| out.number(found(row, output).map_or(f64::NAN, |own| own.sd)))
+    })
+}
+
+/// Passes cells on, but for those that `value` has a number for, by row and column.
+struct InPlace<'a> {
+    out: &'a mut dyn Sink,
+    value: &'a dyn Fn(usize, usize) -> Option<f64>,
+    decimal: Decimal,
+    row: usize,
+    column: usize,
+}
+
+impl Sink for InPlace<'_> {
+    fn header(&mut self, names: &[String]) -> Result<()> {
+        self.out.header(names)
+    }
+
+    fn push(&mut self, cell: Cell) -> Result<()> {
+        self.column += 1;
+        match ((self.value)(self.row, self.column - 1), cell) {
+            (None, _) => self.out.push(cell),
+            (Some(value), Cell::Text(_)) => self.out.text(&self.decimal.write(&Axis::Number.text(value))),
+            (Some(value), Cell::Number { .. }) => self.out.number(value),
+        }
+    }
+
+    fn end_row(&mut self) -> Result<()> {
+        (self.row, self.column) = (self.row + 1, 0);
+        self.out.end_row()
+    }
+}

@@ -1,0 +1,91 @@
+//! Readings so far from their neighbours that they would harm the fills around them.
+
+use crate::guide::{Estimator, departures, largest};
+use crate::table::Rows;
+use crate::text::quoted;
+use crate::verbs::leave_out;
+use crate::verbs::question::Question;
+use crate::{Axis, Job, Result, WarningKind};
+
+/// Standard deviations from the prediction that a reading gets without itself.
+const WILD: f64 = 7.0;
+const LEAST_READINGS: usize = 12;
+const MOST_NAMED: usize = 5;
+
+/// The question's rows less their wild readings, which it warns of.
+pub fn tamed(job: &mut Job, estimator: &mut Estimator, question: &Question) -> Result<Rows> {
+    let (rows, mut suspects) = (question.rows(), Vec::new());
+    for members in rows.in_order() {
+        // The guides are chosen once, on the whole series.
+        let series = rows.series[members[0]] as usize;
+        estimator.findings(question.observed.series(series), Some(series))?;
+        job.go_on()?;
+        for output in (0..rows.y_dim).filter(|_| question.schema.x.len() == 1) {
+            let read: Vec<usize> =
+                members.iter().copied().filter(|&row| !rows.y(row)[output].is_nan()).collect();
+            let values: Vec<f64> = read.iter().map(|&row| rows.y(row)[output]).collect();
+            suspects.extend(spikes(&values).into_iter().map(|index| (read[index], output)));
+        }
+    }
+    suspects.sort_unstable();
+    let without = |cells: &[(usize, usize)]| {
+        let mut others = rows.clone();
+        cells.iter().for_each(|&(row, output)| hide(question, &mut others, row, output));
+        others
+    };
+    let others = without(&suspects);
+    if suspects.is_empty() {
+        return Ok(others);
+    }
+    let targets = others.select(&Vec::from_iter(suspects.iter().map(|&(row, _)| row)));
+    let predicted = question.observed.with(&others).predict(job, estimator, &targets, 0..targets.len())?;
+    let is_wild = |&(target, &(row, output)): &(usize, &(usize, usize))| {
+        leave_out::z(&predicted, target, output, rows.y(row)[output]).abs() > WILD
+    };
+    let wild: Vec<_> = suspects.iter().enumerate().filter(is_wild).collect();
+    for (index, &(target, &(row, output))) in wild.iter().enumerate().take(MOST_NAMED) {
+        let Some((table, added)) = question.targets.table() else { break };
+        let place = table.place_of(row - added.partition_point(|&own| (own as usize) < row))?;
+        let expected = predicted
+            .number(target, output)
+            .map_or(f64::NAN, |found| crate::table::significant(found.mean(), 4));
+        let more = Some(wild.len() - index - 1).filter(|&more| more > 0 && index + 1 == MOST_NAMED);
+        job.warn(
+            WarningKind::Reading,
+            format_args!(
+                "{place}: {} has {} where about {} is expected; it stays, but no fill relies on it{}",
+                quoted(&question.schema.y[output].name),
+                Axis::Number.text(rows.y(row)[output]),
+                Axis::Number.text(expected),
+                more.map(|more| format!(
+                    " (nor on {more} more: `cnp predict general --leave-out` scores them all)"
+                ))
+                .unwrap_or_default()
+            ),
+        );
+    }
+    Ok(without(&Vec::from_iter(wild.into_iter().map(|(_, &cell)| cell))))
+}
+
+/// Takes a reading away, also as the other outputs' helper.
+pub fn hide(question: &Question, rows: &mut Rows, row: usize, output: usize) {
+    rows.y[row * rows.y_dim + output] = f64::NAN;
+    if let Some(helper) = question.guides.own[output] {
+        rows.x[row * rows.x_dim + question.schema.x.len() + helper] = f64::NAN;
+    }
+}
+
+/// Those that stand out of their neighbours far more than is usual. If many do, that is the column's nature.
+fn spikes(values: &[f64]) -> Vec<usize> {
+    if values.len() < LEAST_READINGS {
+        return Vec::new();
+    }
+    let (departures, count) = (departures(values), values.len());
+    let mut bar =
+        (5.0 * largest(&departures, count.div_ceil(5))).max(2.0 * largest(&departures, 3 + count / 100));
+    // A shower in a dry record is no fault.
+    if values.iter().filter(|&&value| value == 0.0).count() * 3 > count {
+        bar = bar.max(10.0 * largest(values, 2 + count / 1000));
+    }
+    (0..count).filter(|&index| departures[index].abs() > bar).collect()
+}

@@ -1,0 +1,145 @@
+//! Targets that come from no table: a grid, and the steps of a forecast.
+
+use std::ops::Range;
+
+use crate::error::{bail, require};
+use crate::table::{MAX_MADE_ROWS, Rows, Schema, Step};
+use crate::text::listed;
+use crate::{Config, Error, Grid, Length, Result};
+
+/// For each series, its first row.
+fn first_rows(rows: &Rows) -> Vec<Option<usize>> {
+    let mut first = vec![None; rows.series.iter().max().map_or(0, |&last| last as usize + 1)];
+    (0..rows.len()).rev().for_each(|row| first[rows.series[row] as usize] = Some(row));
+    first
+}
+
+/// For each of the schema's groups of x, whether it is constant within every series.
+pub fn constant_groups(schema: &Schema, rows: &Rows) -> Vec<bool> {
+    let first = first_rows(rows);
+    let is_constant = |group: Range<usize>| {
+        let same = |row: usize, first: usize| rows.x(row)[group.clone()] == rows.x(first)[group.clone()];
+        rows.len() > 0
+            && (0..rows.len())
+                .all(|row| first[rows.series[row] as usize].is_some_and(|first| same(row, first)))
+    };
+    schema.x_groups().into_iter().map(is_constant).collect()
+}
+
+/// What a column that is constant within each series lacks in `grids`, it takes from there. Any other category takes
+/// each of its labels.
+pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed: &Rows) -> Result<Rows> {
+    let (groups, mut held) = (schema.x_groups(), constant_groups(schema, observed));
+    let numeric: Vec<usize> =
+        (0..groups.len()).filter(|&group| schema.x[groups[group].start].level.is_none()).collect();
+    let varying = numeric.iter().filter(|&&group| !held[group]).count();
+    let grids = match grids {
+        [all] if all.covers_data() => vec![all.clone(); varying.max(1)],
+        _ => grids.to_vec(),
+    };
+    if !(varying.max(1)..=numeric.len()).contains(&grids.len()) {
+        let names = numeric.iter().filter(|&&group| !held[group] || varying == 0 || grids.len() > varying);
+        bail!(
+            Usage,
+            "give one --grid for each x column: {}",
+            listed(names.map(|&group| &schema.x[groups[group].start].name))
+        );
+    }
+    let freed: Vec<usize> =
+        numeric.iter().copied().filter(|&group| held[group]).take(grids.len() - varying).collect();
+    freed.into_iter().for_each(|group| held[group] = false);
+    if schema.names.len() == 0 {
+        schema.names.number("");
+    }
+
+    let (mut grids, mut sides) = (grids.into_iter(), Vec::new());
+    for (group, _) in groups.into_iter().zip(held).filter(|(_, held)| !held) {
+        let (column, x) = (group.start, &schema.x[group.start]);
+        let grid = if x.level.is_none() { grids.next() } else { None };
+        sides.push((
+            group,
+            grid.map(|grid| grid.over(config.extent(column, observed.x_values(column)), x)).transpose()?,
+        ));
+    }
+    let counts: Vec<usize> =
+        sides.iter().map(|(group, grid)| grid.as_ref().map_or(group.len(), |grid| grid.count)).collect();
+    let (places, series) =
+        (counts.iter().fold(1usize, |all, &count| all.saturating_mul(count)), schema.names.len());
+    Error::limit(places.saturating_mul(series), MAX_MADE_ROWS, || {
+        format!(
+            "--grid makes {places} rows for each of {series} series, more than the limit of {MAX_MADE_ROWS} in all"
+        )
+    })?;
+    let axes = sides
+        .iter()
+        .map(|(group, grid)| grid.as_ref().map(|grid| grid.places(&mut schema.x[group.start])).transpose());
+    let (axes, first) = (axes.collect::<Result<Vec<_>>>()?, first_rows(observed));
+    let mut rows = Rows::new(schema.x.len(), 0);
+    for row in 0..places * series {
+        rows.series.push((row / places) as u32);
+        let mut x = first
+            .get(row / places)
+            .copied()
+            .flatten()
+            .map_or(vec![0.0; rows.x_dim], |row| observed.x(row).into());
+        // The last column runs fastest.
+        let mut stride = places;
+        for (((group, _), axis), count) in sides.iter().zip(&axes).zip(&counts) {
+            stride /= count;
+            let index = row / stride % count;
+            for (level, x) in x[group.clone()].iter_mut().enumerate() {
+                *x = axis.as_ref().map_or(f64::from(level == index), |axis| axis[index]);
+            }
+        }
+        rows.x.extend(x);
+    }
+    Ok(rows)
+}
+
+/// The rows of each series that have a value, in order, with their usual step and the number of those in `horizon`.
+pub fn records(horizon: Length, schema: &Schema, rows: &Rows) -> Result<Vec<(Vec<usize>, Step, usize)>> {
+    let is_along = schema.x[0].level.is_none() && !constant_groups(schema, rows)[1..].contains(&false);
+    require!(
+        is_along,
+        Usage,
+        "--horizon runs along the first x column, and any other must be constant within a series"
+    );
+    let mut series = rows.in_order();
+    let step_of = |members: &Vec<usize>| {
+        Step::usual(
+            &Vec::from_iter(members.iter().map(|&row| rows.x(row)[0])),
+            schema.x[0].axis.unwrap_or_default(),
+        )
+    };
+    let steps: Vec<Option<Step>> = series.iter().map(step_of).collect();
+    series.iter_mut().for_each(|members| members.retain(|&row| rows.is_observed(row)));
+    let Some(&usual) =
+        steps.iter().flatten().next().filter(|_| series.iter().any(|members| !members.is_empty()))
+    else {
+        bail!(Input, "--horizon needs a reading, and two rows to show the spacing")
+    };
+    let record = |(members, step): (Vec<usize>, Option<Step>)| {
+        let step = step.unwrap_or(usual);
+        Ok((members, step, horizon.steps(step, &schema.x[0], "--horizon")?))
+    };
+    series.into_iter().zip(steps).filter(|(members, _)| !members.is_empty()).map(record).collect()
+}
+
+/// The steps after each series' last reading.
+pub fn horizon_rows(horizon: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
+    let records = records(horizon, schema, observed)?;
+    let count = records.iter().fold(0usize, |all, (.., steps)| all.saturating_add(*steps));
+    Error::limit(count, MAX_MADE_ROWS, || {
+        format!("--horizon makes {count} rows, more than the limit of {MAX_MADE_ROWS}")
+    })?;
+    let mut rows = Rows::new(observed.x_dim, 0);
+    for (members, step, steps) in records {
+        let last = members[members.len() - 1];
+        for ahead in 1..=steps {
+            rows.series.push(observed.series[last]);
+            rows.x.push(step.after(observed.x(last)[0], ahead as i64));
+            rows.x.extend(&observed.x(last)[1..]);
+        }
+    }
+    Ok(rows)
+}
