@@ -1,6 +1,9 @@
 // A number's mean and standard deviation in the caller's units, from `decoded(row, index)`.
 
 const GREATEST = 3e38;
+// As in `Distribution::sd`.
+const RARE = 0.03;
+const RARE_SHARE = 0.3;
 
 struct Number {
     row: u32,
@@ -40,6 +43,11 @@ fn hypotenuse(sides: vec2f) -> f32 {
     return min(longer * length(sides / longer), GREATEST);
 }
 
+fn trust_in(weight: f32) -> f32 {
+    let share = min(weight / RARE, 1.0);
+    return share * share * share * share;
+}
+
 fn number_moments(number: Number) -> vec2f {
     var moments = component_of(number, 0u).xy;
     if number.components > 1u {
@@ -54,9 +62,20 @@ fn number_moments(number: Number) -> vec2f {
             sums += exp(own.z - top) * vec2(1.0, own.x / f32(number.components));
         }
         moments = vec2(sums.y / sums.x * f32(number.components), 0.0);
+        var usual = 0.0;
         for (var component = 0u; component < number.components; component++) {
             let own = component_of(number, component);
-            let spread = sqrt(exp(own.z - top) / sums.x) * hypotenuse(vec2(own.y, own.x - moments.x));
+            let weight = exp(own.z - top) / sums.x;
+            usual = hypotenuse(vec2(usual, sqrt(weight * trust_in(weight)) * hypotenuse(vec2(own.y, own.x - moments.x))));
+        }
+        for (var component = 0u; component < number.components; component++) {
+            let own = component_of(number, component);
+            let weight = exp(own.z - top) / sums.x;
+            var width = sqrt(weight) * own.y;
+            if width * (1.0 - trust_in(weight)) > RARE_SHARE * usual {
+                width = RARE_SHARE * usual / (1.0 - trust_in(weight));
+            }
+            let spread = hypotenuse(vec2(width, sqrt(weight) * (own.x - moments.x)));
             moments.y = hypotenuse(vec2(moments.y, spread));
         }
     }

@@ -1,9 +1,10 @@
 //! How the network's band holds on hidden parts of one record, by the distance to the nearest reading.
 
+use super::hidden::Lead;
 use super::record::quantile;
 use crate::Distribution;
 
-const Z_90: f64 = 1.644_853_626_951_472;
+pub const Z_90: f64 = 1.644_853_626_951_472;
 /// The network's own band counts for as much as so many hidden runs.
 const PRIOR_RUNS: f64 = 10.0;
 
@@ -15,6 +16,16 @@ pub struct Trial {
     pub distance: f64,
     pub found: Distribution,
     pub truth: f64,
+}
+
+impl Trial {
+    /// How much better `own` are than `others`, which are of the same points.
+    pub fn lead(own: &[Self], others: &[Self]) -> Lead {
+        let square = |trial: &Self| (trial.truth - trial.found.mean()).powi(2);
+        Lead::of(
+            own.iter().zip(others).map(|(own, other)| (own.scale, own.run, [square(own), square(other)])),
+        )
+    }
 }
 
 /// What the network's standard deviations are to be multiplied by.
@@ -35,15 +46,17 @@ fn rank(distance: f64) -> f64 {
 }
 
 impl Band {
-    /// `trials` are in order of their runs.
-    pub fn new(trials: &[Trial]) -> Self {
+    /// `trials` are in order of their runs. The band is the mean ± 1.64 sd if it is `symmetric`, else that of the quantiles.
+    pub fn new(trials: &[Trial], symmetric: bool) -> Self {
         let class = |trial: &Trial| rank(trial.distance).round() as usize;
         let mut logs = Vec::new();
         for own in 0..trials.iter().map(class).max().map_or(0, |last| last + 1) {
             let trials: Vec<&Trial> = trials.iter().filter(|trial| class(trial) == own).collect();
             let needed = |Trial { found, truth, .. }: &&Trial| {
                 let (error, mean) = (truth - found.mean(), found.mean());
-                error.abs() / (found.at(Z_90.copysign(error)) - mean).abs().max(0.1 * found.sd())
+                let reach =
+                    if symmetric { Z_90 * found.sd() } else { (found.at(Z_90.copysign(error)) - mean).abs() };
+                error.abs() / reach.max(0.1 * found.sd())
             };
             let width = quantile(trials.iter().map(needed).collect(), 0.9).clamp(0.4, 5.0);
             let squares = |of: fn(&Trial) -> f64| trials.iter().map(|trial| of(trial).powi(2)).sum::<f64>();

@@ -74,7 +74,7 @@ impl Estimator {
     fn may_guide(&self) -> bool {
         let (config, guides) = (self.config(), &self.guides);
         let has_angle = guides.limits.iter().any(|limits| matches!(limits, Limits::Around { .. }));
-        config.takes_any_columns() && (config.x.len() == 1 || guides.helpers > 0 || has_angle)
+        config.takes_any_columns() && (config.x.len() != 2 || guides.helpers > 0 || has_angle)
     }
 
     /// Whether the [`predictor`](Self::predictor) alone gives the same results.
@@ -210,7 +210,9 @@ impl Estimator {
             for (output, glances) in glances.into_iter().enumerate() {
                 let own = guides.own.get(output).copied().flatten();
                 let helpers: Vec<usize> = (0..guides.helpers).filter(|&helper| Some(helper) != own).collect();
-                let is_forced = guides.filling || !helpers.is_empty() || is_angle(output);
+                let is_forced = guides.tries_band(Inputs { values: context.x, ..none })
+                    || !helpers.is_empty()
+                    || is_angle(output);
                 let mut parts = Vec::new();
                 if glances.iter().flatten().any(|glance| is_forced || !glance.found_nothing()) {
                     for (part, glance) in glances.into_iter().enumerate() {

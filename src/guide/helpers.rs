@@ -143,7 +143,10 @@ impl Search<'_> {
         let is_whole = |point: usize| set.iter().all(|own| !own.terms[0][point].is_nan());
         let of_fold = |fold: &Fold| {
             let of = |values: &[f64]| {
-                fold.surprises(self.record, |point| if is_whole(point) { values[point] } else { f64::NAN })
+                fold.surprises(
+                    &self.record.known,
+                    |point| if is_whole(point) { values[point] } else { f64::NAN },
+                )
             };
             [output].into_iter().chain(terms()).map(of).collect()
         };

@@ -1,6 +1,5 @@
 //! Parts of a record that are hidden, to learn what guides are worth and how wide a band must be.
 
-use super::record::Record;
 use crate::Random;
 use crate::baselines::Known;
 use crate::data::thinned;
@@ -52,8 +51,8 @@ pub fn folds(count: usize, longest: f64) -> Vec<Fold> {
 
 impl Fold {
     /// How far each scored point's value is from a plain guess by the shown points. NaN marks an unknown value.
-    pub fn surprises(&self, record: &Record, value: impl Fn(usize) -> f64) -> Vec<f64> {
-        let Known { columns, x, .. } = &record.known;
+    pub fn surprises(&self, known: &Known, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let Known { columns, x, .. } = known;
         let mut shown = Vec::new();
         if *columns == 1 {
             // Only the points on either side count.
@@ -175,6 +174,11 @@ pub struct Lead {
 }
 
 impl Lead {
+    /// For a cycle that the spectrum shows. A short record has too few long runs for much certainty, however great the saving.
+    pub fn is_clear(self) -> bool {
+        self.certainty > 2.0 || (self.certainty > 1.2 && self.saving > 0.3)
+    }
+
     /// From each point's scale, run, and squared errors in the two ways. They come in order of their runs.
     pub fn of(points: impl Iterator<Item = (usize, usize, [f64; 2])>) -> Self {
         let points: Vec<_> = points.collect();

@@ -13,6 +13,7 @@ mod study;
 mod trend;
 mod way;
 
+pub use band::Z_90;
 pub use estimator::{Estimator, Findings, Unguided};
 pub use record::{Spacing, departures, largest, quantile};
 
@@ -33,13 +34,19 @@ pub struct Guides {
     pub own: Vec<Option<usize>>,
     /// For each output.
     pub limits: Vec<Limits>,
-    /// Whether every band is tried on hidden parts, even with no guide.
+    /// Whether the verb is `fill`.
     pub filling: bool,
 }
 
 impl Guides {
     fn finds_trend(&self) -> bool {
         self.periods.as_ref().is_none_or(|periods| !periods.is_empty())
+    }
+
+    /// Whether the band is tried on hidden parts even with no guide. With three or more x columns the network's own is
+    /// often too narrow.
+    fn tries_band(&self, inputs: record::Inputs) -> bool {
+        self.filling || (inputs.columns > 2 && inputs.len() >= 200)
     }
 
     pub fn limits(&self, output: usize) -> Limits {

@@ -179,7 +179,12 @@ impl Spectrum {
         const SIZE: usize = 2 + 2 * HARMONICS;
         const CHUNK: usize = 4096;
         let count = self.whitened.len() as f64;
-        let turn = TAU * frequency / count;
+        // Over many cycles the terms are all but orthogonal.
+        let (turn, is_long) = (TAU * frequency / count, count > 20_000.0 && frequency > 20.0);
+        let heard =
+            |harmonic: usize| f64::from(harmonic == 1 || harmonic as f64 * frequency.round() < count / 2.0);
+        // Harmonics past half the sampling rate would fit other lines.
+        let heard: [f64; HARMONICS + 1] = std::array::from_fn(heard);
         let rotate = |(a, b): (f64, f64), (c, d): (f64, f64)| (a * d + b * c, b * d - a * c);
         let sums = self.whitened.par_chunks(CHUNK).enumerate().map(|(chunk, values)| {
             let (mut sums, mut row) = ([[0.0; SIZE + 1]; SIZE + 1], [1.0; SIZE + 1]);
@@ -187,12 +192,15 @@ impl Spectrum {
             for (node, &value) in (chunk * CHUNK..).zip(values) {
                 let mut own = wave;
                 for harmonic in 1..=HARMONICS {
-                    // Harmonics past half the sampling rate would fit other lines.
-                    let heard = f64::from(harmonic == 1 || harmonic as f64 * frequency.round() < count / 2.0);
-                    (row[2 * harmonic], row[2 * harmonic + 1]) = (heard * own.0, heard * own.1);
+                    (row[2 * harmonic], row[2 * harmonic + 1]) =
+                        (heard[harmonic] * own.0, heard[harmonic] * own.1);
                     own = rotate(own, wave);
                 }
                 (row[1], row[SIZE], wave) = (node as f64 / count, value, rotate(wave, step));
+                if is_long {
+                    sums.iter_mut().zip(row).for_each(|(sums, a)| sums[SIZE] += a * value);
+                    continue;
+                }
                 for (sums, a) in sums.iter_mut().zip(row) {
                     sums.iter_mut().zip(row).for_each(|(sum, b)| *sum += a * b);
                 }
@@ -201,7 +209,9 @@ impl Spectrum {
         });
         let sums: Vec<_> = sums.collect();
         let total = |row: usize, column: usize| sums.iter().map(|own| own[row][column]).sum::<f64>();
-        let cell = |row: usize, column: usize| total(row, column) + f64::from(row == column) * 1e-9 * count;
+        let cell = |row: usize, column: usize| {
+            total(row, column) + f64::from(row == column) * count * if is_long { 0.5 } else { 1e-9 }
+        };
         let weights =
             solve((0..SIZE).map(|row| (0..=SIZE).map(|column| cell(row, column)).collect()).collect());
         let explained: f64 = weights.iter().enumerate().map(|(row, weight)| weight * total(row, SIZE)).sum();

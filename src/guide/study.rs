@@ -2,26 +2,28 @@
 
 use rayon::prelude::*;
 
-use super::band::Band;
+use super::band::{Band, Trial};
 use super::cycles::{Cycles, GUIDES};
 use super::helpers::Search;
-use super::hidden::{self, Fold, Lead, Lessons};
+use super::hidden::{self, Fold, Lessons};
 use super::record::{Inputs, Record, Spacing};
 use super::trend::Trend;
 use super::way::Way;
 use super::{Guides, periods};
 use crate::baselines::Known;
-use crate::model::{Moments, Unit};
+use crate::model::{Moments, Unit, extent};
 use crate::{Distribution, Predictor, Result};
 
 /// Of a longer record, a stretch of so many points is studied, or of a few of its longest cycles.
 const STRETCH: usize = 60_000;
 /// The fewest points that parts can be hidden of.
 const LEAST_POINTS: usize = 10;
-/// The standard errors by which a guide must lead: one that was found, and one that the user named.
-const CERTAINTY: [f64; 2] = [2.0, 1.0];
-/// Helpers that nobody named have many chances to lead by luck.
-const CERTAINTY_AMONG_MANY: f64 = 2.8;
+/// The standard errors by which a helper must lead. Those that nobody named have many chances to do so by luck.
+const CERTAINTY_IF_NAMED: f64 = 1.0;
+const CERTAINTY: f64 = 2.8;
+/// A ratio of squared errors.
+const ABOUT_AS_GOOD: f64 = 1.25;
+const LARGE: usize = 200_000;
 
 /// What a first look finds, with no network and nothing hidden.
 pub struct Glance {
@@ -34,7 +36,7 @@ pub struct Glance {
 pub struct Study {
     /// All that follows is in this unit.
     unit: Unit,
-    /// The first has no cycles and no helpers. Those with helpers come last, the one with most first.
+    /// The first needs no helper. Those with helpers come last, the one with most first.
     ways: Vec<Way>,
 }
 
@@ -76,9 +78,19 @@ impl Study {
     ) -> Result<Self> {
         let Glance { unit, spacing, periods, trend } = glance;
         let step = spacing.map(|spacing| spacing.step);
-        let bare = Way { step, trend, cycles: None, effects: Vec::new(), band: Band::default() };
+        let bare = Way {
+            step,
+            blind_to: None,
+            zero: None,
+            trend,
+            cycles: None,
+            effects: Vec::new(),
+            band: Band::default(),
+        };
         let mut study = Self { unit, ways: vec![bare] };
-        if record.len() < LEAST_POINTS || (periods.is_empty() && helpers.is_empty() && !guides.filling) {
+        if record.len() < LEAST_POINTS
+            || (periods.is_empty() && helpers.is_empty() && !guides.tries_band(record.inputs))
+        {
             return Ok(study);
         }
         let record = standardised(record, unit);
@@ -91,34 +103,60 @@ impl Study {
         let (folds, tame) = (hidden::folds(count, longest), stretch.tamed());
 
         let is_given = guides.periods.is_some();
+        let bare = study.ways[0].trials(network, &stretch, &folds)?;
+        study.ways[0].band = Band::new(&bare, guides.filling);
         let mut cycles =
-            spacing.and_then(|spacing| weighed(Cycles::new(periods, spacing), &tame, &folds, is_given));
-        let trials = study.ways[0].trials(network, &stretch, &folds)?;
-        study.ways[0].band = Band::new(&trials);
+            spacing.and_then(|spacing| weighed(Cycles::new(periods, spacing), &tame.known, &folds, is_given));
         if let Some(own) = &cycles {
-            let mut rest = record.tamed().known;
-            let guide = own.guide(&rest);
-            rest.y.iter_mut().zip(&rest.x).for_each(|(y, &x)| *y -= guide(x));
-            let trend = Trend::find(&rest);
-            let mut way = Way { trend, cycles: cycles.clone(), ..study.ways[0].clone() };
-            let own = way.trials(network, &stretch, &folds)?;
-            let square = |trial: &super::band::Trial| (trial.truth - trial.found.mean()).powi(2);
-            let pairs =
-                own.iter().zip(&trials).map(|(own, bare)| (own.scale, own.run, [square(own), square(bare)]));
-            if is_given || Lead::of(pairs).certainty > CERTAINTY[0] {
-                way.band = Band::new(&own);
-                study.ways.push(way);
+            let way = Way { cycles: cycles.clone(), ..study.ways[0].clone() };
+            let proportional = zero(&record, unit).map(|zero| {
+                let (way, mut known) = (Way { zero: Some(zero), ..way.clone() }, tame.known.clone());
+                way.warp(&mut known);
+                Way {
+                    cycles: weighed(Cycles::new(own.periods.clone(), own.spacing), &known, &folds, true),
+                    ..way
+                }
+            });
+            let mut tried = Vec::new();
+            for way in [way].into_iter().chain(proportional).map(|way| way.with_trend(&record)) {
+                let trials = way.trials(network, &stretch, &folds)?;
+                tried.push((
+                    Trial::lead(&trials, &bare),
+                    Way { band: Band::new(&trials, guides.filling), ..way },
+                ));
+            }
+            tried.sort_by(|(a, _), (b, _)| a.saving.total_cmp(&b.saving));
+            let (best, _) = tried[tried.len() - 1];
+            if is_given || best.is_clear() {
+                // Ways that are about as good do better together, which a large record has no time for.
+                let room = if record.len() > LARGE { 1.0 } else { ABOUT_AS_GOOD };
+                study.ways[0].blind_to = Some(own.periods[0]);
+                study.ways.retain(|_| record.len() <= LARGE || best.saving < 0.0);
+                study.ways.extend(
+                    tried
+                        .into_iter()
+                        .filter(|(lead, _)| 1.0 - lead.saving <= room * (1.0 - best.saving))
+                        .map(|(_, way)| way),
+                );
             } else {
                 cycles = None;
             }
         }
 
-        let certainty = if guides.named_helpers { CERTAINTY[1] } else { CERTAINTY_AMONG_MANY };
+        let certainty = if guides.named_helpers { CERTAINTY_IF_NAMED } else { CERTAINTY };
         let search = Search { record: &tame, folds: &folds, cycles: cycles.as_ref(), certainty };
         for effects in search.run(helpers.iter().copied()) {
             // A helper may carry the trend, and rows that have helpers are seldom far beyond the data.
-            let mut way = Way { step, trend: None, cycles: cycles.clone(), effects, band: Band::default() };
-            way.band = Band::new(&way.trials(network, &stretch, &folds)?);
+            let mut way = Way {
+                step,
+                blind_to: None,
+                zero: None,
+                trend: None,
+                cycles: cycles.clone(),
+                effects,
+                band: Band::default(),
+            };
+            way.band = Band::new(&way.trials(network, &stretch, &folds)?, guides.filling);
             study.ways.push(way);
         }
         Ok(study)
@@ -191,14 +229,20 @@ fn standardised<'a>(record: &Record<'a>, unit: Unit) -> Record<'a> {
     own
 }
 
+/// For a record that is never negative and whose level changes much: a little below its zero.
+fn zero(record: &Record, unit: Unit) -> Option<f64> {
+    let [least, most] = extent(record.known.y.iter().map(|y| unit.centre + unit.spread * y))?;
+    (least >= -1e-9 * most && most > 1.5 * least)
+        .then(|| -(unit.centre + (0.1 * unit.centre - least).max(0.0)) / unit.spread)
+}
+
 /// With its weights, and less any period that was not given and does not help straight lines across the hidden runs.
-fn weighed(mut cycles: Cycles, record: &Record, folds: &[Fold], is_given: bool) -> Option<Cycles> {
+fn weighed(mut cycles: Cycles, known: &Known, folds: &[Fold], is_given: bool) -> Option<Cycles> {
     while !cycles.periods.is_empty() {
         let of_fold = |fold: &Fold| {
-            let shapes = cycles.shapes(&record.known.select(&fold.shown));
-            let guides =
-                shapes.iter().map(|shape| fold.surprises(record, |point| shape.at(record.known.x[point])));
-            [fold.surprises(record, |point| record.known.y[point])].into_iter().chain(guides).collect()
+            let shapes = cycles.shapes(&known.select(&fold.shown));
+            let guides = shapes.iter().map(|shape| fold.surprises(known, |point| shape.at(known.x[point])));
+            [fold.surprises(known, |point| known.y[point])].into_iter().chain(guides).collect()
         };
         let lessons =
             Lessons::new(folds, &folds.par_iter().map(of_fold).collect::<Vec<_>>(), cycles.weights.clone());
@@ -208,7 +252,7 @@ fn weighed(mut cycles: Cycles, record: &Record, folds: &[Fold], is_given: bool) 
         let mut kept = Vec::from_iter(0..cycles.periods.len());
         for period in (0..cycles.periods.len()).rev().filter(|_| !is_given) {
             let others: Vec<usize> = kept.iter().copied().filter(|&other| other != period).collect();
-            if lessons.lead(&guides(&kept), &guides(&others)).certainty < CERTAINTY[0] {
+            if !lessons.lead(&guides(&kept), &guides(&others)).is_clear() {
                 kept = others;
             }
         }

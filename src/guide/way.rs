@@ -18,6 +18,10 @@ const DITHER: f64 = 1e-9;
 pub struct Way {
     /// The spacing of a record along one x column.
     pub step: Option<f64>,
+    /// The period of a cycle that it leaves out, and cannot follow for long.
+    pub blind_to: Option<f64>,
+    /// For swings that grow with the level: all is done on the logarithm of the height above this.
+    pub zero: Option<f64>,
     pub trend: Option<Trend>,
     pub cycles: Option<Cycles>,
     pub effects: Vec<Effect>,
@@ -25,9 +29,31 @@ pub struct Way {
 }
 
 impl Way {
+    /// With the trend that its cycles leave, if any.
+    pub fn with_trend(self, record: &Record) -> Self {
+        let way = Self { trend: None, ..self };
+        let (rest, _) = way.rest(&record.tamed(), record.inputs, &[]);
+        Self { trend: Trend::find(&rest), ..way }
+    }
+
     /// Whether a row has the helpers that this way needs.
     pub fn knows(&self, helpers: &[f64]) -> bool {
         self.effects.iter().all(|effect| !effect.at(helpers).is_nan())
+    }
+
+    pub fn warp(&self, known: &mut Known) {
+        if let Some(zero) = self.zero {
+            known.y.iter_mut().for_each(|y| *y = (*y - zero).max(1e-9).ln());
+        }
+    }
+
+    /// The network's prediction with the guides added back. A logarithm's is made a mixture in the output's own units,
+    /// with the skew of no more than half a unit: its wide parts would swamp the mean.
+    fn restored(&self, found: &Distribution, guide: f64) -> Distribution {
+        let Some(zero) = self.zero else { return found.mapped(guide, 1.0) };
+        let (centre, sd) = (found.mean(), found.sd());
+        let height = (guide + centre + sd.min(0.5).powi(2) / 2.0).min(30.0).exp();
+        found.mapped(zero + height * (1.0 - centre), height)
     }
 
     /// What the guides leave of the points that have their helpers, and the guides' sum at the `rows` of `targets`.
@@ -36,6 +62,7 @@ impl Way {
         let points: Vec<usize> =
             (0..record.len()).filter(|&point| self.knows(record.helpers(point))).collect();
         let mut rest = record.select(&points);
+        self.warp(&mut rest.known);
         rest.known
             .y
             .iter_mut()
@@ -75,16 +102,25 @@ impl Way {
         }
         let predictions = network.predict(rest.points(), &at)?;
         let found = (0..rows.len()).filter_map(|target| {
-            let (own, x) = (predictions.distribution(target, 0)?, targets.x(rows[target])[0]);
-            let (factors, sd) = (self.band.at(self.distance(&rest, x)), own.sd());
-            let doubt = self.trend.map_or(0.0, |trend| trend.doubt(x));
+            let (own, x) = (
+                self.restored(&predictions.distribution(target, 0)?, guides[target]),
+                targets.x(rows[target])[0],
+            );
+            let distance = self.distance(&rest, x);
+            let (factors, sd) = (self.band.at(distance), own.sd());
+            let cycles = self.blind_to.zip(self.step).map_or(0.0, |(period, step)| distance * step / period);
+            let doubt = self.trend.map_or(0.0, |trend| trend.doubt(x))
+                * self.zero.map_or(1.0, |zero| own.mean() - zero);
             let width = factors.width.hypot(doubt / sd);
-            Some((own.mapped(guides[target] + (1.0 - width) * own.mean(), width), factors.error * sd))
+            Some((
+                own.mapped((1.0 - width) * own.mean(), width),
+                factors.error * sd * (1.0 + cycles * cycles),
+            ))
         });
         Ok(found.collect())
     }
 
-    /// The network's own predictions of the hidden points, in order of their runs.
+    /// Its predictions of the hidden points, with the network's own band and in order of their runs.
     pub fn trials(&self, network: &mut Predictor, record: &Record, folds: &[Fold]) -> Result<Vec<Trial>> {
         let prepare = |fold: &Fold| {
             let scored =
@@ -93,34 +129,34 @@ impl Way {
             let rows: Vec<usize> = points.iter().map(|&point| record.rows[point]).collect();
             let (rest, guides) = self.rest(&record.select(&fold.shown), record.inputs, &rows);
             points.retain(|_| rest.len() > 0);
-            let mut hidden = record.known.select(&points);
-            hidden.y.iter_mut().zip(guides).for_each(|(y, guide)| *y -= guide);
-            (fold.scale, runs, rest, hidden)
+            (fold.scale, Vec::from_iter(runs.into_iter().zip(guides)), rest, record.known.select(&points))
         };
         let prepared: Vec<_> = folds.par_iter().map(prepare).collect();
         let queries =
             prepared.iter().map(|(.., rest, hidden)| Query { context: rest.points(), at: &hidden.x });
         let (predictions, mut trials) = (network.predict_many(queries)?, Vec::new());
         for (scale, runs, rest, hidden) in &prepared {
-            for ((x, &truth), &run) in hidden.x.chunks(hidden.columns).zip(&hidden.y).zip(runs) {
+            for ((x, &truth), &(run, guide)) in hidden.x.chunks(hidden.columns).zip(&hidden.y).zip(runs) {
                 let (scale, distance) = (*scale, self.distance(rest, x[0]));
                 let found = predictions.distribution(trials.len(), 0);
-                trials.extend(found.map(|found| Trial { scale, run, distance, found, truth }));
+                trials.extend(found.map(|found| Trial {
+                    scale,
+                    run,
+                    distance,
+                    found: self.restored(&found, guide),
+                    truth,
+                }));
             }
         }
         trials.sort_by_key(|trial| trial.run);
         Ok(trials)
     }
 
-    /// To the nearest point, in steps. With several x columns all distances count alike.
+    /// In steps: the harmonic mean of those to the points on either side, which is how a random walk's variance grows.
+    /// With several x columns all distances count alike.
     fn distance(&self, known: &Known, x: f64) -> f64 {
         let Some(step) = self.step else { return 0.0 };
         let (before, after) = known.x.split_at(known.x.partition_point(|&own| own < x));
-        before
-            .last()
-            .into_iter()
-            .chain(after.first())
-            .map(|own| (own - x).abs() / step)
-            .fold(f64::MAX, f64::min)
+        2.0 / before.last().into_iter().chain(after.first()).map(|own| step / (own - x).abs()).sum::<f64>()
     }
 }

@@ -199,6 +199,7 @@ impl Survey {
             }
             let spreads: Vec<f64> = moments.iter().map(|moments| moments.sd).collect();
             map = metric::choose(rows, &left, &origin, &spreads, on_sphere, settings);
+            trend::sharpen(&mut slopes, rows, &moments, &map);
             slopes = trend::mapped(&slopes, &map);
         } else {
             let unit = |index: usize| match config.x.get(index) {

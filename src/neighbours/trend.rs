@@ -1,12 +1,17 @@
 //! A plane through a context of three or more x columns. With so many, a neighbourhood is too sparse to show every
 //! column's slope, which the whole context shows well. The kernels then work on what the plane leaves.
 
+use rayon::prelude::*;
+
+use crate::data::gp::dot;
 use crate::model::Moments;
 
 /// Points that a slope needs.
 const POINTS_A_SLOPE: usize = 8;
 /// The share of the plane that is taken out. What is left of an exact one stays well above the rounding of the rest.
 const TAKEN: f64 = 0.99;
+/// With more points, least squares is exact enough.
+const MOST_SHARPENED: usize = 4096;
 
 /// The least-squares slopes for `rows` of `[points, dimensions + 1]`, whose columns have these `moments`. A value
 /// counts as at most four standard deviations from the mean of the `values`. All zero for a curve, a map or too few points.
@@ -30,6 +35,49 @@ pub fn slopes(rows: &[f64], moments: &[Moments], values: Moments, on_sphere: boo
         }
     }
     solve(system).iter().zip(scales).map(|(slope, scale)| TAKEN * slope * scale).collect()
+}
+
+/// Along a column that the `map` all but ignores, the kernels cannot mend a slope, and least squares has taken what bends
+/// along the others for noise. So the slopes are fitted again, to how each point differs from its nearest under that map.
+pub fn sharpen(slopes: &mut [f64], rows: &[f64], moments: &[Moments], map: &[f64]) {
+    const NEAREST: usize = 4;
+    let (size, rows) = (slopes.len(), Vec::from_iter(rows.chunks_exact(slopes.len() + 1)));
+    if rows.len() > MOST_SHARPENED || slopes.iter().all(|&slope| slope == 0.0) {
+        return;
+    }
+    let origin: Vec<f64> = moments.iter().map(|own| own.mean).collect();
+    let centred = |row: &[f64]| Vec::from_iter(row.iter().zip(&origin).map(|(x, origin)| x - origin));
+    let places: Vec<Vec<f64>> = rows
+        .iter()
+        .map(|row| map.chunks(size).map(|weights| dot(weights, &centred(row))).collect())
+        .collect();
+    let cell = |point: usize, column: usize| match moments.get(column) {
+        Some(own) => (rows[point][column] - own.mean) / own.spread_or(1.0),
+        None => rows[point][size] - height(slopes, &origin, rows[point]) / TAKEN,
+    };
+    let contrast = |point: usize| {
+        let square = |other: &Vec<f64>| {
+            other.iter().zip(&places[point]).map(|(a, b)| (a - b) * (a - b)).sum::<f64>() as f32
+        };
+        let mut keys: Vec<(u32, usize)> =
+            places.iter().map(|other| square(other).to_bits() >> 8).zip(0..).collect();
+        keys.swap_remove(point);
+        keys.select_nth_unstable(NEAREST);
+        let around = |column: usize| {
+            keys[..NEAREST].iter().map(|&(_, other)| cell(other, column)).sum::<f64>() / NEAREST as f64
+        };
+        Vec::from_iter((0..=size).map(|column| cell(point, column) - around(column)))
+    };
+    let mut contrasts: Vec<Vec<f64>> = (0..rows.len()).into_par_iter().map(contrast).collect();
+    let most = 4.0 * super::tamed(contrasts.iter().map(|own| own[size])).map_or(0.0, |own| own.sd);
+    contrasts.iter_mut().for_each(|own| own[size] = own[size].clamp(-most, most));
+    // The ridge holds the slopes along which near points hardly differ.
+    let sum =
+        |a: usize, b: usize| contrasts.iter().map(|own| own[a] * own[b] + 0.1 * f64::from(a == b)).sum();
+    let changes = solve((0..size).map(|a| (0..=size).map(|b| sum(a, b)).collect()).collect());
+    for ((slope, change), own) in slopes.iter_mut().zip(changes).zip(moments) {
+        *slope += TAKEN * change / own.spread_or(1.0);
+    }
 }
 
 /// The plane's height at `x`, where it is 0 at `origin`.

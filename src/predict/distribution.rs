@@ -9,6 +9,12 @@ use crate::Random;
 use crate::model::config::MAX_COMPONENTS;
 use crate::model::extent;
 
+/// The weight of a rare Gaussian, and the most that its width adds to the others' sd, in quadrature. `moments.wgsl` has them too.
+const RARE: f64 = 0.03;
+const RARE_SHARE: f64 = 0.3;
+/// The standard normal's quantile at 99%.
+const TOP: f64 = 2.326;
+
 /// The predicted distribution of one number, in the data's units: a [`Normal`], or a mixture of several.
 ///
 /// In an [`Overview`](crate::Overview) it may have bounds, and then what its Gaussians have beyond one lies on it.
@@ -19,6 +25,8 @@ pub struct Distribution {
     count: usize,
     log: bool,
     limits: Limits,
+    /// In the mean and the standard deviation, values count as at most this.
+    top: f64,
 }
 
 impl From<Normal> for Distribution {
@@ -30,7 +38,8 @@ impl From<Normal> for Distribution {
 impl Distribution {
     /// From each Gaussian's mean, standard deviation and weight. The weights sum to 1.
     pub(crate) fn mixture(components: impl IntoIterator<Item = [f64; 3]>, log: bool) -> Self {
-        let mut all = Self { components: Default::default(), count: 0, log, limits: Limits::None };
+        let mut all =
+            Self { components: Default::default(), count: 0, log, limits: Limits::None, top: f64::INFINITY };
         for component in components {
             all.components[all.count] = component;
             all.count += 1;
@@ -42,7 +51,18 @@ impl Distribution {
     pub(crate) fn within(&self, limits: Limits) -> Self {
         let turns =
             if let Limits::Around { .. } = limits { limits.hold(self.mean()) - self.mean() } else { 0.0 };
-        Self { limits, ..self.mapped(turns, 1.0) }
+        // Of logarithms, a rare and wide Gaussian would swamp the mean.
+        let top = if self.log && self.count > 1 { self.at(TOP) } else { self.top };
+        Self { limits, top, ..self.mapped(turns, 1.0) }
+    }
+
+    fn moments(&self, normal: Normal) -> [f64; 2] {
+        match self.limits {
+            Limits::Between([low, high]) => Limits::Between([low, high.min(self.top).max(low)]),
+            _ if self.top.is_finite() => Limits::Between([0.0, self.top]),
+            limits => limits,
+        }
+        .moments(normal)
     }
 
     /// For drawing: an angle's band may then leave its turn, and stays in one piece.
@@ -95,19 +115,25 @@ impl Distribution {
     pub fn mean(&self) -> f64 {
         // Measured from one of them, so that equal means give exactly theirs.
         let first = self.limits.hold(Normal::new(self.components[0][0], 0.0, self.log).mean());
-        let mixed = || first + self.expect(|normal| self.limits.moments(normal)[0] - first);
+        let mixed = || first + self.expect(|normal| self.moments(normal)[0] - first);
         self.limits.hold(self.only().map_or_else(|| mixed().clamp(f64::MIN, f64::MAX), Normal::mean))
     }
 
-    /// The standard deviation.
+    /// The standard deviation. A Gaussian with under 3% of the weight adds little by its own width: a mixture keeps
+    /// a rare and very wide one for wild values, which would hide the size of all other errors.
     pub fn sd(&self) -> f64 {
         if let Some(normal) = self.only() {
             return normal.sd();
         }
         let mean = self.mean();
+        let trust = |weight: f64| (weight / RARE).min(1.0).powi(4);
+        let trusted =
+            self.components().map(|(normal, weight)| (self.moments(normal), weight * trust(weight)));
+        let spread = |[own, sd]: [f64; 2]| sd.hypot(self.limits.near(own, mean) - mean).clamp(0.0, f64::MAX);
+        let usual = trusted.map(|(moments, weight)| weight.sqrt() * spread(moments)).fold(0.0, f64::hypot);
         let parts = self.components().map(|(normal, weight)| {
-            let [own, sd] = self.limits.moments(normal);
-            weight.sqrt() * sd.hypot(self.limits.near(own, mean) - mean).clamp(0.0, f64::MAX)
+            let ([own, sd], most) = (self.moments(normal), RARE_SHARE * usual / (1.0 - trust(weight)));
+            (weight.sqrt() * spread([own, 0.0])).hypot((weight.sqrt() * sd).min(most))
         });
         parts.fold(0.0, f64::hypot).clamp(0.0, f64::MAX)
     }
@@ -156,11 +182,25 @@ impl Distribution {
                 extent(self.components().map(|(normal, _)| normal.location + z * normal.scale))
                     .unwrap_or_default();
             let (side, tail) = (-z.signum(), standard_cdf(-z.abs()));
-            for _ in 0..44 {
-                value = low.midpoint(high);
-                let beyond =
-                    self.expect(|normal| standard_cdf(side * (value - normal.location) / normal.scale));
-                if side * (beyond - tail) < 0.0 { low = value } else { high = value }
+            // Newton's steps, or halving where one would leave the bracket.
+            let mut next = low.midpoint(high);
+            for _ in 0..60 {
+                value = next;
+                let z = |normal: Normal| (value - normal.location) / normal.scale;
+                let excess = side * (self.expect(|normal| standard_cdf(side * z(normal))) - tail);
+                if excess.abs() <= 1e-12 * tail {
+                    break;
+                }
+                if excess < 0.0 {
+                    low = value
+                } else {
+                    high = value
+                }
+                let density =
+                    self.expect(|normal| (-0.5 * z(normal).powi(2)).exp() / normal.scale) / (2.0 * PI).sqrt();
+                next = Some(value - excess / density)
+                    .filter(|next| low < *next && *next < high)
+                    .unwrap_or(low.midpoint(high));
             }
         }
         let value = Normal::new(value, 0.0, self.log).at(0.0);
@@ -182,7 +222,7 @@ impl Distribution {
 
     /// On the model's own scale: of the logarithm, where that is modelled, and with no limits.
     pub(crate) fn warped(&self) -> Self {
-        Self { log: false, limits: Limits::None, ..*self }
+        Self { log: false, limits: Limits::None, top: f64::INFINITY, ..*self }
     }
 
     /// The log density of `value` or, if that lies further out, of the quantile `most` standard deviations along.
@@ -298,6 +338,13 @@ mod tests {
             assert_abs_diff_eq!(distribution.normal().mean(), distribution.mean(), epsilon = 1e-9);
             assert_abs_diff_eq!(distribution.crps(truth), crps, epsilon = 1e-4);
         }
+    }
+
+    #[test]
+    fn a_rare_and_wide_gaussian_shows_in_the_tails_but_hardly_in_the_sd() {
+        let mixed = Distribution::mixture([[0.0, 1.0, 0.998], [0.0, 500.0, 0.002]], false);
+        assert_abs_diff_eq!(mixed.sd(), 1.05, epsilon = 0.05);
+        assert!(mixed.quantile(0.9999) > 500.0);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use super::gaps::{Filler, Fills};
 use super::wild::hide;
 use crate::baselines::Known;
 use crate::data::thinned;
-use crate::guide::Estimator;
+use crate::guide::{Estimator, Z_90};
 use crate::table::{Rows, significant};
 use crate::text::quoted;
 use crate::{Axis, Job, Random, Result};
@@ -121,7 +121,9 @@ fn draw(
                 for (sum, guess) in tally.squares.iter_mut().zip([fill.mean, plain]) {
                     *sum += (guess - limits.near(truth, guess)).powi(2);
                 }
-                (tally.values, tally.held) = (tally.values + 1, tally.held + usize::from(fill.holds));
+                tally.values += 1;
+                tally.held +=
+                    usize::from((fill.mean - limits.near(truth, fill.mean)).abs() <= Z_90 * fill.sd);
             }
         }
     }

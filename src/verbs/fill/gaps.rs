@@ -10,13 +10,11 @@ use crate::{Job, Length, Result};
 /// A counter has at least so many readings.
 const COUNTER_READINGS: usize = 5;
 
+/// As it is written.
 #[derive(Clone)]
 pub struct Fill {
-    /// As they are written.
     pub mean: f64,
     pub sd: f64,
-    /// Whether the 90% band holds the table's own reading, where that was hidden.
-    pub holds: bool,
 }
 
 /// For some rows, in order, each output's fill: none at a reading, in too long a gap, or where nothing is known.
@@ -119,9 +117,7 @@ impl<'a> Filler<'a> {
                     if is_counter {
                         (mean, low) = (mean.max(low), mean.max(low));
                     }
-                    let truth = self.question.rows().y(open[target])[output];
-                    let holds = !truth.is_nan() && found.level(found.near(truth)) <= 0.9;
-                    fills[target * outputs + output] = Some(Fill { mean, sd, holds });
+                    fills[target * outputs + output] = Some(Fill { mean, sd });
                 }
             }
         }
