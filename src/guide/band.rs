@@ -5,8 +5,9 @@ use super::record::quantile;
 use crate::Distribution;
 
 pub const Z_90: f64 = 1.644_853_626_951_472;
-/// The network's own band counts for as much as so many hidden runs.
-const PRIOR_RUNS: f64 = 10.0;
+/// The network's own band counts for as much as so many hidden runs: against widening it, and against narrowing it.
+/// The guides were fitted to those runs, which flatters them.
+const PRIOR_RUNS: [f64; 2] = [5.0, 40.0];
 
 /// A prediction of a hidden value.
 pub struct Trial {
@@ -19,11 +20,14 @@ pub struct Trial {
 }
 
 impl Trial {
+    pub fn square(&self) -> f64 {
+        (self.truth - self.found.mean()).powi(2)
+    }
+
     /// How much better `own` are than `others`, which are of the same points.
     pub fn lead(own: &[Self], others: &[Self]) -> Lead {
-        let square = |trial: &Self| (trial.truth - trial.found.mean()).powi(2);
         Lead::of(
-            own.iter().zip(others).map(|(own, other)| (own.scale, own.run, [square(own), square(other)])),
+            own.iter().zip(others).map(|(own, other)| (own.scale, own.run, [own.square(), other.square()])),
         )
     }
 }
@@ -65,11 +69,15 @@ impl Band {
             .sqrt();
             // With few runs, a class leans on the one before it.
             let runs = trials.chunk_by(|a, b| a.run == b.run).count() as f64;
-            let (trust, before) = (runs / (runs + PRIOR_RUNS), logs.last().copied().unwrap_or([0.0; 2]));
-            let blend = |own: f64, before: f64| {
-                if runs > 0.0 { trust * own.ln() + (1.0 - trust) * before } else { before }
+            let before = logs.last().copied().unwrap_or([0.0; 2]);
+            let blend = |own: f64, before: f64, prior: f64| {
+                if runs > 0.0 { (runs * own.ln() + prior * before) / (runs + prior) } else { before }
             };
-            logs.push([blend(width, before[0]), blend(error.clamp(0.05, 20.0), before[1])]);
+            let prior = PRIOR_RUNS[usize::from(width < 1.0)];
+            logs.push([
+                blend(width, before[0], prior),
+                blend(error.clamp(0.05, 20.0), before[1], PRIOR_RUNS[0]),
+            ]);
         }
         Self(logs)
     }

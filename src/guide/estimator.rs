@@ -82,6 +82,11 @@ impl Estimator {
         Ok(self.guides.helpers == 0 && self.studies(&[(context, Some(series))])?[0].iter().all(Vec::is_empty))
     }
 
+    /// So that the next query of this series is studied afresh.
+    pub fn forget(&mut self, series: usize) {
+        self.kept.remove(&series);
+    }
+
     /// For each output.
     pub fn findings(&mut self, context: Points, series: Option<usize>) -> Result<Vec<Findings>> {
         let of = |parts: &Vec<Option<Study>>| {

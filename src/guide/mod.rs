@@ -7,6 +7,7 @@ mod cycles;
 mod estimator;
 mod helpers;
 mod hidden;
+mod learn;
 mod periods;
 mod record;
 mod study;

@@ -14,7 +14,7 @@ use crate::{Distribution, Predictor, Query, Result};
 /// The network needs some spread in what it is given, and exact guides leave none. This is a share of the output's.
 const DITHER: f64 = 1e-9;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Way {
     /// The spacing of a record along one x column.
     pub step: Option<f64>,

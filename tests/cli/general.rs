@@ -3,7 +3,7 @@
 use approx::assert_abs_diff_eq;
 use cnp_wgpu::Random;
 
-use crate::support::Folder;
+use crate::support::{Folder, rmse, table};
 
 fn depth(east: f64, north: f64) -> f64 {
     50.0 + 10.0 * (east / 9.0).sin() * (north / 7.0).cos()
@@ -17,15 +17,6 @@ fn survey() -> Folder {
         seen.map(|(east, north)| format!("{east},{north},{},{}\n", depth(east, north), 1e6 * east)).collect();
     let folder = Folder::new();
     folder.write("map.csv", format!("east,north,depth,other\n{rows}"));
-    folder
-}
-
-fn table(header: &str, rows: usize, mut row: impl FnMut(f64) -> String) -> Folder {
-    let folder = Folder::new();
-    folder.write(
-        "t.csv",
-        format!("{header}\n{}", (0..rows).map(|index| row(index as f64) + "\n").collect::<String>()),
-    );
     folder
 }
 
@@ -66,9 +57,14 @@ fn samples_are_whole_curves_and_suggestions_go_into_the_hole() {
         level += random.normal();
         if (500.0..1500.0).contains(&x) { format!("{x},") } else { format!("{x},{level}") }
     });
-    let drawn = folder.run("sample general t.csv -n 1").succeeds().numbers("y_1");
-    let step =
-        (drawn[500..1500].windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum::<f64>() / 999.0).sqrt();
+    let drawn = folder.run("sample general t.csv -n 9").succeeds();
+    let step = |sample: usize| {
+        rmse(drawn.numbers(&format!("y_{sample}"))[500..1500].windows(2).map(|pair| pair[1] - pair[0]))
+    };
+    let mut steps: Vec<f64> = (1..=9).map(step).collect();
+    steps.sort_by(f64::total_cmp);
+    let step = steps[4];
+    assert!(steps[8] < 2.0, "{steps:?}");
     assert!((0.8..1.25).contains(&step), "a random walk's steps are 1, not {step}");
 }
 

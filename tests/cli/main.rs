@@ -3,8 +3,11 @@
 
 mod bench;
 mod eval;
+mod families;
 mod files;
+mod fill;
 mod general;
+mod guides;
 mod image_files;
 mod images;
 mod plots;

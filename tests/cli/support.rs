@@ -47,6 +47,21 @@ impl Folder {
     }
 }
 
+/// A folder with `t.csv`, whose rows are made from their numbers.
+pub fn table(header: &str, rows: usize, mut row: impl FnMut(f64) -> String) -> Folder {
+    let folder = Folder::new();
+    folder.write(
+        "t.csv",
+        format!("{header}\n{}", (0..rows).map(|index| row(index as f64) + "\n").collect::<String>()),
+    );
+    folder
+}
+
+pub fn rmse(errors: impl Iterator<Item = f64>) -> f64 {
+    let squares: Vec<f64> = errors.map(|error| error * error).collect();
+    (squares.iter().sum::<f64>() / squares.len() as f64).sqrt()
+}
+
 /// The variable is read at run time first, so that the tests also run on a machine that did not build them.
 pub fn binary() -> PathBuf {
     let path = std::env::var_os("CARGO_BIN_EXE_cnp").unwrap_or(env!("CARGO_BIN_EXE_cnp").into());

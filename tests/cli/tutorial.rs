@@ -7,7 +7,6 @@ fn the_tutorial_fills_the_log() {
     let folder = Folder::new();
     std::fs::create_dir_all(folder.path("examples/data")).unwrap();
     folder.write("examples/data/stations.csv", include_str!("../../examples/data/stations.csv"));
-    folder.write("examples/data/curve.csv", include_str!("../../examples/data/curve.csv"));
     let blocks =
         include_str!("../../docs/tutorial.md").split("```").filter_map(|block| block.strip_prefix("sh"));
     for command in blocks.flat_map(|block| block.trim().lines()) {
@@ -17,7 +16,7 @@ fn the_tutorial_fills_the_log() {
 
     assert!(folder.bytes("stations.png").starts_with(b"\x89PNG"));
     let filled = Run { status: Some(0), stdout: folder.text("filled.csv"), stderr: String::new() };
-    let ridge = filled.numbers("ridge_filled");
+    let ridge = filled.numbers("Ridge");
     assert_eq!(ridge.len(), 42 * 24);
     // Gaps join their neighbours smoothly: no marker is left, and no jump to a general mean.
     let largest_step = ridge.windows(2).map(|pair| (pair[1] - pair[0]).abs()).fold(0.0, f64::max);

@@ -52,7 +52,7 @@ pub fn report(
         }
         let [own, plain] = squares.map(|sum| Axis::Number.text(significant((sum / values as f64).sqrt(), 3)));
         let rival = if question.schema.x.len() == 1 { "straight lines" } else { "the nearest values" };
-        match (filled, values) {
+        match (filled, values.min(rows.len() - empty)) {
             (0, _) => {}
             (_, ..LEAST_SCORED) => words += "; there are too few readings to check that",
             _ => {

@@ -114,6 +114,15 @@ impl<'a> Filler<'a> {
                     let decimals =
                         self.decimals[output].max(if sd > 0.0 { 1 - sd.log10().floor() as i32 } else { 20 });
                     let mut mean = limits.hold(rounded(found.mean(), decimals));
+                    // Between two readings on a bound, such as two nights, what is within its own error of it is on it.
+                    if let (Limits::Between(bounds), [Some(a), Some(b)]) =
+                        (limits, [before, after].map(|end| end.map(y)))
+                        && a == b
+                        && bounds.contains(&a)
+                        && (mean - a).abs() < sd
+                    {
+                        mean = a;
+                    }
                     if is_counter {
                         (mean, low) = (mean.max(low), mean.max(low));
                     }

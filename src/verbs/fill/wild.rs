@@ -10,6 +10,7 @@ use crate::{Axis, Job, Result, WarningKind};
 /// Standard deviations from the prediction that a reading gets without itself.
 const WILD: f64 = 7.0;
 const LEAST_READINGS: usize = 12;
+const LONG_SERIES: usize = 10_000;
 const MOST_NAMED: usize = 5;
 
 /// The question's rows less their wild readings, which it warns of.
@@ -64,6 +65,11 @@ pub fn tamed(job: &mut Job, estimator: &mut Estimator, question: &Question) -> R
             ),
         );
     }
+    // A wild reading sways a short series' study, and hardly a long one's.
+    let series = wild.iter().map(|(_, (row, _))| rows.series[*row] as usize);
+    series
+        .filter(|&series| question.observed.dataset.rows(series) < LONG_SERIES)
+        .for_each(|series| estimator.forget(series));
     Ok(without(&Vec::from_iter(wild.into_iter().map(|(_, &cell)| cell))))
 }
 
