@@ -2,7 +2,7 @@
 
 const GREATEST = 3e38;
 // As in `Distribution::sd`.
-const RARE = 0.03;
+const RARE = 0.06;
 const RARE_SHARE = 0.3;
 
 struct Number {
@@ -45,7 +45,8 @@ fn hypotenuse(sides: vec2f) -> f32 {
 
 fn trust_in(weight: f32) -> f32 {
     let share = min(weight / RARE, 1.0);
-    return share * share * share * share;
+    let fourth = share * share * share * share;
+    return fourth * fourth * fourth * fourth;
 }
 
 fn number_moments(number: Number) -> vec2f {

@@ -20,6 +20,8 @@ struct Places {
     spacing: f64,
     /// Whether they lie on lines along the first dimension.
     lined: bool,
+    /// Whether each is measured several times, so that there must be noise.
+    repeated: bool,
 }
 
 pub fn draw(random: &mut Random) -> Episode {
@@ -34,8 +36,11 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
         _ => random.log_integer(3000, if dimensions == 2 { 40_000 } else { 8000 }),
     };
     let lined = size > 40 && random.chance([0.0, 0.17, 0.4, 0.25][dimensions - 1]);
-    let (places, context) =
-        if lined { lines(random, dimensions, size) } else { sites(random, dimensions, size)? };
+    let (places, context) = match lined {
+        true => lines(random, dimensions, size),
+        false if size > 8 && random.chance(0.08) => replicates(random, dimensions, size)?,
+        false => sites(random, dimensions, size)?,
+    };
     let values = values(random, &places);
     if values[..context].iter().all(|&value| value == values[0]) {
         return None;
@@ -70,7 +75,20 @@ fn lines(random: &mut Random, dimensions: usize, size: usize) -> (Places, usize)
             if target % 4 == 0 { starts[random.integer(0, count - 1)].clone() } else { across(random) };
         push(random.uniform(0.0, 1.0), &start);
     }
-    (Places { columns, spacing: 1.0 / length as f64, lined: true }, count * length)
+    (Places { columns, spacing: 1.0 / length as f64, lined: true, repeated: false }, count * length)
+}
+
+/// As [`sites`], but each is measured several times, and half of the targets are at one of them.
+fn replicates(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places, usize)> {
+    let times = random.log_integer(2, (size / 3).min(100));
+    let (mut places, context) = sites(random, dimensions, size / times)?;
+    let again: Vec<usize> = (0..TARGETS)
+        .map(|target| if target % 2 == 0 { random.integer(0, context - 1) } else { context + target })
+        .collect();
+    for x in &mut places.columns {
+        *x = x[..context].repeat(times).into_iter().chain(again.iter().map(|&point| x[point])).collect();
+    }
+    Some((Places { repeated: true, ..places }, context * times))
 }
 
 /// A context of about `size` points and then the targets, and how many the context has.
@@ -103,6 +121,7 @@ fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places,
         columns: (0..dimensions as u32).map(column).collect(),
         spacing: 1.0 / side as f64,
         lined: false,
+        repeated: false,
     };
     let pattern = |random: &mut Random, longest: f64| {
         let (length, smoothness) = (
@@ -171,7 +190,7 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     };
     let stretch = if random.chance(0.6) { 1.0 } else { random.log_uniform(1.0, 2.5) };
     // With many columns, data is mostly a smooth law and noise.
-    let lawful = random.chance([0.2, 0.08, 0.5, 0.7][dimensions - 1]);
+    let lawful = random.chance([0.35, 0.1, 0.5, 0.7][dimensions - 1]);
     let mut y = if lawful {
         field(random, [(3.0 * spacing).min(0.3), 1.5], [3.0, 20.0], stretch)
     } else {
@@ -208,8 +227,11 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
         y.iter_mut().zip(&places.columns[0]).for_each(|(y, &x)| *y += slope * (f64::from(x) - 0.5));
     }
     // Noise comes before the warp or after it: in skewed data it mostly grows with the level.
-    let noise =
-        if random.chance(0.65) { random.log_uniform(if lawful { 0.002 } else { 0.01 }, 0.8) } else { 0.0 };
+    let noise = if places.repeated || random.chance(0.65) {
+        random.log_uniform(if lawful { 0.002 } else { 0.01 }, 0.8)
+    } else {
+        0.0
+    };
     let (heavy, early) = (random.chance(0.25), random.chance(0.6));
     let add_noise = |y: &mut [f64], random: &mut Random, size: f64| {
         for y in y.iter_mut().filter(|_| size > 0.0) {

@@ -90,7 +90,9 @@ impl Estimator {
     /// For each output.
     pub fn findings(&mut self, context: Points, series: Option<usize>) -> Result<Vec<Findings>> {
         let of = |parts: &Vec<Option<Study>>| {
-            let Some(study) = parts.iter().flatten().next() else { return Findings::default() };
+            // About north, an angle's cosine swings twice in each cycle.
+            let longest = |study: &&Study| study.periods().last().map_or(0, |period| period.to_bits());
+            let Some(study) = parts.iter().flatten().max_by_key(longest) else { return Findings::default() };
             let mut helpers: Vec<usize> = study.helpers().collect();
             helpers.sort_unstable();
             helpers.dedup();

@@ -176,7 +176,7 @@ pub struct Lead {
 impl Lead {
     /// For a cycle that the spectrum shows. A short record has too few long runs for much certainty, however great the saving.
     pub fn is_clear(self) -> bool {
-        self.certainty > 2.0 || (self.certainty > 1.2 && self.saving > 0.3)
+        (self.certainty > 2.0 && self.saving > 0.02) || (self.certainty > 1.2 && self.saving > 0.3)
     }
 
     /// From each point's scale, run, and squared errors in the two ways. They come in order of their runs.

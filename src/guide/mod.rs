@@ -16,7 +16,7 @@ mod way;
 
 pub use band::Z_90;
 pub use estimator::{Estimator, Findings, Unguided};
-pub use record::{Spacing, departures, largest, quantile};
+pub use record::{Spacing, quantile, spikes};
 
 use crate::predict::Limits;
 

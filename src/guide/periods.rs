@@ -67,11 +67,15 @@ pub fn find(known: &Known, spacing: Spacing, in_seconds: bool) -> Vec<f64> {
         }
         let steps = (length / own / spacing.step).round();
         let whole = spacing.even.then_some(length / spacing.step / steps);
-        let own = spectrum.sharpened(own, &calendar, whole);
+        // A week is a whole number of days, in any unit.
+        let multiple = found.iter().zip(&periods).find(|(other, _)| (3.0..50.0).contains(&(*other / own)));
+        let multiple = multiple.map(|(other, period)| period * (other / own).round());
+        let round: Vec<f64> = CALENDAR.iter().copied().filter(|_| in_seconds).chain(multiple).collect();
+        let own = spectrum.sharpened(own, &Vec::from_iter(round.iter().map(|period| length / period)), whole);
         found.push(own);
-        let exact = CALENDAR.iter().zip(&calendar).find(|(_, frequency)| **frequency == own);
+        let exact = round.iter().find(|period| length / **period == own);
         periods.push(match exact {
-            Some((&period, _)) => period,
+            Some(&period) => period,
             None if Some(own) == whole => steps * spacing.step,
             None => length / own,
         });

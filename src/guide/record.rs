@@ -125,13 +125,13 @@ pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 }
 
 /// The size of the `rank`th largest, counted from 1.
-pub fn largest(values: &[f64], rank: usize) -> f64 {
+fn largest(values: &[f64], rank: usize) -> f64 {
     let share = 1.0 - (rank as f64 - 0.5) / values.len() as f64;
     quantile(values.iter().map(|value| value.abs()).collect(), share)
 }
 
 /// How far each value is from the median of the five around it.
-pub fn departures(y: &[f64]) -> Vec<f64> {
+fn departures(y: &[f64]) -> Vec<f64> {
     let departure = |point: usize| {
         let Some(&(mut five)) =
             y[point.saturating_sub(2).min(y.len().saturating_sub(5))..].first_chunk::<5>()
@@ -142,4 +142,21 @@ pub fn departures(y: &[f64]) -> Vec<f64> {
         y[point] - five[2]
     };
     (0..y.len()).map(departure).collect()
+}
+
+/// Of `rows` in order, those whose values stand out of their neighbours far more than is usual. If many do, that is the column's nature.
+pub fn spikes(rows: &[usize], value: impl Fn(usize) -> f64) -> Vec<usize> {
+    let rows: Vec<usize> = rows.iter().copied().filter(|&row| !value(row).is_nan()).collect();
+    let values = &Vec::from_iter(rows.iter().map(|&row| value(row)));
+    if values.len() < 12 {
+        return Vec::new();
+    }
+    let (departures, count) = (departures(values), values.len());
+    let mut bar =
+        (5.0 * largest(&departures, count.div_ceil(5))).max(2.0 * largest(&departures, 3 + count / 100));
+    // A shower in a dry record is no fault.
+    if values.iter().filter(|&&value| value == 0.0).count() * 3 > count {
+        bar = bar.max(10.0 * largest(values, 2 + count / 1000));
+    }
+    (0..count).filter(|&index| departures[index].abs() > bar).map(|index| rows[index]).collect()
 }

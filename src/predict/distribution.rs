@@ -10,7 +10,7 @@ use crate::model::config::MAX_COMPONENTS;
 use crate::model::extent;
 
 /// The weight of a rare Gaussian, and the most that its width adds to the others' sd, in quadrature. `moments.wgsl` has them too.
-const RARE: f64 = 0.03;
+const RARE: f64 = 0.06;
 const RARE_SHARE: f64 = 0.3;
 /// The standard normal's quantile at 99%.
 const TOP: f64 = 2.326;
@@ -63,6 +63,12 @@ impl Distribution {
             limits => limits,
         }
         .moments(normal)
+    }
+
+    /// Whether next to none of it would lie between its bounds.
+    pub(crate) fn is_all_beyond(&self) -> bool {
+        let free = Self { limits: Limits::None, ..*self };
+        matches!(self.limits, Limits::Between([low, high]) if free.cdf(high) - free.cdf(low) < 0.02)
     }
 
     /// For drawing: an angle's band may then leave its turn, and stays in one piece.
@@ -119,14 +125,14 @@ impl Distribution {
         self.limits.hold(self.only().map_or_else(|| mixed().clamp(f64::MIN, f64::MAX), Normal::mean))
     }
 
-    /// The standard deviation. A Gaussian with under 3% of the weight adds little by its own width: a mixture keeps
+    /// The standard deviation. A Gaussian with under 6% of the weight adds little by its own width: a mixture keeps
     /// a rare and very wide one for wild values, which would hide the size of all other errors.
     pub fn sd(&self) -> f64 {
         if let Some(normal) = self.only() {
             return normal.sd();
         }
         let mean = self.mean();
-        let trust = |weight: f64| (weight / RARE).min(1.0).powi(4);
+        let trust = |weight: f64| (weight / RARE).min(1.0).powi(16);
         let trusted =
             self.components().map(|(normal, weight)| (self.moments(normal), weight * trust(weight)));
         let spread = |[own, sd]: [f64; 2]| sd.hypot(self.limits.near(own, mean) - mean).clamp(0.0, f64::MAX);

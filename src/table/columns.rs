@@ -58,7 +58,8 @@ impl Columns {
         if !config.takes_any_columns() {
             require!(
                 self.sphere.is_none()
-                    || self.sphere_among(&renamed("--x", &names, &config.x)?) == config.sphere,
+                    || (config.sphere.is_some()
+                        && self.sphere_among(&renamed("--x", &names, &config.x)?) == config.sphere),
                 Usage,
                 "--sphere needs `general`, or a model that was trained with it"
             );

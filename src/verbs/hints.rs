@@ -5,7 +5,7 @@ use crate::guide::Guides;
 use crate::model::extent;
 use crate::predict::Limits;
 use crate::table::{Rows, Schema, YKind, same_name, trimmed};
-use crate::text::{listed, quoted};
+use crate::text::{listed, printable, quoted};
 use crate::{Axis, Job, Length, Model, Result, WarningKind};
 
 /// A column comes close to zero if its least value is under this share of its greatest.
@@ -125,6 +125,17 @@ impl Hints {
         }
         if !(finds && matches!(schema.y[output].kind, YKind::Number) && least >= 0.0 && least < most) {
             return Limits::None;
+        }
+        let wraps = values.clone().zip(values.clone().skip(1)).filter(|(a, b)| (a - b).abs() > 270.0).count();
+        if (340.0..=360.0).contains(&most) && least < 20.0 && wraps * 50 > values.clone().count() {
+            job.warn(
+                WarningKind::Reading,
+                format_args!(
+                    "{} jumps between 0 and 360; if it is a direction, give --angle {}=360",
+                    quoted(name),
+                    printable(name)
+                ),
+            );
         }
         // A share that runs up against 100, as humidity does.
         let is_percent = most == 100.0 && values.clone().filter(|&value| value == most).count() > 2;

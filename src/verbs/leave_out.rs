@@ -2,7 +2,7 @@
 
 use super::observed::{Observed, Predicted};
 use crate::baselines::Tree;
-use crate::guide::Estimator;
+use crate::guide::{Estimator, spikes};
 use crate::table::Rows;
 use crate::{Job, Random, Result};
 
@@ -33,7 +33,17 @@ pub fn predict(
             shift += random.integer(0, FOLDS / 2);
         }
     }
-    let Some(first) = in_turn(job, estimator, observed, rows, rows, &folds)? else { return Ok(None) };
+    // Two wild readings in a row would vouch for each other.
+    let mut tame = rows.clone();
+    for (members, output) in
+        series.iter().flat_map(|members| (0..rows.y_dim).map(move |output| (members, output)))
+    {
+        let is_number = estimator.config().y.get(output).is_none_or(|y| !y.is_class());
+        let wild =
+            spikes(members, |row| rows.y(row)[output]).into_iter().filter(|_| columns == 1 && is_number);
+        wild.for_each(|row| tame.y[row * rows.y_dim + output] = f64::NAN);
+    }
+    let Some(first) = in_turn(job, estimator, observed, &tame, rows, &folds)? else { return Ok(None) };
 
     let mut trusted = rows.clone();
     for (members, output) in
@@ -42,12 +52,14 @@ pub fn predict(
         let sizes: Vec<f64> =
             members.iter().map(|&row| z(&first, row, output, rows.y(row)[output]).abs()).collect();
         for (index, &size) in sizes.iter().enumerate().filter(|(_, size)| **size > SUSPECT) {
-            if !sizes[index.saturating_sub(1)..].iter().take(3).any(|&other| other > size) {
+            if tame.y(members[index])[output].is_nan()
+                || !sizes[index.saturating_sub(1)..].iter().take(3).any(|&other| other > size)
+            {
                 trusted.y[members[index] * rows.y_dim + output] = f64::NAN;
             }
         }
     }
-    let is_same = trusted.y.iter().zip(&rows.y).all(|(a, b)| a.is_nan() == b.is_nan());
+    let is_same = trusted.y.iter().zip(&tame.y).all(|(a, b)| a.is_nan() == b.is_nan());
     if is_same { Ok(Some(first)) } else { in_turn(job, estimator, observed, &trusted, rows, &folds) }
 }
 

@@ -9,7 +9,7 @@ use crate::table::Rows;
 use crate::{Aggregate, Column, Distribution, Job, Result};
 
 /// A map counts as two.
-const MOST_VIEWS: usize = 12;
+pub const MOST_VIEWS: usize = 12;
 /// The least and most places along a curve.
 const CURVE_PLACES: [usize; 2] = [400, 4000];
 /// The cells along a map's longer side; and with neighbours, which show finer detail, for several maps and for one.
@@ -17,7 +17,7 @@ const MAP_CELLS: [usize; 3] = [60, 100, 200];
 /// Sides that differ by more than this are in unlike units, or too thin to see.
 const MOST_ASPECT: f64 = 6.0;
 /// A series with more points is shown only where its targets are.
-const LONG_SERIES: usize = 1000;
+pub const LONG_SERIES: usize = 1000;
 
 /// What to draw of a prediction: curves along one x column, or maps over the first two, with any others held at the
 /// middle of their range. Categories, and columns that are constant within each series, are left out.
@@ -56,7 +56,8 @@ pub struct View {
     pub aspect: Option<f64>,
     /// `[places, x columns]`: even places along a curve, or the middles of a map's cells.
     pub at: Vec<f64>,
-    /// A number's distribution at each place; none if the model says nothing of it.
+    /// A number's distribution at each place; none if the model says nothing of it. From `fill`, the places are
+    /// the rows, and one that stays empty has a mean of NaN.
     pub numbers: Vec<Distribution>,
     /// `[places, labels]`, for a class.
     pub probabilities: Vec<f64>,
@@ -80,14 +81,9 @@ impl Question<'_> {
         let shown_outputs = outputs.min(room);
         let shown = &all[..all.len().min(room / shown_outputs)];
 
-        let (mut views, mut crowded, mut excerpt) = (Vec::new(), false, false);
+        let (mut views, mut crowded) = (Vec::new(), false);
         for &series in shown {
-            let (mut ranges, points) = (self.ranges(series, &drawn), observed.series(series));
-            if let Some(range) =
-                self.around_longest_gap(series).filter(|_| self.guides.filling && columns == 1)
-            {
-                (ranges, excerpt) = (vec![range], true);
-            }
+            let (ranges, points) = (self.ranges(series, &drawn), observed.series(series));
             let aspect = self.aspect(&drawn, &ranges);
             let first = self.rows().series.iter().position(|&own| own as usize == series).unwrap_or_default();
             let held = self.rows().x(first);
@@ -162,7 +158,7 @@ impl Question<'_> {
             outputs: [shown_outputs, outputs],
             windowed: observed.window.is_some(),
             crowded,
-            excerpt,
+            excerpt: false,
         })
     }
 
@@ -199,23 +195,6 @@ impl Question<'_> {
         let [longitude, latitude] =
             self.model.config().sphere?.map(|own| drawn.iter().position(|&column| column == own));
         Some([longitude?, latitude?])
-    }
-
-    /// `None` if the whole series can be shown.
-    fn around_longest_gap(&self, series: usize) -> Option<[f64; 2]> {
-        let rows = self.rows();
-        let members =
-            rows.in_order().into_iter().find(|members| rows.series[members[0]] as usize == series)?;
-        let is_open = |index: &usize| rows.y(members[*index]).iter().any(|y| y.is_nan());
-        let indices = Vec::from_iter(0..members.len());
-        let gap = indices
-            .chunk_by(|a, b| is_open(a) == is_open(b))
-            .filter(|run| is_open(&run[0]))
-            .max_by_key(|run| run.len())?;
-        let count = (4 * gap.len()).max(LONG_SERIES / 2);
-        let first = gap[gap.len() / 2].saturating_sub(count / 2).min(members.len().checked_sub(count)?);
-        (members.len() > LONG_SERIES)
-            .then(|| [first, first + count - 1].map(|index| rows.x(members[index])[0]))
     }
 
     /// For each `drawn` column, that of the series' targets and context; where that is one place, that of training too.

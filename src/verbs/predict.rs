@@ -4,8 +4,10 @@ use super::leave_out;
 use super::question::Question;
 use super::results::{Quantile, Results, write_header};
 use crate::error::require;
-use crate::table::Sink;
-use crate::{Columns, Event, Hints, Job, Model, Predictions, Result, Table, Tabular, Targets};
+use crate::predict::Limits;
+use crate::table::{Sink, same_name};
+use crate::text::{printable, quoted};
+use crate::{Columns, Event, Hints, Job, Model, Predictions, Result, Table, Tabular, Targets, WarningKind};
 
 /// Predicted values held at once. Beyond it, targets go in blocks and their contexts are encoded again for each.
 const BLOCK_VALUES: usize = 1 << 24;
@@ -98,11 +100,22 @@ fn predict(
     };
     let mut predicted = left_out.map_or_else(|| predict_from(job, 0), Ok)?;
     write_header(job, out, &targets.header(schema), &results.names())?;
+    let is_guessed = |&output: &usize| {
+        let is_given = options.hints.bounds.iter().any(|(name, _)| same_name(name, &schema.y[output].name));
+        targets.is_forecast && !is_given && question.guides.limits(output) != Limits::None
+    };
+    let mut guessed: Vec<usize> = (0..schema.y.len()).filter(is_guessed).collect();
     targets.write_rows(schema, out, |row, out| {
         if row == predicted.rows.end {
             predicted = predict_from(job, row)?;
         }
         predicted.prefetch(row);
+        if let Some(at) = guessed.iter().position(|&output| predicted.number(row, output).is_some_and(|found| found.is_all_beyond())) {
+            let name = &schema.y[guessed.swap_remove(at)].name;
+            job.warn(WarningKind::Result, format_args!(
+                "the prediction of {} runs into a bound that was only guessed; if it can pass that, give --bounds {}=:", quoted(name), printable(name)
+            ));
+        }
         results.write(out, &predicted, row, rows.y(row))
     })
 }

@@ -125,6 +125,47 @@ fn a_wild_reading_is_named_kept_and_harmless() {
 }
 
 #[test]
+fn a_spike_in_a_helper_is_not_followed() {
+    let (mut random, mut level, mut truth) = (Random::new(5, 0), 0.0, Vec::new());
+    let folder = table("t,y,h", 600, |t| {
+        level += 0.2 * random.normal();
+        truth.push(level + 3.0 * (t / 30.0).sin());
+        let own = truth[t as usize];
+        format!(
+            "{t},{},{}",
+            unless((300.0..305.0).contains(&t), own),
+            own + if t == 302.0 { 4.0 } else { 0.0 }
+        )
+    });
+    let run = folder.run("fill t.csv").succeeds().says(&["helped by"]);
+    assert_abs_diff_eq!(run.numbers("y")[302], truth[302], epsilon = 0.8);
+}
+
+#[test]
+fn rain_is_not_overfilled_and_counts_keep_their_precision() {
+    let (mut random, mut wet) = (Random::new(6, 0), false);
+    let folder = table("t,rain,count,code", 1000, |t| {
+        wet = random.chance(if wet { 0.7 } else { 0.03 });
+        let (gap, rain) = (t % 100.0 > 80.0 && t < 990.0, if wet { random.normal().exp() } else { 0.0 });
+        format!(
+            "{t},{},{},{}",
+            unless(gap, rain),
+            if gap { String::new() } else { (2.0 * t).to_string() },
+            if t == 7.0 { "404" } else { "" }
+        )
+    });
+    let run = folder.run("fill t.csv").succeeds().says(&["\"code\" is not filled"]);
+    let (rain, all) = (fills(&run, "rain"), run.numbers("rain"));
+    assert!(
+        rain.iter().map(|fill| fill.1).sum::<f64>() / (rain.len() as f64)
+            < 1.5 * all.iter().sum::<f64>() / 1000.0
+    );
+    assert_eq!(fills(&run, "count")[0], (81.0, 162.0, 0.289));
+    folder.write("again.csv", &run.stdout);
+    assert_eq!(folder.run("fill again.csv").succeeds().stdout, run.stdout);
+}
+
+#[test]
 fn values_stay_possible() {
     let (mut random, mut total) = (Random::new(4, 0), 48_000.0);
     let folder = table("time,sun,meter,wind,rh", 120, |hour| {

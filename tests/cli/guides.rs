@@ -123,6 +123,28 @@ fn leaving_out_finds_planted_faults() {
 }
 
 #[test]
+fn two_faults_in_a_row_do_not_hide_each_other() {
+    let mut random = Random::new(6, 0);
+    let folder = table("x,y", 300, |x| {
+        format!(
+            "{x},{}",
+            (x / 9.0).sin() + 0.1 * random.normal() + if x == 99.0 || x == 100.0 { 20.0 } else { 0.0 }
+        )
+    });
+    let z = folder.run("predict general t.csv --leave-out").succeeds().numbers("y_z");
+    assert_eq!(Vec::from_iter((0..300).filter(|&row| z[row].abs() > 5.0)), [99, 100]);
+}
+
+#[test]
+fn a_guessed_bound_that_stops_a_trend_and_a_likely_direction_get_warnings() {
+    let folder = table("x,y,wind", 100, |x| {
+        format!("{x},{},{}", 205.0 - 2.0 * x + (x * x).sin(), (20.0 * x.sin()).rem_euclid(360.0))
+    });
+    folder.run("predict general t.csv --horizon 20 -q").succeeds().says(&["only guessed", "--bounds y=:"]);
+    folder.run("predict general t.csv --y wind -q").succeeds().says(&["--angle wind=360"]);
+}
+
+#[test]
 fn limits_hold_for_means_quantiles_and_samples() {
     let mut random = Random::new(4, 0);
     let folder = table("x,rain,wind,size", 60, |x| {

@@ -11,7 +11,7 @@ fn wrong_usage_exits_with_2() {
 
 #[test]
 fn help_has_examples() {
-    assert!(Folder::new().run("--help").succeeds().stdout.contains("cnp predict curves"));
+    assert!(Folder::new().run("--help").succeeds().stdout.contains("cnp fill log.csv"));
 }
 
 #[test]

@@ -104,12 +104,21 @@ impl Drawing<'_> {
             self.context().map(|(x, y)| (x[0], y)).collect(),
         );
         let points = bands[0].iter().chain([&mean, &dots]).chain(samples).flatten();
-        let y = Scale::new(self.name(), Axis::Number, points.map(|&(_, y)| y), 0.05);
-        let band = |((label, _, depth), [lower, upper]): ((&str, f64, f64), [Vec<Point>; 2])| {
-            Mark::new(Shape::Band(lower, upper), blend(WHITE, COLOURS[0], depth), label)
-        };
-        let mut marks: Vec<Mark> = BANDS.into_iter().zip(bands).map(band).collect();
-        marks.push(Mark::new(Shape::Line(mean), COLOURS[0], "mean"));
+        let y = Scale::new(self.name(), Axis::Number, points.map(|&(_, y)| y).filter(|y| !y.is_nan()), 0.05);
+        // Where there is no number, the picture has a gap.
+        let (mut marks, mut end) = (Vec::new(), 0);
+        for run in mean.chunk_by(|a, b| a.1.is_nan() == b.1.is_nan()) {
+            end += run.len();
+            if !run[0].1.is_nan() {
+                let (places, is_first) = (end - run.len()..end, marks.is_empty());
+                let named = |label| if is_first { label } else { "" };
+                for ((label, _, depth), [lower, upper]) in BANDS.into_iter().zip(&bands) {
+                    let band = Shape::Band(lower[places.clone()].into(), upper[places.clone()].into());
+                    marks.push(Mark::new(band, blend(WHITE, COLOURS[0], depth), named(label)));
+                }
+                marks.push(Mark::new(Shape::Line(run.into()), COLOURS[0], named("mean")));
+            }
+        }
         for (index, line) in samples.iter().enumerate() {
             let label = if index == 0 { "samples" } else { "" };
             marks.push(Mark::new(Shape::ThinLine(line.clone()), COLOURS[1 + index % 4], label));

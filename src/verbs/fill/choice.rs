@@ -77,6 +77,12 @@ impl Choice {
             let Content { numbers, words, times, .. } = contents[column];
             numbers > 0 && words + times == 0 && !names[column].is_empty()
         };
+        // An earlier run's own columns are empty at each reading.
+        let is_sd = |&column: &usize| {
+            names[column].strip_suffix("_sd").is_some_and(|stem| names.iter().any(|name| name == stem))
+                && contents[column].missing > 0
+        };
+        free.retain(|column| !is_sd(column));
         let numeric: Vec<usize> = free.iter().copied().filter(is_numeric).collect();
         let named = |columns: &mut dyn Iterator<Item = &usize>| {
             Vec::from_iter(columns.map(|&column| names[column].clone()))
@@ -94,7 +100,9 @@ impl Choice {
                 .chain(&hints.log)
                 .cloned()
                 .collect();
-            let is_open = |column: &&usize| contents[**column].missing > 0 || options.every.is_some();
+            let is_open = |column: &&usize| {
+                (contents[**column].missing > 0 || options.every.is_some()) && !is_sparse(&contents[**column])
+            };
             has_gaps = numeric.iter().any(|column| is_open(&column));
             columns.y = named(
                 &mut numeric.iter().filter(|column| is_open(column) || among(&hinted, **column) || !has_gaps),
@@ -166,6 +174,15 @@ fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
                 quoted(word)
             ),
         ),
+        Content { words: 0, times: 0, .. } if is_sparse(content) => job.warn(
+            WarningKind::Reading,
+            format_args!("{name} is not filled, since it is nearly all empty; name it with --y to fill it"),
+        ),
         _ => {}
     }
+}
+
+/// Such as a code that is logged only on an error.
+fn is_sparse(content: &Content) -> bool {
+    content.missing > 20 * content.numbers
 }

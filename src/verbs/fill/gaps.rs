@@ -34,8 +34,8 @@ pub struct Filler<'a> {
     pub question: &'a Question<'a>,
     /// Each series' rows in order, and the longest way from one reading to the next that is filled.
     pub series: Vec<(Vec<usize>, f64)>,
-    /// For each output, the decimals of its readings.
-    decimals: Vec<i32>,
+    /// For each output, the decimals of its readings, if those are few.
+    decimals: Vec<Option<i32>>,
 }
 
 impl<'a> Filler<'a> {
@@ -60,9 +60,7 @@ impl<'a> Filler<'a> {
         }
         let decimals = |output: usize| {
             let values = rows.y.iter().skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan()).take(200);
-            (0..=8)
-                .find(|&decimals| values.clone().all(|&value| rounded(value, decimals) == value))
-                .unwrap_or(-99)
+            (0..=8).find(|&decimals| values.clone().all(|&value| rounded(value, decimals) == value))
         };
         Ok(Self { question, series, decimals: (0..rows.y_dim).map(decimals).collect() })
     }
@@ -75,8 +73,8 @@ impl<'a> Filler<'a> {
         rows: &Rows,
         open: Vec<usize>,
     ) -> Result<Fills> {
-        let predicted =
-            self.question.observed.with(rows).predict(job, estimator, &rows.select(&open), 0..open.len())?;
+        let observed = self.question.observed.with(rows);
+        let predicted = observed.predict(job, estimator, &rows.select(&open), 0..open.len())?;
         let (outputs, mut fills) = (rows.y_dim, vec![None; open.len() * rows.y_dim]);
         for ((members, longest), output) in
             self.series.iter().flat_map(|own| (0..outputs).map(move |output| (own, output)))
@@ -85,6 +83,19 @@ impl<'a> Filler<'a> {
                 (|index: usize| rows.x(members[index])[0], |index: usize| rows.y(members[index])[output]);
             let (limits, is_counter) =
                 (self.question.guides.limits(output), self.is_counter(rows, members, output));
+            // Rain, or the sun: much of it lies on its lower bound.
+            let readings = (0..members.len()).map(y).filter(|y| !y.is_nan());
+            let (floor, count) = (limits.hold(f64::MIN), readings.clone().count());
+            let is_floored = matches!(limits, Limits::Between(_))
+                && 4 * readings.clone().filter(|&y| y == floor).count() > count;
+            let series = rows.series[members[0]] as usize;
+            let mut showers = None;
+            if is_floored && self.question.schema.x.len() == 1 {
+                let found = &estimator.findings(observed.series(series), Some(series))?[output];
+                let usual =
+                    [readings.clone().sum::<f64>() / count as f64, readings.fold(floor, f64::max) - floor];
+                showers = (found.periods.is_empty() && found.helpers.is_empty()).then_some(usual);
+            }
             let mut end = 0;
             for run in members.chunk_by(|&a, &b| rows.y(a)[output].is_nan() == rows.y(b)[output].is_nan()) {
                 let start = end;
@@ -110,19 +121,28 @@ impl<'a> Filler<'a> {
                     };
                     let (found, limits) =
                         if is_counter { (found.within(between), between) } else { (found, limits) };
-                    let sd = significant(found.sd(), 3);
-                    let decimals =
-                        self.decimals[output].max(if sd > 0.0 { 1 - sd.log10().floor() as i32 } else { 20 });
-                    let mut mean = limits.hold(rounded(found.mean(), decimals));
-                    // Between two readings on a bound, such as two nights, what is within its own error of it is on it.
-                    if let (Limits::Between(bounds), [Some(a), Some(b)]) =
-                        (limits, [before, after].map(|end| end.map(y)))
-                        && a == b
-                        && bounds.contains(&a)
-                        && (mean - a).abs() < sd
-                    {
-                        mean = a;
+                    let (mut mean, mut sd) = (found.mean(), found.sd());
+                    // The network spreads a shower's chance over what is cut off below, which adds up to too much.
+                    if let Some([usual, most]) = showers {
+                        let [a, b] = [before.or(after), after.or(before)].map(Option::unwrap_or_default);
+                        let share = ((rows.x(open[target])[0] - x(a)) / (x(b) - x(a)).max(f64::MIN_POSITIVE))
+                            .clamp(0.0, 1.0);
+                        (mean, sd) = (mean.min(usual.max(y(a) + share * (y(b) - y(a)))), sd.min(most));
                     }
+                    // There, or between two readings on a bound, what is within its own error of the bound is on it.
+                    let ends = [before, after].map(|end| end.map(y));
+                    if let Limits::Between(bounds) = limits {
+                        let is_on = |bound: &f64| {
+                            ends == [Some(*bound); 2] || (is_floored && *bound == floor && showers.is_none())
+                        };
+                        mean = bounds
+                            .into_iter()
+                            .filter(is_on)
+                            .find(|bound| (mean - bound).abs() < sd)
+                            .unwrap_or(mean);
+                    }
+                    (mean, sd) = written(mean, sd, self.decimals[output]);
+                    mean = limits.hold(mean);
                     if is_counter {
                         (mean, low) = (mean.max(low), mean.max(low));
                     }
@@ -142,6 +162,13 @@ impl<'a> Filler<'a> {
             && readings().count() >= COUNTER_READINGS
             && readings().next() < readings().next_back()
     }
+}
+
+/// No surer than the readings' own rounding, and to their decimals or two digits of the sd.
+fn written(mean: f64, sd: f64, decimals: Option<i32>) -> (f64, f64) {
+    let sd = significant(sd.max(decimals.map_or(0.0, |decimals| 10f64.powi(-decimals) / 12f64.sqrt())), 3);
+    let own = Some(sd).filter(|&sd| sd > 0.0).map(|sd| 1 - sd.log10().floor() as i32);
+    (own.max(decimals).map_or(mean, |decimals| rounded(mean, decimals)), sd)
 }
 
 fn rounded(value: f64, decimals: i32) -> f64 {

@@ -3,6 +3,7 @@
 mod check;
 mod choice;
 mod gaps;
+mod picture;
 mod wild;
 
 use self::choice::Choice;
@@ -88,7 +89,9 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         estimator.only_gaps = false;
         (question.observed, started) = (question.observed.with(&rows), Some(estimator));
     }
-    if options.overview {
+    if options.overview && question.schema.x.len() == 1 {
+        job.tell(Event::Overview(&picture::overview(&question, fills.as_ref())));
+    } else if options.overview {
         let mut estimator = started.map_or_else(|| question.start(job), Ok)?;
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
         job.tell(Event::Overview(&overview));

@@ -1,6 +1,6 @@
 //! Readings so far from their neighbours that they would harm the fills around them.
 
-use crate::guide::{Estimator, departures, largest};
+use crate::guide::{Estimator, spikes};
 use crate::table::Rows;
 use crate::text::quoted;
 use crate::verbs::leave_out;
@@ -9,28 +9,38 @@ use crate::{Axis, Job, Result, WarningKind};
 
 /// Standard deviations from the prediction that a reading gets without itself.
 const WILD: f64 = 7.0;
-const LEAST_READINGS: usize = 12;
 const LONG_SERIES: usize = 10_000;
 const MOST_NAMED: usize = 5;
 
 /// The question's rows less their wild readings, which it warns of.
 pub fn tamed(job: &mut Job, estimator: &mut Estimator, question: &Question) -> Result<Rows> {
-    let (rows, mut suspects) = (question.rows(), Vec::new());
+    let (rows, mut suspects, mut doubted) = (question.rows(), Vec::new(), Vec::new());
     for members in rows.in_order() {
         // The guides are chosen once, on the whole series.
         let series = rows.series[members[0]] as usize;
         estimator.findings(question.observed.series(series), Some(series))?;
         job.go_on()?;
-        for output in (0..rows.y_dim).filter(|_| question.schema.x.len() == 1) {
-            let read: Vec<usize> =
-                members.iter().copied().filter(|&row| !rows.y(row)[output].is_nan()).collect();
-            let values: Vec<f64> = read.iter().map(|&row| rows.y(row)[output]).collect();
-            suspects.extend(spikes(&values).into_iter().map(|index| (read[index], output)));
+        if question.schema.x.len() > 1 {
+            continue;
+        }
+        for output in 0..rows.y_dim {
+            suspects.extend(spikes(&members, |row| rows.y(row)[output]).into_iter().map(|row| (row, output)));
+        }
+        // A helper that nobody vouches for is better not known than wrong.
+        for helper in (0..question.guides.helpers)
+            .filter(|&own| !question.guides.named_helpers && !question.guides.own.contains(&Some(own)))
+        {
+            doubted.extend(
+                spikes(&members, |row| rows.x(row)[1 + helper])
+                    .into_iter()
+                    .map(|row| row * rows.x_dim + 1 + helper),
+            );
         }
     }
     suspects.sort_unstable();
     let without = |cells: &[(usize, usize)]| {
         let mut others = rows.clone();
+        doubted.iter().for_each(|&cell| others.x[cell] = f64::NAN);
         cells.iter().for_each(|&(row, output)| hide(question, &mut others, row, output));
         others
     };
@@ -79,19 +89,4 @@ pub fn hide(question: &Question, rows: &mut Rows, row: usize, output: usize) {
     if let Some(helper) = question.guides.own[output] {
         rows.x[row * rows.x_dim + question.schema.x.len() + helper] = f64::NAN;
     }
-}
-
-/// Those that stand out of their neighbours far more than is usual. If many do, that is the column's nature.
-fn spikes(values: &[f64]) -> Vec<usize> {
-    if values.len() < LEAST_READINGS {
-        return Vec::new();
-    }
-    let (departures, count) = (departures(values), values.len());
-    let mut bar =
-        (5.0 * largest(&departures, count.div_ceil(5))).max(2.0 * largest(&departures, 3 + count / 100));
-    // A shower in a dry record is no fault.
-    if values.iter().filter(|&&value| value == 0.0).count() * 3 > count {
-        bar = bar.max(10.0 * largest(values, 2 + count / 1000));
-    }
-    (0..count).filter(|&index| departures[index].abs() > bar).collect()
 }
