@@ -3,8 +3,9 @@
 //   forward    output = relu?(input W + bias? + extra[series of the row]?)      W: [input, output], then the bias
 //   BACKWARD   output = input W^T, zero where extra? is not positive            W: [output, input]
 //
-// A workgroup carries TILE_ROWS rows through every layer of the chain, so a narrow network takes one dispatch. A wide
-// layer comes alone, with its column tiles spread over z. Each thread keeps ROWS x COLUMNS vec4 sums in registers,
+// A workgroup carries TILE_ROWS rows through every layer of the chain, so a narrow network takes one dispatch. Its
+// threads then read what others wrote to the arena, which Vulkan and DX12 promise only if that is `@coherent`; on a device
+// without that, set `last` in the first layer. A wide layer comes alone, with its column tiles spread over z. Each thread keeps ROWS x COLUMNS vec4 sums in registers,
 // interleaved with its neighbours' so that loads and stores coalesce. With STAGED, operands pass through workgroup
 // memory, which is fast on hardware and slow on a software adapter.
 //

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::backend::Backend;
 use crate::cpu::CpuBackend;
+use crate::fallback::{Failure, Fallback, is_the_gpus_fault};
 use crate::gpu::{self, Gpu, GpuBackend};
 use crate::model::{Model, parameters};
 use crate::plan::Plan;
@@ -11,16 +12,21 @@ use crate::{Error, Result};
 
 /// The CPU back end or one GPU. It displays as its name. Clones share the device.
 #[derive(Debug, Clone)]
-pub struct Device(Option<Gpu>);
+pub struct Device {
+    gpu: Option<Gpu>,
+    /// Only if the CPU may take over.
+    failure: Option<Failure>,
+}
 
 impl Device {
     /// The CPU back end, on rayon's threads.
     pub fn cpu() -> Self {
-        Self(None)
+        Self { gpu: None, failure: None }
     }
 
     /// A device by the command line's words:
-    /// - `auto`: the best hardware GPU that opens, else the CPU back end, which is far faster than a software adapter;
+    /// - `auto`: the best hardware GPU that opens, else the CPU back end, which is far faster than a software adapter.
+    ///   If that GPU fails, the CPU takes over the work under way and all later work: see [`failure`](Self::failure);
     /// - `gpu`: the best adapter, software included;
     /// - `cpu`;
     /// - anything else: the best adapter whose displayed name contains it, in any letter case.
@@ -34,11 +40,13 @@ impl Device {
         let adapters = gpu::adapters();
         if wanted == "auto" {
             let mut hardware = adapters.iter().filter(|adapter| gpu::is_hardware(&adapter.get_info()));
-            return Ok(Self(hardware.find_map(|adapter| Gpu::open(adapter).ok())));
+            return Ok(hardware
+                .find_map(|adapter| Gpu::open(adapter).ok())
+                .map_or_else(Self::cpu, falling_back));
         }
         let names: Vec<String> = adapters.iter().map(|adapter| gpu::describe(&adapter.get_info())).collect();
         match names.iter().position(|name| wanted == "gpu" || name.to_lowercase().contains(&wanted)) {
-            Some(index) => Ok(Self(Some(Gpu::open(&adapters[index])?))),
+            Some(index) => Ok(Gpu::open(&adapters[index])?.into()),
             None if wanted == "gpu" => {
                 Err(Error::NoDevice(format!("no GPU adapter was found: {}", gpu::REMEDY)))
             }
@@ -61,7 +69,7 @@ impl Device {
 
     /// What the driver says of the GPU, if this is one.
     pub fn adapter_info(&self) -> Option<wgpu::AdapterInfo> {
-        self.0.as_ref().map(|gpu| gpu.device.adapter_info())
+        gpu_of(self).map(|gpu| gpu.device.adapter_info())
     }
 
     /// Whether this is a GPU and no software adapter, so that `auto` may take it.
@@ -71,19 +79,24 @@ impl Device {
 
     /// Whether the WGSL kernels run here, on hardware or on a software adapter.
     pub fn is_gpu(&self) -> bool {
-        self.0.is_some()
+        gpu_of(self).is_some()
+    }
+
+    /// Why the GPU that `auto` took has been left for the CPU, if it has. A [`Job`](crate::Job) warns of it.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()?.get()
     }
 }
 
 impl From<Gpu> for Device {
     fn from(gpu: Gpu) -> Self {
-        Self(Some(gpu))
+        Self { gpu: Some(gpu), failure: None }
     }
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.0, rayon::current_num_threads()) {
+        match (gpu_of(self), rayon::current_num_threads()) {
             (Some(gpu), _) => formatter.write_str(&gpu::describe(&gpu.device.adapter_info())),
             (None, 1) => formatter.write_str("CPU (1 thread)"),
             (None, threads) => write!(formatter, "CPU ({threads} threads)"),
@@ -93,14 +106,26 @@ impl fmt::Display for Device {
 
 /// The GPU behind a device, if it is one.
 pub fn gpu_of(device: &Device) -> Option<&Gpu> {
-    device.0.as_ref()
+    device.gpu.as_ref().filter(|_| device.failure().is_none())
+}
+
+/// A GPU as `auto` takes it.
+pub fn falling_back(gpu: Gpu) -> Device {
+    Device { gpu: Some(gpu), failure: Some(Failure::default()) }
 }
 
 /// Puts a model's weights on a device.
 pub fn backend(device: &Device, model: &Model) -> Result<Box<dyn Backend>> {
     let plan = Plan::new(model.config());
-    match &device.0 {
-        None => Ok(Box::new(CpuBackend::new(plan, parameters(model)))),
-        Some(gpu) => Ok(Box::new(GpuBackend::new(gpu, plan, parameters(model))?)),
+    let Some(gpu) = gpu_of(device) else { return Ok(Box::new(CpuBackend::new(plan, parameters(model)))) };
+    match (GpuBackend::new(gpu, plan, parameters(model)), &device.failure) {
+        (Ok(own), Some(failure)) => {
+            Ok(Box::new(Fallback::new(Box::new(own), model.config(), parameters(model), failure)))
+        }
+        (Err(error), Some(failure)) if is_the_gpus_fault(&error) => {
+            failure.get_or_init(|| error);
+            backend(device, model)
+        }
+        (own, _) => Ok(Box::new(own?)),
     }
 }

@@ -93,10 +93,11 @@ pub enum Error {
     },
     /// A table lacks a column that the model or the options name.
     #[error(
-        "{table} has no column {}{}; its columns are {}",
+        "{table} has no column {}{}; its columns are {}{}",
         quoted(name),
         nearest.as_ref().map(|near| format!(" (the nearest is {})", quoted(near))).unwrap_or_default(),
-        if columns.is_empty() { "none".into() } else { listed(columns) }
+        if columns.is_empty() { "none".into() } else { listed(columns) },
+ if columns.iter().filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).count() * 2 > columns.len().max(4) { "; if each row is a series with its x in the header, give --wide" } else { "" }
     )]
     #[non_exhaustive]
     NoColumn {

@@ -15,6 +15,7 @@ pub struct Job<'a> {
     listener: Box<dyn FnMut(Event) + 'a>,
     cancelled: Box<dyn FnMut() -> bool + 'a>,
     warnings: Vec<Warning>,
+    has_told_failure: bool,
 }
 
 /// What a [`Job`] tells its listener, on the caller's thread.
@@ -67,6 +68,8 @@ pub enum WarningKind {
     NoContext,
     /// The result is not quite what was asked for.
     Result,
+    /// The GPU failed, and the CPU has taken over.
+    Device,
 }
 
 impl<'a> Job<'a> {
@@ -77,6 +80,7 @@ impl<'a> Job<'a> {
             listener: Box::new(|_| {}),
             cancelled: Box::new(|| false),
             warnings: Vec::new(),
+            has_told_failure: false,
         }
     }
 
@@ -139,6 +143,16 @@ impl<'a> Job<'a> {
 
     /// Fails if the caller has cancelled.
     pub(crate) fn go_on(&mut self) -> Result<()> {
+        if let Some(cause) = self.device.failure().filter(|_| !self.has_told_failure).map(Error::to_string) {
+            self.has_told_failure = true;
+            self.warn(
+                WarningKind::Device,
+                format_args!(
+                    "the CPU takes over, since {}",
+                    cause.trim_end_matches(": try again, or use the CPU")
+                ),
+            );
+        }
         if (self.cancelled)() { Err(Error::Cancelled) } else { Ok(()) }
     }
 

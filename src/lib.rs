@@ -31,6 +31,7 @@ mod data;
 mod device;
 pub mod embed;
 mod error;
+mod fallback;
 mod gpu;
 mod guide;
 #[cfg(feature = "images")]
@@ -89,7 +90,7 @@ pub mod internal {
         pub use crate::data::{Dataset, Sampler, Sampling, gp};
     }
     pub mod device {
-        pub use crate::device::{backend, gpu_of};
+        pub use crate::device::{backend, falling_back, gpu_of};
     }
     pub mod gpu {
         pub use crate::gpu::{

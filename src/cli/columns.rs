@@ -21,6 +21,9 @@ pub struct ColumnArgs {
     /// The outputs; their cells may be empty
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     y: Vec<String>,
+    /// The columns that one time is split over, such as Date,Time or year,month; it comes before --x
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    time: Vec<String>,
     /// The inputs that are longitude and latitude in degrees, to measure distance on the globe
     #[arg(long, value_name = "LON,LAT", value_parser = two_names)]
     sphere: Option<[String; 2]>,
@@ -32,8 +35,8 @@ pub struct ColumnArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading files")]
 struct ReadArgs {
-    /// A further marker of a missing output, such as -9999; may be repeated
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    /// A further marker of a missing output, such as -9999, or rain=-1 for one column; may be repeated
+    #[arg(long, value_name = "[COL=]TEXT", allow_hyphen_values = true)]
     na: Vec<String>,
     /// The decimal mark, where numbers such as 1,234 leave it open
     #[arg(long, value_name = "MARK", value_parser = one_of([("point", Decimal::Point), ("comma", Decimal::Comma)]))]
@@ -41,15 +44,35 @@ struct ReadArgs {
     /// The order of day, month and year, where dates such as 03/04/2020 leave it open
     #[arg(long, value_name = "ORDER", value_parser = one_of([("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd)]))]
     dates: Option<DateOrder>,
+    /// Keep an x such as 20230120 as a number, instead of reading it as a time
+    #[arg(long)]
+    no_stamps: bool,
+    /// Each row is a series, with its x in the header; --x and --y name those cells and the values
+    #[arg(long)]
+    wide: bool,
+    /// The files' encoding, if it is not UTF-8: windows-1252, latin1, utf-16, shift_jis, ...
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
 }
 
 impl ColumnArgs {
     pub fn columns(&self) -> Columns {
-        let (mut columns, ReadArgs { na, decimal, dates }) = (Columns::default(), &self.reading);
+        let (mut columns, ReadArgs { na, decimal, dates, no_stamps, wide, .. }) =
+            (Columns::default(), &self.reading);
         (columns.series, columns.x, columns.y) = (self.series.clone(), self.x.clone(), self.y.clone());
         (columns.na, columns.decimal, columns.dates) = (na.clone(), *decimal, *dates);
-        columns.sphere = self.sphere.clone();
+        (columns.sphere, columns.time) = (self.sphere.clone(), self.time.clone());
+        (columns.no_stamps, columns.wide) = (*no_stamps, *wide);
         columns
+    }
+
+    /// The table at `path`, where `-` is standard input.
+    pub fn open(&self, path: &Path) -> Result<Csv> {
+        let csv = open(path)?;
+        Ok(match &self.reading.encoding {
+            Some(encoding) => csv.decoded(encoding)?,
+            None => csv,
+        })
     }
 }
 
@@ -58,8 +81,7 @@ fn two_names(text: &str) -> Result<[String; 2], &'static str> {
     names.try_into().map_err(|_| "expected two columns, such as lon,lat")
 }
 
-/// The table at `path`, where `-` is standard input.
-pub fn open(path: &Path) -> Result<Csv> {
+fn open(path: &Path) -> Result<Csv> {
     static STDIN_TAKEN: AtomicBool = AtomicBool::new(false);
     if path != Path::new("-") {
         return Ok(Csv::open(path)?);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use cnp_wgpu::images::{Choice, ImageEvalOptions};
 use cnp_wgpu::{EvalOptions, Job, Length, Model, Protocol, Scores, Tabular};
 
-use super::columns::{self, ColumnArgs};
+use super::columns::ColumnArgs;
 use super::device::DeviceArg;
 use super::hints::HintArgs;
 use super::messages;
@@ -72,9 +72,26 @@ pub struct Args {
     images: ImageArgs,
 }
 
-const TABLE_FLAGS: [&str; 15] = [
-    "horizon", "period", "helpers", "log", "bounds", "angle", "observed", "sphere", "context", "series", "x",
-    "y", "na", "decimal", "dates",
+const TABLE_FLAGS: [&str; 19] = [
+    "time",
+    "wide",
+    "no_stamps",
+    "encoding",
+    "horizon",
+    "period",
+    "helpers",
+    "log",
+    "bounds",
+    "angle",
+    "observed",
+    "sphere",
+    "context",
+    "series",
+    "x",
+    "y",
+    "na",
+    "decimal",
+    "dates",
 ];
 
 #[derive(clap::Args)]
@@ -114,7 +131,7 @@ fn score(job: &mut Job, model: &Model, args: &Args) -> Result<Scores> {
         let images = job.read_images_for(model, path)?;
         return Ok(job.eval_on_images(model, &images, &options)?);
     }
-    let observed = args.observed.as_deref().map(columns::open).transpose()?;
+    let observed = args.observed.as_deref().map(|path| args.columns.open(path)).transpose()?;
     let mut options = EvalOptions::default();
     (options.columns, options.observed) =
         (args.columns.columns(), observed.as_ref().map(|csv| csv as &dyn Tabular));
@@ -123,8 +140,10 @@ fn score(job: &mut Job, model: &Model, args: &Args) -> Result<Scores> {
     (options.hints, options.horizon) = (args.hints.hints(), args.horizon);
     Ok(match args.gp {
         Some(protocol) => job.eval_on_curves(model, protocol, &options)?,
-        None => {
-            job.eval(model, &columns::open(args.data.as_deref().context("DATA.csv is missing")?)?, &options)?
-        }
+        None => job.eval(
+            model,
+            &args.columns.open(args.data.as_deref().context("DATA.csv is missing")?)?,
+            &options,
+        )?,
     })
 }

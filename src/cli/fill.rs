@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cnp_wgpu::{FillOptions, Length};
 
-use super::columns;
 use super::output::Files;
 use super::plot::Plot;
 use super::setup::Common;
@@ -40,7 +39,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut files = Files::reading([&args.file]);
     let (output, plot) = (args.common.output(&mut files)?, Plot::new(args.plot.as_deref(), &mut files)?);
-    let (table, mut options) = (columns::open(&args.file)?, FillOptions::default());
+    let (table, mut options) = (args.common.columns.open(&args.file)?, FillOptions::default());
     (options.columns, options.hints) = (args.common.columns.columns(), args.common.hints.hints());
     (options.every, options.max_gap, options.overview) = (args.every, args.max_gap, plot.is_some());
     args.common.run(&output, plot, |mut job, out| job.fill_csv(&table, &options, out))

@@ -9,8 +9,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 static QUIET: AtomicBool = AtomicBool::new(false);
 
-pub fn set_quiet(quiet: bool) {
+static STRICT: AtomicBool = AtomicBool::new(false);
+static WARNED: AtomicBool = AtomicBool::new(false);
+
+pub fn configure(quiet: bool, strict: bool) {
     QUIET.store(quiet, Ordering::Relaxed);
+    STRICT.store(strict, Ordering::Relaxed);
+}
+
+/// Whether there has been a warning under `--strict`. Work then stops, and nothing more is written.
+pub fn has_failed() -> bool {
+    STRICT.load(Ordering::Relaxed) && WARNED.load(Ordering::Relaxed)
 }
 
 /// Says what is going on, unless `--quiet` was given.
@@ -22,6 +31,7 @@ pub fn note(message: impl Display) {
 
 /// Says that a result may not be what the user meant.
 pub fn warn(message: impl Display) {
+    WARNED.store(true, Ordering::Relaxed);
     say(format_args!("warning: {message}"));
 }
 
@@ -59,7 +69,7 @@ pub fn losses(history: &[Report]) -> String {
 /// A job that says what happens.
 pub fn job(device: &Device) -> Job<'static> {
     let mut listener = Listener::default();
-    Job::new(device).on_event(move |event| listener.hear(event))
+    Job::new(device).on_event(move |event| listener.hear(event)).cancel_when(has_failed)
 }
 
 /// Says a job's events.

@@ -7,11 +7,13 @@ mod device;
 mod eval;
 mod fill;
 mod hints;
+mod interrupt;
 mod messages;
 mod model;
 mod output;
 mod plot;
 mod predict;
+mod replace;
 mod sample;
 mod selftest;
 mod setup;
@@ -45,6 +47,9 @@ struct Cli {
     /// Print only results, warnings and errors
     #[arg(short, long, global = true, display_order = 900)]
     quiet: bool,
+    /// Fail at the first warning, and write no result
+    #[arg(long, global = true, display_order = 901)]
+    strict: bool,
 }
 
 #[derive(Subcommand)]
@@ -141,8 +146,13 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    messages::set_quiet(cli.quiet);
+    messages::configure(cli.quiet, cli.strict);
+    interrupt::listen();
     match cli.command.run() {
+        _ if messages::has_failed() => {
+            messages::error("--strict makes that warning a failure");
+            ExitCode::FAILURE
+        }
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has all it wants.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

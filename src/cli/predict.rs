@@ -20,13 +20,13 @@ Examples:
 #[derive(clap::Args)]
 pub struct Args {
     /// Add a row wherever one is absent at this spacing, such as 10min or 0.5; implies --fill
-    #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid", "horizon"])]
+    #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid", "horizon", "step"])]
     every: Option<Length>,
     /// Also write <y>_filled: the reading where there is one, else the prediction. Implied for a model with a window
-    #[arg(long, conflicts_with_all = ["at", "grid", "horizon"])]
+    #[arg(long, conflicts_with_all = ["at", "grid", "horizon", "step"])]
     fill: bool,
     /// Predict each reading without itself, and also write <y>_z: its distance from that, in standard deviations
-    #[arg(long, conflicts_with_all = ["at", "grid", "horizon"])]
+    #[arg(long, conflicts_with_all = ["at", "grid", "horizon", "step"])]
     leave_out: bool,
     /// Also write these quantiles as <y>_q<P>; 0.05,0.95 gives the 90% band
     #[arg(long, value_name = "P,..", value_delimiter = ',', value_parser = probability)]

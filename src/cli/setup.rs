@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use cnp_wgpu::{Columns, Csv, Event, Grid, Hints, Job, Length, Model, Targets};
 
-use super::columns::{self, ColumnArgs};
+use super::columns::ColumnArgs;
 use super::device::DeviceArg;
 use super::hints::HintArgs;
-use super::messages::Listener;
+use super::messages::{self, Listener};
 use super::model::NeighboursArg;
 use super::output::{Files, Output};
 use super::plot::{self, Plot};
@@ -36,6 +36,9 @@ pub struct Inputs {
     /// Forecast this far beyond each series' last reading: a duration such as 2d, or a number of steps
     #[arg(long, value_name = "N|LENGTH", conflicts_with_all = ["at", "grid"])]
     horizon: Option<Length>,
+    /// Take an even grid of this step, such as 5min or 0.5, at its round places from each series' first row to its last
+    #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid", "horizon"])]
+    step: Option<Length>,
     #[command(flatten)]
     neighbours: NeighboursArg,
     #[command(flatten)]
@@ -74,7 +77,7 @@ impl Common {
                 (Event::Overview(overview), Some(plot)) => drawn = plot.write(&plot::predictions(overview)),
                 _ => listener.hear(event),
             });
-            let result = verb(job, out);
+            let result = verb(job.cancel_when(messages::has_failed), out);
             drawn.and(Ok(result?))
         })
     }
@@ -97,11 +100,15 @@ impl Inputs {
         let mut files = Files::reading([&self.model, &self.observed].into_iter().chain(&self.at));
         let (output, plot) = (self.common.output(&mut files)?, Plot::new(plot, &mut files)?);
         let model = &self.neighbours.load(&self.model)?;
-        let (observed, at) =
-            (&columns::open(&self.observed)?, self.at.as_deref().map(columns::open).transpose()?);
+        let (observed, at) = (
+            &self.common.columns.open(&self.observed)?,
+            self.at.as_deref().map(|at| self.common.columns.open(at)).transpose()?,
+        );
         let targets = match &at {
             Some(at) => Targets::At(at),
-            None if self.grid.is_empty() => self.horizon.map_or(Targets::Observed, Targets::Horizon),
+            None if self.grid.is_empty() => {
+                self.horizon.map(Targets::Horizon).or(self.step.map(Targets::Step)).unwrap_or_default()
+            }
             None => Targets::Grid(self.grid.clone()),
         };
         let (columns, hints) = (self.common.columns.columns(), self.common.hints.hints());

@@ -1,7 +1,7 @@
 //! `cnp train`: its flags, Ctrl-C, and the files that a run leaves.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -11,15 +11,13 @@ use cnp_wgpu::{
     Trained,
 };
 
-use super::columns::{self, ColumnArgs};
+use super::columns::ColumnArgs;
 use super::device::DeviceArg;
-use super::messages::{Listener, losses, note, warn};
+use super::messages::{Listener, has_failed, losses, note, warn};
 use super::output::Files;
 use super::plot::{self, Plot};
 use super::values::{aggregates, context_sizes, protocols};
-use super::{INTERRUPTED_STATUS, Interrupted, model};
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+use super::{Interrupted, interrupt, model};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -69,7 +67,21 @@ pub struct Args {
     settings: Settings,
 }
 
-const TABLE_FLAGS: [&str; 9] = ["series", "x", "y", "categorical", "log", "window", "na", "decimal", "dates"];
+const TABLE_FLAGS: [&str; 13] = [
+    "time",
+    "wide",
+    "no_stamps",
+    "encoding",
+    "series",
+    "x",
+    "y",
+    "categorical",
+    "log",
+    "window",
+    "na",
+    "decimal",
+    "dates",
+];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Training (the defaults follow the data)")]
@@ -155,9 +167,8 @@ impl Args {
         }
         Ok(match self.gp {
             Some(protocol) => job.train_on_curves(protocol, settings)?,
-            None => {
-                job.train(&columns::open(self.data.as_deref().context("DATA.csv is missing")?)?, settings)?
-            }
+            None => job
+                .train(&self.columns.open(self.data.as_deref().context("DATA.csv is missing")?)?, settings)?,
         })
     }
 }
@@ -179,17 +190,29 @@ pub fn run(args: &Args) -> Result<()> {
     let (settings, device) = (args.settings(saved())?, args.device.select()?);
 
     let (mut listener, mut warned) = (Listener::default(), false);
-    let (mut began, mut seconds) = (Instant::now(), 0.0);
+    let (mut began, mut seconds, mut told) = (Instant::now(), 0.0, 0.0);
+    let between_lines = 6.0 * args.settings.checkpoint_every.min(5) as f64;
     let listen = |event: Event| {
         match event {
             Event::Started(_) => {
                 start(saved(), args.settings.resume);
                 began = Instant::now();
             }
-            Event::Progress { task: "training", .. } => seconds = began.elapsed().as_secs_f64(),
+            Event::Progress { task: "training", done, total, history, .. } => {
+                seconds = began.elapsed().as_secs_f64();
+                // A log has no bar.
+                if seconds >= told + between_lines
+                    && !history.is_empty()
+                    && done < total
+                    && !std::io::stderr().is_terminal()
+                {
+                    note(format_args!("step {done} of {total} after {seconds:.0} s: {}", losses(history)));
+                    told = seconds;
+                }
+            }
             // Space may be freed before the end, so a full disk does not stop the run.
             Event::Checkpoint(run) => {
-                if let Some(Err(error)) = checkpoint.as_ref().map(|file| file.write_bytes(&run.to_bytes()))
+                if let Some(Err(error)) = checkpoint.as_ref().map(|file| file.refresh(&run.to_bytes()))
                     && !std::mem::replace(&mut warned, true)
                 {
                     listener
@@ -201,7 +224,7 @@ pub fn run(args: &Args) -> Result<()> {
         listener.hear(event);
     };
     let trained = args.train(
-        &mut Job::new(&device).on_event(listen).cancel_when(|| INTERRUPTED.load(Ordering::Relaxed)),
+        &mut Job::new(&device).on_event(listen).cancel_when(|| interrupt::is_asked() || has_failed()),
         &settings,
     );
     drop(listener);
@@ -211,7 +234,17 @@ pub fn run(args: &Args) -> Result<()> {
     })?;
 
     if let (Some(run), Some(file)) = (&trained.unfinished, &checkpoint) {
-        file.write_bytes(&run.to_bytes()).unwrap_or_else(|error| warn(format_args!("{error:#}")));
+        file.refresh(&run.to_bytes()).unwrap_or_else(|error| warn(format_args!("{error:#}")));
+    }
+    // Only what an earlier stop of the same run left may give way to an unfinished model.
+    let earlier = settings.resume.as_ref().map(|run| run.model().to_bytes());
+    if let (Some(run), Some(path)) = (&trained.unfinished, output.file())
+        && std::fs::read(path).is_ok_and(|bytes| Some(bytes) != earlier)
+    {
+        let (step, steps, name) = (run.step(), run.options().steps, args.output.display());
+        bail!(Interrupted(format!(
+            "interrupted at step {step} of {steps}: {name} stays as it was, and --resume continues"
+        )));
     }
     output.write_bytes(&trained.model.to_bytes())?;
     if let Some(history) = history {
@@ -244,13 +277,7 @@ fn start(saved: Option<&Path>, resume: bool) {
         (None, true) => warn("there is no checkpoint to resume, so training starts from the beginning"),
         _ => {}
     }
-    let handled = ctrlc::set_handler(|| {
-        // A second Ctrl-C does not wait.
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED_STATUS.into());
-        }
-    });
-    handled.unwrap_or_else(|error| warn(format_args!("Ctrl-C will not save the model: {error}")));
+    interrupt::defer();
 }
 
 fn cannot_resume(path: &Path) -> String {

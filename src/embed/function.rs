@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use wgpu::{BindGroup, BindGroupLayout, Buffer, CommandEncoder};
 
-use super::model_runner::{DeviceModel, moments_start};
+use super::model_runner::{DeviceModel, guarded, moments_start};
 use super::{Context, Network};
 use crate::error::require;
 use crate::gpu::shaders::{constants, files, header};
@@ -83,14 +83,16 @@ impl Network {
     /// Prepares a [`Function`] whose bindings are in bind group `group`. A decoder with a layer wider than 512, or
     /// with over 250,000 multiplications a point, is refused.
     pub fn function(&self, group: u32) -> Result<Function> {
-        let device_model = &self.runner.device_model;
-        let DeviceModel { kernels, plan, parameters, table, .. } = &**device_model;
-        let source = source(plan, group)?;
-        let summary = kernels.storage("cnp summary", 4 * device_model.columns() + summary(plan).columns);
-        Ok(Function {
-            device: kernels.device.clone(),
-            source,
-            buffers: [parameters.clone(), table.clone(), summary],
+        guarded(&self.runner.device_model.kernels.device, || {
+            let device_model = &self.runner.device_model;
+            let DeviceModel { kernels, plan, parameters, table, .. } = &**device_model;
+            let source = source(plan, group)?;
+            let summary = kernels.storage("cnp summary", 4 * device_model.columns() + summary(plan).columns);
+            Ok(Function {
+                device: kernels.device.clone(),
+                source,
+                buffers: [parameters.clone(), table.clone(), summary],
+            })
         })
     }
 
@@ -106,7 +108,7 @@ impl Network {
         let [parameters, _, published] = &function.buffers;
         require!(*parameters == device_model.parameters, Input, "the function belongs to another network");
         self.check_owns(context)?;
-        self.read(encoder, context, 0);
+        self.summarise(encoder, context);
         let (summary, moments) = (summary(&device_model.plan), 16 * device_model.columns() as u64);
         let start = 4 * moments_start(&device_model.plan) as u64;
         encoder.copy_buffer_to_buffer(&context.bound.buffer, start, published, 0, moments);

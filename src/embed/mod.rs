@@ -53,6 +53,7 @@
 //! A model of [neighbours](crate::Aggregate::Neighbours), such as `general`, takes its context from slices instead:
 //! see [`Network::context_from`].
 
+mod belt;
 mod function;
 pub mod kernels;
 mod model_runner;

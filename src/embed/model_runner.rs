@@ -4,40 +4,57 @@
 //! one set of bind groups serve any buffer, offset and length.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
-use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline};
+use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline, ErrorFilter};
 
-use super::slices::Rows;
-use crate::Result;
 use crate::error::require;
 use crate::gpu::shaders::{Shader, THREADS};
-use crate::gpu::{Kernels, Tiles, Workspace, uniforms};
+use crate::gpu::{Carrier, Carry, End, Kernels, Tiles, Workspace, filled, uniforms, used_limits};
 use crate::plan::{Capacity, Plan};
+use crate::{Error, Result};
 
-/// Kernels for a borrowed device. Its errors are its owner's to catch, so what would cause one is refused here.
+/// Kernels for a borrowed device.
 pub fn kernels_on(device: &wgpu::Device) -> Result<Arc<Kernels>> {
     let (limits, defaults) = (device.limits(), wgpu::Limits::default());
     macro_rules! check {
-        ($($limit:ident),*) => {$(
+        ($($limit:ident),*) => {{$(
             let (name, has, least) = (stringify!($limit), limits.$limit, defaults.$limit);
             require!(has >= least, Gpu, "the device's {name} is {has}: request wgpu's default of {least}");
-        )*};
+        )*}};
     }
-    check!(
-        max_storage_buffers_per_shader_stage,
-        max_storage_buffer_binding_size,
-        max_buffer_size,
-        max_compute_invocations_per_workgroup,
-        max_compute_workgroup_size_x,
-        max_compute_workgroup_storage_size,
-        max_compute_workgroups_per_dimension
-    );
+    used_limits!(check);
     Ok(Arc::new(Kernels::new(device, Tiles::for_adapter(&device.adapter_info()))))
 }
 
-pub fn begin(encoder: &mut CommandEncoder) -> ComputePass<'_> {
-    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("cnp"), timestamp_writes: None })
+/// Runs `make`, which creates things on a borrowed device, and turns what wgpu would panic on into an `Err`. It never
+/// waits, so in a browser, where errors come later, they go to the app's own handler.
+pub fn guarded<T>(device: &wgpu::Device, make: impl FnOnce() -> Result<T>) -> Result<T> {
+    let filters = [ErrorFilter::OutOfMemory, ErrorFilter::Internal, ErrorFilter::Validation];
+    let scopes = Vec::from_iter(
+        filters
+            .into_iter()
+            .filter(|_| !cfg!(target_arch = "wasm32"))
+            .map(|filter| device.push_error_scope(filter)),
+    );
+    let outcome = make();
+    // A lost device reports no error, but gives no memory either.
+    let (_, is_alive) = filled(device, "cnp probe", &[0; 4], BufferUsages::COPY_SRC);
+    let error_of = |scope: wgpu::ErrorScopeGuard| match pin!(scope.pop())
+        .poll(&mut Context::from_waker(Waker::noop()))
+    {
+        Poll::Ready(error) => error,
+        Poll::Pending => None,
+    };
+    match scopes.into_iter().rev().filter_map(error_of).last() {
+        Some(error) if is_alive => {
+            Err(Error::Gpu(error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")))
+        }
+        _ if is_alive => outcome,
+        _ => Err(Error::DeviceLost("it makes no buffers".into())),
+    }
 }
 
 /// Visits' uniforms and series' starts, made ahead. A queue's writes all land before a submit, so each visit copies
@@ -62,10 +79,32 @@ impl PreparedVisits {
             visits.push(visit);
         }
         Self {
-            buffer: kernels.filled("cnp prepared visits", &bytes, BufferUsages::COPY_SRC),
+            buffer: kernels.filled(
+                "cnp prepared visits",
+                &bytes,
+                BufferUsages::COPY_SRC | BufferUsages::STORAGE,
+            ),
             offsets,
             visits,
         }
+    }
+
+    /// What does the work of [`select`](Self::select) within a pass, and that visit.
+    pub fn carries(
+        &self,
+        carrier: &Carrier,
+        workspace: &Workspace,
+        index: usize,
+    ) -> ([Carry; 2], uniforms::Visit) {
+        let ([first, end], words) =
+            ([index, index + 1].map(|own| self.offsets[own] as usize / 4), size_of::<uniforms::Visit>() / 4);
+        let visit = carrier.prepare(End::at(&self.buffer, first), End::at(&workspace.visit, 0), words);
+        let starts = carrier.prepare(
+            End::at(&self.buffer, first + words),
+            End::at(&workspace.starts, 0),
+            end - first - words,
+        );
+        ([visit, starts], self.visits[index])
     }
 
     /// Makes one of the visits the workspace's current one.
@@ -180,14 +219,6 @@ impl ModelRunner {
         let buffers =
             [visit, &self.uniform, arena, parameters, starts, partials, table, &self.staged, &buffer];
         Bound { bindings: kernels.bind(Shader::Rows, &buffers), buffer }
-    }
-
-    pub fn stage_context(&self, encoder: &mut CommandEncoder, points: &Rows, rows: &std::ops::Range<usize>) {
-        points.read(encoder, rows, &self.staged, 0);
-    }
-
-    pub fn stage_targets(&self, encoder: &mut CommandEncoder, targets: &Rows, rows: &std::ops::Range<usize>) {
-        targets.read(encoder, rows, &self.staged, self.places.staged_targets as usize);
     }
 
     /// `visit` must be the one last selected.

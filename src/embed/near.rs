@@ -2,12 +2,12 @@
 
 use std::mem::offset_of;
 
-use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePipeline};
+use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline};
 
-use super::model_runner::{ModelRunner, begin};
+use super::model_runner::ModelRunner;
 use crate::error::require;
 use crate::gpu::shaders::Shader;
-use crate::gpu::{search, uniforms};
+use crate::gpu::{Carrier, Carry, End, search, uniforms};
 use crate::neighbours::Index;
 use crate::neighbours::tree::pair;
 use crate::plan::Part;
@@ -19,6 +19,8 @@ use crate::{Config, Result};
 pub struct Output {
     search: search::Bound,
     sums: Buffer,
+    /// Of the sums, into the arena.
+    load: Carry,
 }
 
 impl Output {
@@ -59,6 +61,7 @@ impl Searcher {
     pub fn upload(
         &self,
         runner: &ModelRunner,
+        carrier: &Carrier,
         config: &Config,
         Indexed { index, sums }: &Indexed,
     ) -> Result<Output> {
@@ -96,7 +99,14 @@ impl Searcher {
             result_floats: 2 * config.y.len() as u32,
             ..search::uniform(&runner.workspace, &device_model.plan, index)
         };
+        let held = device_model.kernels.filled(
+            "cnp sums",
+            bytemuck::cast_slice(sums),
+            BufferUsages::STORAGE | BufferUsages::COPY_DST,
+        );
+        let place = End::at(&runner.workspace.arena, runner.workspace.layout.offset(device_model.plan.sums));
         Ok(Output {
+            load: carrier.prepare(End::at(&held, 0), place, sums.len()),
             search: search::Bound::new(
                 &runner.workspace,
                 &device_model.parameters,
@@ -104,33 +114,23 @@ impl Searcher {
                 &tree,
                 &self.staged,
             ),
-            sums: device_model.kernels.filled(
-                "cnp sums",
-                bytemuck::cast_slice(sums),
-                BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
-            ),
+            sums: held,
         })
     }
 
     /// Takes the staged x of the selected `visit` to staged results.
     pub fn read(
         &self,
-        encoder: &mut CommandEncoder,
+        pass: &mut ComputePass,
         runner: &ModelRunner,
+        carrier: &Carrier,
         outputs: &[Output],
         visit: &uniforms::Visit,
     ) {
         let ([import, find, export], workspace, rows) =
             (&self.pipelines, &runner.workspace, visit.counts[1] as usize);
-        for Output { search, sums } in outputs {
-            encoder.copy_buffer_to_buffer(
-                sums,
-                0,
-                &workspace.arena,
-                workspace.offset(runner.device_model.plan.sums),
-                sums.size(),
-            );
-            let pass = &mut begin(encoder);
+        for Output { search, load, .. } in outputs {
+            carrier.carry(pass, load);
             search.record(&workspace.kernels, pass, import, rows);
             search.record(&workspace.kernels, pass, find, rows);
             workspace.record(pass, Part::Read, visit);

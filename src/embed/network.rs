@@ -1,12 +1,12 @@
 //! A model on the caller's device, and the contexts that it encodes and decodes.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use wgpu::{BufferSlice, BufferUsages, CommandEncoder};
+use wgpu::{BufferSlice, BufferUsages, CommandEncoder, ComputePass};
 
+use super::belt::{Belt, Input, Place};
 use super::model_runner::{
-    Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, begin, kernels_on, moments_start,
+    Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, guarded, kernels_on, moments_start,
 };
 use super::near::{Output, Searcher};
 use super::slices::Rows;
@@ -53,8 +53,7 @@ impl Default for Options {
 pub struct Network {
     model: Model,
     pub(super) runner: ModelRunner,
-    /// Visit n is of one series with n rows, of either kind.
-    prepared_visits: PreparedVisits,
+    belt: Belt,
     /// Only with neighbours.
     searcher: Option<Searcher>,
 }
@@ -115,35 +114,47 @@ impl Network {
 
     /// As [`new`](Self::new), with an origin or another size of chunk.
     pub fn with_options(device: &wgpu::Device, model: &Model, options: &Options) -> Result<Self> {
-        require!(options.chunk_rows > 0, Config, "chunk_rows must be at least 1");
-        let (kernels, plan) = (kernels_on(device)?, Plan::new(model.config()));
-        let table = table::bytes(model.config(), &plan.shape, &options.origin)?;
-        let rows = capacity_limit(&kernels, &plan, false).context.min(options.chunk_rows);
-        let visit =
-            |rows| (uniforms::Visit::new(Part::Whole, [rows, rows, 1], false), [[0, 0], [rows, rows]]);
-        let prepared_visits = PreparedVisits::new(&kernels, (0..=rows).map(visit));
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
-        let device_model = Arc::new(DeviceModel {
-            parameters: kernels.filled("cnp parameters", bytemuck::cast_slice(parameters(model)), usage),
-            table: kernels.filled("cnp columns", &table, BufferUsages::STORAGE),
-            scaled: model.config().scaling != Scaling::Fixed,
-            kernels,
-            plan,
-        });
-        let runner =
-            ModelRunner::new(&device_model, Capacity { context: rows, targets: rows, series: 1 }, false);
-        let searcher = device_model
-            .plan
-            .shape
-            .aggregate
-            .neighbours()
-            .map(|_| Searcher::new(&runner, model.config(), &options.origin));
-        Ok(Self { model: model.clone(), runner, prepared_visits, searcher })
+        guarded(device, || {
+            require!(options.chunk_rows > 0, Config, "chunk_rows must be at least 1");
+            let (kernels, plan) = (kernels_on(device)?, Plan::new(model.config()));
+            let table = table::bytes(model.config(), &plan.shape, &options.origin)?;
+            let rows = capacity_limit(&kernels, &plan, false).context.min(options.chunk_rows);
+            let visit =
+                |rows| (uniforms::Visit::new(Part::Whole, [rows, rows, 1], false), [[0, 0], [rows, rows]]);
+            let prepared_visits = PreparedVisits::new(&kernels, (0..=rows).map(visit));
+            let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
+            let device_model = Arc::new(DeviceModel {
+                parameters: kernels.filled("cnp parameters", bytemuck::cast_slice(parameters(model)), usage),
+                table: kernels.filled("cnp columns", &table, BufferUsages::STORAGE),
+                scaled: model.config().scaling != Scaling::Fixed,
+                kernels,
+                plan,
+            });
+            let runner =
+                ModelRunner::new(&device_model, Capacity { context: rows, targets: rows, series: 1 }, false);
+            let searcher = device_model
+                .plan
+                .shape
+                .aggregate
+                .neighbours()
+                .map(|_| Searcher::new(&runner, model.config(), &options.origin));
+            let (staged, x) =
+                (searcher.as_ref().map_or(&runner.staged, |own| &own.staged), model.config().x.len());
+            let place = |first: usize, row_floats: usize| Place { buffer: staged.clone(), first, row_floats };
+            let [targets, results] = searcher.as_ref().map_or(
+                [runner.places.staged_targets as usize, runner.places.staged_results as usize],
+                |own| [own.staged_x, own.staged_results],
+            );
+            let places =
+                [place(0, device_model.columns()), place(targets, x), place(results, result_floats(model))];
+            let belt = Belt::new(&runner.workspace, prepared_visits, places);
+            Ok(Self { model: model.clone(), runner, belt, searcher })
+        })
     }
 
     /// Floats in a row of results: two for each number, and one for each label of each class output.
     pub fn result_floats(&self) -> usize {
-        self.model.config().y.iter().map(|column| column.labels.len().max(2)).sum()
+        result_floats(&self.model)
     }
 
     /// Makes an empty context.
@@ -181,9 +192,10 @@ impl Network {
             });
         };
         let context = Predictor::new(&Device::cpu(), &self.model)?.encode(points)?;
-        let outputs =
-            context.indices().iter().map(|index| searcher.upload(&self.runner, self.model.config(), index));
-        Ok(self.context_of(context.len(), outputs.collect::<Result<_>>()?))
+        let upload = |index| searcher.upload(&self.runner, &self.belt.carrier, self.model.config(), index);
+        guarded(&self.runner.device_model.kernels.device, || {
+            Ok(self.context_of(context.len(), context.indices().iter().map(upload).collect::<Result<_>>()?))
+        })
     }
 
     fn context_of(&self, points: usize, outputs: Vec<Output>) -> Context {
@@ -200,11 +212,10 @@ impl Network {
         let (points, count) = self.points(context, points)?;
         context.clear(encoder);
         if self.runner.device_model.scaled {
-            for rows in self.chunks(count) {
-                let visit = self.select_visit(encoder, rows.len());
-                self.runner.stage_context(encoder, &points, &rows);
-                self.runner.run(&mut begin(encoder), Entry::Moments, &context.bound, visit);
-            }
+            let measure = |pass: &mut ComputePass, visit: &_| {
+                self.runner.run(pass, Entry::Moments, &context.bound, visit)
+            };
+            self.belt.run(encoder, &self.runner.workspace, (Input::Points, &points, count), None, measure);
         }
         self.add(encoder, context, &points, count);
         Ok(())
@@ -226,7 +237,12 @@ impl Network {
         self.check_owns(other)?;
         let bytes = 4 * moments_start(&self.runner.device_model.plan) as u64;
         encoder.copy_buffer_to_buffer(&other.bound.buffer, 0, &self.runner.staged, 0, bytes);
-        self.runner.run(&mut begin(encoder), Entry::AddContext, &context.bound, &uniforms::Visit::default());
+        self.runner.run(
+            &mut self.runner.workspace.kernels.begin(encoder),
+            Entry::AddContext,
+            &context.bound,
+            &uniforms::Visit::default(),
+        );
         Ok(())
     }
 
@@ -245,18 +261,11 @@ impl Network {
         if context.outputs.is_empty() {
             self.check_pools("decoding from Network::context", FROM_SLICES)?;
         }
-        for rows in self.chunks(count) {
-            if let Some(searcher) = &self.searcher {
-                at.read(encoder, &rows, &searcher.staged, searcher.staged_x);
-                let visit = self.select_visit(encoder, rows.len());
-                searcher.read(encoder, &self.runner, &context.outputs, visit);
-                results.write(encoder, &rows, &searcher.staged, searcher.staged_results);
-                continue;
-            }
-            self.runner.stage_targets(encoder, &at, &rows);
-            self.read(encoder, context, rows.len());
-            results.write(encoder, &rows, &self.runner.staged, self.runner.places.staged_results as usize);
-        }
+        let work = |pass: &mut ComputePass, visit: &_| match &self.searcher {
+            Some(searcher) => searcher.read(pass, &self.runner, &self.belt.carrier, &context.outputs, visit),
+            None => self.read(pass, context, visit),
+        };
+        self.belt.run(encoder, &self.runner.workspace, (Input::Targets, &at, count), Some(&results), work);
         Ok(())
     }
 
@@ -280,10 +289,15 @@ impl Network {
         *self.runner.device_model.kernels.counts()
     }
 
-    /// Takes so many staged targets to staged results. With none, it still does the work of the series as a whole.
-    pub(super) fn read(&self, encoder: &mut CommandEncoder, context: &Context, rows: usize) {
-        let (runner, visit) = (&self.runner, self.select_visit(encoder, rows));
-        let pass = &mut begin(encoder);
+    /// Does the work of the series as a whole, for no targets.
+    pub(super) fn summarise(&self, encoder: &mut CommandEncoder, context: &Context) {
+        let visit = self.belt.visits.select(encoder, &self.runner.workspace, 0);
+        self.read(&mut self.runner.workspace.kernels.begin(encoder), context, visit);
+    }
+
+    /// Takes the staged targets of the selected `visit` to staged results.
+    fn read(&self, pass: &mut ComputePass, context: &Context, visit: &uniforms::Visit) {
+        let runner = &self.runner;
         runner.run(pass, Entry::LoadSums, &context.bound, visit);
         runner.run(pass, Entry::ImportTargets, &context.bound, visit);
         runner.workspace.record(pass, Part::Read, visit);
@@ -291,23 +305,12 @@ impl Network {
     }
 
     fn add(&self, encoder: &mut CommandEncoder, context: &Context, points: &Rows, count: usize) {
-        for rows in self.chunks(count) {
-            let (runner, visit) = (&self.runner, self.select_visit(encoder, rows.len()));
-            runner.stage_context(encoder, points, &rows);
-            let pass = &mut begin(encoder);
+        let runner = &self.runner;
+        self.belt.run(encoder, &runner.workspace, (Input::Points, points, count), None, |pass, visit| {
             runner.run(pass, Entry::ImportContext, &context.bound, visit);
             runner.workspace.record(pass, Part::Write, visit);
             runner.run(pass, Entry::AddSums, &context.bound, visit);
-        }
-    }
-
-    fn select_visit(&self, encoder: &mut CommandEncoder, rows: usize) -> &uniforms::Visit {
-        self.prepared_visits.select(encoder, &self.runner.workspace, rows)
-    }
-
-    fn chunks(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
-        let most = self.runner.workspace.capacity.context;
-        (0..count).step_by(most).map(move |start| start..count.min(start + most))
+        });
     }
 
     fn points<'a>(&self, context: &Context, points: BufferSlice<'a>) -> Result<(Rows<'a>, usize)> {
@@ -334,6 +337,10 @@ impl Network {
         );
         Ok(())
     }
+}
+
+fn result_floats(model: &Model) -> usize {
+    model.config().y.iter().map(|column| column.labels.len().max(2)).sum()
 }
 
 impl std::fmt::Debug for Network {

@@ -6,7 +6,10 @@ use std::sync::{Mutex, PoisonError};
 use wgpu::{Buffer, BufferAsyncError, BufferSlice, BufferUsages, CommandEncoder};
 
 use super::slices::Rows;
+use crate::gpu::filled;
 use crate::{Error, Result};
+
+const SERIALS: u32 = 256;
 
 /// Brings floats back a frame or two late, and never blocks. It carries one request at a time.
 ///
@@ -16,6 +19,10 @@ use crate::{Error, Result};
 pub struct Readback {
     buffer: Buffer,
     pending: Option<Pending>,
+    /// The numbers from 1 on. Each request copies the next behind its floats, to prove that it ran: a driver may abort
+    /// work and report it done.
+    serials: Buffer,
+    requests: u32,
 }
 
 #[derive(Debug)]
@@ -30,11 +37,17 @@ impl Readback {
     pub fn new(device: &wgpu::Device, floats: usize) -> Self {
         let buffer = device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("cnp readback"),
-            size: 4 * floats.max(1) as u64,
+            size: 4 * floats.max(1) as u64 + 4,
             usage: BufferUsages::MAP_READ | BufferUsages::COPY_DST,
             mapped_at_creation: false,
         });
-        Self { buffer, pending: None }
+        let (serials, _) = filled(
+            device,
+            "cnp serials",
+            bytemuck::cast_slice(&Vec::from_iter(1..=SERIALS)),
+            BufferUsages::COPY_SRC,
+        );
+        Self { buffer, pending: None, serials, requests: 0 }
     }
 
     /// Asks for a slice as it is at this point in the encoder. While an earlier request has not been
@@ -42,11 +55,14 @@ impl Readback {
     pub fn request(&mut self, encoder: &mut CommandEncoder, source: BufferSlice) -> Result<bool> {
         let source = Rows::input("source", source, 1)?;
         let floats = source.count()?;
-        Rows::output("the readback", self.buffer.slice(..), 1)?.holding(floats)?;
+        let end = self.buffer.size() - 4;
+        Rows::output("the readback", self.buffer.slice(..end), 1)?.holding(floats)?;
         if self.pending.is_some() {
             return Ok(false);
         }
         source.read(encoder, &(0..floats), &self.buffer, 0);
+        self.requests = (self.requests + 1) % SERIALS;
+        encoder.copy_buffer_to_buffer(&self.serials, 4 * u64::from(self.requests), &self.buffer, end, 4);
         let (sender, mapped) = sync_channel(1);
         encoder.map_buffer_on_submit(&self.buffer, wgpu::MapMode::Read, .., move |outcome| {
             _ = sender.try_send(outcome)
@@ -70,8 +86,9 @@ impl Readback {
         }
         let view = self.buffer.get_mapped_range(..).map_err(|cause| failed(&cause))?;
         let floats = bytemuck::pod_collect_to_vec(&view[..4 * pending.floats]);
+        let has_run = view.ends_with(&(self.requests + 1).to_le_bytes());
         drop(view);
         self.buffer.unmap();
-        Ok(Some(floats))
+        if has_run { Ok(Some(floats)) } else { Err(failed(&"the copy did not run")) }
     }
 }

@@ -2,15 +2,15 @@
 
 use std::mem::offset_of;
 
-use wgpu::{BindGroup, Buffer, BufferSlice, BufferUsages, CommandEncoder};
+use wgpu::{BindGroup, Buffer, BufferSlice, BufferUsages, CommandEncoder, ComputePass};
 
 use super::Network;
-use super::model_runner::{Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, begin};
+use super::model_runner::{Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, guarded};
 use super::slices::Rows;
 use crate::Result;
 use crate::batch::Batch;
 use crate::error::require;
-use crate::gpu::{Optimiser, capacity_limit, uniforms};
+use crate::gpu::{Carrier, Carry, End, Optimiser, capacity_limit, uniforms};
 use crate::plan::{Capacity, Part, Visit, schedule};
 
 /// Rows of either kind in one step.
@@ -47,44 +47,86 @@ pub struct Training {
     optimiser: Optimiser,
     optimiser_bindings: BindGroup,
     rows: [usize; 2],
-    visits: Vec<Visit>,
-    prepared_visits: PreparedVisits,
+    loads: Vec<Load>,
+    carrier: Carrier,
+    /// Of zeros to the moments, and of the joined rate to the visit.
+    forget: Carry,
+    set_rate: Carry,
     /// Every 16-bit number. Two copies from it put any rate on the GPU, in order with the other commands.
     halves: Buffer,
+}
+
+/// A visit with a buffer for its own rows, so that all copies can come first and a step is one pass.
+struct Load {
+    visit: Visit,
+    uniform: uniforms::Visit,
+    /// Its context rows, then its targets.
+    rows: Buffer,
+    carries: [Carry; 4],
 }
 
 impl Network {
     /// Prepares steps of Adam on series of these sizes, each `[context points, targets]`. A step with fewer points
     /// fills its spare rows with [`MISSING`](super::MISSING). A gradient whose norm exceeds `clip` is scaled down to it.
     pub fn training(&self, sizes: &[[usize; 2]], clip: Option<f32>) -> Result<Training> {
-        self.check_pools("training", "use a Trainer")?;
-        let batch = batch_of(sizes)?;
-        check_positive("clipping norm", clip.unwrap_or(1.0))?;
-        let DeviceModel { kernels, plan, parameters, .. } = &*self.runner.device_model;
-        let visits = schedule(&batch, capacity_limit(kernels, plan, true), usize::MAX, true);
-        let most = |rows: usize| visits.iter().map(|visit| visit.counts()[rows]).fold(1, usize::max);
-        let capacity = Capacity { context: most(0), targets: most(1), series: most(2) };
-        let runner = ModelRunner::new(&self.runner.device_model, capacity, true);
+        guarded(&self.runner.device_model.kernels.device, || {
+            self.check_pools("training", "use a Trainer")?;
+            let batch = batch_of(sizes)?;
+            check_positive("clipping norm", clip.unwrap_or(1.0))?;
+            let DeviceModel { kernels, plan, parameters, .. } = &*self.runner.device_model;
+            let visits = schedule(&batch, capacity_limit(kernels, plan, true), usize::MAX, true);
+            let most = |rows: usize| visits.iter().map(|visit| visit.counts()[rows]).fold(1, usize::max);
+            let capacity = Capacity { context: most(0), targets: most(1), series: most(2) };
+            let runner = ModelRunner::new(&self.runner.device_model, capacity, true);
 
-        let splits = runner.workspace.splits(capacity.context.max(capacity.targets));
-        let entries = visits.iter().map(|visit| {
-            let uniform = uniforms::Visit::new(visit.part, visit.counts(), visit.continues);
-            (
-                uniforms::Visit { splits, clip: clip.unwrap_or(0.0), updates: 1, ..uniform },
-                visit.starts(&batch),
-            )
-        });
-        let optimiser = Optimiser::new(kernels, plan, parameters, 1);
-        let halves: Vec<u32> = (0..1 << 16).collect();
-        Ok(Training {
-            prepared_visits: PreparedVisits::new(kernels, entries),
-            halves: kernels.filled("cnp halves", bytemuck::cast_slice(&halves), BufferUsages::COPY_SRC),
-            context: runner.context(0),
-            optimiser_bindings: optimiser.bind(&runner.workspace),
-            rows: batch.rows(),
-            optimiser,
-            runner,
-            visits,
+            let splits = runner.workspace.splits(capacity.context.max(capacity.targets));
+            let entries = visits.iter().map(|visit| {
+                let uniform = uniforms::Visit::new(visit.part, visit.counts(), visit.continues);
+                (
+                    uniforms::Visit { splits, clip: clip.unwrap_or(0.0), updates: 1, ..uniform },
+                    visit.starts(&batch),
+                )
+            });
+            let optimiser = Optimiser::new(kernels, plan, parameters, 1);
+            let halves: Vec<u32> = (0..1 << 16).collect();
+            let (prepared, carrier, context) =
+                (PreparedVisits::new(kernels, entries), Carrier::new(kernels), runner.context(0));
+            let ModelRunner { staged, places, workspace, device_model, .. } = &runner;
+            let load = |(index, visit): (usize, Visit)| {
+                let [points, targets] =
+                    [&visit.context, &visit.targets].map(|rows| rows.len() * device_model.columns());
+                let (rows, ([own, starts], uniform)) = (
+                    kernels.storage("cnp visit's rows", points + targets),
+                    prepared.carries(&carrier, workspace, index),
+                );
+                let targets = carrier.prepare(
+                    End::at(&rows, points),
+                    End::at(staged, places.staged_targets as usize),
+                    targets,
+                );
+                let points = carrier.prepare(End::at(&rows, 0), End::at(staged, 0), points);
+                Load { visit, uniform, rows, carries: [own, starts, points, targets] }
+            };
+            let (words, rate) = (
+                context.buffer.size() as usize / 4,
+                End::at(&workspace.visit, offset_of!(uniforms::Visit, rate) / 4),
+            );
+            Ok(Training {
+                loads: visits.into_iter().enumerate().map(load).collect(),
+                forget: carrier.prepare(
+                    End::at(&kernels.storage("cnp zeros", words), 0),
+                    End::at(&context.buffer, 0),
+                    words,
+                ),
+                set_rate: carrier.prepare(End::at(staged, places.staged_results as usize), rate, 1),
+                carrier,
+                halves: kernels.filled("cnp halves", bytemuck::cast_slice(&halves), BufferUsages::COPY_SRC),
+                context,
+                optimiser_bindings: optimiser.bind(&runner.workspace),
+                rows: batch.rows(),
+                optimiser,
+                runner,
+            })
         })
     }
 }
@@ -105,23 +147,29 @@ impl Training {
             Rows::input("context", context, runner.device_model.columns())?.holding(self.rows[0])?;
         let targets =
             Rows::input("targets", targets, runner.device_model.columns())?.holding(self.rows[1])?;
-        for (index, visit) in self.visits.iter().enumerate() {
-            if runner.device_model.scaled
+        for Load { visit, rows, .. } in &self.loads {
+            context.read(encoder, &visit.context, rows, 0);
+            targets.read(encoder, &visit.targets, rows, visit.context.len() * runner.device_model.columns());
+        }
+        let (bits, scratch) = (u64::from(rate.to_bits()), 4 * u64::from(runner.places.staged_results));
+        encoder.copy_buffer_to_buffer(&self.halves, 4 * (bits & 0xffff), &runner.staged, scratch, 4);
+        encoder.copy_buffer_to_buffer(&self.halves, 4 * (bits >> 16), &runner.staged, scratch + 4, 4);
+
+        let pass = &mut workspace.kernels.begin(encoder);
+        for (index, load @ Load { visit, uniform, .. }) in self.loads.iter().enumerate() {
+            let measures = runner.device_model.scaled
                 && matches!(visit.part, Part::Whole | Part::Write)
-                && !visit.continues
-            {
-                self.measure(encoder, &context, index);
+                && !visit.continues;
+            if !measures || self.measure(pass, index) > 1 {
+                self.load(pass, load);
             }
-            let uniform = self.prepared_visits.select(encoder, workspace, index);
-            runner.stage_context(encoder, &context, &visit.context);
-            runner.stage_targets(encoder, &targets, &visit.targets);
-            let pass = &mut begin(encoder);
             runner.run(pass, Entry::ImportContext, &self.context, uniform);
             runner.run(pass, Entry::ImportTargets, &self.context, uniform);
             workspace.record(pass, visit.part, uniform);
         }
-        self.set_rate(encoder, rate);
-        self.optimiser.record(&workspace.kernels, &mut begin(encoder), &self.optimiser_bindings, true);
+        runner.run(pass, Entry::JoinRate, &self.context, &uniforms::Visit::default());
+        self.carrier.carry(pass, &self.set_rate);
+        self.optimiser.record(&workspace.kernels, pass, &self.optimiser_bindings, true);
         Ok(())
     }
 
@@ -131,30 +179,19 @@ impl Training {
         self.optimiser.losses.slice(..4)
     }
 
-    /// Finds the moments of the series that begin at a visit. A long one's context spans several.
-    fn measure(&self, encoder: &mut CommandEncoder, context: &Rows, first: usize) {
-        encoder.clear_buffer(&self.context.buffer, 0, None);
-        let following = self.visits[first + 1..].iter().take_while(|visit| visit.continues).count();
-        for index in first..=first + following {
-            let uniform = self.prepared_visits.select(encoder, &self.runner.workspace, index);
-            self.runner.stage_context(encoder, context, &self.visits[index].context);
-            self.runner.run(&mut begin(encoder), Entry::Moments, &self.context, uniform);
-        }
+    fn load(&self, pass: &mut ComputePass, load: &Load) {
+        load.carries.iter().for_each(|carry| self.carrier.carry(pass, carry));
     }
 
-    fn set_rate(&self, encoder: &mut CommandEncoder, rate: f32) {
-        let ModelRunner { staged, places, workspace, .. } = &self.runner;
-        let (bits, scratch) = (u64::from(rate.to_bits()), 4 * u64::from(places.staged_results));
-        encoder.copy_buffer_to_buffer(&self.halves, 4 * (bits & 0xffff), staged, scratch, 4);
-        encoder.copy_buffer_to_buffer(&self.halves, 4 * (bits >> 16), staged, scratch + 4, 4);
-        self.runner.run(&mut begin(encoder), Entry::JoinRate, &self.context, &uniforms::Visit::default());
-        encoder.copy_buffer_to_buffer(
-            staged,
-            scratch,
-            &workspace.visit,
-            offset_of!(uniforms::Visit, rate) as u64,
-            4,
-        );
+    /// Finds the moments of the series that begin at a visit. A long one's context spans several, whose number it returns.
+    fn measure(&self, pass: &mut ComputePass, first: usize) -> usize {
+        self.carrier.carry(pass, &self.forget);
+        let count = 1 + self.loads[first + 1..].iter().take_while(|load| load.visit.continues).count();
+        for load in &self.loads[first..][..count] {
+            self.load(pass, load);
+            self.runner.run(pass, Entry::Moments, &self.context, &load.uniform);
+        }
+        count
     }
 }
 

@@ -10,12 +10,13 @@ use crate::{Error, Result};
 
 /// What to do about having no adapter.
 pub const REMEDY: &str = if cfg!(target_os = "linux") {
-    "install your GPU's Vulkan driver (on Debian or Ubuntu, mesa-vulkan-drivers covers AMD, Intel and software)"
+    "install your GPU's Vulkan driver (on Debian or Ubuntu, mesa-vulkan-drivers covers AMD, Intel and software); \
+     WSL has none that will do, so there use a build for Windows"
 } else {
     "install or update your GPU's driver"
 };
 
-/// A device of our own, with no features and wgpu's default limits.
+/// A device of our own, with wgpu's default limits where the kernels use them, and coherent storage if it is offered.
 #[derive(Debug, Clone)]
 pub struct Gpu {
     pub device: wgpu::Device,
@@ -26,7 +27,12 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
-        let descriptor = wgpu::DeviceDescriptor { label: Some("cnp"), ..Default::default() };
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("cnp"),
+            required_features: adapter.features() & wgpu::Features::MEMORY_DECORATION_COHERENT,
+            required_limits: required_limits(&adapter.limits()),
+            ..Default::default()
+        };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(|cause| {
             Error::NoDevice(format!("{} does not open: {cause}", describe(&adapter.get_info())))
         })?;
@@ -74,6 +80,30 @@ impl Gpu {
     }
 }
 
+/// Calls a macro with the names of the limits that the kernels need wgpu's defaults of.
+macro_rules! used_limits {
+    ($call:ident) => {
+        $call!(
+            max_storage_buffers_per_shader_stage,
+            max_storage_buffer_binding_size,
+            max_buffer_size,
+            max_compute_invocations_per_workgroup,
+            max_compute_workgroup_size_x,
+            max_compute_workgroup_storage_size,
+            max_compute_workgroups_per_dimension
+        )
+    };
+}
+pub(crate) use used_limits;
+
+fn required_limits(offered: &wgpu::Limits) -> wgpu::Limits {
+    let defaults = wgpu::Limits::default();
+    macro_rules! insist {
+        ($($limit:ident),*) => { wgpu::Limits { $($limit: defaults.$limit,)* ..defaults.clone().or_worse_values_from(offered) } };
+    }
+    used_limits!(insist)
+}
+
 /// Every Vulkan, Metal and DX12 adapter, best first. `WGPU_BACKEND` narrows the search.
 pub fn adapters() -> Vec<wgpu::Adapter> {
     if wgpu::Instance::enabled_backend_features().is_empty() {
@@ -96,4 +126,18 @@ pub fn is_hardware(info: &wgpu::AdapterInfo) -> bool {
 
 pub fn describe(info: &wgpu::AdapterInfo) -> String {
     format!("{} ({:?}{})", info.name, info.backend, if is_hardware(info) { "" } else { ", software" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_limits_in_use_can_get_an_adapter_refused() {
+        let offered =
+            wgpu::Limits { max_texture_dimension_2d: 4096, max_color_attachments: 4, ..Default::default() };
+        assert!(required_limits(&offered).check_limits(&offered));
+        let offered = wgpu::Limits { max_compute_invocations_per_workgroup: 128, ..offered };
+        assert!(!required_limits(&offered).check_limits(&offered));
+    }
 }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use wgpu::util::DeviceExt;
 use wgpu::{BindGroup, BindGroupLayout, Buffer, BufferBindingType, BufferUsages, ComputePipeline};
 
 use super::Tiles;
@@ -19,6 +18,7 @@ pub struct Counts {
     /// Buffers, bind groups and pipelines.
     pub created: usize,
     pub dispatches: usize,
+    pub passes: usize,
     pub submits: usize,
     pub readbacks: usize,
 }
@@ -154,14 +154,17 @@ impl Kernels {
         )
     }
 
-    /// A buffer with contents, made without a queue.
+    /// A buffer with contents, which are whole words, made without a queue. Unlike `create_buffer_init`, it does not panic
+    /// where the device is lost or full: whoever guards the call learns of that.
     pub fn filled(&self, label: &str, contents: &[u8], usage: BufferUsages) -> Buffer {
         self.counts().created += 1;
-        self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
-            label: Some(label),
-            contents,
-            usage,
-        })
+        filled(&self.device, label, contents, usage).0
+    }
+
+    pub fn begin<'a>(&self, encoder: &'a mut wgpu::CommandEncoder) -> wgpu::ComputePass<'a> {
+        self.counts().passes += 1;
+        encoder
+            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("cnp"), timestamp_writes: None })
     }
 
     /// Runs `groups` workgroups, `layers` deep in z. The last line of the grid may overshoot, so kernels check.
@@ -183,4 +186,18 @@ impl Kernels {
             );
         }
     }
+}
+
+/// The buffer, and whether it has its contents.
+pub fn filled(device: &wgpu::Device, label: &str, contents: &[u8], usage: BufferUsages) -> (Buffer, bool) {
+    let (label, size) = (Some(label), contents.len().max(4) as u64);
+    let buffer =
+        device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: true });
+    let written = buffer
+        .get_mapped_range_mut(..)
+        .map(|mut view| view.slice(..contents.len()).copy_from_slice(contents));
+    if written.is_ok() {
+        buffer.unmap();
+    }
+    (buffer, written.is_ok())
 }

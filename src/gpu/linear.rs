@@ -22,9 +22,14 @@ pub fn can_chain(first: &Stage, second: &Stage) -> bool {
     alike && is_narrow(first) && is_narrow(second)
 }
 
-/// The dispatches for layers that [`can_chain`].
-pub fn launches(stages: &[Stage], arena: &Arena, tiles: Tiles) -> impl Iterator<Item = Launch> {
-    stages.chunks(CHAIN).map(move |chain| {
+/// The dispatches for layers that [`can_chain`]: one for each, unless the device has `coherent` storage.
+pub fn launches(
+    stages: &[Stage],
+    arena: &Arena,
+    tiles: Tiles,
+    coherent: bool,
+) -> impl Iterator<Item = Launch> {
+    stages.chunks(if coherent { CHAIN } else { 1 }).map(move |chain| {
         let mut layers = [Layer::default(); CHAIN];
         layers.iter_mut().zip(chain).for_each(|(layer, stage)| *layer = uniform(stage, arena));
         layers[chain.len() - 1].last = 1;
@@ -32,7 +37,7 @@ pub fn launches(stages: &[Stage], arena: &Arena, tiles: Tiles) -> impl Iterator<
             (chain[0].output.rows, matches!(chain[0].op, Op::Linear(Linear::Backward { .. })));
         let spread_columns = if chain.len() == 1 { chain[0].output.columns / 4 } else { 1 };
         Launch {
-            shaders: [tiles.few, tiles.many].map(|tile| Shader::Linear { tile, backward }),
+            shaders: [tiles.few, tiles.many].map(|tile| Shader::Linear { tile, backward, coherent }),
             entry: "linear",
             rows,
             uniform: bytemuck::cast_slice(&layers).to_vec(),

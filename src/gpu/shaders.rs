@@ -29,7 +29,12 @@ pub const MISSING: f32 = 1e38;
 /// A file of `shaders/`, with the constants that vary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shader {
-    Linear { tile: Tile, backward: bool },
+    /// Only a `coherent` one may run more than one layer.
+    Linear {
+        tile: Tile,
+        backward: bool,
+        coherent: bool,
+    },
     WeightGradient(Tile),
     Sum,
     Mean,
@@ -47,6 +52,7 @@ pub enum Shader {
     Rows,
     Context,
     Repack,
+    Carry,
 }
 
 /// The text of files in `shaders/`, for a module one folder below `src/`.
@@ -60,11 +66,12 @@ pub(crate) use files;
 impl Shader {
     /// Every variant that any adapter or the sweep can ask for.
     pub fn all() -> Vec<Self> {
-        let layers =
-            Tiles::LAYER_CHOICES.map(|tile| [false, true].map(|backward| Self::Linear { tile, backward }));
+        let layers = Tiles::LAYER_CHOICES.map(|tile| {
+            [0, 1, 2, 3].map(|kind| Self::Linear { tile, backward: kind % 2 == 1, coherent: kind > 1 })
+        });
         let fixed = [Self::Sum, Self::Mean, Self::Gaussian, Self::Mixture, Self::Categorical, Self::Adam];
         let local = [Self::Shares, Self::Slots, Self::Payload, Self::Features];
-        let embedding = [Self::Rows, Self::Context, Self::Repack];
+        let embedding = [Self::Rows, Self::Context, Self::Repack, Self::Carry];
         [
             layers.as_flattened(),
             &Tiles::GRADIENT_CHOICES.map(Self::WeightGradient),
@@ -87,8 +94,10 @@ impl Shader {
         let on_rows =
             |own| on_arena(files!("shared/sigma", "shared/moments", "embed/units", "embed/bindings")) + own;
         let body = match self {
-            Self::Linear { tile, backward } => {
-                format!("const BACKWARD = {backward};\n") + &tiled(files!("linear"), tile)
+            Self::Linear { tile, backward, coherent } => {
+                let arena = "var<storage, read_write> arena";
+                let source = format!("const BACKWARD = {backward};\n") + &tiled(files!("linear"), tile);
+                if coherent { source.replacen(arena, &format!("@coherent {arena}"), 1) } else { source }
             }
             Self::WeightGradient(tile) => tiled(files!("weight_gradient"), tile),
             Self::Sum => on_vectors(files!("sum")),
@@ -115,6 +124,7 @@ impl Shader {
                         "embed/near"
                     ))
             }
+            Self::Carry => files!("carry").to_owned(),
             Self::Adam => files!("adam").to_owned(),
             Self::Rows => on_rows(files!("embed/rows")),
             Self::Context => on_rows(files!("embed/context")),

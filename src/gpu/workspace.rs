@@ -74,7 +74,7 @@ impl Workspace {
             visit: kernels.buffer(
                 "cnp visit",
                 size_of::<Visit>(),
-                BufferUsages::UNIFORM | BufferUsages::COPY_DST,
+                BufferUsages::UNIFORM | BufferUsages::COPY_DST | BufferUsages::STORAGE,
             ),
             partials: kernels
                 .storage("cnp partials", if training { splits * plan.gradient_len() } else { 0 }),
@@ -137,7 +137,9 @@ impl Workspace {
         for run in all.chunk_by(linear::can_chain) {
             done += run.len();
             if matches!(run[0].op, Op::Linear(_)) {
-                launches.extend(linear::launches(run, &self.layout, self.kernels.tiles));
+                let coherent =
+                    self.kernels.device.features().contains(wgpu::Features::MEMORY_DECORATION_COHERENT);
+                launches.extend(linear::launches(run, &self.layout, self.kernels.tiles, coherent));
             } else {
                 let adds = if done == all.len() { 1 << phase } else { 0 };
                 launches.extend(stages::launches(plan, &self.layout, &run[0], adds));

@@ -30,6 +30,9 @@ pub struct Column {
     /// such category follow each other, under one name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub level: Option<String>,
+    /// The first input only: the table's columns that this time is split over, if it is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
 }
 
 /// What an x column holds. Times reach the model as seconds.
@@ -71,6 +74,7 @@ impl Column {
             labels: Vec::new(),
             axis: Axis::Number,
             level: None,
+            parts: Vec::new(),
         }
     }
 

@@ -67,10 +67,20 @@ pub(crate) fn unpack<'a, T: DeserializeOwned>(
 pub(crate) fn values(file: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
     let tensor = file.tensor(name).map_err(|_| Error::File(format!("the tensor {name:?} is missing")))?;
     let (found, kind) = (tensor.shape(), tensor.dtype());
-    require!(kind == Dtype::F32, File, "the tensor {name:?} is {kind:?}: save it as float32");
     require!(found == shape, File, "the tensor {name:?} has shape {found:?} where {shape:?} is needed");
-    let values: Vec<f32> =
-        tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+    let values: Vec<f32> = match (kind, tensor.data()) {
+        (Dtype::F32, data) => data.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
+        (Dtype::F64, data) => {
+            data.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes) as f32).collect()
+        }
+        (Dtype::F16, data) => {
+            data.as_chunks().0.iter().map(|&bytes| half::f16::from_le_bytes(bytes).into()).collect()
+        }
+        (Dtype::BF16, data) => {
+            data.as_chunks().0.iter().map(|&bytes| half::bf16::from_le_bytes(bytes).into()).collect()
+        }
+        _ => return Err(Error::File(format!("the tensor {name:?} is {kind:?}: save it as float32"))),
+    };
     require!(values.iter().all(|v| v.is_finite()), File, "the tensor {name:?} holds NaN or infinity");
     Ok(values)
 }
@@ -96,7 +106,10 @@ pub(super) fn read(bytes: &[u8]) -> Result<Model> {
         .iter()
         .chain(&decoder)
         .flat_map(|layer| [".weight", ".bias"].map(|end| layer.name.clone() + end));
-    let own = places.iter().skip(2 * (encoder.len() + decoder.len())).map(|place| place.name.clone());
+    let own = places.iter().skip(2 * (encoder.len() + decoder.len())).map(|place| {
+        let stored = file.names().into_iter().filter(|name| unwrapped(name) == place.name).min();
+        stored.unwrap_or(&place.name).to_owned()
+    });
     let names: Vec<String> = stored.chain(own).collect();
     if let Some(extra) =
         file.names().into_iter().filter(|name| !names.iter().any(|known| known == name)).min()
@@ -114,6 +127,11 @@ pub(super) fn read(bytes: &[u8]) -> Result<Model> {
     Ok(Model { config, parameters: parameters.into() })
 }
 
+/// A tensor's name without what `torch.compile` and `DataParallel` add to it.
+fn unwrapped(name: &str) -> String {
+    name.split('.').filter(|part| !matches!(*part, "_orig_mod" | "module")).collect::<Vec<_>>().join(".")
+}
+
 struct StoredLayer {
     name: String,
     inputs: usize,
@@ -122,7 +140,7 @@ struct StoredLayer {
 
 /// The layers `<network>.<i>` in numeric order of i: at least one.
 fn layers(file: &SafeTensors, network: &str) -> Result<Vec<StoredLayer>> {
-    let index = |name: &str| name.strip_prefix(network)?.strip_prefix('.')?.parse::<u64>().ok();
+    let index = |name: &str| unwrapped(name).strip_prefix(network)?.strip_prefix('.')?.parse::<u64>().ok();
     let mut layers = Vec::new();
     for (name, tensor) in file.iter() {
         let Some(stem) = name.strip_suffix(".weight").filter(|stem| index(stem).is_some()) else { continue };

@@ -40,6 +40,11 @@ impl Axis {
 
     /// Text that reads back as `x` in the same column as the cell `neighbour`, and in its style if that is ISO 8601.
     pub(crate) fn format_like(self, x: f64, neighbour: &str) -> String {
+        if let Some(text) =
+            (self == Self::Date { offset: None }).then(|| time::format_short(x, neighbour)).flatten()
+        {
+            return text;
+        }
         let axis = DateOrder::Ymd.read(neighbour).map_or(self, |(_, own)| own);
         let text = axis.format(x, !neighbour.contains(':') && Self::whole_days([x]));
         let has_seconds = neighbour.split(':').nth(1).is_some_and(|minutes| minutes.len() == 2)

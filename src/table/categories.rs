@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::names::canonical;
 use super::survey::Kind;
-use super::{Columns, Tabular};
+use super::{Cell, Columns, Tabular, trimmed};
 use crate::{Column, Job, Result};
 
 /// A column with more labels than this is more likely times or numbers in a form that cannot be read.
@@ -15,23 +15,22 @@ const FIRST_ROWS: usize = 100;
 /// The inputs for the named x columns. A category is mostly text, and needs another x column that is none.
 pub fn inputs(job: &Job, table: &dyn Tabular, columns: &Columns) -> Result<Vec<Column>> {
     let names = columns.input_names();
-    let plain = names.iter().map(Column::new).collect();
-    let wanted: Vec<&str> =
-        names.iter().chain(&columns.y).chain(&columns.series).map(String::as_str).collect();
-    // Whatever is wrong with the table is said when it is read.
-    let Some(Ok(table)) = (names.len() > 1).then(|| table.open_for(&wanted, &mut Job::new(job.device())))
-    else {
-        return Ok(plain);
+    let own = |(index, name): (usize, &String)| Column {
+        parts: if index == 0 { trimmed(&columns.time) } else { Vec::new() },
+        ..Column::new(name)
     };
-    let Ok(places) = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>() else {
-        return Ok(plain);
-    };
+    let plain: Vec<Column> = names.iter().enumerate().map(own).collect();
+    let Some(table) = (names.len() > 1).then(|| columns.peek(job, table)).flatten() else { return Ok(plain) };
+    let places: Vec<Option<usize>> = names.iter().map(|name| table.column(name).ok()).collect();
     let (mut found, mut rows, mut pass) = (vec![(0, BTreeSet::new()); names.len()], 0, table.pass());
     while let Some(row) = pass.next_row()? {
-        for ((words, labels), &column) in found.iter_mut().zip(&places) {
+        for ((words, labels), column) in
+            found.iter_mut().zip(&places).filter_map(|(own, place)| Some((own, (*place)?)))
+        {
             let text = row.text(column);
-            *words +=
-                usize::from(Kind::of(row.cell(column), &super::number::Missing::new(&[])) == Kind::Word);
+            *words += usize::from(
+                Kind::of(Cell::Text(&row.bare(column)), &super::number::Missing::new(&[])) == Kind::Word,
+            );
             if labels.len() <= MOST_LABELS && !text.is_empty() {
                 labels.insert(canonical(&text).into_owned());
             }
@@ -46,9 +45,9 @@ pub fn inputs(job: &Job, table: &dyn Tabular, columns: &Columns) -> Result<Vec<C
     if found.iter().all(is_category) {
         return Ok(plain);
     }
-    let inputs = names.iter().zip(found).flat_map(|(name, own)| match is_category(&own) {
-        true => own.1.into_iter().map(|label| Column { level: Some(label), ..Column::new(name) }).collect(),
-        false => vec![Column::new(name)],
+    let inputs = plain.into_iter().zip(found).flat_map(|(column, own)| match is_category(&own) {
+        true => own.1.into_iter().map(|label| Column { level: Some(label), ..column.clone() }).collect(),
+        false => vec![column],
     });
     Ok(inputs.collect())
 }

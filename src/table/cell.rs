@@ -4,7 +4,8 @@ use super::convention::{Convention, Conventions};
 use super::names::{Names, canonical};
 use super::number::{Decimal, Missing, any_number};
 use super::open::Row;
-use super::time::{DateOrder, has_short_year};
+use super::parts::{Part, Parts};
+use super::time::{DateOrder, has_short_year, month_by_name, stamp};
 use super::{Cell, Columns, MAX_CLASSES, MAX_MAGNITUDE, OpenTable, YKind};
 use crate::text::{listed, quoted};
 use crate::{Axis, Result};
@@ -13,10 +14,13 @@ pub struct CellReader {
     numbers: Conventions<Decimal>,
     dates: Conventions<DateOrder>,
     order_given: bool,
-    missing: Missing,
+    /// For each column.
+    missing: Vec<Missing>,
     trained: bool,
     /// What the first cell of each x column of this file held.
     pub first_axes: Vec<Option<Axis>>,
+    /// The same for its greatest value.
+    pub latest: Vec<(f64, Axis)>,
 }
 
 impl CellReader {
@@ -25,9 +29,10 @@ impl CellReader {
             numbers: Conventions::new(options.decimal, table),
             dates: Conventions::new(options.dates, table),
             order_given: options.dates.is_some(),
-            missing: Missing::new(&options.na),
+            missing: Missing::of_columns(&options.na, table),
             trained,
             first_axes: vec![None; table.header.len()],
+            latest: vec![(f64::MIN, Axis::Number); table.header.len()],
         }
     }
 
@@ -36,7 +41,7 @@ impl CellReader {
         let fail = |problem: &str| Err(row.refuse(column, problem));
         let mut read = None;
         if !matches!(axis, None | Some(Axis::Number)) {
-            read = self.time(row, column)?;
+            read = self.time_or_stamp(row, column)?;
         }
         if read.is_none() {
             read = match self.number(row, column)? {
@@ -65,31 +70,71 @@ impl CellReader {
             (first, _) => {
                 // Times that we write follow the file, not the training data.
                 *axis = Some(first);
+                if value >= self.latest[column].0 {
+                    self.latest[column] = (value, found);
+                }
                 Ok(value)
             }
         }
     }
 
+    /// An x value that is split over several columns.
+    pub fn joined(&mut self, row: &Row, parts: &Parts) -> Result<f64> {
+        parts.iter().try_fold(0.0, |sum, &(part, column)| {
+            let value = match part {
+                Part::Date | Part::Clock => {
+                    let is_its_kind = |(_, axis): &(f64, Axis)| axis.is_like(part.split(0.0, false).1);
+                    self.time_or_stamp(row, column)?.filter(is_its_kind).map(|(value, _)| value)
+                }
+                _ => self.number(row, column)?.or_else(|| {
+                    month_by_name(&row.text(column)).filter(|_| part == Part::Month).map(f64::from)
+                }),
+            };
+            let what = || {
+                format!(
+                    "is no {} of a time that exists",
+                    format!("{part:?}").to_lowercase().replace("ofyear", "")
+                )
+            };
+            value.and_then(|value| part.join(sum, value)).ok_or_else(|| row.refuse(column, what()))
+        })
+    }
+
+    fn time_or_stamp(&mut self, row: &Row, column: usize) -> Result<Option<(f64, Axis)>> {
+        let stamp = || Some((stamp(&row.text(column))?, Axis::Date { offset: None }));
+        Ok(self.time(row, column)?.or_else(stamp))
+    }
+
     /// A y value: NaN where it is missing, and a label's number for a class.
     pub fn output(&mut self, row: &Row, column: usize, kind: &mut YKind) -> Result<f64> {
         if let YKind::Class(labels) = kind {
-            return self.class(&row.text(column), labels).map_err(|problem| row.error(column, problem));
+            return self
+                .class(&row.text(column), column, labels)
+                .map_err(|problem| row.error(column, problem));
         }
         let is_missing = match row.cell(column) {
-            Cell::Text(_) => self.missing.is_text(&row.text(column)),
+            Cell::Text(_) => self.missing[column].is_text(&row.text(column)),
             Cell::Number { value, .. } => {
                 value.is_nan()
-                    || self.missing.is_number(value)
-                    || (value.is_infinite() && self.missing.is_text(&value.to_string()))
+                    || self.missing[column].is_number(value)
+                    || (value.is_infinite() && self.missing[column].is_text(&value.to_string()))
             }
         };
         if is_missing {
             return Ok(f64::NAN);
         }
         let problem = match self.number(row, column)? {
-            Some(value) if self.missing.is_number(value) => return Ok(f64::NAN),
+            Some(value) if self.missing[column].is_number(value) => return Ok(f64::NAN),
             Some(value) if value > 0.0 || matches!(kind, YKind::Number) => return Ok(value),
+            Some(0.0) => {
+                "has no logarithm; leave the column out of --log (--bounds keeps it from falling below 0), \
+                 add a small constant to it, or if 0 marks a missing value, give --na COLUMN=0"
+            }
             Some(_) => "is not positive, as a column under --log must be",
+            None if super::units::unit(&row.text(column)).is_some() => {
+                "is not a number; a unit is taken only where the whole column has the same, \
+                 and if it marks a missing value, name it with --na"
+            }
             None if self.trained => "is not a number; if it marks a missing value, name it with --na",
             None => {
                 "is not a number; if it marks a missing value, name it with --na, \
@@ -128,16 +173,18 @@ impl CellReader {
         self.dates.read(row, column)
     }
 
-    fn class(&self, text: &str, labels: &mut Names) -> Result<f64, String> {
+    fn class(&self, text: &str, column: usize, labels: &mut Names) -> Result<f64, String> {
         let label = canonical(text);
         // pandas writes the label 2 as 2.0 in a column with gaps.
         let label = label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(&label);
-        if self.missing.is_label(label) {
+        if self.missing[column].is_label(label) {
             return Ok(f64::NAN);
         }
         match labels.find(label) {
             Some(number) => Ok(number as f64),
-            None if any_number(label).is_some_and(|value| self.missing.is_number(value)) => Ok(f64::NAN),
+            None if any_number(label).is_some_and(|value| self.missing[column].is_number(value)) => {
+                Ok(f64::NAN)
+            }
             None if self.trained => Err(format!(
                 "the label {} was not seen in training, which had {}",
                 quoted(label),

@@ -1,6 +1,9 @@
 //! Matching a table's columns to a model's.
 
-use super::{DateOrder, Decimal, Names, Schema, Tabular, XColumn, YColumn, YKind, categories, same_name};
+use super::{
+    DateOrder, Decimal, Names, OpenTable, Schema, Tabular, XColumn, YColumn, YKind, categories, parts,
+    same_name,
+};
 use crate::error::{bail, require};
 use crate::text::{listed, quoted};
 use crate::{Column, Config, Job, Model, Result, Scaling};
@@ -19,7 +22,14 @@ pub struct Columns {
     /// For a model of neighbours: the x columns that are longitude and latitude in degrees, so that distance is measured
     /// on the globe. They count as inputs even if `x` leaves them out.
     pub sphere: Option<[String; 2]>,
-    /// Further markers of a missing output, such as `-9999`.
+    /// The columns that one time is split over, such as a date and a time of day, or a year and a month. It comes before `x`.
+    /// A model of one x column takes such columns in `x` as well.
+    pub time: Vec<String>,
+    /// Whether each row is a series, with its x in the header. `x` and `y` then name the header's cells and the values.
+    pub wide: bool,
+    /// Keeps an x column such as 20230120, 20230121 as numbers, which are otherwise read as times.
+    pub no_stamps: bool,
+    /// Further markers of a missing output, such as `-9999`, or for one column only, `rain=-1`.
     pub na: Vec<String>,
     /// The decimal mark, where text such as 1,234 leaves it open.
     pub decimal: Option<Decimal>,
@@ -43,7 +53,105 @@ impl Columns {
     pub(crate) fn input_names(&self) -> Vec<String> {
         let x = trimmed(&self.x);
         let sphere = self.sphere.iter().flat_map(|both| trimmed(both));
-        sphere.filter(|name| !x.iter().any(|own| same_name(own, name))).chain(x.clone()).collect()
+        let time = (!self.time.is_empty()).then(|| trimmed(&self.time).join(" "));
+        time.into_iter()
+            .chain(sphere.filter(|name| !x.iter().any(|own| same_name(own, name))))
+            .chain(x.clone())
+            .collect()
+    }
+
+    /// Opens a table whose header has the `wanted` names, laid out as these columns say. `[x, y]` name those that a wide
+    /// one gains, unless it has that x.
+    pub(crate) fn open<'t>(
+        &self,
+        job: &mut Job,
+        table: &'t dyn Tabular,
+        wanted: &[&str],
+        [x, y]: [&str; 2],
+    ) -> Result<OpenTable<'t>> {
+        let mut table = table.open_for(wanted, job)?;
+        if self.wide && !table.has_column(x) {
+            table = table.widened(x, y)?;
+        }
+        table.units = super::units::of_columns(&table);
+        Ok(table)
+    }
+
+    /// Opens a table for a first look. Whatever is odd or wrong with it is said when it is read.
+    pub(crate) fn peek<'t>(&self, job: &Job, table: &'t dyn Tabular) -> Option<OpenTable<'t>> {
+        self.peek_or_fail(job, table).ok()
+    }
+
+    pub(crate) fn peek_or_fail<'t>(&self, job: &Job, table: &'t dyn Tabular) -> Result<OpenTable<'t>> {
+        let lists = [&self.series, &self.time, &self.x, &self.y];
+        let runs = lists
+            .into_iter()
+            .flat_map(|names| (1..=names.len().min(4)).flat_map(|count| names.windows(count)));
+        let wanted: Vec<String> =
+            runs.map(<[String]>::concat).chain(self.sphere.iter().flatten().cloned()).collect();
+        let gained = [self.x.first().map_or("x", String::as_str), self.y.first().map_or("y", String::as_str)];
+        self.open(
+            &mut Job::new(job.device()),
+            table,
+            &Vec::from_iter(wanted.iter().map(String::as_str)),
+            gained,
+        )
+    }
+
+    /// Another list of this table's columns, with the names that hold commas made whole.
+    pub(crate) fn whole_names(&self, job: &Job, table: &dyn Tabular, pieces: &[String]) -> Vec<String> {
+        (pieces.len() > 1)
+            .then(|| self.peek(job, table))
+            .flatten()
+            .map_or(pieces.into(), |table| table.whole_names(pieces))
+    }
+
+    /// With what only the header tells: names that hold commas, a wide table's series and, for a model of `one_x`, a time
+    /// that is split over the x columns.
+    pub(crate) fn settled(&self, job: &mut Job, table: &dyn Tabular, one_x: bool) -> Result<Self> {
+        let mut own = self.clone();
+        let has_list = [&self.series, &self.time, &self.x, &self.y].iter().any(|names| names.len() > 1);
+        let Some(table) = (has_list || self.wide).then(|| self.peek(job, table)).flatten() else {
+            return Ok(own);
+        };
+        for names in [&mut own.series, &mut own.time, &mut own.x, &mut own.y] {
+            *names = table.whole_names(names);
+        }
+        if self.wide {
+            require!(
+                own.x.len() <= 1 && own.y.len() <= 1,
+                Usage,
+                "--wide takes one name in --x, for the header's cells, and one in --y"
+            );
+            own.series
+                .extend((own.series.is_empty() && table.header.len() > 2).then(|| table.header[0].clone()));
+        }
+        if let (true, [], Ok(x)) = (
+            one_x && own.sphere.is_none(),
+            &own.time[..],
+            own.x.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>(),
+        ) && x.len() > 1
+            && parts::found(&table, &x).is_ok_and(|parts| parts.len() == x.len())
+        {
+            job.note(format_args!("taking {} as one time", listed(&own.x)));
+            own.time = std::mem::take(&mut own.x);
+        }
+        Ok(own)
+    }
+
+    /// The model for these columns of `table`, and how to read tables for it. With `each_y`, a model of one output takes
+    /// several y columns, each on its own.
+    pub(crate) fn fit(
+        &self,
+        job: &mut Job,
+        model: &Model,
+        table: &dyn Tabular,
+        each_y: bool,
+    ) -> Result<(Model, Schema)> {
+        let own = self.settled(job, table, model.config().x.len() == 1)?;
+        let model = own.adapt(job, model, table)?;
+        let schema = if each_y { own.schema_for_each_y(model.config()) } else { own.schema(model.config()) }?;
+        Ok((model, schema))
     }
 
     /// Where the columns of the sphere stand among these inputs.
@@ -87,7 +195,10 @@ impl Columns {
         config.check_table_note()?;
         // A model that takes its scale from the context takes any kind of x.
         let bound = config.scaling != Scaling::Context || config.window.is_some();
-        let x = renamed("--x", &self.input_names(), &config.x)?;
+        let mut x = renamed("--x", &self.input_names(), &config.x)?;
+        if !self.input_names().is_empty() {
+            x[0].parts = trimmed(&self.time);
+        }
         let y = renamed("--y", &self.y, &config.y)?.into_iter().map(|column| {
             let kind = match column {
                 _ if column.is_class() => YKind::Class(column.labels.iter().collect()),
@@ -100,6 +211,8 @@ impl Columns {
             series: if self.series.is_empty() { config.series.clone() } else { trimmed(&self.series) },
             x: x.iter().map(|column| XColumn::of(column, bound)).collect(),
             helpers: Vec::new(),
+            trusted: Vec::new(),
+            sets_suspects_aside: config.takes_any_columns(),
             y: y.collect(),
             names: Names::default(),
             trained: true,
@@ -108,8 +221,7 @@ impl Columns {
         })
     }
 
-    /// The same, but a model of one output takes several y columns, each on its own.
-    pub(crate) fn schema_for_each_y(&self, config: &Config) -> Result<Schema> {
+    fn schema_for_each_y(&self, config: &Config) -> Result<Schema> {
         if config.y.len() > 1 || self.y.len() < 2 {
             return self.schema(config);
         }

@@ -1,6 +1,5 @@
 //! Settles cells that can be read two ways, such as `1,234` and `03/04/2020`, from the rest of the file.
 
-use super::names::trim;
 use super::open::Row;
 use super::{Cell, OpenTable};
 use crate::Result;
@@ -50,7 +49,7 @@ impl<C: Convention> Conventions<C> {
 
     /// The value of a cell; `None` if it has none under any convention.
     pub fn read(&mut self, row: &Row, column: usize) -> Result<Option<C::Value>> {
-        let text = &*row.text(column);
+        let text = &*row.bare(column);
         let way = match self.columns[column] {
             Some(way) => way,
             None if !C::matters(text) => C::USUAL[0],
@@ -72,7 +71,7 @@ impl<C: Convention> Conventions<C> {
     /// A column follows its own first telling cell, else the other columns if they all agree.
     fn settle(&mut self, row: &Row, column: usize) -> Result<C> {
         self.survey(row.table, column)?;
-        let text = &*row.text(column);
+        let text = &*row.bare(column);
         let mut shown = self.columns.iter().flatten().copied();
         let agreed = shown.next().filter(|&first| shown.all(|way| way == first));
         let unopposed = |way: &C| self.columns.iter().flatten().all(|other| other == way);
@@ -87,11 +86,11 @@ impl<C: Convention> Conventions<C> {
                 self.surveyed = true;
                 break;
             };
-            for (way, cell) in self.columns.iter_mut().zip(row.cells()) {
-                if let (None, Cell::Text(text)) = (&way, cell)
-                    && C::matters(trim(text))
+            for (column, way) in self.columns.iter_mut().enumerate() {
+                if let (None, Cell::Text(_)) = (&way, row.cell(column))
+                    && C::matters(&row.bare(column))
                 {
-                    *way = shown_by(trim(text));
+                    *way = shown_by(&row.bare(column));
                 }
             }
         }

@@ -6,7 +6,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::convention::Convention;
 use super::number::Decimal;
-use super::time::{DAY, DateOrder, has_short_year};
+use super::time::{DAY, DateOrder, has_short_year, stamp};
 use super::{MAX_MADE_ROWS, MAX_MAGNITUDE, Step, XColumn};
 use crate::error::{bail, require};
 use crate::text::quoted;
@@ -111,6 +111,13 @@ impl Grid {
     /// The places, on the axis of `column`. Ends with no offset take that of the column's timestamps.
     pub(crate) fn places(&self, column: &mut XColumn) -> Result<Vec<f64>> {
         let Some(ends) = self.ends else { return Ok(Vec::new()) };
+        let stamps = ends
+            .map(|end| stamp(&end.axis.text(end.x)).map(|x| End { x, axis: Axis::Date { offset: None } }));
+        let ends = if let (Some(Axis::Date { .. }), [Some(low), Some(high)]) = (column.axis, stamps) {
+            [low, high]
+        } else {
+            ends
+        };
         let own = ends[0].axis;
         let axis = *column.axis.get_or_insert(own);
         if !axis.is_like(own) {
@@ -137,7 +144,8 @@ pub fn tidy(value: f64, step: f64) -> f64 {
     if (rounded - value).abs() <= 1e-9 * step.abs() { rounded } else { value }
 }
 
-/// A positive distance along x. It parses from a number, or from a duration such as `10min` or `1d`.
+/// A positive distance along x. It parses from a number, or from a duration such as `10min`, `1d` or `3mo`. As a
+/// step along dates, a multiple of `1y` (365.25 days) is whole years of the calendar.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Length {
@@ -145,12 +153,20 @@ pub enum Length {
     Number(f64),
     /// On a column of times.
     Seconds(f64),
+    /// On a column of dates, by the calendar.
+    Months(u32),
 }
 
 impl FromStr for Length {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        let months = |unit: &str, months: u32| {
+            text.strip_suffix(unit)?.trim().parse::<u16>().ok().map(|count| u32::from(count) * months)
+        };
+        if let Some(count @ 1..) = months("mo", 1).or_else(|| months("q", 3)) {
+            return Ok(Self::Months(count));
+        }
         let duration = || {
             let span: Span = text.parse().ok()?;
             Some(Self::Seconds(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_secs_f64()))
@@ -168,7 +184,7 @@ impl FromStr for Length {
             _ => {
                 bail!(
                     Usage,
-                    "expected a positive number, or a duration in s, min, h, d, w or y, such as 10min or 1d"
+                    "expected a positive number, or a duration in s, min, h, d, w, mo, q or y, such as 10min or 1d"
                 )
             }
         }
@@ -192,10 +208,13 @@ impl Length {
     /// The length in the units of `column`. `flag` is named in the error.
     pub(crate) fn along(self, column: &XColumn, flag: &str) -> Result<f64> {
         let name = quoted(&column.name);
-        let (Self::Number(size) | Self::Seconds(size)) = self;
+        let size = match self {
+            Self::Number(size) | Self::Seconds(size) => size,
+            Self::Months(count) => f64::from(count) * super::step::MONTH,
+        };
         require!(size > 0.0 && size <= MAX_MAGNITUDE, Usage, "{flag} must be a positive length, not {size}");
         match (self, column.axis) {
-            (Self::Seconds(_), Some(Axis::Number)) => {
+            (Self::Seconds(_) | Self::Months(_), Some(Axis::Number)) => {
                 bail!(Input, "{name} holds numbers, not times: give {flag} as a number in the same units")
             }
             (Self::Number(_), Some(Axis::Date { .. } | Axis::TimeOfDay)) => {
@@ -211,7 +230,7 @@ mod tests {
     use super::*;
 
     fn places(text: &str) -> Vec<String> {
-        let mut column = XColumn { name: "x".into(), axis: None, level: None };
+        let mut column = XColumn { name: "x".into(), axis: None, ..XColumn::default() };
         let places = text.parse::<Grid>().unwrap().places(&mut column).unwrap();
         places.iter().map(|&x| column.axis.unwrap().format(x, false)).collect()
     }
@@ -234,7 +253,7 @@ mod tests {
         for text in ["", "0:1", "0:1:0", "0:1:1e12", "0:nan:3", "0:2024-01-01:3", "03/04/2020:05/06/2020:3"] {
             assert!(text.parse::<Grid>().is_err(), "{text}");
         }
-        for text in ["0", "-1d", "1mo", "inf", "soon"] {
+        for text in ["0", "-1d", "0mo", "inf", "soon"] {
             assert!(text.parse::<Length>().is_err(), "{text}");
         }
         assert!(matches!("10min".parse(), Ok(Length::Seconds(600.0))));

@@ -183,7 +183,7 @@ impl Tabular for Table {}
 impl Open for Table {
     fn open_for(&self, _: &[&str], _: &mut Job) -> Result<OpenTable<'_>> {
         let name = self.name.as_deref().unwrap_or("the table");
-        Ok(OpenTable { name, header: self.names.clone(), body: Body::Memory(self) })
+        Ok(OpenTable::new(name, self.names.clone(), Body::Memory(self)))
     }
 }
 

@@ -14,13 +14,19 @@ mod grid;
 mod memory;
 mod names;
 mod number;
+mod oddities;
 mod open;
+pub mod parts;
 mod rows;
 mod schema;
 mod sink;
 mod step;
 pub mod survey;
+mod suspect_times;
+mod suspect_values;
 mod time;
+mod units;
+mod wide;
 
 pub use columns::{Columns, trimmed};
 pub use grid::{Grid, Length, tidy};
@@ -32,7 +38,7 @@ pub use rows::Rows;
 pub use schema::{Schema, XColumn, YColumn, YKind};
 pub use sink::{Cell, Sink};
 pub use step::Step;
-pub use time::DateOrder;
+pub use time::{DAY, DateOrder};
 
 #[cfg(feature = "csv")]
 pub use self::csv::{Csv, CsvWriter};

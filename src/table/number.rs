@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::OpenTable;
 use super::convention::Convention;
+use super::{OpenTable, same_name};
 
 /// The decimal mark of numbers written as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +99,21 @@ impl Missing {
         let markers = flags.iter().flat_map(|flag| flag.split(|c| c == ',' && any_number(flag).is_none()));
         let texts: Vec<String> = markers.map(|marker| marker.trim().to_owned()).collect();
         Self { numbers: texts.iter().filter_map(|text| any_number(text)).collect(), texts }
+    }
+
+    /// For each column: the markers of all, and its own, which are given as `COLUMN=TEXT`.
+    pub fn of_columns(flags: &[String], table: &OpenTable) -> Vec<Self> {
+        let own = |name: &String| {
+            let marker = |flag: &String| match flag
+                .rsplit_once('=')
+                .filter(|(column, _)| !column.is_empty() && table.has_column(column))
+            {
+                Some((column, text)) => same_name(column, name).then(|| text.to_owned()),
+                None => Some(flag.clone()),
+            };
+            Self::new(&Vec::from_iter(flags.iter().filter_map(marker)))
+        };
+        table.header.iter().map(own).collect()
     }
 
     pub fn is_label(&self, text: &str) -> bool {

@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 #[cfg(feature = "csv")]
 use super::csv::{Csv, Layout, Records};
 use super::names::{fold, nearest, trim};
+use super::wide::Wide;
 use super::{Cell, Table};
 use crate::error::bail;
 use crate::text::quoted;
@@ -25,6 +26,9 @@ pub struct OpenTable<'a> {
     /// The column names as typed.
     pub(crate) header: Vec<String>,
     pub(super) body: Body<'a>,
+    pub(super) wide: Option<Wide>,
+    /// For each column, what follows each of its numbers. It may be shorter than the header.
+    pub(crate) units: Vec<String>,
 }
 
 pub(super) enum Body<'a> {
@@ -33,7 +37,27 @@ pub(super) enum Body<'a> {
     File(&'a Csv, Layout),
 }
 
-impl OpenTable<'_> {
+impl<'a> OpenTable<'a> {
+    pub(super) fn new(name: &'a str, header: Vec<String>, body: Body<'a>) -> Self {
+        Self { name, header, body, wide: None, units: Vec::new() }
+    }
+
+    /// A list of names, where those that make a column's name with commas between them are one.
+    pub(crate) fn whole_names(&self, pieces: &[String]) -> Vec<String> {
+        let (mut names, mut rest) = (Vec::new(), pieces);
+        while !rest.is_empty() {
+            let is_name = |count: &usize| {
+                self.header.iter().any(|own| {
+                    own.matches(',').count() + 1 == *count && fold(own) == fold(&rest[..*count].concat())
+                })
+            };
+            let (name, later) = rest.split_at((2..=rest.len().min(16)).rev().find(is_name).unwrap_or(1));
+            names.push(name.join(","));
+            rest = later;
+        }
+        names
+    }
+
     pub(crate) fn has_column(&self, name: &str) -> bool {
         let folded = fold(name);
         self.header.iter().any(|cell| fold(cell) == folded)
@@ -100,7 +124,7 @@ impl OpenTable<'_> {
                 Cursor::File(Box::new(Records::new(csv, layout.data_start, layout.separator)), layout)
             }
         };
-        Pass { row: Row { table: self, cursor } }
+        Pass { row: Row { table: self, cursor, turns_left: 0 } }
     }
 }
 
@@ -119,27 +143,43 @@ pub struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn next_row(&mut self) -> Result<Option<&Row<'a>>> {
-        let found = match &mut self.row.cursor {
+        let (table, row) = (self.row.table, &mut self.row);
+        if row.turns_left > 0 {
+            row.turns_left -= 1;
+            return Ok(Some(row));
+        }
+        row.turns_left = table.wide.as_ref().map_or(0, |wide| wide.places.len() - 1);
+        let found = match &mut row.cursor {
             Cursor::Memory { table, taken } => {
                 *taken += 1;
                 *taken <= table.len()
             }
             #[cfg(feature = "csv")]
-            Cursor::File(records, layout) => records.advance_below(&self.row.table.header, *layout)?,
+            Cursor::File(records, layout) => records
+                .advance_below(table.wide.as_ref().map_or(&table.header, |wide| &wide.header), *layout)?,
         };
-        Ok(found.then_some(&self.row))
+        Ok(found.then_some(row))
     }
 }
 
 pub struct Row<'a> {
     pub(super) table: &'a OpenTable<'a>,
     cursor: Cursor<'a>,
+    /// In a wide table: the points that this row of it still has.
+    turns_left: usize,
 }
 
 impl Row<'_> {
     /// A cell as typed; empty where the row stops short.
     #[inline]
-    pub fn cell(&self, column: usize) -> Cell<'_> {
+    pub fn cell(&self, mut column: usize) -> Cell<'_> {
+        if let Some(Wide { header, kept, places }) = &self.table.wide {
+            let place = places[places.len() - 1 - self.turns_left];
+            if column == kept.len() {
+                return Cell::Text(&header[place]);
+            }
+            column = kept.get(column).copied().unwrap_or(place);
+        }
         match &self.cursor {
             Cursor::Memory { table, taken } => table.cell(taken - 1, column),
             #[cfg(feature = "csv")]
@@ -161,9 +201,21 @@ impl Row<'_> {
         }
     }
 
+    /// The same, without the column's unit.
+    #[inline]
+    pub(super) fn bare(&self, column: usize) -> Cow<'_, str> {
+        match (self.text(column), self.table.units.get(column)) {
+            (Cow::Borrowed(text), Some(unit)) if !unit.is_empty() => {
+                text.strip_suffix(unit.as_str()).unwrap_or(text).into()
+            }
+            (text, _) => text,
+        }
+    }
+
     /// How many cells it has.
     pub(super) fn width(&self) -> usize {
         match &self.cursor {
+            _ if self.table.wide.is_some() => self.table.header.len(),
             Cursor::Memory { table, .. } => table.names().len(),
             #[cfg(feature = "csv")]
             Cursor::File(records, _) => records.cells.len(),

@@ -1,12 +1,16 @@
 //! The columns that a verb wants, and the pass that reads them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::cell::CellReader;
-use super::names::{Names, canonical, trim};
+use super::names::{Names, canonical};
+use super::oddities::{Oddities, warn_of_lookalikes, warn_of_offsets};
 use super::open::Row;
-use super::{Cell, Columns, MAX_ROWS, OpenTable, Rows, Tabular};
-use crate::error::bail;
+use super::parts::{self, Parts};
+use super::time::stamp;
+use super::{Cell, Columns, MAX_ROWS, OpenTable, Rows, Tabular, suspect_times, suspect_values};
+use crate::error::{bail, require};
 use crate::text::{listed, quoted};
 use crate::{Axis, Column, Error, Job, Result, WarningKind};
 
@@ -17,13 +21,17 @@ const NAME_BATCH: usize = 64;
 /// A multiple of the batch, and a divisor of the most rows.
 const ROWS_BETWEEN_CHECKS: usize = 64_000;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct XColumn {
     pub name: String,
     /// `None` until the first cell shows it.
     pub axis: Option<Axis>,
     /// See [`Column::level`].
     pub level: Option<String>,
+    /// See [`Column::parts`].
+    pub parts: Vec<String>,
+    /// How the greatest value so far is written: its offset may be another than the first row's.
+    pub latest: Option<Axis>,
 }
 
 #[derive(Clone)]
@@ -43,13 +51,24 @@ pub enum YKind {
 
 impl XColumn {
     pub fn column(&self) -> Column {
-        Column { axis: self.axis.unwrap_or_default(), level: self.level.clone(), ..Column::new(&self.name) }
+        Column {
+            axis: self.axis.unwrap_or_default(),
+            level: self.level.clone(),
+            parts: self.parts.clone(),
+            ..Column::new(&self.name)
+        }
     }
 
     /// With its axis still open, unless it is `bound` to that of the column.
     pub fn of(column: &Column, bound: bool) -> Self {
         let axis = (bound || column.level.is_some()).then_some(column.axis);
-        Self { name: column.name.clone(), axis, level: column.level.clone() }
+        Self {
+            name: column.name.clone(),
+            axis,
+            level: column.level.clone(),
+            parts: column.parts.clone(),
+            latest: None,
+        }
     }
 }
 
@@ -69,6 +88,10 @@ pub struct Schema {
     pub y: Vec<YColumn>,
     /// Columns of numbers that follow x in the rows, NaN where they are missing.
     pub helpers: Vec<String>,
+    /// For each output of the last table read, the values that no warning has cast doubt on.
+    pub trusted: Vec<[f64; 2]>,
+    /// Whether contexts leave the others out. A model that takes its scale from the neighbours needs that.
+    pub sets_suspects_aside: bool,
     /// The series of all files read so far.
     pub names: Names,
     /// Whether the columns are a trained model's: then no label is new.
@@ -82,7 +105,10 @@ pub struct Schema {
 impl Schema {
     /// Opens a table, and reads every row's series, x and y in its order.
     pub fn read<'t>(&mut self, job: &mut Job, table: &'t dyn Tabular) -> Result<(OpenTable<'t>, Rows)> {
-        self.open_and_read(job, table, self.y.len())
+        let (table, rows) = self.open_and_read(job, table, self.y.len())?;
+        self.trusted = suspect_values::check(job, self, &table, &rows)?;
+        suspect_times::check(job, self, &table, &rows)?;
+        Ok((table, rows))
     }
 
     /// The same without y: the table needs no y columns, and any it has are ignored.
@@ -101,11 +127,47 @@ impl Schema {
         y_dim: usize,
     ) -> Result<(OpenTable<'t>, Rows)> {
         let (x, y) = (self.x.iter().map(|x| &x.name), self.y[..y_dim].iter().map(|y| &y.name));
-        let names: Vec<&str> =
-            self.series.iter().chain(x).chain(y).chain(&self.helpers).map(String::as_str).collect();
-        let table = table.open_for(&names, job)?;
+        let names: Vec<&str> = self
+            .series
+            .iter()
+            .chain(x)
+            .chain(y)
+            .chain(&self.helpers)
+            .chain(&self.x[0].parts)
+            .map(String::as_str)
+            .collect();
+        let table = self.options.open(job, table, &names, [&self.x[0].name, &self.y[0].name])?;
+        self.helpers = table.whole_names(&self.helpers);
         let rows = self.read_rows(job, &table, y_dim)?;
         Ok((table, rows))
+    }
+
+    /// The last rows read, less any values that are set aside.
+    pub fn context<'r>(&self, rows: &'r Rows) -> Cow<'r, Rows> {
+        let mut kept = Cow::Borrowed(rows);
+        for (cell, (y, [low, high])) in rows.y.iter().zip(self.trusted.iter().cycle()).enumerate() {
+            if self.sets_suspects_aside && (y < low || y > high) {
+                kept.to_mut().y[cell] = f64::NAN;
+            }
+        }
+        kept
+    }
+
+    /// The columns that the first x is split over, if `table` does not have it whole.
+    pub fn parts(&self, table: &OpenTable) -> Result<Parts> {
+        let XColumn { name, parts, .. } = &self.x[0];
+        if parts.is_empty() || table.has_column(name) { Ok(Parts::new()) } else { parts::named(table, parts) }
+    }
+
+    /// Every column of `table` that names a series or holds x.
+    pub fn keys(&self, table: &OpenTable) -> Result<Vec<usize>> {
+        let parts = self.parts(table)?.into_iter().map(|(_, column)| column);
+        Ok(self
+            .series_columns(table)?
+            .into_iter()
+            .chain(parts)
+            .chain(self.x.iter().filter_map(|x| table.column(&x.name).ok()))
+            .collect())
     }
 
     /// The inputs that each of the table's x columns makes: one, or those of a category.
@@ -143,7 +205,40 @@ impl Schema {
 
     fn read_rows(&mut self, job: &mut Job, table: &OpenTable, y_dim: usize) -> Result<Rows> {
         let series = self.series_columns(table)?;
-        let xs = self.x.iter().map(|x| table.column(&x.name)).collect::<Result<Vec<_>>>()?;
+        let parts = self.parts(table)?;
+        let column = |(index, x): (usize, &XColumn)| {
+            parts.first().filter(|_| index == 0).map_or_else(|| table.column(&x.name), |part| Ok(part.1))
+        };
+        let xs = self.x.iter().enumerate().map(column).collect::<Result<Vec<_>>>()?;
+        if !parts.is_empty() {
+            let axis = self.x[0].axis.get_or_insert(Axis::Date { offset: None });
+            require!(
+                matches!(axis, Axis::Date { .. }),
+                Input,
+                "the columns of --time make dates, but the model takes {}",
+                axis.plural()
+            );
+        }
+        for (x, &column) in
+            self.x.iter_mut().zip(&xs).filter(|(x, _)| x.axis.is_none() && !self.options.no_stamps)
+        {
+            if let Some(first) = first_of_stamps(table, column) {
+                job.note(format_args!(
+                    "reading {} as times, such as {first}; --no-stamps keeps it as numbers",
+                    quoted(&x.name)
+                ));
+                x.axis = Some(Axis::Date { offset: None });
+            }
+        }
+        for (name, _) in self.options.na.iter().filter_map(|flag| flag.rsplit_once('=')).filter(|_| y_dim > 0)
+        {
+            if !name.is_empty() && !table.has_column(name) {
+                job.warn(
+                    WarningKind::Reading,
+                    format_args!("--na names the column {}, which {} lacks", quoted(name), table.name),
+                );
+            }
+        }
         let ys = self.y[..y_dim].iter().map(|y| table.column(&y.name)).collect::<Result<Vec<_>>>()?;
         if let Some(&twice) =
             (ys.iter().enumerate()).find_map(|(i, y)| (xs.contains(y) || ys[..i].contains(y)).then_some(y))
@@ -161,6 +256,7 @@ impl Schema {
         while let Some(row) = pass.next_row()? {
             for group in &groups {
                 match (&mut self.x[group.clone()], xs[group.start]) {
+                    _ if group.start == 0 && !parts.is_empty() => rows.x.push(cells.joined(row, &parts)?),
                     ([x @ XColumn { level: None, .. }], column) => {
                         rows.x.push(cells.input(row, column, &mut x.axis)?)
                     }
@@ -189,6 +285,7 @@ impl Schema {
         oddities.finish(job, table);
         rows.series.extend(names[..waiting].iter().map(|name| self.names.number(name) as u32));
 
+        self.x[0].latest = Some(cells.latest[xs[0]].1).filter(|axis| !axis.is_number());
         for (x, &column) in known_axes.iter().zip(&xs) {
             warn_of_offsets(job, table, x, cells.first_axes[column]);
         }
@@ -204,42 +301,15 @@ impl Schema {
     }
 }
 
-/// Rows that can be read, but perhaps not as they were meant. Each kind gets one warning.
-#[derive(Default)]
-struct Oddities {
-    seen_short: bool,
-    totals: usize,
-    ends_in_total: bool,
-}
-
-impl Oddities {
-    fn check(&mut self, job: &mut Job, row: &Row, ys: &[usize]) {
-        const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
-        if !self.seen_short && ys.iter().any(|&column| column >= row.width()) {
-            self.seen_short = true;
-            job.warn(
-                WarningKind::Reading,
-                format_args!("{}: the row has too few cells; its last are taken as empty", row.place().words),
-            );
-        }
-        let Cell::Text(first) = row.cell(0) else { return };
-        let first = trim(first).trim_end_matches(':');
-        self.ends_in_total = TOTALS.iter().any(|word| word.eq_ignore_ascii_case(first));
-        self.totals += usize::from(self.ends_in_total);
+/// How its first cell is read, if the whole column is compact stamps of one length.
+fn first_of_stamps(table: &OpenTable, column: usize) -> Option<String> {
+    let (mut pass, mut first) = (table.pass(), None);
+    while let Some(row) = pass.next_row().ok()? {
+        let text = row.text(column);
+        let own = (stamp(&text)?, text.len());
+        (first.get_or_insert(own).1 == own.1).then_some(())?;
     }
-
-    /// A series called Total has more rows than the last.
-    fn finish(self, job: &mut Job, table: &OpenTable) {
-        if self.ends_in_total && self.totals == 1 {
-            job.warn(
-                WarningKind::Reading,
-                format_args!(
-                    "{}: the last row is read as a point; if it holds totals, delete it",
-                    table.name
-                ),
-            );
-        }
-    }
+    first.map(|(x, _)| Axis::Date { offset: None }.format(x, Axis::whole_days([x])))
 }
 
 /// For each input of a category, whether the cell is its label.
@@ -273,25 +343,5 @@ fn series_name(row: &Row, columns: &[usize], name: &mut String) -> Result<()> {
             Err(row.error(column, "the series has no name; fill it in"))
         }
         _ => Ok(()),
-    }
-}
-
-fn warn_of_lookalikes(job: &mut Job, names: &Names, what: &str) {
-    if let Some((a, b)) = names.lookalikes() {
-        job.warn(
-            WarningKind::Reading,
-            format_args!("{} and {} look alike, but are taken as two {what}", quoted(a), quoted(b)),
-        );
-    }
-}
-
-fn warn_of_offsets(job: &mut Job, table: &OpenTable, known: &XColumn, found: Option<Axis>) {
-    if let (Some(Axis::Date { offset: a }), Some(Axis::Date { offset: b })) = (known.axis, found)
-        && a.xor(b).is_some_and(|offset| offset != 0)
-    {
-        let (name, file) = (quoted(&known.name), table.name);
-        job.warn(WarningKind::Reading, format_args!(
-            "{name} has an offset in {file} or in what came before, not both; times with none are taken as UTC"
-        ));
     }
 }

@@ -1,15 +1,19 @@
 //! The step from one row of a record to the next.
 
-use jiff::civil::DateTime;
+use jiff::Span;
 use jiff::tz::Offset;
-use jiff::{Span, Timestamp};
 
-use super::time::DAY;
-use super::{significant, tidy};
-use crate::Axis;
+use super::time::{DAY, civil};
+use super::{Length, XColumn, significant, tidy};
 use crate::guide::Spacing;
+use crate::{Axis, Result};
 
-const MONTH: f64 = 30.436_875 * DAY;
+pub const MONTH: f64 = 30.436_875 * DAY;
+/// As `1y` is parsed.
+const YEAR: f64 = 365.25 * DAY;
+/// A column has one offset here, but its rows change theirs for summer. Read on a clock this far ahead, each midnight
+/// is still on its own day.
+const SUMMER: i32 = 7200;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Step {
@@ -26,22 +30,41 @@ impl Step {
     /// That of most of `x`, which is in order. `None` if it has fewer than two values.
     pub fn usual(x: &[f64], axis: Axis) -> Option<Self> {
         let Spacing { step, .. } = Spacing::of(x)?;
-        if let (Axis::Date { offset }, count @ 1..) = (axis, (step / MONTH).round() as i32) {
-            let offset = offset.unwrap_or(0);
-            let dates: Vec<DateTime> = x.iter().rev().take(12).filter_map(|&x| civil(x, offset)).collect();
-            let last_day = dates.iter().all(|date| date.day() == date.days_in_month());
-            if last_day || dates.iter().all(|date| date.day() == dates[0].day()) {
-                return Some(Self::Months { count, offset, last_day });
-            }
+        if let (Axis::Date { .. }, count @ 1..) = (axis, (step / MONTH).round() as i32)
+            && let (months, true) = Self::months(count, x, axis)
+        {
+            return Some(months);
         }
         // A logger's clock jitters, and the mean of decimal steps is a little off.
         Some(Self::Fixed(match axis {
             Axis::Number => {
                 Some(significant(step, 4)).filter(|short| (short / step - 1.0).abs() < 1e-6).unwrap_or(step)
             }
+            _ if step > 0.99 * DAY && (step / DAY - (step / DAY).round()).abs() < 0.01 => {
+                (step / DAY).round() * DAY
+            }
             _ if step >= 10.0 => step.round(),
             _ => (step * 1e6).round().max(1.0) / 1e6,
         }))
+    }
+
+    /// As a `flag` gives it, for a record at `x`.
+    pub fn given(length: Length, x: &[f64], column: &XColumn, flag: &str) -> Result<Self> {
+        let (size, axis) = (length.along(column, flag)?, column.axis.unwrap_or_default());
+        let is_months =
+            matches!(axis, Axis::Date { .. }) && (matches!(length, Length::Months(_)) || size % YEAR == 0.0);
+        Ok(if is_months { Self::months((size / MONTH).round() as i32, x, axis).0 } else { Self::Fixed(size) })
+    }
+
+    /// And whether the last of `x` are all on one day of their months.
+    fn months(count: i32, x: &[f64], axis: Axis) -> (Self, bool) {
+        let offset = if let Axis::Date { offset: Some(offset) } = axis { offset + SUMMER } else { 0 };
+        let dates = || x.iter().rev().take(12).filter_map(|&x| civil(x, offset));
+        let last_day = dates().all(|date| date.day() == date.days_in_month());
+        (
+            Self::Months { count, offset, last_day },
+            last_day || dates().zip(dates().skip(1)).all(|(a, b)| a.day() == b.day()),
+        )
     }
 
     /// On average.
@@ -58,12 +81,25 @@ impl Step {
         let Self::Months { count, offset, last_day } = self else { return evenly };
         let by_calendar = || {
             let date = civil(start, offset)?
-                .checked_add(Span::new().try_months(steps * i64::from(count)).ok()?)
+                .checked_add(Span::new().try_months(steps.checked_mul(count.into())?).ok()?)
                 .ok()?;
             let date = if last_day { date.last_of_month() } else { date };
             Some(Offset::from_seconds(offset).ok()?.to_timestamp(date).ok()?.as_duration().as_secs_f64())
         };
         by_calendar().unwrap_or(evenly)
+    }
+
+    /// The last round place at or before `x`: a whole number of steps from midnight, from New Year or from zero.
+    pub fn floor(self, x: f64, axis: Axis) -> (Self, f64) {
+        let east = if let Axis::Date { offset: Some(offset) } = axis { offset } else { 0 };
+        let Self::Months { count, .. } = self else {
+            let step = self.length();
+            return (self, tidy(((x + f64::from(east)) / step).floor() * step - f64::from(east), step));
+        };
+        let months = civil(x, east)
+            .map_or(0, |date| 12 * (i32::from(date.year()) - 1970) + i32::from(date.month()) - 1);
+        let from_first = Self::Months { count, offset: east, last_day: false };
+        (from_first, from_first.after(-f64::from(east), months.div_euclid(count).into()))
     }
 
     /// As a flag would give it.
@@ -74,12 +110,4 @@ impl Step {
             Self::Months { count, .. } => format!("{count}mo"),
         }
     }
-}
-
-fn civil(seconds: f64, offset: i32) -> Option<DateTime> {
-    Some(
-        Offset::from_seconds(offset)
-            .ok()?
-            .to_datetime(Timestamp::from_microsecond((seconds * 1e6).round() as i64).ok()?),
-    )
 }

@@ -39,6 +39,8 @@ impl Kind {
 pub struct Content {
     pub missing: usize,
     pub numbers: usize,
+    /// The numbers from the first on that are times such as 20230120.
+    pub stamps: usize,
     pub times: usize,
     pub words: usize,
     /// How many numbers are above, and below, the one before.
@@ -52,11 +54,14 @@ pub struct Content {
 
 /// For each column of the header.
 pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<Vec<Content>> {
-    let (missing, mut all) = (Missing::new(&columns.na), vec![Content::default(); table.header.len()]);
+    let (missing, mut all) =
+        (Missing::of_columns(&columns.na, table), vec![Content::default(); table.header.len()]);
     let (mut pass, mut rows) = (table.pass(), 0usize);
     while let Some(row) = pass.next_row()? {
-        for (own, cell) in all.iter_mut().zip(row.cells()) {
-            match Kind::of(cell, &missing) {
+        for (column, own) in all.iter_mut().enumerate() {
+            let (bare, cell) = (row.bare(column), row.cell(column));
+            let cell = if let Cell::Text(_) = cell { Cell::Text(&bare) } else { cell };
+            match Kind::of(cell, &missing[column]) {
                 Kind::Missing => own.missing += 1,
                 Kind::Time => own.times += 1,
                 Kind::Word => {
@@ -65,6 +70,11 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
                 }
                 Kind::Number(value) => {
                     let last = own.last.replace(value).unwrap_or(value);
+                    own.stamps += usize::from(
+                        own.stamps == own.numbers
+                            && !columns.no_stamps
+                            && super::time::stamp(&bare).is_some(),
+                    );
                     own.numbers += 1;
                     own.rises += usize::from(value > last);
                     own.falls += usize::from(value < last);

@@ -1,6 +1,6 @@
 //! Dates, times of day and timestamps as text, and as seconds from 1970 or from midnight.
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 
 use super::convention::Convention;
@@ -29,6 +29,10 @@ impl Convention for DateOrder {
     fn read(self, text: &str) -> Option<(f64, Axis)> {
         // The clock starts with the digits before the first colon.
         let Some(colon) = text.find(':') else {
+            // 20/03/2021 10.00.00
+            if let Some((date, clock)) = text.rsplit_once(' ').filter(|(_, clock)| is_dotted_clock(clock)) {
+                return self.read(&format!("{date} {}", clock.replacen('.', ":", 2)));
+            }
             return Some((midnight(text, self)?, Axis::Date { offset: None }));
         };
         let date = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
@@ -60,6 +64,65 @@ impl Convention for DateOrder {
     }
 }
 
+fn is_dotted_clock(text: &str) -> bool {
+    let mut parts = text.split('.').map(|part| digits::<u8>(part).map(|_| part.len()));
+    matches!([parts.next(), parts.next()], [Some(Some(1..=2)), Some(Some(2))])
+}
+
+/// The seconds of 202301, 20230120, 2023053100, 202212312330 or 20221231233000, within the years 1900 to 2099.
+pub fn stamp(text: &str) -> Option<f64> {
+    let field = |at: usize, absent: i8| text.get(at..at + 2).map_or(Some(absent), digits);
+    let year = digits(text.get(..4)?)
+        .filter(|year| (1900..2100).contains(year) && matches!(text.len(), 6 | 8 | 10 | 12 | 14))?;
+    let clock = [field(8, 0)?, field(10, 0)?, field(12, 0)?].map(f64::from);
+    let seconds = 3600.0 * clock[0] + 60.0 * clock[1] + clock[2];
+    let is_clock = text.is_ascii() && clock[1] < 60.0 && clock[2] < 60.0 && seconds <= DAY;
+    start_of(year, field(4, 1)?, field(6, 1)?).filter(|_| is_clock).map(|midnight| midnight + seconds)
+}
+
+pub fn start_of(year: i16, month: i8, day: i8) -> Option<f64> {
+    Some(Date::new(year, month, day).ok()?.duration_since(EPOCH).as_secs_f64())
+}
+
+/// As a clock of this offset shows it.
+pub fn civil(seconds: f64, offset: i32) -> Option<DateTime> {
+    Some(
+        Offset::from_seconds(offset)
+            .ok()?
+            .to_datetime(jiff::Timestamp::from_microsecond((seconds * 1e6).round() as i64).ok()?),
+    )
+}
+
+/// In the form of `neighbour`, if that is a stamp, a quarter or a month, and the form holds it.
+pub fn format_short(seconds: f64, neighbour: &str) -> Option<String> {
+    let time = civil(seconds, 0)?;
+    let (year, quarter) = (time.year(), (time.month() + 2) / 3);
+    let text = match (stamp(neighbour), neighbour.find(['Q', 'q'])) {
+        (Some(_), _) => time.strftime("%Y%m%d%H%M%S").to_string()[..neighbour.len()].into(),
+        (_, Some(0)) => format!(
+            "{}{quarter}{}{year}",
+            &neighbour[..1],
+            neighbour.get(2..neighbour.len().checked_sub(4)?)?
+        ),
+        (_, Some(at)) => format!("{year}{}{quarter}", neighbour.get(4..=at)?),
+        _ => (neighbour.len() == 7).then(|| time.strftime("%Y-%m").to_string())?,
+    };
+    (stamp(&text).or_else(|| midnight(&text, DateOrder::Ymd)) == Some(seconds)).then_some(text)
+}
+
+/// The start of 2019-Q1, 2019Q1 or Q1 2019.
+fn quarter(text: &str) -> Option<f64> {
+    let (before, after) = text.split_once(['Q', 'q'])?;
+    let (number, rest) =
+        (digits::<i8>(after.get(..1)?).filter(|number| (1..=4).contains(number))?, &after[1..]);
+    let year = if before.is_empty() { rest } else { Some(before).filter(|_| rest.is_empty())? };
+    start_of(
+        digits(Some(year.trim_matches([' ', '-', '/'])).filter(|year| year.len() == 4)?)?,
+        3 * number - 2,
+        1,
+    )
+}
+
 /// Whether `text` is a date such as 24/03/01, where even the year's place is open.
 pub fn has_short_year(text: &str) -> bool {
     DateOrder::matters(text) && fields(text)[2].is_some_and(|last| last.len() <= 2)
@@ -78,7 +141,7 @@ fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
 }
 
-fn month_by_name(text: &str) -> Option<i8> {
+pub fn month_by_name(text: &str) -> Option<i8> {
     let parsed = ["%b", "%B"].iter().find_map(|format| jiff::fmt::strtime::parse(format, text).ok());
     parsed?.month()
 }
@@ -88,8 +151,12 @@ fn midnight(text: &str, order: DateOrder) -> Option<f64> {
     let is_word = |field: &str| field.starts_with(char::is_alphabetic);
     let mut pieces = pieces(text);
     let (year, month, day) = match std::array::from_fn(|_| pieces.next()) {
-        [Some(a), Some(b), None, None] if is_word(a) && b.len() == 4 => (b, a, "1"),
-        [Some(a), Some(b), None, None] if a.len() == 4 && b.len() == 2 && text.contains('-') => (a, b, "1"),
+        [Some(a), Some(b), None, None] if is_word(a) && a.len() > 2 && b.len() == 4 => (b, a, "1"),
+        [Some(a), Some(b), None, None]
+            if a.len() == 4 && b.len() == 2 && text.contains('-') && !is_word(b) =>
+        {
+            (a, b, "1")
+        }
         [Some(a), Some(b), Some(c), None] => match order {
             _ if is_word(a) => (c, a, b),
             _ if a.len() == 4 => (a, b, c),
@@ -97,7 +164,7 @@ fn midnight(text: &str, order: DateOrder) -> Option<f64> {
             DateOrder::Mdy if !is_word(b) => (c, a, b),
             DateOrder::Dmy | DateOrder::Mdy => (c, b, a),
         },
-        _ => return None,
+        _ => return quarter(text),
     };
     let year = match (year.len(), digits::<i16>(year)?) {
         (4, year) => year,
@@ -105,8 +172,7 @@ fn midnight(text: &str, order: DateOrder) -> Option<f64> {
         (2, year) => year + if year < 69 { 2000 } else { 1900 },
         _ => return None,
     };
-    let date = Date::new(year, digits(month).or_else(|| month_by_name(month))?, digits(day)?).ok()?;
-    Some(date.duration_since(EPOCH).as_secs_f64())
+    start_of(year, digits(month).or_else(|| month_by_name(month))?, digits(day)?)
 }
 
 /// Seconds from midnight, and any offset from UTC, of `H:MM[:SS[.fff]] [AM|PM] [Z|UTC|+HH:MM]`.
@@ -177,6 +243,8 @@ mod tests {
             "2024/3/14 1:30 PM",
             "14.03.2024 13:30",
             "14/03/24 13:30",
+            "14/03/2024 13.30.00",
+            "14.03.2024 13.30",
             "14 Mar 2024 13:30",
             "March 14, 2024 13:30",
             "2024-03-14T13:30:00Z",
@@ -190,6 +258,28 @@ mod tests {
                 Some(MARCH_14 + 13.5 * 3600.0),
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn stamps_and_quarters_are_read_and_written_in_their_own_form() {
+        assert_eq!(stamp("202403141330"), Some(MARCH_14 + 13.5 * 3600.0));
+        assert_eq!(stamp("2024031324"), Some(MARCH_14));
+        assert!(
+            ["20230229", "2023013", "1710374400", "202401012460", "2024é1"]
+                .iter()
+                .all(|text| stamp(text).is_none())
+        );
+        let april = MARCH_14 + 18.0 * DAY;
+        for (neighbour, text) in [
+            ("2019-Q1", "2024-Q2"),
+            ("2019Q4", "2024Q2"),
+            ("Q3 2019", "Q2 2024"),
+            ("201901", "202404"),
+            ("2019-01", "2024-04"),
+        ] {
+            assert_eq!(format_short(april, neighbour).unwrap(), text);
+            assert_eq!(format_short(MARCH_14, neighbour), None);
         }
     }
 

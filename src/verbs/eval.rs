@@ -44,8 +44,8 @@ impl Job<'_> {
     /// Scores a model on series that it was not trained on, beside simple baselines.
     pub fn eval(&mut self, model: &Model, data: &dyn Tabular, options: &EvalOptions) -> Result<Scores> {
         options.check()?;
-        let model = options.columns.adapt(self, model, options.observed.unwrap_or(data))?;
-        let mut schema = options.columns.schema(model.config())?;
+        let (model, mut schema) =
+            options.columns.fit(self, model, options.observed.unwrap_or(data), false)?;
         let model = options.hints.prepare(&model, &mut schema)?;
         table(self, options, &model, schema, data)?.score(self, &model, options)
     }
@@ -176,7 +176,11 @@ fn table<'a>(
 ) -> Result<Trial<'a>> {
     let config = model.config();
     let (table, rows) = schema.read(job, options.observed.unwrap_or(data))?;
-    let (observed, mut scored) = (Observed::new(job, config, &schema, &table, &rows), table.name);
+    let rows = match schema.context(&rows) {
+        std::borrow::Cow::Owned(kept) => kept,
+        std::borrow::Cow::Borrowed(_) => rows,
+    };
+    let (observed, mut scored) = (Observed::new(config, &schema, &rows), table.name);
     let guides = options.hints.guides(job, model, &schema, &rows)?;
     if let Some(horizon) = options.horizon {
         let found = backtest::backtest(job, horizon, options.draws, &schema, &observed, &rows)?;
@@ -195,6 +199,7 @@ fn table<'a>(
     let mut targets = None;
     let (mut cases, lack) = if options.observed.is_some() {
         let observed_series = schema.names.len();
+        schema.sets_suspects_aside = false;
         let (truth, mut rows) = schema.read(job, data)?;
         scored = truth.name;
         match_series(&schema, &table, observed_series, &truth, &mut rows)?;

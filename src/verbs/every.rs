@@ -2,23 +2,27 @@
 
 use std::ops::RangeInclusive;
 
-use crate::table::{MAX_MADE_ROWS, Rows, tidy};
-use crate::{Error, Result};
+use crate::table::{DAY, MAX_MADE_ROWS, Rows, Step, XColumn};
+use crate::{Axis, Error, Job, Length, Result, WarningKind};
 
-/// Places `first + k * step` between two neighbouring rows.
+/// A step that adds more than so many rows for each one there is, evenly, is likely a slip, such as `1m` for `1mo`.
+const FAR_FINER: f64 = 20.0;
+
+/// Places some steps from `first`, between two neighbouring rows.
 struct Gap {
     /// The neighbour that comes first in the file, which the new rows follow.
     after: usize,
     /// Whether that is the later one, as in a file that starts with the newest reading.
     descending: bool,
     first: f64,
-    steps: RangeInclusive<u64>,
+    step: Step,
+    steps: RangeInclusive<i64>,
 }
 
-/// `rows` in their order, with a new one at each multiple of `step` from a series' first row that has no row within
-/// half a step; and the numbers of the new ones. There is one x column, and a new row has no helper.
-pub fn add_absent_rows(rows: &Rows, step: f64) -> Result<(Rows, Vec<u32>)> {
-    let mut gaps = find_gaps(rows, step)?;
+/// `rows` in their order, with a new one at each step from a series' first row that has no row within half a step; and
+/// the numbers of the new ones. There is one x column, and a new row has no helper.
+pub fn add_absent_rows(job: &mut Job, rows: &Rows, length: Length, x: &XColumn) -> Result<(Rows, Vec<u32>)> {
+    let mut gaps = find_gaps(job, rows, length, x)?;
     gaps.sort_by_key(|gap| gap.after);
     let mut gaps = gaps.into_iter().peekable();
     let (mut all, mut added) = (Rows::new(rows.x_dim, rows.y_dim), Vec::new());
@@ -28,10 +32,10 @@ pub fn add_absent_rows(rows: &Rows, step: f64) -> Result<(Rows, Vec<u32>)> {
         all.y.extend(rows.y(row));
         while let Some(gap) = gaps.next_if(|gap| gap.after == row) {
             let (low, high) = gap.steps.into_inner();
-            for k in (low..=high).map(|k| if gap.descending { low + high - k } else { k }) {
+            for k in (low..=high).map(|k| if gap.descending { high - (k - low) } else { k }) {
                 added.push(all.len() as u32);
                 all.series.push(rows.series[row]);
-                all.x.push(tidy(gap.first + k as f64 * step, step));
+                all.x.push(gap.step.after(gap.first, k));
                 all.x.resize(all.len() * all.x_dim, f64::NAN);
             }
             all.y.resize(all.len() * all.y_dim, f64::NAN);
@@ -40,13 +44,35 @@ pub fn add_absent_rows(rows: &Rows, step: f64) -> Result<(Rows, Vec<u32>)> {
     Ok((all, added))
 }
 
-fn find_gaps(rows: &Rows, step: f64) -> Result<Vec<Gap>> {
-    let (mut gaps, mut count) = (Vec::new(), 0.0);
+fn find_gaps(job: &mut Job, rows: &Rows, length: Length, column: &XColumn) -> Result<Vec<Gap>> {
+    length.along(column, "--every")?;
+    let (mut gaps, mut count, mut warned, axis) = (Vec::new(), 0.0, false, column.axis.unwrap_or_default());
     for series in rows.in_order() {
-        let first = rows.x(series[0])[0];
-        let steps = |row: usize| (rows.x(row)[0] - first) / step;
-        for (a, b) in series.windows(2).map(|pair| (pair[0], pair[1])) {
-            let (low, high) = ((steps(a) + 0.5).ceil(), (steps(b) - 0.5).floor());
+        let x: Vec<f64> = series.iter().map(|&row| rows.x(row)[0]).collect();
+        let step = Step::given(length, &x, column, "--every")?;
+        let size = step.length();
+        if let Some(usual) =
+            Step::usual(&x, axis).filter(|usual| !warned && usual.length() > FAR_FINER * size)
+        {
+            job.warn(
+                WarningKind::Result,
+                format_args!(
+                    "--every {} is far finer than the data's own step of {}",
+                    step.text(axis),
+                    usual.text(axis)
+                ),
+            );
+            warned = true;
+        }
+        for (pair, ends) in series.windows(2).zip(x.windows(2)) {
+            // Days and months go by the clock of the row that they follow, which may have changed for summer.
+            let neighbour = ends[usize::from(pair[1] < pair[0])];
+            let drift = (neighbour - x[0] + size / 2.0).rem_euclid(size) - size / 2.0;
+            let by_days =
+                matches!(axis, Axis::Date { offset: Some(_) }) && size % DAY == 0.0 && drift.abs() <= 7200.0;
+            let first = if by_days || matches!(step, Step::Months { .. }) { neighbour } else { x[0] };
+            let (low, high) =
+                (((ends[0] - first) / size + 0.5).ceil(), ((ends[1] - first) / size - 0.5).floor());
             if low > high {
                 continue;
             }
@@ -56,7 +82,13 @@ fn find_gaps(rows: &Rows, step: f64) -> Result<Vec<Gap>> {
                     "--every would add more than the limit of {MAX_MADE_ROWS} rows; take a longer step, or look for a stray x"
                 )
             })?;
-            gaps.push(Gap { after: a.min(b), descending: b < a, first, steps: low as u64..=high as u64 });
+            gaps.push(Gap {
+                after: pair[0].min(pair[1]),
+                descending: pair[1] < pair[0],
+                first,
+                step,
+                steps: low as i64..=high as i64,
+            });
         }
     }
     Ok(gaps)

@@ -98,12 +98,7 @@ pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed:
 
 /// The rows of each series that have a value, in order, with their usual step and the number of those in `horizon`.
 pub fn records(horizon: Length, schema: &Schema, rows: &Rows) -> Result<Vec<(Vec<usize>, Step, usize)>> {
-    let is_along = schema.x[0].level.is_none() && !constant_groups(schema, rows)[1..].contains(&false);
-    require!(
-        is_along,
-        Usage,
-        "--horizon runs along the first x column, and any other must be constant within a series"
-    );
+    check_along(schema, rows, "--horizon")?;
     let mut series = rows.in_order();
     let step_of = |members: &Vec<usize>| {
         Step::usual(
@@ -142,4 +137,36 @@ pub fn horizon_rows(horizon: Length, schema: &Schema, observed: &Rows) -> Result
         }
     }
     Ok(rows)
+}
+
+/// The round places of a step, from each series' first row to its last.
+pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
+    check_along(schema, observed, "--step")?;
+    let (mut rows, axis) = (Rows::new(observed.x_dim, 0), schema.x[0].axis.unwrap_or_default());
+    for members in observed.in_order() {
+        let [first, last] = [members[0], members[members.len() - 1]].map(|row| observed.x(row)[0]);
+        let (step, start) = Step::given(length, &[], &schema.x[0], "--step")?.floor(first, axis);
+        let steps = ((last - start) / step.length()) as usize;
+        Error::limit(rows.len().saturating_add(steps), MAX_MADE_ROWS, || {
+            format!("--step makes more rows than the limit of {MAX_MADE_ROWS}")
+        })?;
+        for x in (0..=steps as i64 + 1)
+            .map(|count| step.after(start, count))
+            .filter(|x| (first..=last).contains(x))
+        {
+            rows.series.push(observed.series[members[0]]);
+            rows.x.extend([x].iter().chain(&observed.x(members[0])[1..]));
+        }
+    }
+    Ok(rows)
+}
+
+fn check_along(schema: &Schema, rows: &Rows, flag: &str) -> Result<()> {
+    let is_along = schema.x[0].level.is_none() && !constant_groups(schema, rows)[1..].contains(&false);
+    require!(
+        is_along,
+        Usage,
+        "{flag} runs along the first x column, and any other must be constant within a series"
+    );
+    Ok(())
 }

@@ -4,7 +4,7 @@ use crate::error::{bail, require};
 use crate::guide::Guides;
 use crate::model::extent;
 use crate::predict::Limits;
-use crate::table::{Rows, Schema, YKind, same_name, trimmed};
+use crate::table::{Rows, Schema, YKind, same_name};
 use crate::text::{listed, printable, quoted};
 use crate::{Axis, Job, Length, Model, Result, WarningKind};
 
@@ -75,7 +75,7 @@ impl Hints {
         {
             bail!(Usage, "{} is in --x, and cannot be a helper too", quoted(name));
         }
-        schema.helpers = trimmed(&self.helpers);
+        schema.helpers.clone_from(&self.helpers);
         model.with_config(config)
     }
 

@@ -11,12 +11,12 @@ const FOLDS: usize = 16;
 /// A reading this many standard deviations out would make its neighbours look faulty, and widen their bands.
 const SUSPECT: f64 = 3.5;
 
-/// For all `rows`, which are the observed ones. Their first `columns` are x.
+/// For all `rows`, which are the observed ones, from those of their values that `context` has. Their first `columns` are x.
 pub fn predict(
     job: &mut Job,
     estimator: &mut Estimator,
     observed: &Observed,
-    rows: &Rows,
+    [rows, context]: [&Rows; 2],
     columns: usize,
 ) -> Result<Option<Predicted>> {
     let (mut folds, mut random) = (vec![Vec::new(); FOLDS], Random::new(0, 0));
@@ -34,7 +34,7 @@ pub fn predict(
         }
     }
     // Two wild readings in a row would vouch for each other.
-    let mut tame = rows.clone();
+    let mut tame = context.clone();
     for (members, output) in
         series.iter().flat_map(|members| (0..rows.y_dim).map(move |output| (members, output)))
     {
@@ -45,7 +45,7 @@ pub fn predict(
     }
     let Some(first) = in_turn(job, estimator, observed, &tame, rows, &folds)? else { return Ok(None) };
 
-    let mut trusted = rows.clone();
+    let mut trusted = context.clone();
     for (members, output) in
         series.iter().flat_map(|members| (0..rows.y_dim).map(move |output| (members, output)))
     {

@@ -6,9 +6,8 @@ use std::ops::Range;
 use crate::data::{Dataset, Window};
 use crate::guide::Estimator;
 use crate::predict::Limits;
-use crate::table::{OpenTable, Rows, Schema};
-use crate::text::listed;
-use crate::{Aggregate, Config, Context, Distribution, Job, Points, Predictions, Query, Result, WarningKind};
+use crate::table::{Rows, Schema};
+use crate::{Aggregate, Config, Context, Distribution, Job, Points, Predictions, Query, Result};
 
 pub struct Observed {
     /// Series `i` is the schema's `i`th name. Rows with no output are left out, and the rest are in order of x.
@@ -21,22 +20,8 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// `rows` are those of `table`, read through `schema`.
-    pub fn new(job: &mut Job, config: &Config, schema: &Schema, table: &OpenTable, rows: &Rows) -> Self {
+    pub fn new(config: &Config, schema: &Schema, rows: &Rows) -> Self {
         let dataset = rows.dataset(0..schema.names.len());
-        if !schema.series.is_empty()
-            && !schema.has_series(table)
-            && repeats_like_several(&dataset, schema.x.len())
-        {
-            let (file, columns) = (table.name, listed(&schema.series));
-            job.warn(
-                WarningKind::Reading,
-                format_args!(
-                    "{file} has no column {columns}, so it is one series, but its x values repeat; \
-                 if it holds several, name their column with --series"
-                ),
-            );
-        }
         let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
         Self { dataset, window: Window::of(config), most, indexed: RefCell::default() }
     }
@@ -176,15 +161,6 @@ impl Observed {
 pub fn push_from(origin: f64, point: &[f64], x: &mut Vec<f64>) {
     x.push(point[0] - origin);
     x.extend(&point[1..]);
-}
-
-/// A stray duplicate, such as the hour that daylight saving repeats, is not enough.
-pub fn repeats_like_several(dataset: &Dataset, columns: usize) -> bool {
-    (0..dataset.len()).any(|series| {
-        let points = || dataset.series(series).x.chunks(dataset.x_columns);
-        let repeats = points().zip(points().skip(1)).filter(|(a, b)| a[..columns] == b[..columns]).count();
-        repeats > 0 && repeats * 10 >= dataset.rows(series)
-    })
 }
 
 /// Predictions, found by a row's number among the targets and by the schema's y column.

@@ -76,8 +76,7 @@ fn predict(
         Usage,
         "--leave-out predicts the observed rows, and no other targets"
     );
-    let model = options.columns.adapt(job, model, table)?;
-    let schema = options.columns.schema_for_each_y(model.config())?;
+    let (model, schema) = options.columns.fit(job, model, table, true)?;
     let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
     let (Question { schema, observed, targets, .. }, rows) = (&question, question.rows());
     let fill = options.fill || matches!(options.targets, Targets::Every(_)) || observed.window.is_some();
@@ -93,7 +92,8 @@ fn predict(
     let block = (BLOCK_VALUES / values).max(1);
     let mut left_out = None;
     if options.leave_out {
-        left_out = leave_out::predict(job, &mut estimator, observed, rows, schema.x.len())?;
+        left_out =
+            leave_out::predict(job, &mut estimator, observed, [rows, &schema.context(rows)], schema.x.len())?;
     }
     let mut predict_from = |job: &mut Job, row: usize| {
         observed.predict(job, &mut estimator, rows, row..rows.len().min(row + block))

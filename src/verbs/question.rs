@@ -32,8 +32,10 @@ impl<'a> Question<'a> {
     ) -> Result<Self> {
         let model = hints.prepare(model, &mut schema)?;
         let (table, rows) = schema.read(job, table)?;
-        let guides = hints.guides(job, &model, &schema, &rows)?;
-        let observed = Observed::new(job, model.config(), &schema, &table, &rows);
+        let context = schema.context(&rows);
+        let guides = hints.guides(job, &model, &schema, &context)?;
+        let observed = Observed::new(model.config(), &schema, &context);
+        drop(context);
         Ok(Self { model, schema, guides, observed, targets: Places::of_table(table, rows) })
     }
 

@@ -85,8 +85,7 @@ fn sample(
 ) -> Result<()> {
     let count = options.samples;
     require!((1..=MAX_SAMPLES).contains(&count), Usage, "ask for 1 to {MAX_SAMPLES} samples, not {count}");
-    let model = options.columns.adapt(job, model, table)?;
-    let schema = options.columns.schema(model.config())?;
+    let (model, schema) = options.columns.fit(job, model, table, false)?;
     let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
     let mut samples = Samples::new(&question.observed, question.rows(), count)?;
     let mut estimator = question.start(job)?;

@@ -23,6 +23,8 @@ pub enum Targets<'a> {
     /// A forecast: at each step of a series' own spacing after its last reading, for this long. A
     /// [`Length::Number`] counts steps.
     Horizon(Length),
+    /// At the round places of this step, such as each whole five minutes, from a series' first row to its last.
+    Step(Length),
 }
 
 pub struct Places<'a> {
@@ -98,20 +100,24 @@ impl<'a> Places<'a> {
                 match_series(schema, &table, observed_series, &at, &mut rows)?;
                 Ok(Self::of_table(at, rows))
             }
-            Targets::Grid(_) | Targets::Horizon(_) if !schema.helpers.is_empty() => {
+            Targets::Grid(_) | Targets::Horizon(_) | Targets::Step(_) if !schema.helpers.is_empty() => {
                 bail!(
                     Usage,
                     "--helpers must be known at the targets: give those with --at, or as rows with empty outputs"
                 )
             }
             Targets::Grid(grids) => Ok(Self::made(grid::grid_rows(grids, config, schema, &rows)?, schema)),
-            Targets::Horizon(length) => Ok(Self {
-                is_forecast: true,
-                ..Self::made(grid::horizon_rows(*length, schema, &rows)?, schema)
-            }),
+            Targets::Step(length) => Ok(Self::made(grid::even_rows(*length, schema, &rows)?, schema)),
+            Targets::Horizon(length) => {
+                schema.x[0].axis = schema.x[0].latest.or(schema.x[0].axis);
+                Ok(Self {
+                    is_forecast: true,
+                    ..Self::made(grid::horizon_rows(*length, schema, &rows)?, schema)
+                })
+            }
             Targets::Every(step) => {
                 let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
-                let (rows, added) = every::add_absent_rows(&rows, step.along(x, "--every")?)?;
+                let (rows, added) = every::add_absent_rows(job, &rows, *step, x)?;
                 Ok(Self { rows, is_forecast: false, origin: Origin::Table { table, added } })
             }
         }
@@ -128,8 +134,7 @@ impl<'a> Places<'a> {
     /// For some rows of a table, in order: their cells that are neither series nor x.
     pub fn other_cells(&self, schema: &Schema, rows: &[usize]) -> Result<Table> {
         let Some((table, [])) = self.table() else { return Ok(Table::new()) };
-        let mut used = schema.series_columns(table)?;
-        used.extend(schema.x.iter().filter_map(|x| table.column(&x.name).ok()));
+        let used = schema.keys(table)?;
         let others: Vec<usize> = (0..table.header.len()).filter(|column| !used.contains(column)).collect();
         Table::collect(|out| {
             out.header(&Vec::from_iter(others.iter().map(|&column| table.header[column].clone())))?;
@@ -184,7 +189,8 @@ impl<'a> Places<'a> {
         mut finish: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
     ) -> Result<()> {
         let series = schema.series_columns(table)?;
-        let (x, axis) = (table.column(&schema.x[0].name)?, schema.x[0].axis.unwrap_or(Axis::Number));
+        let (parts, axis) = (schema.parts(table)?, schema.x[0].axis.unwrap_or(Axis::Number));
+        let x = parts.is_empty().then(|| table.column(&schema.x[0].name)).transpose()?;
         let (mut added, whole_days) = (added.iter().peekable(), self.whole_days(schema));
         let mut pass = table.pass();
         let mut row = 0;
@@ -194,7 +200,7 @@ impl<'a> Places<'a> {
             };
             for (column, mut cell) in typed.cells().enumerate() {
                 if let Cell::Number { whole_days: own, .. } = &mut cell
-                    && column == x
+                    && Some(column) == x
                 {
                     *own = whole_days[0];
                 }
@@ -206,12 +212,28 @@ impl<'a> Places<'a> {
             while added.next_if_eq(&&(row as u32)).is_some() {
                 let value = self.rows.x(row)[0];
                 for (column, cell) in typed.cells().enumerate() {
-                    match cell {
-                        Cell::Text(text) if column == x => out.text(&axis.format_like(value, text.trim()))?,
-                        Cell::Number { axis, .. } if column == x => {
-                            out.push(Cell::Number { value, axis, whole_days: whole_days[0] })?
+                    let part = parts.iter().position(|&(_, own)| own == column);
+                    let own = part.map(|index| parts[index].0.split(value, index + 1 == parts.len()));
+                    match (own.or((Some(column) == x).then_some((value, axis))), cell) {
+                        (None, _) => out.push(if series.contains(&column) { cell } else { cell.blank() })?,
+                        (Some((value, axis)), Cell::Text(text)) => {
+                            let unit = &table.units[column];
+                            out.text(
+                                &(axis.format_like(value, text.trim().trim_end_matches(unit.as_str()))
+                                    + unit),
+                            )?
                         }
-                        _ => out.push(if series.contains(&column) { cell } else { cell.blank() })?,
+                        // A stamp in a column of numbers.
+                        (Some((value, own)), Cell::Number { axis: Axis::Number, .. }) if !own.is_number() => {
+                            out.number(own.format_like(value, &cell.text()).parse().unwrap_or(f64::NAN))?
+                        }
+                        (Some((value, _)), Cell::Number { axis, whole_days: own, .. }) => {
+                            out.push(Cell::Number {
+                                value,
+                                axis,
+                                whole_days: if part.is_some() { own } else { whole_days[0] },
+                            })?
+                        }
                     }
                 }
                 finish(row, out)?;

@@ -202,7 +202,7 @@ fn what_cannot_be_filled_is_said() {
     let both = table("site,t,v", 40, |row| {
         format!("s{},{},{}", row % 2.0, (row / 2.0).floor(), unless(row == 20.0, 100.0 * (row % 2.0) + row))
     });
-    both.run("fill t.csv").succeeds().says(&["--series, perhaps \"site\""]);
+    both.run("fill t.csv").succeeds().says(&["--series site"]);
     assert_abs_diff_eq!(
         both.run("fill t.csv --series site").succeeds().numbers("v")[20],
         20.0,

@@ -26,9 +26,12 @@ fn notebook() -> Model {
 }
 
 #[test]
-fn the_device_has_only_default_limits_and_no_features_gpu() {
+fn the_device_has_only_default_limits_and_no_feature_but_coherence_gpu() {
     let device = gpu_of(&gpu()).unwrap().device.clone();
-    assert_eq!((device.limits(), device.features()), (wgpu::Limits::default(), wgpu::Features::empty()));
+    assert_eq!(
+        (device.limits(), device.features() - wgpu::Features::MEMORY_DECORATION_COHERENT),
+        (wgpu::Limits::default(), wgpu::Features::empty())
+    );
 }
 
 /// Hardware's tiles run here too, whatever the adapter.

@@ -3,6 +3,7 @@
 mod accuracy;
 mod dispatch;
 mod embed;
+mod failures;
 mod general;
 mod heads;
 mod kernels;

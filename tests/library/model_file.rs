@@ -153,3 +153,33 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn wrapped_state_dicts_of_any_float_type_load() {
+    use safetensors::tensor::TensorView;
+    use safetensors::{Dtype, serialize};
+    // 1.5 in each.
+    let kinds: [(Dtype, &[u8]); 4] = [
+        (Dtype::F32, &1.5f32.to_le_bytes()),
+        (Dtype::F64, &1.5f64.to_le_bytes()),
+        (Dtype::F16, &[0, 0x3e]),
+        (Dtype::BF16, &[0xc0, 0x3f]),
+    ];
+    let shapes = [
+        ("encoder.0.weight", vec![1, 2]),
+        ("encoder.0.bias", vec![1]),
+        ("decoder.0.weight", vec![2, 2]),
+        ("decoder.0.bias", vec![2]),
+    ];
+    let load = |((kind, value), prefix): ((Dtype, &[u8]), &str)| {
+        let bytes = value.repeat(4);
+        let tensor = |(name, shape): &(&str, Vec<usize>)| {
+            let data = &bytes[..value.len() * shape.iter().product::<usize>()];
+            (format!("{prefix}{name}"), TensorView::new(kind, shape.clone(), data).unwrap())
+        };
+        Model::from_bytes(&serialize(shapes.iter().map(tensor), None).unwrap()).unwrap()
+    };
+    let models: Vec<Model> =
+        kinds.into_iter().zip(["", "_orig_mod.", "module.", "module._orig_mod."]).map(load).collect();
+    assert!(parameters(&models[0]).contains(&1.5) && models.iter().all(|model| *model == models[0]));
+}

@@ -14,7 +14,15 @@ fn modules() -> impl Iterator<Item = (Shader, Module, ModuleInfo)> {
         let source = shader.source();
         let module = naga::front::wgsl::parse_str(&source)
             .unwrap_or_else(|error| panic!("{shader:?}: {}", error.emit_to_string(&source)));
-        let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
+        let info = Validator::new(
+            ValidationFlags::all(),
+            if source.contains("@coherent var") {
+                Capabilities::MEMORY_DECORATION_COHERENT
+            } else {
+                Capabilities::empty()
+            },
+        )
+        .validate(&module);
         (shader, module, info.unwrap_or_else(|error| panic!("{shader:?}: {}", error.emit_to_string(&source))))
     })
 }
@@ -24,7 +32,14 @@ fn every_variant_translates_to_spirv_msl_and_hlsl() {
     for (shader, module, info) in modules() {
         assert!(!spv::write_vec(&module, &info, &spv::Options::default(), None).unwrap().is_empty());
 
-        let options = msl::Options { lang_version: (2, 1), ..Default::default() };
+        let is_coherent = matches!(shader, Shader::Linear { coherent: true, .. });
+        let marked = module
+            .global_variables
+            .iter()
+            .any(|(_, own)| own.memory_decorations.contains(naga::MemoryDecorations::COHERENT));
+        assert_eq!(marked, is_coherent, "{shader:?}");
+        let options =
+            msl::Options { lang_version: if is_coherent { (3, 2) } else { (2, 1) }, ..Default::default() };
         let (_, metal) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
         assert!(
             metal.entry_point_names.iter().all(Result::is_ok),

@@ -4,6 +4,7 @@ use wgpu::{BufferSlice, CommandEncoder};
 
 use super::kernel_runner::{Argument, FORWARD, KernelRunner, blank_plan};
 use crate::Result;
+use crate::embed::model_runner::guarded;
 use crate::plan::{Op, Rows};
 
 /// The negative log-likelihood of Gaussians with `sigma = floor + (1 - floor) softplus(raw)`, and its gradient.
@@ -37,18 +38,20 @@ pub struct Gaussian {
 impl Gaussian {
     /// For so many rows, each of 1 to 256 numbers, and a floor above 0 and below 1.
     pub fn new(device: &wgpu::Device, rows: usize, numbers: usize, floor: f64) -> Result<Self> {
-        super::kernel_runner::check_width(numbers)?;
-        let (mut plan, shape) = (blank_plan(numbers, floor)?, [rows, 2 * numbers]);
-        let [outputs, truth] = [(); 2].map(|()| plan.add_buffer(Rows::Context, 2 * numbers));
-        let both = plan.add_buffer(Rows::Context, outputs.columns + 4);
-        plan.add_stage(FORWARD, Op::Gaussian, &[outputs, truth], both);
-        let (runner, _) = KernelRunner::new(device, plan, &[rows])?;
-        Ok(Self {
-            outputs: runner.input("outputs", shape, runner.view(outputs), None),
-            truth: runner.input("truth", shape, runner.view(truth), None),
-            loss: runner.output("loss", [rows, 1], runner.view(both.slice(outputs.columns, 4))),
-            gradient: runner.output("gradient", shape, runner.view(both)),
-            runner,
+        guarded(device, || {
+            super::kernel_runner::check_width(numbers)?;
+            let (mut plan, shape) = (blank_plan(numbers, floor)?, [rows, 2 * numbers]);
+            let [outputs, truth] = [(); 2].map(|()| plan.add_buffer(Rows::Context, 2 * numbers));
+            let both = plan.add_buffer(Rows::Context, outputs.columns + 4);
+            plan.add_stage(FORWARD, Op::Gaussian, &[outputs, truth], both);
+            let (runner, _) = KernelRunner::new(device, plan, &[rows])?;
+            Ok(Self {
+                outputs: runner.input("outputs", shape, runner.view(outputs), None),
+                truth: runner.input("truth", shape, runner.view(truth), None),
+                loss: runner.output("loss", [rows, 1], runner.view(both.slice(outputs.columns, 4))),
+                gradient: runner.output("gradient", shape, runner.view(both)),
+                runner,
+            })
         })
     }
 

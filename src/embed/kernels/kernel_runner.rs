@@ -2,7 +2,7 @@
 
 use wgpu::{BindGroup, Buffer, BufferSlice, BufferUsages, CommandEncoder, ComputePipeline};
 
-use crate::embed::model_runner::{PreparedVisits, begin, kernels_on};
+use crate::embed::model_runner::{PreparedVisits, kernels_on};
 use crate::embed::slices::Rows;
 use crate::embed::training::batch_of;
 use crate::error::require;
@@ -189,7 +189,12 @@ impl KernelRunner {
         if argument.is_input {
             slice.read(encoder, &rows, &argument.dense, 0);
         }
-        self.workspace.kernels.dispatch(&mut begin(encoder), &self.repack, &argument.bindings, [groups, 1]);
+        self.workspace.kernels.dispatch(
+            &mut self.workspace.kernels.begin(encoder),
+            &self.repack,
+            &argument.bindings,
+            [groups, 1],
+        );
         if !argument.is_input {
             slice.write(encoder, &rows, &argument.dense, 0);
         }
@@ -197,7 +202,7 @@ impl KernelRunner {
 
     pub fn run(&self, encoder: &mut CommandEncoder, direction: Direction) {
         let visit = self.prepared_visits.select(encoder, &self.workspace, 0);
-        self.workspace.record(&mut begin(encoder), direction.part, visit);
+        self.workspace.record(&mut self.workspace.kernels.begin(encoder), direction.part, visit);
     }
 }
 

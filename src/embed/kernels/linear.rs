@@ -4,7 +4,7 @@ use wgpu::{BindGroup, BufferSlice, CommandEncoder};
 
 use super::kernel_runner::{Argument, BACKWARD, FORWARD, KernelRunner, MatrixView, blank_plan, check_width};
 use crate::Result;
-use crate::embed::model_runner::begin;
+use crate::embed::model_runner::guarded;
 use crate::gpu::Optimiser;
 use crate::plan::{self, Op, Rows, WeightGradient};
 
@@ -32,42 +32,49 @@ impl Linear {
         [inputs, outputs]: [usize; 2],
         relu: bool,
     ) -> Result<Self> {
-        check_width(inputs).and(check_width(outputs))?;
-        let mut plan = blank_plan(1, 0.5)?;
-        let [x, y, d_x, d_y] =
-            [inputs, outputs, inputs, outputs].map(|width| plan.add_buffer(Rows::Context, width));
-        plan.layout.len = (x.columns + 4) * y.columns;
-        plan.add_stage(FORWARD, Op::Linear(plan::Linear::Forward { weights: 0, bias: true, relu }), &[x], y);
-        plan.add_stage(BACKWARD, Op::Linear(plan::Linear::Backward { weights: 0 }), &[d_y], d_x);
-        let gradient = WeightGradient { input: x, gradient: d_y, weights: 0, bias: true };
-        plan.phases[BACKWARD.phase].weight_gradients.push(gradient);
+        guarded(device, || {
+            check_width(inputs).and(check_width(outputs))?;
+            let mut plan = blank_plan(1, 0.5)?;
+            let [x, y, d_x, d_y] =
+                [inputs, outputs, inputs, outputs].map(|width| plan.add_buffer(Rows::Context, width));
+            plan.layout.len = (x.columns + 4) * y.columns;
+            plan.add_stage(
+                FORWARD,
+                Op::Linear(plan::Linear::Forward { weights: 0, bias: true, relu }),
+                &[x],
+                y,
+            );
+            plan.add_stage(BACKWARD, Op::Linear(plan::Linear::Backward { weights: 0 }), &[d_y], d_x);
+            let gradient = WeightGradient { input: x, gradient: d_y, weights: 0, bias: true };
+            plan.phases[BACKWARD.phase].weight_gradients.push(gradient);
 
-        let (runner, plan) = KernelRunner::new(device, plan, &[rows])?;
-        let optimiser = Optimiser::new(&runner.workspace.kernels, &plan, &runner.parameters, 1);
-        let weight = |buffer| MatrixView { buffer, first: 0, steps: [1, y.columns] };
-        let bias = |buffer| MatrixView { buffer, first: x.columns * y.columns, steps: [0, 1] };
-        let optimiser_bindings = optimiser.bind(&runner.workspace);
-        Ok(Self {
-            weights: [
-                runner.input("weight", [outputs, inputs], weight(&runner.parameters), None),
-                runner.input("bias", [1, outputs], bias(&runner.parameters), None),
-            ],
-            weight_gradients: [
-                runner.output("weight_gradient", [outputs, inputs], weight(&optimiser.gradient)),
-                runner.output("bias_gradient", [1, outputs], bias(&optimiser.gradient)),
-            ],
-            input: runner.input("input", [rows, inputs], runner.view(x), None),
-            output: runner.output("output", [rows, outputs], runner.view(y)),
-            input_gradient: runner.output("input_gradient", [rows, inputs], runner.view(d_x)),
-            output_gradient: runner.input(
-                "output_gradient",
-                [rows, outputs],
-                runner.view(d_y),
-                relu.then_some(y),
-            ),
-            optimiser,
-            optimiser_bindings,
-            runner,
+            let (runner, plan) = KernelRunner::new(device, plan, &[rows])?;
+            let optimiser = Optimiser::new(&runner.workspace.kernels, &plan, &runner.parameters, 1);
+            let weight = |buffer| MatrixView { buffer, first: 0, steps: [1, y.columns] };
+            let bias = |buffer| MatrixView { buffer, first: x.columns * y.columns, steps: [0, 1] };
+            let optimiser_bindings = optimiser.bind(&runner.workspace);
+            Ok(Self {
+                weights: [
+                    runner.input("weight", [outputs, inputs], weight(&runner.parameters), None),
+                    runner.input("bias", [1, outputs], bias(&runner.parameters), None),
+                ],
+                weight_gradients: [
+                    runner.output("weight_gradient", [outputs, inputs], weight(&optimiser.gradient)),
+                    runner.output("bias_gradient", [1, outputs], bias(&optimiser.gradient)),
+                ],
+                input: runner.input("input", [rows, inputs], runner.view(x), None),
+                output: runner.output("output", [rows, outputs], runner.view(y)),
+                input_gradient: runner.output("input_gradient", [rows, inputs], runner.view(d_x)),
+                output_gradient: runner.input(
+                    "output_gradient",
+                    [rows, outputs],
+                    runner.view(d_y),
+                    relu.then_some(y),
+                ),
+                optimiser,
+                optimiser_bindings,
+                runner,
+            })
         })
     }
 
@@ -115,7 +122,7 @@ impl Linear {
         self.runner.transfer(encoder, self.output_gradient.with(output_gradient)?);
         self.runner.run(encoder, BACKWARD);
         let kernels = &self.runner.workspace.kernels;
-        self.optimiser.record(kernels, &mut begin(encoder), &self.optimiser_bindings, false);
+        self.optimiser.record(kernels, &mut kernels.begin(encoder), &self.optimiser_bindings, false);
         results.into_iter().for_each(|checked| self.runner.transfer(encoder, checked));
         Ok(())
     }

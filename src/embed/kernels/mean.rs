@@ -4,6 +4,7 @@ use wgpu::{Buffer, BufferSlice, BufferUsages, CommandEncoder};
 
 use super::kernel_runner::{Argument, BACKWARD, FORWARD, KernelRunner, blank_plan, check_width};
 use crate::Result;
+use crate::embed::model_runner::guarded;
 use crate::plan::{Matrix, Op, Rows};
 
 /// The mean row of each of several series, whose rows lie end to end. An empty series gives zeros.
@@ -38,30 +39,35 @@ pub struct Mean {
 impl Mean {
     /// For up to 4,096 series of these lengths, and rows of 1 to 4,096 floats.
     pub fn new(device: &wgpu::Device, lengths: &[usize], columns: usize) -> Result<Self> {
-        check_width(columns)?;
-        let mut plan = blank_plan(1, 0.5)?;
-        let [values, d_values] = [(); 2].map(|()| plan.add_buffer(Rows::Context, columns));
-        let [ones, d_means, d_sums] = [(); 3].map(|()| plan.add_buffer(Rows::Series, columns));
-        let [sums, means] = [(); 2].map(|()| plan.add_buffer(Rows::Series, values.columns + 4));
-        let ones = Matrix { rows: Rows::Context, stride: 0, ..ones };
-        plan.add_stage(FORWARD, Op::Sum, &[values, ones.slice(0, 4)], sums);
-        plan.add_stage(FORWARD, Op::Average, &[sums], means);
-        plan.add_stage(BACKWARD, Op::AverageBack, &[sums, d_means], d_sums);
-        plan.add_stage(BACKWARD, Op::Spread, &[d_sums, ones.slice(0, 4), ones], d_values);
+        guarded(device, || {
+            check_width(columns)?;
+            let mut plan = blank_plan(1, 0.5)?;
+            let [values, d_values] = [(); 2].map(|()| plan.add_buffer(Rows::Context, columns));
+            let [ones, d_means, d_sums] = [(); 3].map(|()| plan.add_buffer(Rows::Series, columns));
+            let [sums, means] = [(); 2].map(|()| plan.add_buffer(Rows::Series, values.columns + 4));
+            let ones = Matrix { rows: Rows::Context, stride: 0, ..ones };
+            plan.add_stage(FORWARD, Op::Sum, &[values, ones.slice(0, 4)], sums);
+            plan.add_stage(FORWARD, Op::Average, &[sums], means);
+            plan.add_stage(BACKWARD, Op::AverageBack, &[sums, d_means], d_sums);
+            plan.add_stage(BACKWARD, Op::Spread, &[d_sums, ones.slice(0, 4), ones], d_values);
 
-        let (runner, _) = KernelRunner::new(device, plan, lengths)?;
-        let (by_row, by_series) = ([lengths.iter().sum(), columns], [lengths.len(), columns]);
-        let row = vec![1f32; ones.columns];
-        let row =
-            runner.workspace.kernels.filled("cnp ones", bytemuck::cast_slice(&row), BufferUsages::COPY_SRC);
-        Ok(Self {
-            ones: row,
-            ones_offset: runner.workspace.offset(ones),
-            values: runner.input("values", by_row, runner.view(values), None),
-            means: runner.output("means", by_series, runner.view(means)),
-            values_gradient: runner.output("values_gradient", by_row, runner.view(d_values)),
-            means_gradient: runner.input("means_gradient", by_series, runner.view(d_means), None),
-            runner,
+            let (runner, _) = KernelRunner::new(device, plan, lengths)?;
+            let (by_row, by_series) = ([lengths.iter().sum(), columns], [lengths.len(), columns]);
+            let row = vec![1f32; ones.columns];
+            let row = runner.workspace.kernels.filled(
+                "cnp ones",
+                bytemuck::cast_slice(&row),
+                BufferUsages::COPY_SRC,
+            );
+            Ok(Self {
+                ones: row,
+                ones_offset: runner.workspace.offset(ones),
+                values: runner.input("values", by_row, runner.view(values), None),
+                means: runner.output("means", by_series, runner.view(means)),
+                values_gradient: runner.output("values_gradient", by_row, runner.view(d_values)),
+                means_gradient: runner.input("means_gradient", by_series, runner.view(d_means), None),
+                runner,
+            })
         })
     }
 

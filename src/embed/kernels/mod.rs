@@ -54,7 +54,7 @@ use crate::gpu::shaders::Shader;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Module {
-    /// Entry point `linear`: a workgroup for each `TILE_ROWS` rows.
+    /// Entry point `linear`: a workgroup for each `TILE_ROWS` rows. For more than one layer in a dispatch, mark the arena `@coherent`.
     Linear,
     /// Entry point `linear`, for the input's gradient, dispatched likewise.
     LinearBack,
@@ -73,8 +73,8 @@ impl Module {
     pub fn source(self) -> String {
         let Tiles { many: tile, gradient, .. } = Tiles::HARDWARE;
         let shader = match self {
-            Self::Linear => Shader::Linear { tile, backward: false },
-            Self::LinearBack => Shader::Linear { tile, backward: true },
+            Self::Linear => Shader::Linear { tile, backward: false, coherent: false },
+            Self::LinearBack => Shader::Linear { tile, backward: true, coherent: false },
             Self::WeightGradient => Shader::WeightGradient(gradient),
             Self::Sum => Shader::Sum,
             Self::Mean => Shader::Mean,

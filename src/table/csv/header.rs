@@ -7,12 +7,15 @@ use super::records::{NOT_UTF8, Records};
 use super::{Csv, MAX_TITLE_ROWS};
 use crate::error::bail;
 use crate::table::names::{fold, trim};
+use crate::table::number::Missing;
 use crate::table::open::{Body, Open};
-use crate::table::{OpenTable, Tabular};
+use crate::table::survey::Kind;
+use crate::table::{Cell, OpenTable, Tabular};
 use crate::{Job, Result, WarningKind};
 
-/// In order of preference, where several fit equally well.
-const SEPARATORS: [u8; 4] = *b",;\t|";
+/// In order of preference, where several fit equally well. Spaces are the last resort.
+const SEPARATORS: [u8; 5] = *b",;\t| ";
+const MOST_UNIT_ROWS: usize = 4;
 /// The search for a header stops after the row that passes this many bytes.
 const SEARCHED_BYTES: u64 = 1 << 20;
 
@@ -33,7 +36,7 @@ impl Tabular for Csv {}
 impl Open for Csv {
     fn open_for(&self, wanted: &[&str], job: &mut Job) -> Result<OpenTable<'_>> {
         let Header { names, layout } = Header::find(self, wanted, job)?;
-        Ok(OpenTable { name: &self.name, header: names, body: Body::File(self, layout) })
+        Ok(OpenTable::new(&self.name, names, Body::File(self, layout)))
     }
 }
 
@@ -41,7 +44,7 @@ impl Open for Csv {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {
     wanted_names: usize,
-    /// Where no name is wanted: whether it has as many cells as the rows of data.
+    /// Whether it has as many cells as the rows of data.
     is_full: bool,
     words: usize,
 }
@@ -53,7 +56,12 @@ impl Header {
         let mut best: Option<(Fit, Self)> = None;
         let mut failure = None;
         for separator in SEPARATORS {
-            let width = if wanted.is_empty() { data_width(source, separator) } else { 0 };
+            if separator == b' '
+                && best.as_ref().is_some_and(|(best, _)| best.wanted_names > 0 || best.is_full)
+            {
+                break;
+            }
+            let width = data_width(source, separator);
             let mut records = Records::new(source, 0, separator);
             for _ in 0..=MAX_TITLE_ROWS {
                 match records.advance() {
@@ -65,13 +73,14 @@ impl Header {
                     }
                 }
                 let fit = Fit::of(&records.cells, &wanted, width);
-                if fit.is_full
+                if wanted.is_empty()
+                    && fit.is_full
                     && is_data(&records.cells)
                     && best.as_ref().is_some_and(|(best, _)| best.is_full)
                 {
                     break;
                 }
-                if best.as_ref().is_none_or(|(best, _)| fit > *best) {
+                if best.as_ref().is_none_or(|(best, _)| fit > *best) && (separator != b' ' || fit.is_full) {
                     let names = records.cells.iter().map(String::from).collect();
                     best =
                         Some((fit, Self { names, layout: Layout { separator, data_start: records.end() } }));
@@ -91,10 +100,37 @@ impl Header {
                 bail!(Input, "{}: {NOT_UTF8}", source.name)
             }
             (Some((fit, header)), _) if fit.wanted_names > 0 || fit.is_full => {
-                header.allow_for_row_names(source, job)
+                header.skip_units(source, job).allow_for_row_names(source, job)
             }
             (Some((_, header)), _) => Ok(header),
         }
+    }
+
+    /// Loggers put a few rows of units and the like between the names and the numbers.
+    fn skip_units(mut self, source: &Csv, job: &mut Job) -> Self {
+        let (mut records, missing) =
+            (Records::new(source, self.layout.data_start, self.layout.separator), Missing::new(&[]));
+        for skipped in 0..=MOST_UNIT_ROWS {
+            if self.names.len() == 1 || !records.advance().unwrap_or(false) {
+                break;
+            }
+            if records
+                .cells
+                .iter()
+                .any(|cell| matches!(Kind::of(Cell::Text(cell), &missing), Kind::Number(_) | Kind::Time))
+            {
+                if skipped > 0 {
+                    let (place, rows) = (
+                        source.place(self.layout.data_start).words,
+                        if skipped > 1 { "rows" } else { "row" },
+                    );
+                    job.note(format_args!("{place}: skipping {skipped} {rows} without a number, as units"));
+                    self.layout.data_start = records.offset;
+                }
+                break;
+            }
+        }
+        self
     }
 
     /// R's `write.table` starts each row with a name of its own, and gives that column no header.

@@ -13,7 +13,8 @@ pub use self::header::Layout;
 pub use self::records::Records;
 pub use self::write::CsvWriter;
 use super::open::Place;
-use crate::error::require;
+use crate::error::{bail, require};
+use crate::text::quoted;
 use crate::{Error, Result};
 
 /// The most bytes in a row.
@@ -45,6 +46,23 @@ impl Csv {
     /// Saves a stream to a temporary file. Messages call it `name`.
     pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self> {
         Self::of(name.into(), spool(BufReader::new(reader)))
+    }
+
+    /// The same table, for a file that is not UTF-8 but in this encoding: a label of the web's Encoding Standard, such as
+    /// `windows-1252`, `latin1`, `utf-16` or `shift_jis`. A byte-order mark overrules it.
+    pub fn decoded(self, encoding: &str) -> Result<Self> {
+        let Some(known) = encoding_rs::Encoding::for_label_no_replacement(encoding.as_bytes()) else {
+            bail!(
+                Usage,
+                "--encoding does not know {}; it takes names such as windows-1252, latin1, utf-16 or shift_jis",
+                quoted(encoding)
+            )
+        };
+        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+        Self::from_reader(
+            &self.name,
+            decoder.encoding(Some(known)).bom_override(true).build(self.bytes_from(0)),
+        )
     }
 
     fn of(name: String, file: Result<File>) -> Result<Self> {

@@ -16,6 +16,8 @@ const BUFFER_BYTES: usize = 1 << 16;
 pub struct Records<'a> {
     pub source: &'a Csv,
     start: u64,
+    /// Whether runs of spaces set the cells off.
+    spaced: bool,
     reader: csv::Reader<Take<Chain<Bytes<'a>, &'static [u8]>>>,
     pub cells: StringRecord,
     /// Where `cells` starts in the file.
@@ -30,7 +32,7 @@ impl<'a> Records<'a> {
             .delimiter(separator)
             .buffer_capacity(BUFFER_BYTES)
             .from_reader(source.bytes_from(start).chain(CLOSING).take(0));
-        Self { source, start, reader, cells: StringRecord::new(), offset: start }
+        Self { source, start, spaced: separator == b' ', reader, cells: StringRecord::new(), offset: start }
     }
 
     /// Where the record after `cells` starts.
@@ -83,6 +85,16 @@ impl<'a> Records<'a> {
                 _ if self.cells.iter().all(|cell| trim(cell).is_empty()) => continue,
                 // The fence around a table copied from Markdown.
                 _ if self.cells.as_slice() == "```" => continue,
+                _ if self.spaced => {
+                    // NumPy and others start the header with a comment's mark.
+                    self.cells = self
+                        .cells
+                        .iter()
+                        .filter(|cell| !cell.is_empty())
+                        .skip_while(|cell| *cell == "#")
+                        .collect();
+                    return Ok(true);
+                }
                 _ => return Ok(true),
             };
             return Err(self.source.error_at(self.offset, problem));
@@ -90,4 +102,4 @@ impl<'a> Records<'a> {
     }
 }
 
-pub(super) const NOT_UTF8: &str = "this is not UTF-8 text; save the file as \"CSV UTF-8\"";
+pub(super) const NOT_UTF8: &str = "this is not UTF-8 text; name its encoding, such as --encoding windows-1252 or utf-16, or save the file as \"CSV UTF-8\"";

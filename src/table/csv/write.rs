@@ -12,11 +12,13 @@ pub struct CsvWriter<'a> {
     /// It is taken only while it is replaced.
     writer: Option<csv::Writer<&'a mut dyn Write>>,
     decimal: Decimal,
+    /// Between spaces, an empty cell could not be seen.
+    blank: &'static str,
 }
 
 impl<'a> CsvWriter<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
-        Self { writer: Some(csv::Writer::from_writer(out)), decimal: Decimal::Point }
+        Self { writer: Some(csv::Writer::from_writer(out)), decimal: Decimal::Point, blank: "" }
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -28,6 +30,7 @@ impl<'a> CsvWriter<'a> {
     }
 
     fn field(&mut self, text: &str) -> Result<()> {
+        let text = if text.is_empty() { self.blank } else { text };
         Ok(self.writer()?.write_field(text).map_err(io_error)?)
     }
 }
@@ -36,7 +39,7 @@ impl Sink for CsvWriter<'_> {
     fn follow(&mut self, separator: u8, decimal: Decimal) {
         let out = self.writer.take().and_then(|writer| writer.into_inner().ok());
         self.writer = out.map(|out| csv::WriterBuilder::new().delimiter(separator).from_writer(out));
-        self.decimal = decimal;
+        (self.decimal, self.blank) = (decimal, if separator == b' ' { "NA" } else { "" });
     }
 
     fn header(&mut self, names: &[String]) -> Result<()> {

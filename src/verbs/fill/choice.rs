@@ -3,7 +3,7 @@
 use super::FillOptions;
 use crate::error::{bail, require};
 use crate::table::survey::{self, Content};
-use crate::table::{same_name, trimmed};
+use crate::table::{parts, same_name, trimmed};
 use crate::text::{listed, quoted};
 use crate::{Columns, Decimal, Hints, Job, Result, Tabular, WarningKind};
 
@@ -33,19 +33,26 @@ pub struct Choice {
     pub decimal: Decimal,
     /// Whether there is anything to fill.
     pub has_gaps: bool,
-    /// The columns of text.
-    pub texts: Vec<String>,
 }
 
 impl Choice {
     pub fn new(job: &mut Job, table: &dyn Tabular, options: &FillOptions) -> Result<Self> {
-        let (mut columns, mut hints) = (options.columns.clone(), options.hints.clone());
-        let inputs = columns.input_names();
-        let wanted: Vec<&str> =
-            inputs.iter().chain(&columns.y).chain(&columns.series).map(String::as_str).collect();
-        // What is odd about the table is said when it is read.
-        let table = table.open_for(&wanted, &mut Job::new(job.device()))?;
-        wanted.iter().try_for_each(|name| table.column(name).map(drop))?;
+        let (mut columns, mut hints) = (options.columns.settled(job, table, true)?, options.hints.clone());
+        if columns.wide {
+            columns.x.extend(columns.x.is_empty().then(|| "time".into()));
+            columns.y.extend(columns.y.is_empty().then(|| "value".into()));
+        }
+        let table = columns.peek_or_fail(job, table)?;
+        let mut inputs =
+            [&columns.time[..], &Columns { time: Vec::new(), ..columns.clone() }.input_names()].concat();
+        inputs
+            .iter()
+            .chain(&columns.y)
+            .chain(&columns.series)
+            .try_for_each(|name| table.column(name).map(drop))?;
+        columns
+            .series
+            .extend((columns.series.is_empty() && table.has_column("series")).then(|| "series".into()));
         let (contents, names, file) =
             (survey::contents(job, &table, &columns)?, trimmed(&table.header), table.name);
         require!(
@@ -65,17 +72,26 @@ impl Choice {
             let Some(time) = time_column(&names, &contents, &candidates) else {
                 bail!(
                     Input,
-                    "{file} has no column that looks like the time; name one with --x: there are {}",
+                    "{file} has no column that looks like the time; name one with --x, or add one that numbers the rows: there are {}",
                     listed(&names)
                 )
             };
-            job.note(format_args!("taking {} as the time", quoted(&names[time])));
-            free.retain(|&column| column != time);
-            columns.x = vec![names[time].clone()];
+            // A whole timestamp is better than its parts.
+            let parts =
+                Vec::from_iter(parts::found(&table, &candidates)?.into_iter().map(|(_, column)| column));
+            let time = if parts.contains(&time) || (!parts.is_empty() && !is_time(&contents[time])) {
+                parts
+            } else {
+                vec![time]
+            };
+            inputs = time.iter().map(|&column| names[column].clone()).collect();
+            job.note(format_args!("taking {} as the time", listed(&inputs)));
+            free.retain(|column| !time.contains(column));
+            *if time.len() > 1 { &mut columns.time } else { &mut columns.x } = inputs.clone();
         }
         let is_numeric = |&column: &usize| {
             let Content { numbers, words, times, .. } = contents[column];
-            numbers > 0 && words + times == 0 && !names[column].is_empty()
+            numbers > 0 && words + times == 0 && !is_time(&contents[column]) && !names[column].is_empty()
         };
         // An earlier run's own columns are empty at each reading.
         let is_sd = |&column: &usize| {
@@ -111,7 +127,7 @@ impl Choice {
                 !columns.y.is_empty(),
                 Input,
                 "{file} has no column of numbers to fill, beside {}",
-                listed(&columns.x)
+                listed(&inputs)
             );
             job.note(if has_gaps {
                 format!("filling {}", listed(&columns.y))
@@ -127,16 +143,13 @@ impl Choice {
                     .filter(|&&column| !among(&angles, column) && table.column(&names[column]).is_ok()),
             );
         }
-        let texts =
-            named(&mut free.iter().filter(|&&column| contents[column].words > contents[column].numbers));
-        Ok(Self {
-            decimal: survey::decimal_mark(&table, &contents, &columns),
-            columns,
-            hints,
-            has_gaps,
-            texts,
-        })
+        Ok(Self { decimal: survey::decimal_mark(&table, &contents, &columns), columns, hints, has_gaps })
     }
+}
+
+fn is_time(content: &Content) -> bool {
+    content.times > content.numbers + content.words
+        || (content.stamps > 1 && content.stamps == content.numbers && content.missing == 0)
 }
 
 /// The first of dates or times; else of numbers, by its name or because they only rise or only fall.
@@ -145,7 +158,7 @@ fn time_column(names: &[String], contents: &[Content], candidates: &[usize]) -> 
         candidates.iter().copied().find(|&column| is_it(&names[column], &contents[column]))
     };
     let is_whole = |own: &Content| own.numbers > own.words && own.missing == 0;
-    first(&|_, own| own.times > own.numbers + own.words)
+    first(&|_, own| is_time(own))
         .or_else(|| {
             first(&|name, own| {
                 is_whole(own)

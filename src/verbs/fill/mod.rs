@@ -8,15 +8,11 @@ mod wild;
 
 use self::choice::Choice;
 use self::gaps::{Filler, Fills};
-use super::observed::repeats_like_several;
 use super::question::Question;
 use super::results::write_header;
 use crate::guide::Spacing;
 use crate::table::{Cell, Sink, Step};
-use crate::text::{listed, quoted};
-use crate::{
-    Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Result, Table, Tabular, Targets, WarningKind,
-};
+use crate::{Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Result, Table, Tabular, Targets};
 
 /// What [`Job::fill`] is asked. The default suits an ordinary log.
 #[derive(Debug, Clone, Default)]
@@ -58,19 +54,10 @@ impl Job<'_> {
 }
 
 fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn Sink) -> Result<()> {
-    let Choice { columns, hints, decimal, has_gaps, texts } = Choice::new(job, table, options)?;
-    let model = columns.adapt(job, &Model::built_in("general")?, table)?;
-    let mut schema = columns.schema(model.config())?;
-    schema.series.clone_from(&columns.series);
+    let Choice { columns, hints, decimal, has_gaps } = Choice::new(job, table, options)?;
+    let (model, schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
     let mut question = Question::read(job, &model, schema, &hints, table)?;
     (question.guides.filling, question.guides.named_helpers) = (has_gaps, !options.hints.helpers.is_empty());
-    if columns.series.is_empty() && repeats_like_several(&question.observed.dataset, question.schema.x.len())
-    {
-        let example = texts.first().map(|name| format!(", perhaps {}", quoted(name))).unwrap_or_default();
-        job.warn(WarningKind::Reading, format_args!(
-            "{} repeats its values; if the rows are of several series, name their column with --series{example}", listed(&columns.x)
-        ));
-    }
     match options.every {
         Some(step) => question = question.at(job, &Targets::Every(step))?,
         None => note_absent_rows(job, &question),
@@ -78,9 +65,11 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
 
     let (mut fills, mut started) = (None, None);
     if has_gaps {
+        let trusted = wild::trusted(&question);
+        question.observed = question.observed.with(&trusted);
         let mut estimator = question.start(job)?;
         estimator.only_gaps = true;
-        let rows = wild::tamed(job, &mut estimator, &question)?;
+        let rows = wild::tamed(job, &mut estimator, &question, &trusted)?;
         let filler = Filler::new(&question, &rows, options.max_gap)?;
         let open: Vec<usize> =
             (0..rows.len()).filter(|&row| question.rows().y(row).iter().any(|y| y.is_nan())).collect();
@@ -140,9 +129,14 @@ fn write(
         fills?.get(row, output).filter(|_| question.rows().y(row)[output].is_nan())
     };
     let value = &|row: usize, column: usize| Some(found(row, (*outputs.get(column)?)?)?.mean);
-    targets.write_rows(schema, &mut InPlace { out, value, decimal, row: 0, column: 0 }, |row, out| {
-        (0..names.len()).try_for_each(|output| out.number(found(row, output).map_or(f64::NAN, |own| own.sd)))
-    })
+    targets.write_rows(
+        schema,
+        &mut InPlace { out, value, decimal, units: &table.units, row: 0, column: 0 },
+        |row, out| {
+            (0..names.len())
+                .try_for_each(|output| out.number(found(row, output).map_or(f64::NAN, |own| own.sd)))
+        },
+    )
 }
 
 /// Passes cells on, but for those that `value` has a number for, by row and column.
@@ -150,6 +144,7 @@ struct InPlace<'a> {
     out: &'a mut dyn Sink,
     value: &'a dyn Fn(usize, usize) -> Option<f64>,
     decimal: Decimal,
+    units: &'a [String],
     row: usize,
     column: usize,
 }
@@ -163,7 +158,11 @@ impl Sink for InPlace<'_> {
         self.column += 1;
         match ((self.value)(self.row, self.column - 1), cell) {
             (None, _) => self.out.push(cell),
-            (Some(value), Cell::Text(_)) => self.out.text(&self.decimal.write(&Axis::Number.text(value))),
+            (Some(value), Cell::Text(_)) => self.out.text(&format!(
+                "{}{}",
+                self.decimal.write(&Axis::Number.text(value)),
+                self.units[self.column - 1]
+            )),
             (Some(value), Cell::Number { .. }) => self.out.number(value),
         }
     }

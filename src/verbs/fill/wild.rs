@@ -12,9 +12,21 @@ const WILD: f64 = 7.0;
 const LONG_SERIES: usize = 10_000;
 const MOST_NAMED: usize = 5;
 
-/// The question's rows less their wild readings, which it warns of.
-pub fn tamed(job: &mut Job, estimator: &mut Estimator, question: &Question) -> Result<Rows> {
-    let (rows, mut suspects, mut doubted) = (question.rows(), Vec::new(), Vec::new());
+/// The question's rows less the values that were warned of as they were read.
+pub fn trusted(question: &Question) -> Rows {
+    let mut rows = question.rows().clone();
+    for (output, [low, high]) in question.schema.trusted.iter().enumerate() {
+        let doubted = (0..rows.len()).filter(|&row| {
+            question.rows().y(row)[output].clamp(*low, *high) != question.rows().y(row)[output]
+        });
+        doubted.for_each(|row| hide(question, &mut rows, row, output));
+    }
+    rows
+}
+
+/// Those `rows` less their wild readings, which it warns of.
+pub fn tamed(job: &mut Job, estimator: &mut Estimator, question: &Question, rows: &Rows) -> Result<Rows> {
+    let (mut suspects, mut doubted) = (Vec::new(), Vec::new());
     for members in rows.in_order() {
         // The guides are chosen once, on the whole series.
         let series = rows.series[members[0]] as usize;

@@ -94,8 +94,7 @@ impl Job<'_> {
     ) -> Result<Table> {
         let count = options.count;
         require!((1..=MAX_COUNT).contains(&count), Usage, "ask for 1 to {MAX_COUNT} places, not {count}");
-        let model = options.columns.adapt(self, model, observed)?;
-        let schema = options.columns.schema(model.config())?;
+        let (model, schema) = options.columns.fit(self, model, observed, false)?;
         let aim = options.goal.aim(&schema)?;
         let question = Question::read(self, &model, schema, &options.hints, observed)?;
         let targets = match options.targets {

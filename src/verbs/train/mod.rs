@@ -215,7 +215,7 @@ fn fine_tuned(init: &Config, fresh: Config) -> Result<Config> {
             && (0.1..10.0).contains(&(new.spread / old.spread));
         if fits {
             old.range = old.range.zip(new.range).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).or(new.range);
-            (old.name, old.axis) = (new.name, new.axis);
+            (old.name, old.axis, old.parts) = (new.name, new.axis, new.parts);
         } else {
             *old = new;
         }

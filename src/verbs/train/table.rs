@@ -7,9 +7,22 @@ use crate::model::config::check_window;
 use crate::table::{Names, Rows, Schema, XColumn, YColumn, YKind, categories, same_name, trimmed};
 use crate::text::{listed, quoted};
 use crate::train::recipe::{self, TableRecipe};
-use crate::{Column, Config, Job, Result, Source, Tabular};
+use crate::{Column, Config, Job, Length, Result, Source, Tabular};
 
 pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Trained> {
+    let mut settings = settings.clone();
+    let one_x = settings.init.as_ref().is_some_and(|init| init.config().x.len() == 1);
+    settings.columns = settings.columns.settled(job, data, one_x)?;
+    (settings.categorical, settings.log) = (
+        settings.columns.whole_names(job, data, &settings.categorical),
+        settings.columns.whole_names(job, data, &settings.log),
+    );
+    let settings = &settings;
+    require!(
+        !matches!(settings.window, Some(Length::Months(_))),
+        Usage,
+        "months differ in length: give --window in days"
+    );
     let init = settings.init.as_ref().map(|init| settings.columns.adapt(job, init, data)).transpose()?;
     let init = init.as_ref().map(|init| init.config());
     require!(
@@ -19,6 +32,7 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
     );
     let mut schema =
         init.map_or_else(|| new_schema(job, data, settings), |init| settings.columns.schema(init))?;
+    schema.sets_suspects_aside = false;
     let (file, records) = read(job, &mut schema, data)?;
     let is_along = settings.window.is_none() || schema.x[0].level.is_none();
     require!(is_along, Usage, "--window cuts along the first column of --x, which holds text");
@@ -90,6 +104,8 @@ fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result
         series: trimmed(&settings.columns.series),
         x: categories::inputs(job, data, &settings.columns)?.iter().map(|x| XColumn::of(x, false)).collect(),
         helpers: Vec::new(),
+        trusted: Vec::new(),
+        sets_suspects_aside: false,
         y: y.into_iter().map(output).collect(),
         names: Names::default(),
         trained: false,

@@ -1,0 +1,144 @@
+//! A GPU that `auto` chose, and the CPU once that fails.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::backend::{Backend, State, Step};
+use crate::batch::Batch;
+use crate::cpu::CpuBackend;
+use crate::neighbours::Index;
+use crate::neighbours::tree::Pair;
+use crate::plan::Plan;
+use crate::{Config, Error, Result};
+
+/// In the batches that are kept to be taken again.
+const MOST_FLOATS: usize = 1 << 24;
+
+/// Why a device's GPU is no longer used. Clones of the device share it.
+pub type Failure = Arc<OnceLock<Error>>;
+
+pub struct Fallback {
+    backend: Box<dyn Backend>,
+    /// `None` once the CPU has taken over.
+    standby: Option<Standby>,
+    /// Of steps that `losses` has not yet returned.
+    losses: Vec<f32>,
+}
+
+/// All that the CPU needs to go on from where the GPU is.
+struct Standby {
+    config: Config,
+    failure: Failure,
+    state: State,
+    steps_since: Vec<Step>,
+}
+
+pub fn is_the_gpus_fault(error: &Error) -> bool {
+    matches!(error, Error::Gpu(_) | Error::DeviceLost(_))
+}
+
+impl Fallback {
+    pub fn new(gpu: Box<dyn Backend>, config: &Config, parameters: &[f32], failure: &Failure) -> Self {
+        let (config, failure, state) = (config.clone(), Arc::clone(failure), State::fresh(parameters));
+        Self {
+            backend: gpu,
+            standby: Some(Standby { config, failure, state, steps_since: Vec::new() }),
+            losses: Vec::new(),
+        }
+    }
+
+    fn attempt<T>(&mut self, work: impl Fn(&mut dyn Backend) -> Result<T>) -> Result<T> {
+        match work(&mut *self.backend) {
+            Err(error) => self.take_over(error).and_then(|()| work(&mut *self.backend)),
+            done => done,
+        }
+    }
+
+    /// Returns the error, unless the CPU can go on.
+    fn take_over(&mut self, error: Error) -> Result<()> {
+        let Some(Standby { config, failure, state, steps_since }) =
+            self.standby.take_if(|_| is_the_gpus_fault(&error))
+        else {
+            return Err(error);
+        };
+        failure.get_or_init(|| error);
+        self.backend = Box::new(CpuBackend::new(Plan::new(&config), &state.parameters));
+        self.backend.restore(&state)?;
+        if steps_since.is_empty() { Ok(()) } else { self.backend.train(&steps_since) }
+    }
+
+    /// Waits for the steps so far, and keeps their losses and their result.
+    fn catch_up(&mut self) -> Result<()> {
+        let (losses, state) = self.attempt(|backend| Ok((backend.losses()?, backend.state()?)))?;
+        self.losses.extend(losses);
+        if let Some(standby) = &mut self.standby {
+            (standby.state, standby.steps_since) = (state, Vec::new());
+        }
+        Ok(())
+    }
+
+    fn is_behind(&self, floats: usize) -> bool {
+        let size =
+            |Step { batch, .. }: &Step| 1 + batch.context.len() + batch.targets.len() + batch.truth.len();
+        self.standby
+            .as_ref()
+            .is_some_and(|standby| standby.steps_since.iter().map(size).sum::<usize>() > floats)
+    }
+}
+
+impl Backend for Fallback {
+    fn set_parameters(&mut self, parameters: &[f32]) -> Result<()> {
+        if self.is_behind(0) {
+            self.catch_up()?;
+        }
+        self.standby.iter_mut().for_each(|standby| standby.state.parameters = parameters.into());
+        self.attempt(|backend| backend.set_parameters(parameters))
+    }
+
+    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.attempt(|backend| backend.predict(batch))
+    }
+
+    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.attempt(|backend| backend.encode(batch))
+    }
+
+    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
+        self.attempt(|backend| backend.decode(sums, batch))
+    }
+
+    fn search_and_decode(
+        &mut self,
+        sums: &[f32],
+        index: &Arc<Index>,
+        places: &[Pair],
+    ) -> Option<Result<Vec<f32>>> {
+        self.attempt(|backend| backend.search_and_decode(sums, index, places).transpose()).transpose()
+    }
+
+    fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.attempt(|backend| backend.gradient(batch))
+    }
+
+    fn train(&mut self, steps: &[Step]) -> Result<()> {
+        self.attempt(|backend| backend.train(steps))?;
+        self.standby.iter_mut().for_each(|standby| standby.steps_since.extend_from_slice(steps));
+        if self.is_behind(MOST_FLOATS) { self.catch_up() } else { Ok(()) }
+    }
+
+    fn losses(&mut self) -> Result<Vec<f32>> {
+        self.catch_up()?;
+        Ok(std::mem::take(&mut self.losses))
+    }
+
+    fn state(&mut self) -> Result<State> {
+        self.attempt(|backend| backend.state())
+    }
+
+    fn restore(&mut self, state: &State) -> Result<()> {
+        if self.is_behind(0) {
+            self.catch_up()?;
+        }
+        self.standby.iter_mut().for_each(|standby| standby.state = state.clone());
+        self.attempt(|backend| backend.restore(state))
+    }
+}

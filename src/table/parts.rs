@@ -1,0 +1,143 @@
+//! A time that is split over several columns.
+
+use super::names::{fold, trim};
+use super::time::{self, DAY};
+use super::{Cell, DateOrder, OpenTable};
+use crate::{Axis, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Date,
+    Year,
+    Quarter,
+    Month,
+    DayOfYear,
+    Day,
+    Clock,
+    Hour,
+    Minute,
+    Second,
+}
+
+/// In order of their parts.
+pub type Parts = Vec<(Part, usize)>;
+
+impl Part {
+    /// By the column's first cell, or else by its name. A whole timestamp is no part.
+    fn of(name: &str, cell: Cell) -> Option<Self> {
+        let text = cell.text();
+        let text = trim(&text);
+        let read = [DateOrder::Dmy, DateOrder::Mdy]
+            .into_iter()
+            .find_map(|order| super::convention::Convention::read(order, text));
+        Some(match (read, &*fold(name)) {
+            (Some((_, Axis::TimeOfDay)), _) => Self::Clock,
+            (Some(_), _) => return (!text.contains(':')).then_some(Self::Date),
+            _ if text.len() == 8 && time::stamp(text).is_some() => Self::Date,
+            (_, "year" | "yr" | "yyyy" | "yy") => Self::Year,
+            (_, "quarter" | "qtr") => Self::Quarter,
+            (_, "month" | "mo" | "mon") => Self::Month,
+            (_, "doy" | "dayofyear") => Self::DayOfYear,
+            (_, "day" | "dy" | "dd") => Self::Day,
+            (_, "hour" | "hr" | "hh") => Self::Hour,
+            (_, "minute" | "min") => Self::Minute,
+            (_, "second" | "sec") => Self::Second,
+            _ => return None,
+        })
+    }
+
+    /// What may stand next.
+    fn next(previous: Option<Self>) -> &'static [Self] {
+        use Part::*;
+        match previous {
+            None => &[Year, Date],
+            Some(Year) => &[Month, DayOfYear, Quarter],
+            Some(Month) => &[Day],
+            Some(Date | Day | DayOfYear) => &[Hour, Clock],
+            Some(Hour) => &[Minute],
+            Some(Minute) => &[Second],
+            Some(Quarter | Clock | Second) => &[],
+        }
+    }
+
+    /// The time once this part of it, with this `value`, has joined the `sum` of those before. `None` if there is no such time.
+    pub fn join(self, sum: f64, value: f64) -> Option<f64> {
+        let whole = |least: f64, most: f64| {
+            (value.fract() == 0.0 && (least..=most).contains(&value)).then_some(value)
+        };
+        let date = || time::civil(sum, 0);
+        match self {
+            Self::Date | Self::Clock => Some(sum + value),
+            Self::Year => time::start_of(whole(1000.0, 9999.0)? as i16, 1, 1),
+            Self::Quarter => time::start_of(date()?.year(), 3 * whole(1.0, 4.0)? as i8 - 2, 1),
+            Self::Month => time::start_of(date()?.year(), whole(1.0, 12.0)? as i8, 1),
+            Self::Day => Some(sum + (whole(1.0, date()?.days_in_month().into())? - 1.0) * DAY),
+            Self::DayOfYear => Some(sum + (whole(1.0, date()?.days_in_year().into())? - 1.0) * DAY),
+            Self::Hour => (0.0..=24.0).contains(&value).then_some(sum + 3600.0 * value),
+            Self::Minute => (0.0..60.0).contains(&value).then_some(sum + 60.0 * value),
+            Self::Second => (0.0..61.0).contains(&value).then_some(sum + value),
+        }
+    }
+
+    /// This part of a time, and its axis. The last part takes what is finer than itself.
+    pub fn split(self, seconds: f64, is_last: bool) -> (f64, Axis) {
+        let (clock, date) = (seconds.rem_euclid(DAY), time::civil(seconds, 0).unwrap_or_default());
+        let cut = |value: f64| if is_last { value } else { value.floor() };
+        let number = match self {
+            Self::Date => return (seconds - clock, Axis::Date { offset: None }),
+            Self::Clock => return (clock, Axis::TimeOfDay),
+            Self::Year => date.year().into(),
+            Self::Quarter => ((date.month() + 2) / 3).into(),
+            Self::Month => date.month().into(),
+            Self::Day => date.day().into(),
+            Self::DayOfYear => date.day_of_year().into(),
+            Self::Hour => cut(clock / 3600.0),
+            Self::Minute => cut(clock % 3600.0 / 60.0),
+            Self::Second => clock % 60.0,
+        };
+        (number, Axis::Number)
+    }
+}
+
+fn kinds(table: &OpenTable, columns: &[usize]) -> Result<Vec<Option<Part>>> {
+    let mut pass = table.pass();
+    let row = pass.next_row()?;
+    Ok(columns
+        .iter()
+        .map(|&column| Part::of(&table.header[column], row.map_or(Cell::Text(""), |row| row.cell(column))))
+        .collect())
+}
+
+/// The longest time that these columns plainly make, from the coarsest part down; none if it has under two.
+pub fn found(table: &OpenTable, columns: &[usize]) -> Result<Parts> {
+    let (kinds, mut parts) = (kinds(table, columns)?, Parts::new());
+    let first_of = |part: &Part| Some((*part, columns[kinds.iter().position(|kind| *kind == Some(*part))?]));
+    while let Some(next) = Part::next(parts.last().map(|&(part, _)| part))
+        .iter()
+        .filter_map(first_of)
+        .min_by_key(|&(part, _)| (part != Part::Date && part != Part::Clock, part))
+    {
+        parts.push(next);
+    }
+    Ok(if parts.len() > 1 { parts } else { Parts::new() })
+}
+
+/// For columns that were named as one time. Where their names do not tell, they run from the coarsest part to the finest.
+pub fn named(table: &OpenTable, names: &[String]) -> Result<Parts> {
+    let columns = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
+    let mut parts = found(table, &columns)?;
+    if parts.len() < columns.len() {
+        parts.clear();
+        for (kind, column) in kinds(table, &columns)?.into_iter().zip(columns) {
+            let next = Part::next(parts.last().map(|&(part, _)| part));
+            let Some(&part) = next.iter().find(|&&part| kind.is_none_or(|kind| kind == part)) else {
+                crate::error::bail!(
+                    Usage,
+                    "--time takes a date and a time of day, or the year, month, day, hour, minute and second in that order"
+                )
+            };
+            parts.push((part, column));
+        }
+    }
+    Ok(parts)
+}

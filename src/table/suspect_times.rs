@@ -1,0 +1,125 @@
+//! Rows that are read as one series along x, but do not look like one.
+
+use super::number::Missing;
+use super::survey::Kind;
+use super::time::{DAY, civil};
+use super::{Cell, Names, OpenTable, Rows, Schema};
+use crate::text::{listed, printable, quoted};
+use crate::{Axis, Job, Result, WarningKind};
+
+/// Of a table in order of x, only so many rows are searched for a column that names series.
+const FIRST_ROWS: usize = 5000;
+const MOST_SERIES: usize = 200;
+
+pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> Result<()> {
+    let (x, file, name) = (|row: usize| rows.x(row)[0], table.name, quoted(&schema.x[0].name));
+    let (axis, is_one) = (schema.x[0].axis.unwrap_or_default(), !schema.has_series(table));
+    if !is_one && axis.is_number() {
+        return Ok(());
+    }
+    let mut repeats: Vec<f64> = Vec::new();
+    let place = |row: &usize| &rows.x(*row)[..schema.x.len()];
+    let mut series = rows.in_order();
+    for members in &mut series {
+        members.sort_by(|a, b| place(a).partial_cmp(place(b)).unwrap_or(std::cmp::Ordering::Equal));
+        let read = || members.iter().filter(|&&row| rows.is_observed(row));
+        repeats
+            .extend(read().zip(read().skip(1)).filter(|(a, b)| place(a) == place(b)).map(|(&row, _)| x(row)));
+    }
+    let message = if let Some(hour) =
+        repeated_hour(&mut repeats).filter(|_| axis == Axis::Date { offset: None })
+    {
+        let hour = axis.text(hour);
+        format!(
+            "{file} repeats the hour from {hour}, as when clocks go back, and both rounds count as that hour; to keep them apart, give the times their offset, such as +02:00"
+        )
+    } else if let Some(column) = series
+        .first()
+        .filter(|_| is_one && schema.x.len() == 1)
+        .map(|order| naming_column(schema, table, rows, order))
+        .transpose()?
+        .flatten()
+    {
+        let column = table.header[column].trim();
+        let flag = if column.contains(' ') { quoted(column) } else { printable(column) };
+        format!("{file} is read as one series, but its rows look like those of several; give --series {flag}")
+    } else if is_one && !schema.series.is_empty() && !repeats.is_empty() && repeats.len() * 10 >= rows.len() {
+        let columns = listed(&schema.series);
+        format!(
+            "{file} has no column {columns}, so it is one series, but its x values repeat; if it holds several, name their column with --series"
+        )
+    } else if axis == Axis::TimeOfDay
+        && is_one
+        && crosses_midnight((1..rows.len()).map(|row| x(row) - x(row - 1)))
+    {
+        format!(
+            "{name} runs past midnight, but with no date its rows are put in order within one day; give the date too, with --time"
+        )
+    } else {
+        return Ok(());
+    };
+    job.warn(WarningKind::Reading, message);
+    Ok(())
+}
+
+/// The start of the first, if all repeats lie in one small hour of a Sunday in each half year.
+fn repeated_hour(repeats: &mut [f64]) -> Option<f64> {
+    repeats.sort_by(f64::total_cmp);
+    let is_small = |x: &f64| {
+        civil(*x, 0).is_some_and(|time| time.hour() < 4 && time.weekday() == jiff::civil::Weekday::Sunday)
+    };
+    let is_apart = |pair: &[f64]| {
+        pair[1] - pair[0] > 150.0 * DAY || (pair[0] / 3600.0).floor() == (pair[1] / 3600.0).floor()
+    };
+    let first =
+        repeats.first().filter(|_| repeats.iter().all(is_small) && repeats.windows(2).all(is_apart))?;
+    Some((first / 3600.0).floor() * 3600.0)
+}
+
+/// Whether the steps are short ones forward, but for some back by most of a day.
+fn crosses_midnight(steps: impl Iterator<Item = f64> + Clone) -> bool {
+    let back = || steps.clone().filter(|&step| step < 0.0);
+    steps.clone().count() > 2 * back().count()
+        && back().next().is_some()
+        && back().all(|step| step < -0.75 * DAY)
+}
+
+/// A column whose labels take turns along x, where the first output runs far more smoothly within each than across them.
+fn naming_column(schema: &Schema, table: &OpenTable, rows: &Rows, order: &[usize]) -> Result<Option<usize>> {
+    let mut used = schema.keys(table)?;
+    used.extend(schema.y.iter().filter_map(|y| table.column(&y.name).ok()));
+    let count = if order.is_sorted() { FIRST_ROWS.min(rows.len()) } else { rows.len() };
+    let unused = (0..table.header.len()).filter(|column| !used.contains(column)).take(32);
+    let mut open: Vec<(usize, Names, Vec<u8>)> =
+        unused.map(|column| (column, Names::default(), Vec::new())).collect();
+    let mut pass = table.pass();
+    for _ in 0..count {
+        let Some(row) = (if open.is_empty() { None } else { pass.next_row()? }) else { break };
+        open.retain_mut(|(column, names, labels)| {
+            labels.push(names.number(&row.text(*column)) as u8);
+            names.len() <= MOST_SERIES
+        });
+    }
+    let y = |row: usize| rows.y(row)[0];
+    let read: Vec<usize> = order.iter().copied().filter(|&row| row < count && !y(row).is_nan()).collect();
+    let across: f64 = read.windows(2).map(|pair| (y(pair[1]) - y(pair[0])).abs()).sum();
+    let names_series = |(_, names, labels): &&(usize, Names, Vec<u8>)| {
+        let (mut last, mut within) = (vec![f64::NAN; names.len()], 0.0);
+        for &row in &read {
+            within +=
+                (y(row) - std::mem::replace(&mut last[usize::from(labels[row])], y(row))).abs().max(0.0);
+        }
+        let turns = read.windows(2).filter(|pair| labels[pair[0]] != labels[pair[1]]).count();
+        read.len() >= 5 * names.len() && 3 * turns > read.len() && within < 0.4 * across
+    };
+    // A column of numbers that follows the output closely is more likely its cause.
+    let is_name = |(column, names, _): &&(usize, Names, Vec<u8>)| {
+        let header = table.header[*column].to_lowercase();
+        let missing = Missing::new(&[]);
+        names.iter().any(|name| matches!(Kind::of(Cell::Text(name), &missing), Kind::Word))
+            || header
+                .split(|c: char| !c.is_alphabetic())
+                .any(|word| ["id", "station", "site", "sensor", "series"].contains(&word))
+    };
+    Ok(open.iter().filter(is_name).find(names_series).map(|(column, ..)| *column))
+}
