@@ -54,7 +54,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Fill the gaps of a log in place, with nothing to train
+    /// Write a log with its gaps filled, with nothing to train
     #[command(after_help = fill::EXAMPLES)]
     Fill(Box<fill::Args>),
     /// Learn from a table of many series, from one long record, or from images

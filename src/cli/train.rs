@@ -180,8 +180,8 @@ pub fn run(args: &Args) -> Result<()> {
     files.also_reading(&args.settings.init);
     let history = args.history.as_deref().map(|path| files.output(Some(path))).transpose()?;
     // There is none where the model goes to a pipe or a device.
-    let checkpoint = output.file().map(|path| {
-        let mut name = path.as_os_str().to_owned();
+    let checkpoint = output.file().map(|_| {
+        let mut name = args.output.as_os_str().to_owned();
         name.push(".checkpoint");
         files.output(Some(name.as_ref()))
     });
@@ -233,6 +233,7 @@ pub fn run(args: &Args) -> Result<()> {
         _ => error,
     })?;
 
+    anyhow::ensure!(!has_failed(), "there was a warning");
     if let (Some(run), Some(file)) = (&trained.unfinished, &checkpoint) {
         file.refresh(&run.to_bytes()).unwrap_or_else(|error| warn(format_args!("{error:#}")));
     }

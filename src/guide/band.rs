@@ -24,6 +24,14 @@ impl Trial {
         (self.truth - self.found.mean()).powi(2)
     }
 
+    /// The greatest distance in the first lengths of run where `own` do far worse than `others`, of the same points.
+    pub fn worse_within(own: &[Self], others: &[Self]) -> Option<f64> {
+        let scales = own.chunk_by(|a, b| a.scale == b.scale).zip(others.chunk_by(|a, b| a.scale == b.scale));
+        let squares = |trials: &[Self]| trials.iter().map(Self::square).sum::<f64>();
+        let worse = scales.take_while(|(own, others)| squares(own) > 4.0 * squares(others));
+        worse.flat_map(|(own, _)| own).map(|trial| trial.distance).reduce(f64::max)
+    }
+
     /// How much better `own` are than `others`, which are of the same points.
     pub fn lead(own: &[Self], others: &[Self]) -> Lead {
         Lead::of(

@@ -189,7 +189,8 @@ impl Estimator {
     fn studies(&mut self, contexts: &[(Points, Option<usize>)]) -> Result<Vec<Studies>> {
         let outputs = self.config().y.len();
         if !self.may_guide() {
-            return Ok(vec![Arc::new((0..outputs).map(|_| Vec::new()).collect()); contexts.len()]);
+            let none: Studies = Arc::new((0..outputs).map(|_| Vec::new()).collect());
+            return Ok(vec![none; contexts.len()]);
         }
         let (config, guides, none) = (&self.config().clone(), &self.guides.clone(), self.inputs(&[]));
         let is_angle = |output: usize| matches!(guides.limits(output), Limits::Around { .. });

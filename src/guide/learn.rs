@@ -84,7 +84,10 @@ impl<'a> Learner<'a> {
         let mut tried = Vec::new();
         for way in self.zeros.iter().map(with_cycles).collect::<Vec<_>>() {
             let (way, trials) = self.tried(way)?;
-            tried.push((Trial::lead(&trials, &plain), way));
+            tried.push((
+                Trial::lead(&trials, &plain),
+                Way { useless_within: Trial::worse_within(&trials, &plain), ..way },
+            ));
         }
         tried.sort_by(|(a, _), (b, _)| a.saving.total_cmp(&b.saving));
         let (best, is_large) = (tried[tried.len() - 1].0, self.record.len() > LARGE);
@@ -95,8 +98,10 @@ impl<'a> Learner<'a> {
         tried.retain(|(lead, _)| {
             1.0 - lead.saving <= (1.0 - best.saving) * if is_large { 1.0 } else { ABOUT_AS_GOOD }
         });
+        let is_needed =
+            !is_large || best.saving < 0.0 || tried.iter().any(|(_, way)| way.useless_within.is_some());
         Ok(Some(bare)
-            .filter(|_| !is_large || best.saving < 0.0)
+            .filter(|_| is_needed)
             .into_iter()
             .chain(tried.into_iter().map(|(_, way)| way))
             .collect())
@@ -108,7 +113,7 @@ impl<'a> Learner<'a> {
         let mut best = (f64::INFINITY, Vec::new());
         for zero in self.zeros.clone().into_iter().filter(|_| !helpers.is_empty()) {
             // A helper may carry the trend, and rows that have helpers are seldom far beyond the data.
-            let plain = Way { zero, trend: None, blind_to: None, ..own.clone() };
+            let plain = Way { zero, trend: None, blind_to: None, useless_within: None, ..own.clone() };
             let search = Search {
                 record: &self.seen_by(&plain),
                 folds: &self.folds,

@@ -158,5 +158,18 @@ pub fn spikes(rows: &[usize], value: impl Fn(usize) -> f64) -> Vec<usize> {
     if values.iter().filter(|&&value| value == 0.0).count() * 3 > count {
         bar = bar.max(10.0 * largest(values, 2 + count / 1000));
     }
-    (0..count).filter(|&index| departures[index].abs() > bar).map(|index| rows[index]).collect()
+    // The peak of a flood has flanks, and a fault has none.
+    let is_lone = |&index: &usize| {
+        let level = quantile(values[index.saturating_sub(5)..count.min(index + 6)].to_vec(), 0.5);
+        let is_sound = |other: &usize| departures[*other].abs() <= bar;
+        let mut flanks = (0..index).rev().find(is_sound).into_iter().chain((index..count).find(is_sound));
+        flanks.all(|other| {
+            (values[other] - level).abs() <= (0.05 * (values[index] - level).abs()).max(0.5 * bar)
+        })
+    };
+    (0..count)
+        .filter(|&index| departures[index].abs() > bar)
+        .filter(is_lone)
+        .map(|index| rows[index])
+        .collect()
 }

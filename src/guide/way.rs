@@ -9,6 +9,7 @@ use super::hidden::Fold;
 use super::record::{Inputs, Record};
 use super::trend::Trend;
 use crate::baselines::Known;
+use crate::model::extent;
 use crate::{Distribution, Predictor, Query, Result};
 
 /// The network needs some spread in what it is given, and exact guides leave none. This is a share of the output's.
@@ -20,6 +21,8 @@ pub struct Way {
     pub step: Option<f64>,
     /// The period of a cycle that it leaves out, and cannot follow for long.
     pub blind_to: Option<f64>,
+    /// Up to this distance it does far worse than the network alone, as on an exact and smooth record.
+    pub useless_within: Option<f64>,
     /// For swings that grow with the level: all is done on the logarithm of the height above this.
     pub zero: Option<f64>,
     pub trend: Option<Trend>,
@@ -74,11 +77,16 @@ impl Way {
         let along = |x: f64| {
             cycles.as_ref().map_or(0.0, |guide| guide(x)) + self.trend.map_or(0.0, |trend| trend.at(x))
         };
-        rest.known.y.par_iter_mut().zip(&rest.rows).enumerate().with_min_len(4096).for_each(
-            |(index, (y, &row))| {
-                *y += (index as f64 * 0.618_034).fract() * DITHER - along(record.inputs.x(row)[0]);
-            },
-        );
+        rest.known.y.par_iter_mut().zip(&rest.rows).with_min_len(4096).for_each(|(y, &row)| {
+            *y -= along(record.inputs.x(row)[0]);
+        });
+        if extent(rest.known.y.iter().copied()).is_some_and(|[low, high]| high - low < DITHER) {
+            rest.known
+                .y
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(y, index)| *y += (f64::from(index) * 0.618_034).fract() * DITHER);
+        }
         (
             rest.known,
             rows.iter().map(|&row| effects(targets.helpers(row)) + along(targets.x(row)[0])).collect(),
@@ -114,7 +122,11 @@ impl Way {
             let width = factors.width.hypot(doubt / sd);
             Some((
                 own.mapped((1.0 - width) * own.mean(), width),
-                factors.error * sd * (1.0 + cycles * cycles),
+                if self.useless_within.is_some_and(|within| distance <= within) {
+                    f64::MAX
+                } else {
+                    factors.error * sd * (1.0 + cycles * cycles)
+                },
             ))
         });
         Ok(found.collect())

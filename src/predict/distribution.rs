@@ -231,6 +231,11 @@ impl Distribution {
         Self { log: false, limits: Limits::None, top: f64::INFINITY, ..*self }
     }
 
+    /// The sd of a Gaussian with the same middle two thirds, which no tail sways.
+    pub(crate) fn width(&self) -> f64 {
+        self.only().map_or_else(|| (self.at(1.0) - self.at(-1.0)) / 2.0, Normal::sd)
+    }
+
     /// The log density of `value` or, if that lies further out, of the quantile `most` standard deviations along.
     pub(crate) fn log_density_within(&self, value: f64, most: f64) -> f64 {
         let held = match self.only() {

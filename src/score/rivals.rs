@@ -22,7 +22,7 @@ enum Learned {
     /// The mean stands in for interpolation where the context has no value.
     Number {
         mean: f64,
-        gp: Option<Gp>,
+        gp: Option<Box<Gp>>,
     },
     Class {
         shares: Vec<f64>,
@@ -91,7 +91,8 @@ fn learn(config: &Config, episodes: &[&Episode]) -> Vec<Learned> {
             0 => column.centre,
             count => values.sum::<f64>() / count as f64,
         };
-        let gp = (series.len() >= LEAST_SERIES).then(|| Gp::fit(&series, column, config.x.len(), effort));
+        let gp =
+            (series.len() >= LEAST_SERIES).then(|| Gp::fit(&series, column, config.x.len(), effort).into());
         Learned::Number { mean, gp }
     };
     (0..config.y.len()).into_par_iter().map(learn_output).collect()

@@ -92,8 +92,8 @@ impl CellReader {
             };
             let what = || {
                 format!(
-                    "is no {} of a time that exists",
-                    format!("{part:?}").to_lowercase().replace("ofyear", "")
+                    "is no {} of a time that exists; --time goes from the year down",
+                    format!("{part:?}").to_lowercase().replace("ofyear", "").replace("hourm", "hour and m")
                 )
             };
             value.and_then(|value| part.join(sum, value)).ok_or_else(|| row.refuse(column, what()))

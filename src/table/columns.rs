@@ -69,7 +69,10 @@ impl Columns {
         wanted: &[&str],
         [x, y]: [&str; 2],
     ) -> Result<OpenTable<'t>> {
-        let mut table = table.open_for(wanted, job)?;
+        // A wide table's own cells may well hold those names.
+        let wanted =
+            Vec::from_iter(wanted.iter().copied().filter(|name| !self.wide || ![x, y].contains(name)));
+        let mut table = table.open_for(&wanted, job)?;
         if self.wide && !table.has_column(x) {
             table = table.widened(x, y)?;
         }

@@ -39,6 +39,8 @@ pub use schema::{Schema, XColumn, YColumn, YKind};
 pub use sink::{Cell, Sink};
 pub use step::Step;
 pub use time::{DAY, DateOrder};
+pub use units::unit;
+pub use wide::is_place;
 
 #[cfg(feature = "csv")]
 pub use self::csv::{Csv, CsvWriter};

@@ -14,6 +14,8 @@ pub enum Part {
     DayOfYear,
     Day,
     Clock,
+    /// 1330
+    HourMinute,
     Hour,
     Minute,
     Second,
@@ -30,7 +32,7 @@ impl Part {
         let read = [DateOrder::Dmy, DateOrder::Mdy]
             .into_iter()
             .find_map(|order| super::convention::Convention::read(order, text));
-        Some(match (read, &*fold(name)) {
+        Some(match (read, fold(name).trim_start_matches('#')) {
             (Some((_, Axis::TimeOfDay)), _) => Self::Clock,
             (Some(_), _) => return (!text.contains(':')).then_some(Self::Date),
             _ if text.len() == 8 && time::stamp(text).is_some() => Self::Date,
@@ -39,8 +41,10 @@ impl Part {
             (_, "month" | "mo" | "mon") => Self::Month,
             (_, "doy" | "dayofyear") => Self::DayOfYear,
             (_, "day" | "dy" | "dd") => Self::Day,
+            (_, "mm") if name.contains('M') => Self::Month,
+            (_, "hhmm" | "hourminute" | "time") => Self::HourMinute,
             (_, "hour" | "hr" | "hh") => Self::Hour,
-            (_, "minute" | "min") => Self::Minute,
+            (_, "minute" | "min" | "mm" | "mn") => Self::Minute,
             (_, "second" | "sec") => Self::Second,
             _ => return None,
         })
@@ -53,10 +57,10 @@ impl Part {
             None => &[Year, Date],
             Some(Year) => &[Month, DayOfYear, Quarter],
             Some(Month) => &[Day],
-            Some(Date | Day | DayOfYear) => &[Hour, Clock],
+            Some(Date | Day | DayOfYear) => &[Hour, Clock, HourMinute],
             Some(Hour) => &[Minute],
             Some(Minute) => &[Second],
-            Some(Quarter | Clock | Second) => &[],
+            Some(Quarter | Clock | HourMinute | Second) => &[],
         }
     }
 
@@ -73,6 +77,9 @@ impl Part {
             Self::Month => time::start_of(date()?.year(), whole(1.0, 12.0)? as i8, 1),
             Self::Day => Some(sum + (whole(1.0, date()?.days_in_month().into())? - 1.0) * DAY),
             Self::DayOfYear => Some(sum + (whole(1.0, date()?.days_in_year().into())? - 1.0) * DAY),
+            Self::HourMinute => whole(0.0, 2400.0)
+                .filter(|_| value % 100.0 < 60.0)
+                .map(|_| sum + 3600.0 * (value / 100.0).floor() + 60.0 * (value % 100.0)),
             Self::Hour => (0.0..=24.0).contains(&value).then_some(sum + 3600.0 * value),
             Self::Minute => (0.0..60.0).contains(&value).then_some(sum + 60.0 * value),
             Self::Second => (0.0..61.0).contains(&value).then_some(sum + value),
@@ -91,6 +98,7 @@ impl Part {
             Self::Month => date.month().into(),
             Self::Day => date.day().into(),
             Self::DayOfYear => date.day_of_year().into(),
+            Self::HourMinute => 100.0 * (clock / 3600.0).floor() + clock % 3600.0 / 60.0,
             Self::Hour => cut(clock / 3600.0),
             Self::Minute => cut(clock % 3600.0 / 60.0),
             Self::Second => clock % 60.0,
@@ -130,7 +138,9 @@ pub fn named(table: &OpenTable, names: &[String]) -> Result<Parts> {
         parts.clear();
         for (kind, column) in kinds(table, &columns)?.into_iter().zip(columns) {
             let next = Part::next(parts.last().map(|&(part, _)| part));
-            let Some(&part) = next.iter().find(|&&part| kind.is_none_or(|kind| kind == part)) else {
+            let is_week = fold(&table.header[column]).contains("week");
+            let Some(&part) = next.iter().find(|&&part| !is_week && kind.is_none_or(|kind| kind == part))
+            else {
                 crate::error::bail!(
                     Usage,
                     "--time takes a date and a time of day, or the year, month, day, hour, minute and second in that order"

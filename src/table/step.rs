@@ -18,11 +18,11 @@ const SUMMER: i32 = 7200;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Step {
     Fixed(f64),
-    /// By the calendar of this offset from UTC, and perhaps from the last day of one month to the last of another.
+    /// By the calendar of this offset from UTC, and on this day of each month, or its last, where the data keeps to one.
     Months {
         count: i32,
         offset: i32,
-        last_day: bool,
+        day: Option<i8>,
     },
 }
 
@@ -31,7 +31,7 @@ impl Step {
     pub fn usual(x: &[f64], axis: Axis) -> Option<Self> {
         let Spacing { step, .. } = Spacing::of(x)?;
         if let (Axis::Date { .. }, count @ 1..) = (axis, (step / MONTH).round() as i32)
-            && let (months, true) = Self::months(count, x, axis)
+            && let months @ Self::Months { day: Some(_), .. } = Self::months(count, x, axis)
         {
             return Some(months);
         }
@@ -53,18 +53,16 @@ impl Step {
         let (size, axis) = (length.along(column, flag)?, column.axis.unwrap_or_default());
         let is_months =
             matches!(axis, Axis::Date { .. }) && (matches!(length, Length::Months(_)) || size % YEAR == 0.0);
-        Ok(if is_months { Self::months((size / MONTH).round() as i32, x, axis).0 } else { Self::Fixed(size) })
+        Ok(if is_months { Self::months((size / MONTH).round() as i32, x, axis) } else { Self::Fixed(size) })
     }
 
-    /// And whether the last of `x` are all on one day of their months.
-    fn months(count: i32, x: &[f64], axis: Axis) -> (Self, bool) {
+    fn months(count: i32, x: &[f64], axis: Axis) -> Self {
         let offset = if let Axis::Date { offset: Some(offset) } = axis { offset + SUMMER } else { 0 };
         let dates = || x.iter().rev().take(12).filter_map(|&x| civil(x, offset));
-        let last_day = dates().all(|date| date.day() == date.days_in_month());
-        (
-            Self::Months { count, offset, last_day },
-            last_day || dates().zip(dates().skip(1)).all(|(a, b)| a.day() == b.day()),
-        )
+        let fits = |day: &i8| dates().all(|date| date.day() == date.days_in_month().min(*day));
+        let day =
+            [31].into_iter().chain(dates().map(|date| date.day()).max()).find(fits).filter(|_| !x.is_empty());
+        Self::Months { count, offset, day }
     }
 
     /// On average.
@@ -78,12 +76,12 @@ impl Step {
     /// The place so many steps after `start`.
     pub fn after(self, start: f64, steps: i64) -> f64 {
         let evenly = tidy(start + steps as f64 * self.length(), self.length());
-        let Self::Months { count, offset, last_day } = self else { return evenly };
+        let Self::Months { count, offset, day } = self else { return evenly };
         let by_calendar = || {
             let date = civil(start, offset)?
                 .checked_add(Span::new().try_months(steps.checked_mul(count.into())?).ok()?)
                 .ok()?;
-            let date = if last_day { date.last_of_month() } else { date };
+            let date = date.with().day(day.unwrap_or(date.day()).min(date.days_in_month())).build().ok()?;
             Some(Offset::from_seconds(offset).ok()?.to_timestamp(date).ok()?.as_duration().as_secs_f64())
         };
         by_calendar().unwrap_or(evenly)
@@ -98,7 +96,7 @@ impl Step {
         };
         let months = civil(x, east)
             .map_or(0, |date| 12 * (i32::from(date.year()) - 1970) + i32::from(date.month()) - 1);
-        let from_first = Self::Months { count, offset: east, last_day: false };
+        let from_first = Self::Months { count, offset: east, day: None };
         (from_first, from_first.after(-f64::from(east), months.div_euclid(count).into()))
     }
 

@@ -49,6 +49,9 @@ pub struct Content {
     /// The first cell that is no number and no time.
     pub first_word: Option<String>,
     pub decimal: Option<Decimal>,
+    /// Whether any cell differs from the first.
+    pub varies: bool,
+    first: Option<String>,
     last: Option<f64>,
 }
 
@@ -61,6 +64,7 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
         for (column, own) in all.iter_mut().enumerate() {
             let (bare, cell) = (row.bare(column), row.cell(column));
             let cell = if let Cell::Text(_) = cell { Cell::Text(&bare) } else { cell };
+            own.varies = own.varies || *own.first.get_or_insert_with(|| bare.to_string()) != bare;
             match Kind::of(cell, &missing[column]) {
                 Kind::Missing => own.missing += 1,
                 Kind::Time => own.times += 1,

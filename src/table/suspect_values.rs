@@ -10,7 +10,8 @@ const LEAST_VALUES: usize = 8;
 const WIDTHS: f64 = 15.0;
 const LEAD: f64 = 4.0;
 /// Besides runs of nines.
-const MARKERS: [f64; 8] = [-32768.0, -32767.0, 32767.0, 65535.0, -6999.0, 6999.0, -7999.0, 7999.0];
+const MARKERS: [f64; 12] =
+    [-32768.0, -32767.0, 32767.0, 65535.0, -3276.8, 3276.7, 6553.5, -127.0, -6999.0, 6999.0, -7999.0, 7999.0];
 
 fn looks_like_a_marker(value: f64) -> bool {
     let nines =
@@ -24,12 +25,15 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
     for (output, y) in schema.y.iter().enumerate().filter(|(_, y)| !matches!(y.kind, YKind::Class(_))) {
         let value = |row: usize| rows.y(row)[output];
         let read = || (0..rows.len()).filter(|&row| !value(row).is_nan());
-        let Some([low, high]) = usual_range(read().map(value), matches!(y.kind, YKind::Positive)) else {
+        let code = repeated_code(read().map(value));
+        let is_marker = |value: f64| looks_like_a_marker(value) || Some(value) == code;
+        let Some([low, high]) = usual_range(read().map(value), &is_marker, matches!(y.kind, YKind::Positive))
+        else {
             continue;
         };
         let is_suspect = |row: &usize| !(low..=high).contains(&value(*row));
         let Some(first) = read().find(is_suspect) else { continue };
-        let (count, is_marker) = (read().filter(is_suspect).count(), looks_like_a_marker(value(first)));
+        let (count, is_marker) = (read().filter(is_suspect).count(), is_marker(value(first)));
         // A series may be on a scale of its own.
         let has_others = read().any(|row| rows.series[row] == rows.series[first] && !is_suspect(&row));
         if is_marker || (has_others && count <= 2 + rows.len() / 50) {
@@ -54,7 +58,29 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
     Ok(ranges)
 }
 
-fn usual_range(values: impl Iterator<Item = f64> + Clone, log: bool) -> Option<[f64; 2]> {
+/// A least or greatest value other than zero that comes up again, five times the range of the others away from them.
+fn repeated_code(values: impl Iterator<Item = f64> + Clone) -> Option<f64> {
+    let is_code = |&code: &f64| {
+        let others = values.clone().filter(|&value| value != code);
+        let Some([low, high]) =
+            extent(others.clone()).filter(|[low, high]| (low - code).max(code - high) > 5.0 * (high - low))
+        else {
+            return false;
+        };
+        let (count, between) = (
+            values.clone().count() - others.clone().count(),
+            others.filter(|&value| low < value && value < high).count(),
+        );
+        code != 0.0 && count > 1 && between > LEAST_VALUES.max(count)
+    };
+    extent(values.clone())?.into_iter().find(is_code)
+}
+
+fn usual_range(
+    values: impl Iterator<Item = f64> + Clone,
+    looks_like_a_marker: &dyn Fn(f64) -> bool,
+    log: bool,
+) -> Option<[f64; 2]> {
     let warp = move |value: f64| if log { value.ln() } else { value };
     let plain = values.clone().filter(|&value| !looks_like_a_marker(value));
     let mut sample: Vec<f64> = plain.clone().step_by((plain.clone().count() / 2000) | 1).map(warp).collect();
@@ -69,7 +95,9 @@ fn usual_range(values: impl Iterator<Item = f64> + Clone, log: bool) -> Option<[
     let [least, most] = extent(plain.filter(|&value| !has_wild || beyond(value) <= WIDTHS))?;
     // A marker lies further from the readings than they do from each other.
     let near = |value: &f64| {
-        looks_like_a_marker(*value) && (least - value).max(value - most) <= 2.0 * (most - least)
+        looks_like_a_marker(*value)
+            && (least - value).max(value - most)
+                <= (most - least) * if value.abs() < 999.0 { 2.0 } else { 1.0 }
     };
     extent(values.filter(near).chain([least, most]))
 }

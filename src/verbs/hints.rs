@@ -71,8 +71,7 @@ impl Hints {
                 quoted(name)
             );
         }
-        if let Some(name) = self.helpers.iter().find(|name| schema.x.iter().any(|x| same_name(&x.name, name)))
-        {
+        if let Some(name) = self.helpers.iter().find(|name| schema.x.iter().any(|x| x.name == name.trim())) {
             bail!(Usage, "{} is in --x, and cannot be a helper too", quoted(name));
         }
         schema.helpers.clone_from(&self.helpers);
@@ -90,7 +89,10 @@ impl Hints {
         let along = |periods: &Vec<Length>| {
             periods.iter().map(|period| period.along(&schema.x[0], "--period")).collect()
         };
-        let own = |y: &crate::table::YColumn| schema.helpers.iter().position(|name| same_name(name, &y.name));
+        let own = |y: &crate::table::YColumn| {
+            let exact = schema.helpers.iter().position(|name| *name == y.name);
+            exact.or_else(|| schema.helpers.iter().position(|name| same_name(name, &y.name)))
+        };
         let finds = model.config().takes_any_columns();
         Ok(Guides {
             periods: self.periods.as_ref().map(along).transpose()?,

@@ -31,6 +31,8 @@ pub struct Places<'a> {
     /// In the order of the output. They have y values only if they are the observed rows.
     pub rows: Rows,
     pub is_forecast: bool,
+    /// Columns that a new row takes from its neighbour, besides those of the series.
+    pub copied: Vec<usize>,
     origin: Origin<'a>,
 }
 
@@ -73,13 +75,18 @@ pub fn match_series(
 
 impl<'a> Places<'a> {
     pub fn of_table(table: OpenTable<'a>, rows: Rows) -> Self {
-        Self { rows, is_forecast: false, origin: Origin::Table { table, added: Vec::new() } }
+        Self {
+            rows,
+            is_forecast: false,
+            copied: Vec::new(),
+            origin: Origin::Table { table, added: Vec::new() },
+        }
     }
 
     /// Rows that come from no table.
     pub fn made(rows: Rows, schema: &Schema) -> Self {
         let named = rows.series.first().is_some_and(|&series| !schema.names.get(series as usize).is_empty());
-        Self { rows, is_forecast: false, origin: Origin::Grid { named } }
+        Self { rows, is_forecast: false, copied: Vec::new(), origin: Origin::Grid { named } }
     }
 
     /// The places that `targets` asks for, where these are the observed rows.
@@ -118,7 +125,12 @@ impl<'a> Places<'a> {
             Targets::Every(step) => {
                 let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
                 let (rows, added) = every::add_absent_rows(job, &rows, *step, x)?;
-                Ok(Self { rows, is_forecast: false, origin: Origin::Table { table, added } })
+                Ok(Self {
+                    rows,
+                    is_forecast: false,
+                    copied: Vec::new(),
+                    origin: Origin::Table { table, added },
+                })
             }
         }
     }
@@ -188,7 +200,7 @@ impl<'a> Places<'a> {
         out: &mut dyn Sink,
         mut finish: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
     ) -> Result<()> {
-        let series = schema.series_columns(table)?;
+        let series = [&schema.series_columns(table)?[..], &self.copied].concat();
         let (parts, axis) = (schema.parts(table)?, schema.x[0].axis.unwrap_or(Axis::Number));
         let x = parts.is_empty().then(|| table.column(&schema.x[0].name)).transpose()?;
         let (mut added, whole_days) = (added.iter().peekable(), self.whole_days(schema));

@@ -25,7 +25,7 @@ fn each_layout_gives_the_plain_tables_result() {
         (format!("\"Time, s\",y\n{plain}").into(), &["--x", "Time, s"]),
         ([b"\xb0C\nx,y\n", plain.as_bytes()].concat(), &["--encoding", "latin1"]),
         (utf16, &["--encoding", "utf-16"]),
-        ("Source,made up\n\nName,1,2,3,4,5,\nA,10.5,11.5,,12.5,11,\n".into(), &["--wide"]),
+        ("Source,made up\n\nName,Code,What,1,2,3,4,5,\nA,a,Y,10.5,11.5,,12.5,11,\n".into(), &["--wide"]),
     ];
     let folder = Folder::new();
     let means = cases.map(|(content, flags)| {
@@ -47,8 +47,19 @@ fn fill_keeps_units_and_spaces() {
 }
 
 #[test]
+fn fill_copies_a_stations_number_and_keeps_a_floods_peak() {
+    let flow = |t: f64| 6.0 + (t * t).sin() + if t >= 50.0 { 196.0 * (0.7 * (50.0 - t)).exp() } else { 0.0 };
+    let folder =
+        table("t,site,T", 100, |t| if t == 52.0 { String::new() } else { format!("{t},0164,{}", flow(t)) });
+    let run = folder.run("fill t.csv --every 1 --strict").succeeds();
+    assert!(run.stdout.starts_with("t,site,T,T_sd\n") && run.column("site")[52] == "0164", "{run:#?}");
+    assert!((flow(53.0)..flow(51.0)).contains(&run.numbers("T")[52]), "{run:#?}");
+}
+
+#[test]
 fn each_refusal_names_the_way_out() {
-    let cases: [(&[u8], &str, i32, &[&str]); 5] = [
+    let cases: [(&[u8], &str, i32, &[&str]); 6] = [
+        (b"x y z\n1 2 3\n2   4\n3 4 5\n", "", 1, &["line 3", "NA"]),
         (b"x,y \xb0C\n1,2\n", "", 1, &["--encoding"]),
         (b"x,y\n1,2\n", "--encoding klingon", 2, &["\"klingon\"", "windows-1252"]),
         (b"name,2001,2002,2003\na,1,2,3\n", "--series name", 1, &["--wide"]),
@@ -65,9 +76,10 @@ fn each_refusal_names_the_way_out() {
 
 #[test]
 fn a_marker_or_a_wild_value_is_named_and_moves_no_prediction() {
-    for (bad, words) in [("-9999", "marker"), ("850", "far from")] {
+    for (bad, words) in [("-9999", "marker"), ("-55", "marker"), ("850", "far from")] {
         let folder = table("series,x,y", 48, |x| match x as i32 {
-            20 | 21 => format!("a,{x},{bad}"),
+            20 => format!("a,{x},{bad}"),
+            21..25 if bad != "850" => format!("a,{x},{bad}"),
             _ => format!("{},{x},{}", if x < 40.0 { "a" } else { "b" }, (x / 4.0).sin()),
         });
         let said = ["t.csv, line 22", words, &format!("--na {bad}")];

@@ -73,12 +73,16 @@ impl Header {
                     }
                 }
                 let fit = Fit::of(&records.cells, &wanted, width);
-                if wanted.is_empty()
+                // Below a row that could be the header, data is none, unless it has a wanted name.
+                if fit.wanted_names == 0
                     && fit.is_full
                     && is_data(&records.cells)
                     && best.as_ref().is_some_and(|(best, _)| best.is_full)
                 {
-                    break;
+                    if wanted.is_empty() || records.end() > SEARCHED_BYTES {
+                        break;
+                    }
+                    continue;
                 }
                 if best.as_ref().is_none_or(|(best, _)| fit > *best) && (separator != b' ' || fit.is_full) {
                     let names = records.cells.iter().map(String::from).collect();
@@ -188,10 +192,7 @@ fn data_width(source: &Csv, separator: u8) -> usize {
 }
 
 fn is_data(cells: &csv::StringRecord) -> bool {
-    cells
-        .iter()
-        .take(3)
-        .any(|cell| trim(cell).trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
+    cells.iter().any(|cell| trim(cell).trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// A header of one name shows no separator, and a bare comma below it is a decimal comma.

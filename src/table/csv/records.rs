@@ -51,6 +51,12 @@ impl<'a> Records<'a> {
             }
         }
         let (count, width, separator) = (self.cells.len(), header.len(), char::from(layout.separator));
+        if self.spaced && count != width {
+            let problem = format!(
+                "{count} cells under a header of {width}; between spaces, an empty cell needs a marker such as NA, and a date and its time a name each"
+            );
+            return Err(self.source.error_at(self.offset, problem));
+        }
         if count > width && self.cells.iter().skip(width).any(|cell| !trim(cell).is_empty()) {
             return Err(self.source.error_at(
                 self.offset,

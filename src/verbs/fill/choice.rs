@@ -3,7 +3,7 @@
 use super::FillOptions;
 use crate::error::{bail, require};
 use crate::table::survey::{self, Content};
-use crate::table::{parts, same_name, trimmed};
+use crate::table::{is_place, parts, same_name, trimmed, unit};
 use crate::text::{listed, quoted};
 use crate::{Columns, Decimal, Hints, Job, Result, Tabular, WarningKind};
 
@@ -33,6 +33,8 @@ pub struct Choice {
     pub decimal: Decimal,
     /// Whether there is anything to fill.
     pub has_gaps: bool,
+    /// The columns that have one cell throughout.
+    pub constant: Vec<usize>,
 }
 
 impl Choice {
@@ -55,13 +57,33 @@ impl Choice {
             .extend((columns.series.is_empty() && table.has_column("series")).then(|| "series".into()));
         let (contents, names, file) =
             (survey::contents(job, &table, &columns)?, trimmed(&table.header), table.name);
+        let is_wide =
+            inputs.is_empty() && 2 * names.iter().filter(|name| is_place(name)).count() > names.len().max(4);
+        require!(
+            !is_wide || contents.iter().take(1).any(is_time),
+            Input,
+            "{file} has times in its header; if each row is a series, give --wide, and if not, --x"
+        );
+        if let Some(cell) = contents
+            .iter()
+            .filter(|own| own.numbers == 0)
+            .filter_map(|own| own.first_word.as_ref())
+            .find(|cell| unit(cell).is_some())
+        {
+            require!(
+                contents.iter().any(|own| own.numbers > 0),
+                Input,
+                "{file} has cells such as {}, but a unit is taken only where the whole column has the same",
+                quoted(cell)
+            );
+        }
         require!(
             contents.iter().any(|own| own.numbers > 0),
             Input,
             "{file} has no numbers below its header, which is {}",
             listed(&names)
         );
-        let among = |list: &[String], column: usize| list.iter().any(|name| same_name(name, &names[column]));
+        let among = |list: &[String], column: usize| list.iter().any(|name| table.column(name) == Ok(column));
         let mut free: Vec<usize> = (0..names.len())
             .filter(|&column| !among(&inputs, column) && !among(&columns.series, column))
             .collect();
@@ -72,7 +94,7 @@ impl Choice {
             let Some(time) = time_column(&names, &contents, &candidates) else {
                 bail!(
                     Input,
-                    "{file} has no column that looks like the time; name one with --x, or add one that numbers the rows: there are {}",
+                    "{file} has no column that looks like the time; name one with --x or several with --time, or add one that numbers the rows: there are {}",
                     listed(&names)
                 )
             };
@@ -98,7 +120,15 @@ impl Choice {
             names[column].strip_suffix("_sd").is_some_and(|stem| names.iter().any(|name| name == stem))
                 && contents[column].missing > 0
         };
-        free.retain(|column| !is_sd(column));
+        // A station's number is copied into new rows, not predicted.
+        let is_constant = |column: &usize| {
+            !contents[*column].varies && contents[*column].missing == 0 && !among(&columns.y, *column)
+        };
+        let mut constant: Vec<usize> = free.iter().copied().filter(is_constant).collect();
+        if free.iter().all(|column| constant.contains(column) || !is_numeric(column)) {
+            constant.retain(|column| !is_numeric(column));
+        }
+        free.retain(|column| !is_sd(column) && !constant.contains(column));
         let numeric: Vec<usize> = free.iter().copied().filter(is_numeric).collect();
         let named = |columns: &mut dyn Iterator<Item = &usize>| {
             Vec::from_iter(columns.map(|&column| names[column].clone()))
@@ -143,7 +173,13 @@ impl Choice {
                     .filter(|&&column| !among(&angles, column) && table.column(&names[column]).is_ok()),
             );
         }
-        Ok(Self { decimal: survey::decimal_mark(&table, &contents, &columns), columns, hints, has_gaps })
+        Ok(Self {
+            decimal: survey::decimal_mark(&table, &contents, &columns),
+            columns,
+            hints,
+            has_gaps,
+            constant,
+        })
     }
 }
 

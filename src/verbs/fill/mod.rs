@@ -54,7 +54,7 @@ impl Job<'_> {
 }
 
 fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn Sink) -> Result<()> {
-    let Choice { columns, hints, decimal, has_gaps } = Choice::new(job, table, options)?;
+    let Choice { columns, hints, decimal, has_gaps, constant } = Choice::new(job, table, options)?;
     let (model, schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
     let mut question = Question::read(job, &model, schema, &hints, table)?;
     (question.guides.filling, question.guides.named_helpers) = (has_gaps, !options.hints.helpers.is_empty());
@@ -63,6 +63,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         None => note_absent_rows(job, &question),
     }
 
+    question.targets.copied = constant;
     let (mut fills, mut started) = (None, None);
     if has_gaps {
         let trusted = wild::trusted(&question);

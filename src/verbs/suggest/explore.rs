@@ -150,7 +150,7 @@ impl<'a> Choosing<'a> {
 /// Summed over the outputs: a number's as a share of its variance in training, and for classes 1 - Σ p².
 fn variance(outputs: &[Column], predictions: &Predictions, target: usize) -> f64 {
     let of = |(output, column): (usize, &Column)| match predictions.distribution(target, output) {
-        Some(found) => (found.warped().sd() / column.spread).powi(2),
+        Some(found) => (found.warped().width() / column.spread).powi(2),
         None => {
             1.0 - predictions
                 .probabilities(target, output)
