@@ -14,7 +14,8 @@ from pathlib import Path
 KERNELS = 8
 SHARE, NOISE = 2, 3
 # Fields with no noise reward a kernel that has none without end, so training leaves none that is smooth and
-# a little noisy. Without one, the band on a clean sensor is too narrow. These were chosen on generated curves.
+# a little noisy. Without one, the band on a clean sensor is too narrow.
+# These were chosen on generated curves.
 REVIVED = {(NOISE, 3): 3e-4, (SHARE, 6): 0.02, (NOISE, 6): 3e-4}
 
 
