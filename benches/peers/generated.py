@@ -10,6 +10,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from sklearn.datasets import make_friedman1, make_friedman2
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 
-Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 CNP = sys.argv[1] if len(sys.argv) > 1 else "target/release/cnp"
 SIZES = [30, 100, 1000, 10_000, 100_000, 1_000_000]
 
@@ -62,7 +63,8 @@ def against_lines(kind: str, known: int) -> str:
     return f"{rmse(np.concatenate(errors)) / rmse(np.concatenate(lines)):.2f} ({np.mean(inside):.0%})"
 
 
-def against_gp(x: Floats, y: Floats, known: int) -> list[float]:
+def against_gp(x: Floats, y: Floats) -> list[float]:
+    known = 1000
     standard = (x - x[:known].mean(0)) / x[:known].std(0)
     kernel = 1.0 * RBF(np.full(x.shape[1], 3.0)) + WhiteKernel(0.05)
     with warnings.catch_warnings(action="ignore"):  # An idle column's length runs to its bound.
@@ -82,7 +84,7 @@ def main() -> None:
         print("|", kind, "|", " | ".join(against_lines(kind, known) for known in SIZES), "|", flush=True)
     print("RMSE of a GP, of general, and with one column in other units; the share inside the 90% band")
     for make, noise in ((make_friedman1, 1), (make_friedman2, 20)):
-        runs = [against_gp(*make(3000, noise=noise, random_state=seed), 1000) for seed in range(3)]
+        runs = [against_gp(*make(3000, noise=noise, random_state=seed)) for seed in range(3)]
         print(make.__name__, np.round(np.mean(runs, axis=0), 3), "by seed", np.round(runs, 3).tolist())
 
 

@@ -164,7 +164,7 @@ pub fn spikes(rows: &[usize], value: impl Fn(usize) -> f64) -> Vec<usize> {
         let is_sound = |other: &usize| departures[*other].abs() <= bar;
         let mut flanks = (0..index).rev().find(is_sound).into_iter().chain((index..count).find(is_sound));
         flanks.all(|other| {
-            (values[other] - level).abs() <= (0.05 * (values[index] - level).abs()).max(0.5 * bar)
+            (values[other] - level).abs() <= (0.05 * (values[index] - level).abs()).max(1.5 * bar)
         })
     };
     (0..count)

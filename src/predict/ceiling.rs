@@ -41,8 +41,19 @@ impl Ceiling {
         own
     }
 
-    /// From each of `at` to the nearest of `x`.
+    /// From each of `at` to the nearest of `x`. On a line both sides count: points a and b away tell as much of a random
+    /// walk as one that is ab / (a + b) away.
     pub fn distances(&self, x: &[f64], at: &[f64]) -> Vec<f64> {
+        if self.units.len() == 1 {
+            let mut x = x.to_vec();
+            x.sort_by(f64::total_cmp);
+            let both = |&at: &f64| {
+                let (before, after) = x.split_at(x.partition_point(|&own| own < at));
+                let sides = before.last().into_iter().chain(after.first());
+                sides.map(|own| (own - at).abs().recip()).fold(0.0, |sum, own| sum + own).recip()
+            };
+            return at.iter().map(both).collect();
+        }
         let scaled =
             |x: &[f64]| Vec::from_iter(x.iter().zip(self.units.iter().cycle()).map(|(x, unit)| x / unit));
         let x = scaled(x);

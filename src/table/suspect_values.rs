@@ -6,9 +6,9 @@ use crate::text::quoted;
 use crate::{Axis, Job, Result, WarningKind};
 
 const LEAST_VALUES: usize = 8;
-/// A wild value is this many widths of the middle 90% beyond that, and this many times as far as any other.
+/// A wild value is this many widths of the middle 90% beyond that, where no other value is even so far: a flood has flanks.
 const WIDTHS: f64 = 15.0;
-const LEAD: f64 = 4.0;
+const OTHERS: f64 = 4.0;
 /// Besides runs of nines.
 const MARKERS: [f64; 12] =
     [-32768.0, -32767.0, 32767.0, 65535.0, -3276.8, 3276.7, 6553.5, -127.0, -6999.0, 6999.0, -7999.0, 7999.0];
@@ -88,10 +88,8 @@ fn usual_range(
     let margin = Some(sample.len().div_ceil(20)).filter(|_| sample.len() >= LEAST_VALUES)?;
     let (low, high) = (sample[margin], sample[sample.len() - 1 - margin]);
     let beyond = |value: f64| (low - warp(value)).max(warp(value) - high) / (high - low);
-    let nearest_wild =
-        plain.clone().map(beyond).filter(|&widths| widths > WIDTHS).fold(f64::INFINITY, f64::min);
     let farthest_other = plain.clone().map(beyond).filter(|&widths| widths <= WIDTHS).fold(0.0, f64::max);
-    let has_wild = high > low && nearest_wild > LEAD * farthest_other;
+    let has_wild = high > low && farthest_other < OTHERS;
     let [least, most] = extent(plain.filter(|&value| !has_wild || beyond(value) <= WIDTHS))?;
     // A marker lies further from the readings than they do from each other.
     let near = |value: &f64| {

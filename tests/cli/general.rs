@@ -49,7 +49,16 @@ fn eval_hides_parts_like_the_gaps_or_else_tenths() {
 
 #[test]
 fn samples_are_whole_curves_and_suggestions_go_into_the_hole() {
-    let run = survey().run("suggest general map.csv --x east,north --y depth -k 1").succeeds();
+    // The survey's own depths are so smooth that its hole is as well known as its edges.
+    let hilly = table("east,north,depth", 800, |node| {
+        let (east, north) = (node % 40.0, (node / 40.0).floor());
+        if (east - 20.0).hypot(north - 10.0) > 4.0 {
+            format!("{east},{north},{}", depth(5.0 * east, 5.0 * north))
+        } else {
+            String::new()
+        }
+    });
+    let run = hilly.run("suggest general t.csv --x east,north --y depth -k 1").succeeds();
     assert!((run.numbers("east")[0] - 20.0).hypot(run.numbers("north")[0] - 10.0) < 3.0, "{run:#?}");
 
     let (mut random, mut level) = (Random::new(0, 0), 0.0);

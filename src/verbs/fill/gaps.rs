@@ -9,6 +9,8 @@ use crate::{Job, Length, Result};
 
 /// A counter has at least so many readings.
 const COUNTER_READINGS: usize = 5;
+/// The most rows in a gap that can lie on one flank of a peak.
+const FLANK_ROWS: usize = 3;
 
 /// As it is written.
 #[derive(Clone)]
@@ -114,6 +116,12 @@ impl<'a> Filler<'a> {
                 }
                 let mut low = before.map_or(limits.hold(f64::MIN), y);
                 let between = Limits::Between([low, after.map_or(limits.hold(f64::MAX), y).max(low)]);
+                let flank = (run.len() <= FLANK_ROWS && start >= 2 && end + 2 <= members.len())
+                    .then(|| [start - 2, start - 1, end, end + 1].map(y))
+                    .filter(|four| four.is_sorted_by(|a, b| a < b) || four.is_sorted_by(|a, b| a > b))
+                    .filter(|_| {
+                        self.question.schema.x.len() == 1 && !matches!(limits, Limits::Around { .. })
+                    });
                 for target in run.iter().filter_map(|row| open.binary_search(row).ok()) {
                     let Some(found) = predicted.number(target, output).filter(|found| !found.mean().is_nan())
                     else {
@@ -122,12 +130,20 @@ impl<'a> Filler<'a> {
                     let (found, limits) =
                         if is_counter { (found.within(between), between) } else { (found, limits) };
                     let (mut mean, mut sd) = (found.mean(), found.sd());
-                    // The network spreads a shower's chance over what is cut off below, which adds up to too much.
-                    if let Some([usual, most]) = showers {
+                    let line = || {
                         let [a, b] = [before.or(after), after.or(before)].map(Option::unwrap_or_default);
-                        let share = ((rows.x(open[target])[0] - x(a)) / (x(b) - x(a)).max(f64::MIN_POSITIVE))
-                            .clamp(0.0, 1.0);
-                        (mean, sd) = (mean.min(usual.max(y(a) + share * (y(b) - y(a)))), sd.min(most));
+                        let share = (rows.x(open[target])[0] - x(a)) / (x(b) - x(a)).max(f64::MIN_POSITIVE);
+                        y(a) + share.clamp(0.0, 1.0) * (y(b) - y(a))
+                    };
+                    // The network takes the few readings of a sudden flood for wild ones, and passes below them.
+                    if let Some([_, a, b, _]) = flank.filter(|[_, a, b, _]| (mean - a) * (mean - b) > 0.0)
+                        && (a - b).abs() > 3.0 * sd
+                    {
+                        (mean, sd) = (line(), (a - b).abs() / 3.0);
+                    }
+                    // It spreads a shower's chance over what is cut off below, which adds up to too much.
+                    if let Some([usual, most]) = showers {
+                        (mean, sd) = (mean.min(usual.max(line())), sd.min(most));
                     }
                     // There, or between two readings on a bound, what is within its own error of the bound is on it.
                     let ends = [before, after].map(|end| end.map(y));

@@ -50,7 +50,7 @@ pub fn choose(
         let moments = |row: usize| {
             predicted
                 .number(row, aim.output)
-                .map_or([f64::NAN; 2], |own| [aim.sign * own.mean(), own.sd().powi(2)])
+                .map_or([f64::NAN; 2], |own| [aim.sign * own.mean(), own.width().powi(2)])
         };
         let seen = (open.len()..targets.len()).map(moments);
         let (top, noise) = seen.fold((f64::NAN, f64::NAN), |(top, noise), [mean, variance]| {
