@@ -166,7 +166,7 @@ pub struct Plan {
     pub sums: Matrix,
     pub outputs: Matrix,
     pub sums_gradient: Matrix,
-    /// Indexed by [`WRITE`], [`READ`], [`READ_BACK`] and [`WRITE_BACK`].
+    /// Indexed by `WRITE`, `READ`, `READ_BACK` and `WRITE_BACK`.
     pub phases: [Phase; 4],
 }
 
