@@ -27,6 +27,12 @@ python_with() {
     PATH=$venv/bin:$PATH
 }
 
+# cargo_test ARGUMENT...: optimised, since the tests train models, but with this crate's assertions and overflow checks on.
+cargo_test() {
+    cargo test --locked --release --config profile.release.package.cnp-wgpu.debug-assertions=true \
+        --config profile.release.package.cnp-wgpu.overflow-checks=true "$@"
+}
+
 # unpack COMMIT FOLDER: replaces the folder by that commit's files, dated now so that cargo sees them as changed.
 unpack() {
     git cat-file -e "$1^{commit}" || { echo "no commit $1: a shallow clone needs git fetch --unshallow" >&2; return 1; }

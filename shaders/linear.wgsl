@@ -3,11 +3,13 @@
 //   forward    output = relu?(input W + bias? + extra[series of the row]?)      W: [input, output], then the bias
 //   BACKWARD   output = input W^T, zero where extra? is not positive            W: [output, input]
 //
-// A workgroup carries TILE_ROWS rows through every layer of the chain, so a narrow network takes one dispatch. Its
-// threads then read what others wrote to the arena, which Vulkan and DX12 promise only if that is `@coherent`; on a device
-// without that, set `last` in the first layer. A wide layer comes alone, with its column tiles spread over z. Each thread keeps ROWS x COLUMNS vec4 sums in registers,
-// interleaved with its neighbours' so that loads and stores coalesce. With STAGED, operands pass through workgroup
-// memory, which is fast on hardware and slow on a software adapter.
+// A workgroup carries TILE_ROWS rows through every layer of the chain, so a narrow network takes one dispatch. With HELD,
+// an output of up to TILE_COLUMNS waits for the next layer in workgroup memory, and is not stored at all if its stride is 0.
+// Otherwise threads read what others wrote to the arena, which Vulkan and DX12 promise only if that is `@coherent`; on a
+// device without that, set `last` in the first layer. A wide layer comes alone, with its column tiles spread over z.
+//
+// Each thread keeps ROWS x COLUMNS vec4 sums in registers, interleaved with its neighbours' so that loads and stores
+// coalesce. With STAGED, operands pass through workgroup memory, which is fast on hardware and slow on a software adapter.
 //
 // The host repeats each line that has a `$r` for every r below ROWS, and likewise `$c` and COLUMNS.
 
@@ -29,8 +31,10 @@ const TILE_COLUMNS = COLUMNS * THREAD_COLUMNS;
 const TILE_THREADS = THREAD_ROWS * THREAD_COLUMNS;
 // Input vec4s staged at a time.
 const DEPTH = 4u;
+// From one staged row to the next.
+const PITCH = select(DEPTH, TILE_COLUMNS, HELD);
 
-var<workgroup> staged_input: array<vec4f, select(1u, TILE_ROWS * DEPTH, STAGED)>;
+var<workgroup> staged_input: array<vec4f, select(1u, TILE_ROWS * PITCH, STAGED)>;
 var<workgroup> staged_weights: array<vec4f, select(1u, 4u * DEPTH * TILE_COLUMNS, STAGED)>;
 
 // The weights from one input vec4 to one output vec4; column i belongs to the input's component i.
@@ -66,7 +70,11 @@ fn extra_row(layer: Layer, row: u32) -> u32 {
     return series_of(layer.input, row);
 }
 
-fn finish(layer: Layer, row: u32, extra_row: u32, column: u32, sum: vec4f) {
+fn is_held(layer: Layer) -> bool {
+    return HELD && layer.last == 0u && layer.output.columns <= TILE_COLUMNS;
+}
+
+fn finish(layer: Layer, row: u32, extra_row: u32, column: u32, sum: vec4f) -> vec4f {
     var value = sum;
     if layer.extra.columns != 0u {
         let extra = arena[at(layer.extra, extra_row, column)];
@@ -76,16 +84,19 @@ fn finish(layer: Layer, row: u32, extra_row: u32, column: u32, sum: vec4f) {
         // Not `max`, which may swallow a NaN that training ought to notice.
         value = select(value, vec4(0.0), (value < vec4(0.0)) & vec4(layer.relu != 0u));
     }
-    arena[at(layer.output, row, column)] = value;
+    if !HELD || layer.output.stride != 0u {
+        arena[at(layer.output, row, column)] = value;
+    }
+    return value;
 }
 
 // Past the last row or column it stages copies, whose sums are never stored; past the last input, zeros.
-fn stage_operands(layer: Layer, first_row: u32, first_column: u32, first_step: u32, local: u32) {
-    for (var cell = local; cell < TILE_ROWS * DEPTH; cell += TILE_THREADS) {
+fn stage_operands(layer: Layer, first_row: u32, first_column: u32, first_step: u32, local: u32, has_input: bool) {
+    for (var cell = local; cell < TILE_ROWS * DEPTH && !has_input; cell += TILE_THREADS) {
         let row = min(first_row + cell / DEPTH, row_count(layer.input) - 1u);
         let step = first_step + cell % DEPTH;
         let value = arena[at(layer.input, row, min(step, layer.input.columns - 1u))];
-        staged_input[cell] = select(vec4(0.0), value, step < layer.input.columns);
+        staged_input[cell / DEPTH * PITCH + step % PITCH] = select(vec4(0.0), value, step < layer.input.columns);
     }
     for (var cell = local; cell < DEPTH * TILE_COLUMNS; cell += TILE_THREADS) {
         // Neighbouring threads take neighbouring weights, whichever way W is read.
@@ -111,7 +122,8 @@ fn staged_block(step: u32, column: u32) -> mat4x4f {
     );
 }
 
-fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32) {
+// With `has_input`, the layer before has left it in `staged_input`.
+fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32, has_input: bool) {
     let own_row = local / THREAD_COLUMNS;
     let own_column = local % THREAD_COLUMNS;
     let row$r = min(first_row + own_row + $ru * THREAD_ROWS, row_count(layer.input) - 1u);
@@ -121,10 +133,10 @@ fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32) {
 
     if STAGED {
         for (var first_step = 0u; first_step < layer.input.columns; first_step += DEPTH) {
-            stage_operands(layer, first_row, first_column, first_step, local);
+            stage_operands(layer, first_row, first_column, first_step, local, has_input);
             workgroupBarrier();
             for (var step = 0u; step < DEPTH; step++) {
-                let input$r = staged_input[(own_row + $ru * THREAD_ROWS) * DEPTH + step];
+                let input$r = staged_input[(own_row + $ru * THREAD_ROWS) * PITCH + first_step % PITCH + step];
                 let block$c = staged_block(step, own_column + $cu * THREAD_COLUMNS);
                 sum$r_$c = multiply_add(sum$r_$c, input$r, block$c);
             }
@@ -141,18 +153,28 @@ fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32) {
     let owns_row$r = row$r == first_row + own_row + $ru * THREAD_ROWS;
     let owns_column$c = column$c == first_column + own_column + $cu * THREAD_COLUMNS;
     let extra$r = extra_row(layer, row$r);
-    if owns_row$r && owns_column$c { finish(layer, row$r, extra$r, column$c, sum$r_$c); }
+    var value$r_$c = vec4(0.0);
+    if owns_row$r && owns_column$c { value$r_$c = finish(layer, row$r, extra$r, column$c, sum$r_$c); }
+    if is_held(layer) {
+        staged_input[(own_row + $ru * THREAD_ROWS) * PITCH + own_column + $cu * THREAD_COLUMNS] = value$r_$c;
+    }
 }
 
 // A head's few outputs would leave most of a staged tile idle: one thread for each output vec4 instead.
-fn thin(layer: Layer, first_row: u32, local: u32) {
+fn thin(layer: Layer, first_row: u32, local: u32, has_input: bool) {
     let cells = min(TILE_ROWS, row_count(layer.input) - first_row) * layer.output.columns;
     for (var cell = local; cell < cells; cell += TILE_THREADS) {
         let row = first_row + cell / layer.output.columns;
         let column = cell % layer.output.columns;
         var sum = bias_of(layer, column);
         for (var step = 0u; step < layer.input.columns; step++) {
-            sum = multiply_add(sum, arena[at(layer.input, row, step)], weight_block(layer, step, column));
+            var input: vec4f;
+            if has_input {
+                input = staged_input[(row - first_row) * PITCH + step];
+            } else {
+                input = arena[at(layer.input, row, step)];
+            }
+            sum = multiply_add(sum, input, weight_block(layer, step, column));
         }
         finish(layer, row, extra_row(layer, row), column, sum);
     }
@@ -168,18 +190,23 @@ fn linear(
     if first_row >= row_count(layers[0].input) {
         return;
     }
+    var has_input = false;
     for (var index = 0u; index < CHAIN; index++) {
         let layer = layers[index];
-        if STAGED && layer.output.columns <= 2u {
-            thin(layer, first_row, local);
+        if STAGED && layer.output.columns <= 2u && !is_held(layer) {
+            thin(layer, first_row, local, has_input);
         } else {
             for (var column = group.z * TILE_COLUMNS; column < layer.output.columns; column += groups.z * TILE_COLUMNS) {
-                tile(layer, first_row, column, local);
+                tile(layer, first_row, column, local, has_input);
             }
         }
         if layer.last != 0u {
             break;
         }
-        storageBarrier();
+        has_input = is_held(layer);
+        workgroupBarrier();
+        if !has_input {
+            storageBarrier();
+        }
     }
 }

@@ -1,26 +1,21 @@
 // What a context point adds to a slot of each group. One thread for each output vec4.
 //
-//   payload        a: context rows; b: r      [the group's channels of r, then for each number [p, p y, p y^2, 1] and
-//                                             for each x column [p x, p x^2, p x y, 0]]; zeros for a dead row
-//   payload_back   a: the same; b: gradient   the gradient for r
-
-fn is_live(row: u32) -> bool {
-    return load4(stage.a, row, stage.a.columns - 1u).x > 0.0;
-}
+//   a: context rows; b: r     [the group's channels of r, then for each number [p, p y, p y^2, 1] and for each x column
+//                             [p x, p x^2, p x y, 0]]; zeros for a dead row
 
 fn moments(row: u32, number: u32, part: u32) -> vec4f {
     var y = 0.0;
     var p = 1.0;
     if stage.numbers > 0u {
-        y = arena[float_at(stage.a, row, stage.x_columns + number)];
+        y = float_of(stage.a, row, stage.x_columns + number);
     }
     if stage.flags != 0u {
-        p = arena[float_at(stage.a, row, stage.x_columns + stage.numbers + number)];
+        p = float_of(stage.a, row, stage.x_columns + stage.numbers + number);
     }
     if part == 0u {
         return vec4(p, p * y, p * y * y, 1.0);
     }
-    let x = arena[float_at(stage.a, row, part - 1u)];
+    let x = float_of(stage.a, row, part - 1u);
     return vec4(p * x, p * x * x, p * x * y, 0.0);
 }
 
@@ -37,19 +32,7 @@ fn payload(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
     if column >= stage.channels {
         value = moments(row, (column - stage.channels) / (1u + stage.x_columns), (column - stage.channels) % (1u + stage.x_columns));
     } else if channel < stage.b.columns {
-        value = load4(stage.b, row, channel);
+        value = arena[at(stage.b, row, channel)];
     }
-    store4(stage.output, row, cell, select(vec4(0.0), value, is_live(row)));
-}
-
-@compute @workgroup_size(THREADS)
-fn payload_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = thread_index(group, local) / stage.output.columns;
-    let channel = thread_index(group, local) % stage.output.columns;
-    if row < row_count(stage.output) {
-        let gradient = load4(stage.b, row, channel / stage.channels * stage.width + channel % stage.channels);
-        // The decoder has weights for r's padding, but padding must not learn.
-        let real = 4u * channel + vec4(0u, 1u, 2u, 3u) < vec4(stage.representation);
-        store4(stage.output, row, channel, select(vec4(0.0), gradient, real & vec4(is_live(row))));
-    }
+    arena[at(stage.output, row, cell)] = select(vec4(0.0), value, is_live(row));
 }

@@ -1,101 +1,162 @@
-// The local mean's matrix products, each within one series and group. Slots are [series, GROUPS, slots, width].
+// The local mean's matrix products, each within one series and group. a: the points, whose shares are w.
 //
-//   slot_blocks, slot_write   a: shares; b: values    a^T b, in two levels as in `sum.wgsl`; a thread for each 4 x 4
-//   slot_read                 a: shares; b: slots     a b; a thread for each output vec4
-//   slot_match                a: values; b: slots     a b^T; likewise
+//   slot_write     b: values   w^T b. A workgroup for each group of each series' first rows, and of each further block
+//                              of a long series; a thread for each patch, and more patches along z
+//   slot_join                  adds a long series' blocks to its first rows' sums, in a fixed order
+//   slot_read      b: slots    w b. A workgroup for each group of each tile of rows
+//   channel_read               the same for the representation's channels alone
 
-// Four slots by four values, in one row of slots.
-struct Patch {
-    row: u32,
-    group: u32,
-    four: u32,
-    column: u32,
+var<workgroup> shares: array<vec4f, 4u * SHARERS>;
+var<workgroup> lane_sums: array<vec4f, THREADS>;
+
+// The barriers of `shares_of` keep it from overwriting what is still being read.
+fn stage_shares(seat: Seat, tile: vec2u) {
+    let own = shares_of(seat, tile);
+    shares[seat.local] = own[0];
+    shares[SHARERS + seat.local] = own[1];
+    shares[2u * SHARERS + seat.local] = own[2];
+    shares[3u * SHARERS + seat.local] = own[3];
+    workgroupBarrier();
 }
 
-fn patch_of(index: u32) -> Patch {
-    let fours = index / stage.width;
-    return Patch(fours / stage.slots / GROUPS, fours / stage.slots % GROUPS, fours % stage.slots, index % stage.width);
+fn staged_shares(lane: u32, four: u32) -> mat4x4f {
+    let first = lane * stage.slots + four;
+    return mat4x4(shares[first], shares[SHARERS + first], shares[2u * SHARERS + first], shares[3u * SHARERS + first]);
 }
 
-fn patch_at(slots: Matrix, part: Patch) -> u32 {
-    return at(slots, part.row, 4u * (part.group * stage.slots + part.four) * stage.width + part.column);
+// sum + a b, written out so that it compiles to multiply-adds alone.
+fn add_product(sum: mat4x4f, a: mat4x4f, b: mat4x4f) -> mat4x4f {
+    return mat4x4(
+        sum[0] + a[0] * b[0].x + a[1] * b[0].y + a[2] * b[0].z + a[3] * b[0].w,
+        sum[1] + a[0] * b[1].x + a[1] * b[1].y + a[2] * b[1].z + a[3] * b[1].w,
+        sum[2] + a[0] * b[2].x + a[1] * b[2].y + a[2] * b[2].z + a[3] * b[2].w,
+        sum[3] + a[0] * b[3].x + a[1] * b[3].y + a[2] * b[3].z + a[3] * b[3].w,
+    );
 }
 
-// Column i is slot i.
-fn load_patch(slots: Matrix, part: Patch) -> mat4x4f {
-    let first = patch_at(slots, part);
-    return mat4x4(arena[first], arena[first + stage.width], arena[first + 2u * stage.width], arena[first + 3u * stage.width]);
+fn values_of(rows: vec4u, column: u32) -> mat4x4f {
+    return mat4x4(
+        arena[at(stage.b, rows.x, column)], arena[at(stage.b, rows.y, column)],
+        arena[at(stage.b, rows.z, column)], arena[at(stage.b, rows.w, column)],
+    );
 }
 
-fn store_patch(slots: Matrix, part: Patch, values: mat4x4f) {
-    let first = patch_at(slots, part);
-    arena[first] = values[0];
-    arena[first + stage.width] = values[1];
-    arena[first + 2u * stage.width] = values[2];
-    arena[first + 3u * stage.width] = values[3];
+// The blocks that start within a series, but for the first: a series of up to BLOCK_ROWS has none.
+fn further_blocks(series: u32) -> vec2u {
+    let rows = rows_of(stage.a, series);
+    return vec2(div_ceil(rows.x, BLOCK_ROWS) + 1u, div_ceil(rows.y, BLOCK_ROWS));
 }
 
-fn write_rows(part: Patch, rows: vec2u) -> mat4x4f {
+@compute @workgroup_size(SHARERS)
+fn slot_write(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) local: u32) {
+    let seat = seat_of(workgroup, local);
+    let piece = group_index(workgroup) / GROUPS;
+    let is_first = piece < row_count(stage.output);
+    let block = piece - row_count(stage.output);
+    var series = piece;
+    if !is_first {
+        series = series_of(stage.a, block * BLOCK_ROWS);
+    }
+    let blocks = further_blocks(series);
+    if !is_first && (block < blocks.x || block >= blocks.y) {
+        return;
+    }
+    let own = rows_of(stage.a, series);
+    let rows = min(select(vec2(block, block + 1u) * BLOCK_ROWS, vec2(own.x, blocks.x * BLOCK_ROWS), is_first), own.yy);
+    let index = workgroup.z * SHARERS + local;
+    let four = min(index / stage.width, stage.slots - 1u);
+    let column = index % stage.width;
     var sum = mat4x4f();
-    for (var row = rows.x; row < rows.y; row++) {
-        let shares = arena[at(stage.a, row, part.group * stage.slots + part.four)];
-        let values = arena[at(stage.b, row, part.group * stage.width + part.column)];
-        sum += mat4x4(shares.x * values, shares.y * values, shares.z * values, shares.w * values);
+    for (var tile = tile_of(rows); tile.x < rows.y; tile = tile_of(vec2(tile.y, rows.y))) {
+        stage_shares(seat, tile);
+        for (var lane = 0u; lane < div_ceil(tile.y - tile.x, 4u); lane++) {
+            let values = values_of(rows_of_lane(tile, lane), seat.group * stage.width + column);
+            sum = add_product(sum, values, transpose(staged_shares(lane, four)));
+        }
     }
-    return sum;
+    if index < stage.slots * stage.width {
+        let first = select(patch_at(stage.blocks, block, seat.group, four, column), patch_at(stage.output, series, seat.group, four, column), is_first);
+        if is_first && adding() {
+            sum += load_patch(first);
+        }
+        arena[first] = sum[0];
+        arena[first + stage.width] = sum[1];
+        arena[first + 2u * stage.width] = sum[2];
+        arena[first + 3u * stage.width] = sum[3];
+    }
 }
 
+// LANES threads share each vec4.
 @compute @workgroup_size(THREADS)
-fn slot_blocks(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let part = patch_of(thread_index(group, local));
-    if part.row < row_count(stage.a) / BLOCK_ROWS {
-        store_patch(stage.blocks, part, write_rows(part, vec2(part.row, part.row + 1u) * BLOCK_ROWS));
-    }
-}
-
-@compute @workgroup_size(THREADS)
-fn slot_write(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let part = patch_of(thread_index(group, local));
-    if part.row >= row_count(stage.output) {
+fn slot_join(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) local: u32) {
+    const CELLS = THREADS / LANES;
+    let across = div_ceil(stage.output.columns, CELLS);
+    let series = group_index(workgroup) / across;
+    let blocks = further_blocks(min(series, row_count(stage.output) - 1u));
+    if series >= row_count(stage.output) || blocks.x >= blocks.y {
         return;
     }
-    let pieces = pieces_of(rows_of(stage.a, part.row));
-    var sum = write_rows(part, pieces.head) + write_rows(part, pieces.tail);
-    for (var block = pieces.blocks.x; block < pieces.blocks.y; block++) {
-        sum += load_patch(stage.blocks, Patch(block, part.group, part.four, part.column));
+    let cell = group_index(workgroup) % across * CELLS + local % CELLS;
+    var sum = vec4(0.0);
+    for (var block = blocks.x + local / CELLS; block < blocks.y; block += LANES) {
+        sum += arena[at(stage.blocks, block, min(cell, stage.output.columns - 1u))];
     }
-    if adding() {
-        sum += load_patch(stage.output, part);
+    lane_sums[local] = sum;
+    workgroupBarrier();
+    if local < CELLS && cell < stage.output.columns {
+        for (var lane = 1u; lane < LANES; lane++) {
+            sum += lane_sums[lane * CELLS + local];
+        }
+        arena[at(stage.output, series, cell)] += sum;
     }
-    store_patch(stage.output, part, sum);
 }
 
-@compute @workgroup_size(THREADS)
+fn put(row: u32, run: vec2u, cell: u32, value: vec4f, is_gradient: bool) {
+    if row >= run.x && row < run.y && cell < stage.output.columns {
+        var kept = vec4(true);
+        if is_gradient {
+            // The decoder has weights for r's padding, but padding must not learn.
+            kept = vec4(is_live(row)) & (4u * cell + vec4(0u, 1u, 2u, 3u) < vec4(stage.representation));
+        }
+        arena[at(stage.output, row, cell)] = select(vec4(0.0), value, kept);
+    }
+}
+
+// Reads the first `columns` of each slot. A thread takes one of them for four rows, once for each series that those have.
+fn read_first(workgroup: vec3u, local: u32, columns: u32, is_gradient: bool) {
+    let seat = seat_of(workgroup, local);
+    let tile = tile_of(vec2(group_index(workgroup) / GROUPS * 4u * lane_count(), row_count(stage.a)));
+    if tile.x >= tile.y {
+        return;
+    }
+    stage_shares(seat, tile);
+    for (var index = local; index < lane_count() * columns; index += SHARERS) {
+        let lane = index / columns;
+        let column = index % columns;
+        let first = tile.x + 4u * lane;
+        for (var rows = vec2(first, min(first + 4u, tile.y)); rows.x < rows.y;) {
+            let run = run_from(rows);
+            var sum = mat4x4f();
+            for (var four = 0u; four < stage.slots; four++) {
+                sum = add_product(sum, load_patch(patch_at(stage.b, run.x, seat.group, four, column)), staged_shares(lane, four));
+            }
+            let own = vec2(rows.x, run.y);
+            let cell = seat.group * columns + column;
+            put(first, own, cell, sum[0], is_gradient);
+            put(first + 1u, own, cell, sum[1], is_gradient);
+            put(first + 2u, own, cell, sum[2], is_gradient);
+            put(first + 3u, own, cell, sum[3], is_gradient);
+            rows.x = run.y;
+        }
+    }
+}
+
+@compute @workgroup_size(SHARERS)
 fn slot_read(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = thread_index(workgroup, local) / stage.output.columns;
-    let cell = thread_index(workgroup, local) % stage.output.columns;
-    if row >= row_count(stage.output) {
-        return;
-    }
-    var part = Patch(series_of(stage.a, row), cell / stage.width, 0u, cell % stage.width);
-    var sum = vec4(0.0);
-    for (; part.four < stage.slots; part.four++) {
-        sum += load_patch(stage.b, part) * arena[at(stage.a, row, part.group * stage.slots + part.four)];
-    }
-    arena[at(stage.output, row, cell)] = sum;
+    read_first(workgroup, local, stage.width, false);
 }
 
-@compute @workgroup_size(THREADS)
-fn slot_match(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = thread_index(workgroup, local) / stage.output.columns;
-    let cell = thread_index(workgroup, local) % stage.output.columns;
-    if row >= row_count(stage.output) {
-        return;
-    }
-    var part = Patch(series_of(stage.a, row), cell / stage.slots, cell % stage.slots, 0u);
-    var sum = vec4(0.0);
-    for (; part.column < stage.width; part.column++) {
-        sum += arena[at(stage.a, row, part.group * stage.width + part.column)] * load_patch(stage.b, part);
-    }
-    arena[at(stage.output, row, cell)] = sum;
+@compute @workgroup_size(SHARERS)
+fn channel_read(@builtin(workgroup_id) workgroup: vec3u, @builtin(local_invocation_index) local: u32) {
+    read_first(workgroup, local, stage.channels, true);
 }

@@ -2,7 +2,7 @@
 //
 //   partials[split, W] += input^T gradient       partials[split, bias] += the gradient's column sums
 //
-// over that split's rows. The outputs are small and the sums long, so the rows are split over z, and `adam.wgsl` adds
+// over that split's rows. A job with no inputs is a plain total. The outputs are small and the sums long, so the rows are split over z, and `adam.wgsl` adds
 // the splits in order: no atomics, and the same bits on every run. A workgroup takes one tile of one job; each thread
 // keeps ROWS x COLUMNS blocks of 4 x 4 weights in registers. `$r`, `$c` and STAGED are as in `linear.wgsl`.
 
@@ -80,7 +80,7 @@ fn weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocatio
     let own_column = local % THREAD_COLUMNS;
     let input$r = first_input + own_input + $ru * THREAD_ROWS;
     let column$c = first_column + own_column + $cu * THREAD_COLUMNS;
-    let has_work = input0 < job.input.columns && column0 < job.gradient.columns;
+    let has_work = input0 < max(job.input.columns, 1u) && column0 < job.gradient.columns;
     var sum$r_$c = mat4x4f();
     var bias$c = vec4(0.0);
 
@@ -106,7 +106,7 @@ fn weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocatio
         }
     } else if has_work {
         for (var row = rows.x; row < rows.y; row++) {
-            let x$r = arena[at(job.input, row, min(input$r, job.input.columns - 1u))];
+            let x$r = arena[at(job.input, row, min(input$r, max(job.input.columns, 1u) - 1u))];
             let g$c = arena[at(job.gradient, row, min(column$c, job.gradient.columns - 1u))];
             sum$r_$c = add_outer(sum$r_$c, x$r, g$c);
             bias$c += g$c;

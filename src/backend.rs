@@ -1,9 +1,11 @@
 //! What training and prediction ask of a back end.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::batch::Batch;
+use crate::batch::{BATCH_FLOATS, Batch};
+pub use crate::gpu::Ticket;
 use crate::neighbours::Index;
 use crate::neighbours::tree::Pair;
 
@@ -38,27 +40,65 @@ impl State {
     }
 }
 
+/// What prediction asks for.
+pub enum Request<'a> {
+    /// `Plan::outputs` for every target.
+    Predict(Cow<'a, Batch>),
+    /// `Plan::sums` of a batch of one series.
+    Encode(Cow<'a, Batch>),
+    /// `Plan::outputs` for the targets of a batch of one series, given its sums.
+    Decode(Cow<'a, [f32]>, Cow<'a, Batch>),
+    /// The same for the neighbourhoods of some places.
+    Search(Search),
+}
+
+pub struct Search {
+    pub index: Arc<Index>,
+    /// Those of the index's probes, if they are known.
+    pub sums: Option<Vec<f32>>,
+    pub places: Vec<Pair>,
+}
+
+/// Finds the neighbourhoods on the CPU, in an empty `batch`, and has the back end do the rest.
+pub fn search_on_host(mut batch: Batch, backend: &mut dyn Backend, search: &Search) -> Result<Vec<f32>> {
+    let (Search { index, sums, places }, mut outputs) = (search, Vec::new());
+    let mut probes = || {
+        let mut batch = batch.clone();
+        index.push(&mut batch, true, &[]);
+        backend.encode(&batch)
+    };
+    let sums = sums.clone().map_or_else(&mut probes, Ok)?;
+    for places in places.chunks(BATCH_FLOATS / batch.strides.targets * index.shape.dimensions) {
+        batch.targets.clear();
+        batch.starts.truncate(1);
+        index.push(&mut batch, false, places);
+        outputs.extend(backend.decode(&sums, &batch)?);
+    }
+    Ok(outputs)
+}
+
 /// One model's weights on one device. Results are rows of the plan's matrices, padding included.
 pub trait Backend: wgpu::WasmNotSend {
     fn set_parameters(&mut self, parameters: &[f32]) -> Result<()>;
 
-    /// `Plan::outputs` for every target.
-    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>>;
+    /// Sets a device to work on a request, if it can do that while the host goes on.
+    fn start(&mut self, _request: &Request) -> Result<Option<Ticket>> {
+        Ok(None)
+    }
 
-    /// `Plan::sums` of a batch of one series.
-    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>>;
+    /// Waits for a request's result. With no ticket from [`start`](Self::start), all the work is done now.
+    fn finish(&mut self, request: &Request, ticket: Option<Ticket>) -> Result<Vec<f32>>;
 
-    /// `Plan::outputs` for the targets of a batch of one series, given its sums.
-    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>>;
+    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.finish(&Request::Predict(Cow::Borrowed(batch)), None)
+    }
 
-    /// The same for the neighbourhoods of `places`, if the back end searches for them itself and can hold the index.
-    fn search_and_decode(
-        &mut self,
-        _sums: &[f32],
-        _index: &Arc<Index>,
-        _places: &[Pair],
-    ) -> Option<Result<Vec<f32>>> {
-        None
+    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
+        self.finish(&Request::Encode(Cow::Borrowed(batch)), None)
+    }
+
+    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
+        self.finish(&Request::Decode(sums.into(), Cow::Borrowed(batch)), None)
     }
 
     /// The gradient as `Plan::gradient_len` describes it. Changes nothing.

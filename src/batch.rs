@@ -2,9 +2,16 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::model::{Frame, Shape, neighbours::header, padded};
 use crate::neighbours::Index;
 use crate::{Config, Episode, Points, Result};
+
+/// Floats in the inputs and outputs of one request for predictions.
+pub const BATCH_FLOATS: usize = 1 << 21;
+/// Rows that are worth handing to another thread.
+const PACKED_ROWS: usize = 4096;
 
 /// Floats in a row of each of a batch's matrices. With neighbours, a neighbourhood stands for the encoder's inputs, and
 /// before a target's.
@@ -44,6 +51,10 @@ pub struct Batch {
 }
 
 impl Batch {
+    pub fn empty(shape: &Shape) -> Self {
+        Self { strides: Strides::of(shape), starts: vec![[0, 0]], ..Self::default() }
+    }
+
     pub fn series(&self) -> usize {
         self.starts.len() - 1
     }
@@ -75,7 +86,7 @@ impl Packer {
     }
 
     pub fn empty(&self) -> Batch {
-        Batch { strides: Strides::of(&self.shape), starts: vec![[0, 0]], ..Batch::default() }
+        Batch::empty(&self.shape)
     }
 
     /// Checks a context and finds its frame.
@@ -123,15 +134,18 @@ impl Packer {
     /// Appends one series whose points have been checked.
     pub fn push(&self, batch: &mut Batch, frame: &Frame, context: Points, at: &[f64]) {
         let (shape, strides) = (&self.shape, batch.strides);
-        let points = context.x.chunks(shape.x).zip(context.y.chunks(shape.outputs()));
-        for (x, y) in points.filter(|(_, y)| shape.counts(y)) {
-            self.fill_context(append(&mut batch.context, strides.context), frame, x, y);
-        }
-        let rows = append(&mut batch.targets, at.len() / shape.x * strides.targets);
-        for (row, x) in rows.chunks_exact_mut(strides.targets).zip(at.chunks_exact(shape.x)) {
+        let mut points = Vec::from_iter(context.x.chunks(shape.x).zip(context.y.chunks(shape.outputs())));
+        points.retain(|(_, y)| shape.counts(y));
+        let rows = append(&mut batch.context, points.len() * strides.context).par_chunks_mut(strides.context);
+        rows.zip(points)
+            .with_min_len(PACKED_ROWS)
+            .for_each(|(row, (x, y))| self.fill_context(row, frame, x, y));
+        let rows =
+            append(&mut batch.targets, at.len() / shape.x * strides.targets).par_chunks_mut(strides.targets);
+        rows.zip(at.par_chunks(shape.x)).with_min_len(PACKED_ROWS).for_each(|(row, x)| {
             fill_x(row, frame, x);
             row[shape.x..].iter_mut().zip(&frame.levels).for_each(|(cell, level)| *cell = *level);
-        }
+        });
         batch.starts.push([batch.context.len() / strides.context, batch.targets.len() / strides.targets]);
     }
 

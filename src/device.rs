@@ -1,6 +1,7 @@
 //! Choosing where the work runs.
 
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use crate::backend::Backend;
 use crate::cpu::CpuBackend;
@@ -16,12 +17,38 @@ pub struct Device {
     gpu: Option<Gpu>,
     /// Only if the CPU may take over.
     failure: Option<Failure>,
+    /// For large jobs, once there has been one.
+    on_demand: Option<Arc<OnceLock<Device>>>,
 }
+
+/// What one core does in the third of a second that a driver takes to load and to compile the kernels.
+const START_OPERATIONS: f64 = 1e10;
 
 impl Device {
     /// The CPU back end, on rayon's threads.
     pub fn cpu() -> Self {
-        Self { gpu: None, failure: None }
+        Self { gpu: None, failure: None, on_demand: None }
+    }
+
+    /// The CPU, except where a [`Job`](crate::Job) trains or predicts enough to repay starting a GPU. The first such job
+    /// [selects](Self::select) `auto`, and until then no driver is loaded.
+    pub fn on_demand() -> Self {
+        Self { on_demand: Some(Arc::default()), ..Self::cpu() }
+    }
+
+    /// Where a job of about so many operations runs.
+    pub(crate) fn for_work(&self, operations: f64) -> Self {
+        match &self.on_demand {
+            Some(_) if operations < START_OPERATIONS * rayon::current_num_threads() as f64 => Self::cpu(),
+            Some(large) => large.get_or_init(Self::best).clone(),
+            None => self.clone(),
+        }
+    }
+
+    fn best() -> Self {
+        let mut hardware =
+            gpu::adapters().into_iter().filter(|adapter| gpu::is_hardware(&adapter.get_info()));
+        hardware.find_map(|adapter| Gpu::open(&adapter).ok()).map_or_else(Self::cpu, falling_back)
     }
 
     /// A device by the command line's words:
@@ -37,13 +64,10 @@ impl Device {
         if wanted == "cpu" {
             return Ok(Self::cpu());
         }
-        let adapters = gpu::adapters();
         if wanted == "auto" {
-            let mut hardware = adapters.iter().filter(|adapter| gpu::is_hardware(&adapter.get_info()));
-            return Ok(hardware
-                .find_map(|adapter| Gpu::open(adapter).ok())
-                .map_or_else(Self::cpu, falling_back));
+            return Ok(Self::best());
         }
+        let adapters = gpu::adapters();
         let names: Vec<String> = adapters.iter().map(|adapter| gpu::describe(&adapter.get_info())).collect();
         match names.iter().position(|name| wanted == "gpu" || name.to_lowercase().contains(&wanted)) {
             Some(index) => Ok(Gpu::open(&adapters[index])?.into()),
@@ -90,7 +114,7 @@ impl Device {
 
 impl From<Gpu> for Device {
     fn from(gpu: Gpu) -> Self {
-        Self { gpu: Some(gpu), failure: None }
+        Self { gpu: Some(gpu), ..Self::cpu() }
     }
 }
 
@@ -111,7 +135,12 @@ pub fn gpu_of(device: &Device) -> Option<&Gpu> {
 
 /// A GPU as `auto` takes it.
 pub fn falling_back(gpu: Gpu) -> Device {
-    Device { gpu: Some(gpu), failure: Some(Failure::default()) }
+    Device { failure: Some(Failure::default()), ..gpu.into() }
+}
+
+/// [`Device::on_demand`], with the device that large jobs take.
+pub fn on_demand_of(large: Device) -> Device {
+    Device { on_demand: Some(Arc::new(large.into())), ..Device::cpu() }
 }
 
 /// Puts a model's weights on a device.

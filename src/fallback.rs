@@ -2,11 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::backend::{Backend, State, Step};
+use crate::backend::{Backend, Request, State, Step, Ticket};
 use crate::batch::Batch;
 use crate::cpu::CpuBackend;
-use crate::neighbours::Index;
-use crate::neighbours::tree::Pair;
 use crate::plan::Plan;
 use crate::{Config, Error, Result};
 
@@ -46,7 +44,7 @@ impl Fallback {
         }
     }
 
-    fn attempt<T>(&mut self, work: impl Fn(&mut dyn Backend) -> Result<T>) -> Result<T> {
+    fn attempt<T>(&mut self, mut work: impl FnMut(&mut dyn Backend) -> Result<T>) -> Result<T> {
         match work(&mut *self.backend) {
             Err(error) => self.take_over(error).and_then(|()| work(&mut *self.backend)),
             done => done,
@@ -94,25 +92,12 @@ impl Backend for Fallback {
         self.attempt(|backend| backend.set_parameters(parameters))
     }
 
-    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
-        self.attempt(|backend| backend.predict(batch))
+    fn start(&mut self, request: &Request) -> Result<Option<Ticket>> {
+        self.attempt(|backend| backend.start(request))
     }
 
-    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
-        self.attempt(|backend| backend.encode(batch))
-    }
-
-    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
-        self.attempt(|backend| backend.decode(sums, batch))
-    }
-
-    fn search_and_decode(
-        &mut self,
-        sums: &[f32],
-        index: &Arc<Index>,
-        places: &[Pair],
-    ) -> Option<Result<Vec<f32>>> {
-        self.attempt(|backend| backend.search_and_decode(sums, index, places).transpose()).transpose()
+    fn finish(&mut self, request: &Request, mut ticket: Option<Ticket>) -> Result<Vec<f32>> {
+        self.attempt(|backend| backend.finish(request, ticket.take()))
     }
 
     fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>> {

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 use crate::guide::{Estimator, Guides};
-use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
+use crate::plan::Plan;
+use crate::{Aggregate, Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
 
 /// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict), [`eval`](Self::eval),
 /// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
@@ -11,6 +12,8 @@ use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Resul
 /// A job never prints. Where a message names a flag, such as `--na`, it means the option of that name. It stays
 /// on the thread that made it, as its listener may; a [`Device`] and a [`Model`] can be shared by many.
 pub struct Job<'a> {
+    /// What was given, and what of that the last verb took.
+    offered: Device,
     device: Device,
     listener: Box<dyn FnMut(Event) + 'a>,
     cancelled: Box<dyn FnMut() -> bool + 'a>,
@@ -76,6 +79,7 @@ impl<'a> Job<'a> {
     /// A job that keeps its [warnings](Self::warnings), and runs to the end.
     pub fn new(device: &Device) -> Self {
         Self {
+            offered: device.clone(),
             device: device.clone(),
             listener: Box::new(|_| {}),
             cancelled: Box::new(|| false),
@@ -129,15 +133,33 @@ impl<'a> Job<'a> {
         (self.listener)(Event::Started(&self.device));
     }
 
-    /// Announces the device, and puts the model on it.
-    pub(crate) fn start(&mut self, model: &Model) -> Result<Predictor> {
+    /// Takes the device that suits a job of so many operations.
+    pub(crate) fn choose_device(&mut self, operations: f64) {
+        self.device = self.offered.for_work(operations);
+    }
+
+    /// Announces the device for about so many context rows and targets, and puts the model on it.
+    pub(crate) fn start(&mut self, model: &Model, rows: [usize; 2]) -> Result<Predictor> {
+        let [context, target, _] = Plan::new(model.config()).operations_per_row(false);
+        // Neighbours are only indexed, and on the CPU; but a solve runs at a third of a product's speed.
+        let [context, target] = if model.config().aggregate == Aggregate::Neighbours {
+            [0, 3 * target]
+        } else {
+            [context, target]
+        };
+        self.choose_device(rows[0] as f64 * context as f64 + rows[1] as f64 * target as f64);
         self.announce();
         Ok(Predictor::new(&self.device, model)?.guarded())
     }
 
     /// The same, for a table.
-    pub(crate) fn start_guided(&mut self, model: &Model, guides: Guides) -> Result<Estimator> {
-        let predictor = self.start(model)?;
+    pub(crate) fn start_guided(
+        &mut self,
+        model: &Model,
+        guides: Guides,
+        rows: [usize; 2],
+    ) -> Result<Estimator> {
+        let predictor = self.start(model, rows)?;
         Ok(Estimator::new(&self.device, predictor, guides))
     }
 

@@ -90,11 +90,12 @@ pub mod internal {
         pub use crate::data::{Dataset, Sampler, Sampling, gp};
     }
     pub mod device {
-        pub use crate::device::{backend, falling_back, gpu_of};
+        pub use crate::device::{backend, falling_back, gpu_of, on_demand_of};
     }
     pub mod gpu {
         pub use crate::gpu::{
-            Counts, Gpu, GpuBackend, Replay, Tiles, adapters, examples, is_hardware, shaders, uniforms,
+            Counts, Gpu, GpuBackend, Replay, Tile, Tiles, adapters, capacity_limit, examples, is_hardware,
+            shaders, tuned, uniforms,
         };
     }
     pub mod model {

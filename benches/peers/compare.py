@@ -53,23 +53,29 @@ def print_leads(ours: list[Ours], peers: list[Result], rivals: dict[str, list[st
 
 
 def cpu(runs: Runs, workloads: list[str]) -> None:
-    ours = runs.ours("cpu", *workloads)
-    shapes, paper = [row.shape for row in ours], ["PyTorch eager", "PyTorch compiled"]
-    peers = runs.python("pytorch.py", shapes, "--device", "cpu")
-    rivals = {
-        "the faster PyTorch": paper,
-        "the same, with the identities": [f"{r}, identities" for r in paper],
-    }
-    if platform.libc_ver()[0] == "glibc":
-        peers += runs.python("pytorch.py", shapes, "--device", "cpu", "--form", "paper", "--tuned-malloc")
-        rivals["the same, with tuned malloc"] = [f"{runner}, tuned malloc" for runner in paper]
-    print_times(ours, peers)
-    print_leads(ours, peers, rivals)
+    tuned = ["--tuned-malloc"] if platform.libc_ver()[0] == "glibc" else []
 
+    def at_its_best(ours: list[Ours], form: str, usual: list[Result]) -> None:
+        peers = runs.python(
+            "pytorch.py", [row.shape for row in ours], "--device", "cpu", "--form", form, *tuned
+        )
+        best = [f"PyTorch {mode}, {form}" + ", tuned malloc" * len(tuned) for mode in ("eager", "compiled")]
+        print_times(ours, usual + peers)
+        print_leads(
+            ours,
+            usual + peers,
+            {peer.runner: [peer.runner] for peer in usual} | {"PyTorch at its best": best},
+        )
+
+    ours = runs.ours("cpu", *workloads)
+    eager = ["--device", "cpu", "--form", "paper", "--mode", "eager"]
+    at_its_best(ours, "identities", runs.python("pytorch.py", [row.shape for row in ours], *eager))
+
+    print("With the local mean, which is the default model for a table:\n")
     local = runs.ours("cpu", *workloads, aggregate="local")
+    at_its_best(local, "local", [])
     ratios = [f"{row.median / plain.median:.2f}x" for row, plain in zip(local, ours, strict=True)]
-    rows = [["time", *(row.cell() for row in local)], ["over the plain mean's", *ratios]]
-    print_table(["the local mean", *(row.workload for row in ours)], rows)
+    print_table(["cnp's time", *(row.workload for row in ours)], [["over the plain mean's", *ratios]])
 
 
 def gpu(runs: Runs, workloads: list[str], burn: Path | None) -> None:

@@ -1,4 +1,5 @@
-"""Times the notebook network in PyTorch: eager and compiled, as the paper writes it and with the identities.
+"""Times the notebook network in PyTorch, eager and compiled: as the paper writes it, with the identities,
+and with the local mean, which is the default model for a table.
 
 Batches are drawn beforehand and start in host memory, so uploads count, and so does a prediction's readback.
 """
@@ -15,6 +16,8 @@ from torch.nn import functional
 
 WIDTH = 128
 FLOOR = 0.1
+GROUPS = 8
+SLOTS = 32
 
 
 def mlp(*sizes: int) -> nn.Sequential:
@@ -48,10 +51,43 @@ class Cnp(nn.Module):
         return mean, FLOOR + (1 - FLOOR) * functional.softplus(raw)
 
 
-def workload(shape: Shape, identities: bool, compiled: bool, device: torch.device) -> Callable[[], object]:
+class LocalCnp(nn.Module):
+    """The same with the local mean of docs/model.md, in two batched products."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = mlp(2, WIDTH, WIDTH, WIDTH, WIDTH)
+        self.decoder = mlp(WIDTH + 8 * GROUPS + 1, WIDTH, WIDTH, 2)
+        self.centres = nn.Parameter(torch.linspace(-2.2, 2.2, SLOTS).repeat(GROUPS, 1, 1))
+        self.log_sharpness = nn.Parameter(torch.linspace(2.4, -0.5, GROUPS)[:, None, None])
+
+    def shares(self, x: Tensor) -> Tensor:
+        """`[series, GROUPS, points, SLOTS]`. As in cnp, none is small enough to make denormal numbers."""
+        logits = -0.5 * (self.log_sharpness.exp() * (x[:, None] - self.centres)).square()
+        return (logits - logits.detach().amax(-1, keepdim=True)).clamp(min=-30).softmax(-1)
+
+    def forward(self, context: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
+        x, y = context.split(1, -1)
+        moments = torch.cat([torch.ones_like(y), y, y * y, x, x * x, x * y], -1)[:, None]
+        r = self.encoder(context).unflatten(-1, (GROUPS, -1)).transpose(1, 2)
+        payload = torch.cat([r, moments.expand(-1, GROUPS, -1, -1)], -1)
+        channels, mass, sums = (self.shares(at) @ (self.shares(x).mT @ payload)).split(
+            [r.shape[-1], 1, 5], -1
+        )
+        m_y, m_yy, m_x, m_xx, m_xy = (sums / (mass + 1e-9)).split(1, -1)
+        s, q = self.log_sharpness.exp(), mass / (mass + 1e-3)
+        a, b = s * (m_x - at[:, None]), s * s * (m_xx - m_x * m_x).relu() + 0.2
+        t, spread = s * (m_xy - m_x * m_y) / b, ((m_yy - m_y * m_y).relu() + 0.01).sqrt()
+        own = [q * m_y, (mass + 1e-3).log() / 3, q * spread, q, q * a, q * b.sqrt(), q * t, -q * a * t]
+        features = torch.cat([channels / (mass + 1e-3), *own], -1).transpose(1, 2).flatten(2)
+        mean, raw = self.decoder(torch.cat([features, at], -1)).unbind(-1)
+        return mean, FLOOR + (1 - FLOOR) * functional.softplus(raw)
+
+
+def workload(shape: Shape, form: str, compiled: bool, device: torch.device) -> Callable[[], object]:
     """One training step, or one prediction."""
     on_gpu = device.type == "cuda"
-    model = Cnp(identities).to(device)
+    model = (LocalCnp() if form == "local" else Cnp(form == "identities")).to(device)
     sizes = [(shape.context, 2), (shape.targets, 1), (shape.targets,)]
     host = [torch.randn(shape.series, *size, pin_memory=on_gpu) for size in sizes]
 
@@ -95,7 +131,9 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--mode", choices=["eager", "compiled"], action="append", help="default: both")
-    parser.add_argument("--form", choices=["paper", "identities"], action="append", help="default: both")
+    parser.add_argument(
+        "--form", choices=["paper", "identities", "local"], action="append", help="default: the first two"
+    )
     parser.add_argument("--tuned-malloc", action="store_true", help="keep freed memory; needs glibc")
     options = parser.parse_args()
     if options.tuned_malloc:
@@ -111,10 +149,10 @@ def main() -> None:
     forms, modes = options.form or ["paper", "identities"], options.mode or ["eager", "compiled"]
     # The paper's form comes first, in case the run is cut short.
     for form, mode, shape in itertools.product(forms, modes, options.shapes):
-        runner = f"PyTorch {mode}" + (", identities" if form == "identities" else "")
+        runner = f"PyTorch {mode}" + ("" if form == "paper" else f", {form}")
         runner += ", tuned malloc" if options.tuned_malloc else ""
         torch.manual_seed(0)
-        call = workload(shape, form == "identities", mode == "compiled", device)
+        call = workload(shape, form, mode == "compiled", device)
         try:
             report(runner, name, setup, shape, measure(call, options.seconds, wait))
         except RuntimeError as error:  # Compiling needs a C++ compiler, which the other rows do not.

@@ -29,7 +29,7 @@ def counted_operations(shape: Shape) -> int:
     from pytorch import workload
     from torch.utils.flop_counter import FlopCounterMode
 
-    step = workload(shape, identities=True, compiled=False, device=torch.device("cpu"))
+    step = workload(shape, form="identities", compiled=False, device=torch.device("cpu"))
     with FlopCounterMode(display=False) as counter:
         step()
     return counter.get_total_flops()

@@ -12,7 +12,3 @@ fn store4(matrix: Matrix, row: u32, column: u32, value: vec4f) {
     arena[first + 2u] = value.z;
     arena[first + 3u] = value.w;
 }
-
-fn sharpness(column: u32, group: u32) -> f32 {
-    return exp(parameters[stage.sharpness + column * GROUPS + group]);
-}

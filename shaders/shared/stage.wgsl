@@ -25,7 +25,7 @@ struct Stage {
     first_logit: u32,
     labels: u32,
     truth_pair: u32,
-    // In vec4s: where a total goes in the gradient, and the gradient's length.
+    // In vec4s: where `sum_total` adds to the gradient, and the gradient's length.
     total: u32,
     gradient_len: u32,
 }

@@ -14,6 +14,8 @@ struct Visit {
     loss_slot: u32,
     // 1 for a step of Adam, 0 where only the gradient is wanted.
     updates: u32,
+    // The most context rows and target rows of a series. The host leaves out dispatches that only long ones need.
+    longest: vec2u,
 }
 
 @group(0) @binding(0) var<uniform> visit: Visit;

@@ -7,7 +7,7 @@ use super::output::print;
 
 #[derive(clap::Args)]
 pub struct DeviceArg {
-    /// auto (the best hardware GPU, else the CPU), gpu (any adapter), cpu, or part of a name from `cnp devices`
+    /// auto (the best hardware GPU; the CPU if there is none, or for a small prediction), gpu (any adapter), cpu, or part of a name from `cnp devices`
     #[arg(long, value_name = "NAME", default_value = "auto")]
     device: String,
 }
@@ -16,6 +16,11 @@ impl DeviceArg {
     /// Call this before long work.
     pub fn select(&self) -> Result<Device> {
         Ok(Device::select(&self.device)?)
+    }
+
+    /// For a command that predicts.
+    pub fn select_by_size(&self) -> Result<Device> {
+        if self.device.trim().eq_ignore_ascii_case("auto") { Ok(Device::on_demand()) } else { self.select() }
     }
 }
 

@@ -116,7 +116,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut files = Files::reading([&args.model].into_iter().chain(&args.data).chain(&args.observed));
     let plot = Plot::new(args.plot.as_deref(), &mut files)?;
     let model = args.neighbours.load(&args.model)?;
-    let scores = score(&mut messages::job(&args.device.select()?), &model, args)?;
+    let scores = score(&mut messages::job(&args.device.select_by_size()?), &model, args)?;
     if let Some(plot) = plot {
         plot.write(&plot::calibration(scores.calibrations()))?;
     }

@@ -89,6 +89,9 @@ enum Command {
     /// Time training and prediction on this machine's devices
     #[command(after_help = bench::EXAMPLES)]
     Bench(bench::Args),
+    /// Find the fastest tiles for this GPU, and keep them for later runs
+    #[command(after_help = "Example:\n  cnp tune")]
+    Tune(bench::tune::Args),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  cnp completions bash > ~/.local/share/bash-completion/completions/cnp"
@@ -110,6 +113,7 @@ impl Command {
             Self::Devices => device::list(),
             Self::Selftest(device) => selftest::run(&device),
             Self::Bench(args) => bench::run(&args),
+            Self::Tune(args) => bench::tune::run(&args),
             Self::Completions { shell } => completions(shell),
         }
     }

@@ -70,7 +70,7 @@ impl Common {
         plot: Option<Plot>,
         verb: impl FnOnce(Job, &mut dyn Write) -> cnp_wgpu::Result<()>,
     ) -> Result<()> {
-        let device = self.device.select()?;
+        let device = self.device.select_by_size()?;
         output.write(|out| {
             let (mut listener, mut drawn) = (Listener::default(), Ok(()));
             let job = Job::new(&device).on_event(|event| match (event, &plot) {

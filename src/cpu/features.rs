@@ -30,23 +30,6 @@ pub fn payload(call: Call) {
     }
 }
 
-pub fn payload_back(call: Call) {
-    let ([_, gradient], local) = (call.inputs(), call.plan.local());
-    for (row, output) in call.output.chunks_exact_mut(call.columns).enumerate() {
-        for (channels, slot) in output.chunks_mut(local.channels).zip(gradient.row(row).chunks(local.width()))
-        {
-            channels
-                .as_chunks_mut::<4>()
-                .0
-                .iter_mut()
-                .zip(slot.as_chunks().0)
-                .for_each(|(to, from)| *to = *from);
-        }
-        // The decoder has weights for r's padding, but padding must not learn.
-        output[call.plan.shape.representation..].fill(0.0);
-    }
-}
-
 /// One output's mass, mean and spread around a target.
 struct Neighbourhood {
     per_mass: Groups,

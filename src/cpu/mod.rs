@@ -26,7 +26,7 @@ use simd::{Floats, add_to};
 use weights::Weights;
 
 use crate::Result;
-use crate::backend::{Backend, State, Step};
+use crate::backend::{Backend, Request, State, Step, Ticket, search_on_host};
 use crate::batch::Batch;
 use crate::plan::{Capacity, Part, Plan, Visit, WRITE, WRITE_BACK, schedule};
 
@@ -111,8 +111,13 @@ impl Cores {
                 }
                 for &phase in phases {
                     let continues = visit.continues || (index > 0 && whole.part != Part::Whole);
-                    scratch.run(plan, weights, &plan.phases[phase], continues && visit.part.adds_in(phase));
-                    scratch.add_gradient(&plan.phases[phase], gradient);
+                    scratch.run(
+                        plan,
+                        weights,
+                        &plan.phases[phase],
+                        continues && visit.part.adds_in(phase),
+                        gradient,
+                    );
                 }
             }
         }
@@ -171,10 +176,23 @@ impl Cores {
                 scratch.store(plan.sums, sums);
             }
             for &phase in visit.part.phases(false) {
-                scratch.run(plan, &self.weights, &plan.phases[phase], false);
+                scratch.run(plan, &self.weights, &plan.phases[phase], false, &mut []);
             }
             rows.copy_from_slice(scratch.values(plan.outputs));
         });
+        outputs
+    }
+
+    fn predict(&self, batch: &Batch) -> Vec<f32> {
+        let (mut outputs, mut sums) = (self.outputs(batch), Vec::new());
+        let mut rest = &mut outputs[..];
+        for round in rounds(&cut(&self.plan, batch, false)) {
+            if round[0].part == Part::Write {
+                sums = self.sums(batch, round);
+            } else {
+                rest = self.read(batch, round, &sums, rest);
+            }
+        }
         outputs
     }
 
@@ -216,27 +234,18 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
-        let (mut outputs, mut sums) = (self.cores.outputs(batch), Vec::new());
-        let mut rest = &mut outputs[..];
-        for round in rounds(&cut(&self.cores.plan, batch, false)) {
-            if round[0].part == Part::Write {
-                sums = self.cores.sums(batch, round);
-            } else {
-                rest = self.cores.read(batch, round, &sums, rest);
+    fn finish(&mut self, request: &Request, _: Option<Ticket>) -> Result<Vec<f32>> {
+        let (cores, capacity) = (&self.cores, capacity(&self.cores.plan));
+        Ok(match request {
+            Request::Predict(batch) => cores.predict(batch),
+            Request::Encode(batch) => cores.sums(batch, &Part::Write.visits(batch, 0, capacity)),
+            Request::Decode(sums, batch) => {
+                let mut outputs = cores.outputs(batch);
+                cores.read(batch, &Part::Read.visits(batch, 0, capacity), sums, &mut outputs);
+                outputs
             }
-        }
-        Ok(outputs)
-    }
-
-    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
-        Ok(self.cores.sums(batch, &Part::Write.visits(batch, 0, capacity(&self.cores.plan))))
-    }
-
-    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
-        let mut outputs = self.cores.outputs(batch);
-        self.cores.read(batch, &Part::Read.visits(batch, 0, capacity(&self.cores.plan)), sums, &mut outputs);
-        Ok(outputs)
+            Request::Search(search) => search_on_host(Batch::empty(&cores.plan.shape), self, search)?,
+        })
     }
 
     fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>> {

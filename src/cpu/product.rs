@@ -3,7 +3,9 @@
 //! Wide layers go to the `gemm` crate, which packs and blocks them for the cache. A layer that fits the cache as it
 //! is gains nothing from packing, and goes through the register tile here, which also saves the passes over the output.
 
-use pulp::{Scalar128b, Scalar256b, Simd};
+use pulp::{Scalar128b, Simd};
+
+use super::simd::{arch, multiply_add};
 
 /// Above this in `columns` and `depth`, the right matrix outgrows the cache and packing it is worth the cost.
 const WIDE: usize = 256;
@@ -50,7 +52,7 @@ impl Product<'_> {
         if self.columns.min(self.depth).min(4 * self.rows) > WIDE {
             self.run_packed(output, stride);
         } else {
-            pulp::Arch::new().dispatch(task);
+            arch().dispatch(task);
         }
     }
 
@@ -128,7 +130,7 @@ impl pulp::WithSimd for Task<'_> {
             self.panels::<_, 8, 1>(pulp::x86::V3_128b(avx2), column);
             return;
         }
-        column = self.panels::<_, 6, 1>(Scalar256b, column);
+        column = self.panels::<_, 4, 2>(Scalar128b, column);
         self.panels::<_, 8, 1>(Scalar128b, column);
     }
 }
@@ -185,7 +187,7 @@ impl Task<'_> {
                 for row in 0..ROWS {
                     let factor = simd.splat_f32s(*left.add(left_at[row]));
                     for vector in 0..VECTORS {
-                        sums[row][vector] = simd.mul_add_e_f32s(factor, right[vector], sums[row][vector]);
+                        sums[row][vector] = multiply_add(simd, factor, right[vector], sums[row][vector]);
                     }
                 }
             }
@@ -222,15 +224,30 @@ impl Task<'_> {
 
 /// `output[columns, rows] = input[rows, columns]^T`, both counts multiples of 4, the output packed.
 pub fn transpose(input: &[f32], stride: usize, [rows, columns]: [usize; 2], output: &mut [f32]) {
-    let (input, output) = (input.as_chunks::<4>().0, output.as_chunks_mut::<4>().0);
-    for column in 0..columns / 4 {
-        for row in 0..rows / 4 {
-            let block: [[f32; 4]; 4] = std::array::from_fn(|i| input[(4 * row + i) * (stride / 4) + column]);
-            for i in 0..4 {
-                output[(4 * column + i) * (rows / 4) + row] = block.map(|line| line[i]);
-            }
+    let (input, output, stride) = (input.as_chunks::<4>().0, output.as_chunks_mut::<4>().0, stride / 4);
+    for (column, lines) in output[..columns * rows / 4].chunks_exact_mut(rows).enumerate() {
+        let (first, second) = lines.split_at_mut(rows / 2);
+        let ((a, b), (c, d)) = (first.split_at_mut(rows / 4), second.split_at_mut(rows / 4));
+        for ((((a, b), c), d), from) in
+            a.iter_mut().zip(b).zip(c).zip(d).zip(input[column..].chunks(4 * stride))
+        {
+            [*a, *b, *c, *d] = transposed([from[0], from[stride], from[2 * stride], from[3 * stride]]);
         }
     }
+}
+
+/// The compiler does not find x86's shuffles by itself.
+#[inline(always)]
+fn transposed(block: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+    #[cfg(target_arch = "x86_64")]
+    {
+        let [mut a, mut b, mut c, mut d] = bytemuck::cast(block);
+        // SAFETY: every x86-64 has SSE.
+        unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
+        bytemuck::cast([a, b, c, d])
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::array::from_fn(|column| block.map(|line| line[column]))
 }
 
 #[cfg(test)]

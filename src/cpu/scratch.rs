@@ -12,6 +12,7 @@ pub struct Scratch {
     buffers: Vec<Floats>,
     /// As `Batch::starts`, within the visit.
     starts: Vec<[usize; 2]>,
+    spare: [Floats; 2],
 }
 
 /// A matrix to read.
@@ -47,6 +48,10 @@ pub struct Call<'a> {
     pub columns: usize,
     /// Add to the output instead of replacing it.
     pub accumulate: bool,
+    /// The gradient so far; empty in prediction.
+    pub gradient: &'a mut [f32],
+    /// For a kernel's own use.
+    pub spare: &'a mut [Floats; 2],
 }
 
 impl<'a> Call<'a> {
@@ -87,7 +92,16 @@ impl Scratch {
         &self.buffers[matrix.buffer][..self.rows(matrix.rows) * matrix.stride]
     }
 
-    pub fn run(&mut self, plan: &Plan, weights: &Weights, phase: &Phase, accumulate: bool) {
+    /// Runs a phase, and adds what it contributes to the gradient.
+    pub fn run(
+        &mut self,
+        plan: &Plan,
+        weights: &Weights,
+        phase: &Phase,
+        accumulate: bool,
+        gradient: &mut [f32],
+    ) {
+        let mut spare = std::mem::take(&mut self.spare);
         for (index, stage) in phase.stages.iter().enumerate() {
             let (rows, columns) = (self.rows(stage.output.rows), stage.output.stride);
             let mut buffer = std::mem::take(&mut self.buffers[stage.output.buffer]);
@@ -103,6 +117,8 @@ impl Scratch {
                 rows,
                 columns,
                 accumulate,
+                gradient,
+                spare: &mut spare,
             };
             match stage.op {
                 Op::Linear(layer) => linear::layer(call, layer),
@@ -111,12 +127,11 @@ impl Scratch {
                 Op::AverageBack => mean::average_back(call),
                 Op::Spread => mean::spread(call),
                 Op::Shares => shares::shares(call),
-                Op::SharesBack => shares::shares_back(call),
+                Op::SharesBack => slots::shares_back(call),
                 Op::Payload => features::payload(call),
-                Op::PayloadBack => features::payload_back(call),
                 Op::SlotWrite => slots::write(call),
                 Op::SlotRead => slots::read(call),
-                Op::SlotMatch => slots::matches(call),
+                Op::ChannelRead => slots::read_channels(call),
                 Op::Features => features::features(call),
                 Op::FeaturesBack => features::features_back(call),
                 Op::Solve => solve::solve(call),
@@ -133,10 +148,7 @@ impl Scratch {
             }
             self.buffers[stage.output.buffer] = buffer;
         }
-    }
-
-    /// Adds what a phase that has just run contributes to the gradient.
-    pub fn add_gradient(&self, phase: &Phase, gradient: &mut [f32]) {
+        self.spare = spare;
         for job in &phase.weight_gradients {
             let (input, values) = (self.view(job.input), self.view(job.gradient));
             linear::weight_gradient(input, values, self.rows(job.input.rows), &mut gradient[job.weights..]);

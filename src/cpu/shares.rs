@@ -3,17 +3,12 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::scratch::Call;
-use super::simd::exp_of_negative;
-use crate::model::GROUPS;
+use super::scratch::{Call, View};
+use super::simd::{Wide, exp_of_negative, multiply_add};
+use crate::model::{GROUPS, LocalShape};
 
 pub fn shares(call: Call) {
-    pulp::Arch::new().dispatch(Forward(call));
-}
-
-/// With `e = w (g - w . g)` and `u = s (x - c)`: the gradient is `e u s` for c, and `-sum of e u^2` for log s.
-pub fn shares_back(call: Call) {
-    pulp::Arch::new().dispatch(Backward(call));
+    super::simd::arch().dispatch(Forward(call));
 }
 
 struct Forward<'a>(Call<'a>);
@@ -41,7 +36,7 @@ impl WithSimd for Forward<'_> {
                             centres[(column * GROUPS + group) * vectors + vector],
                         );
                         let distance = simd.mul_f32s(apart, simd.splat_f32s(s.0[group]));
-                        squares = simd.mul_add_e_f32s(distance, distance, squares);
+                        squares = multiply_add(simd, distance, distance, squares);
                     }
                     *logit = simd.mul_f32s(squares, simd.splat_f32s(-0.5));
                     top = simd.max_f32s(top, *logit);
@@ -68,45 +63,55 @@ impl WithSimd for Forward<'_> {
     }
 }
 
-struct Backward<'a>(Call<'a>);
+/// Adds one group's part to the gradient. With `e = w (g - w . g)` and `u = s (x - c)`, that is `e u s` for c, and
+/// `-sum of e u^2` for log s.
+pub struct Backward<'a> {
+    pub local: LocalShape,
+    pub group: usize,
+    pub points: View<'a>,
+    pub shares: View<'a>,
+    /// The group's g, packed. It is turned into e.
+    pub d_shares: &'a mut [f32],
+    pub centres: &'a [f32],
+    pub sharpness: &'a [Wide<GROUPS>],
+    /// From the centres on.
+    pub gradient: &'a mut [f32],
+}
 
 impl WithSimd for Backward<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self(call) = self;
-        let ([points, shares, gradient], local) = (call.inputs(), call.plan.local());
-        let (centres, sharpness) = call.weights.slots(call.plan);
-        let (centres, vectors) = (S::as_simd_f32s(centres).0, local.slots / S::F32_LANES);
-        for (row, output) in call.output.chunks_exact_mut(call.columns).enumerate() {
-            let (d_centres, d_sharpness) = output.split_at_mut(local.centres());
-            let (d_centres, x) = (S::as_mut_simd_f32s(d_centres).0, &points.row(row)[..local.x]);
-            let (shares, gradient) =
-                (S::as_simd_f32s(shares.row(row)).0, S::as_simd_f32s(gradient.row(row)).0);
-            let mut means = [0.0; GROUPS];
-            for (group, mean) in means.iter_mut().enumerate() {
-                let mut sum = simd.splat_f32s(0.0);
-                for at in group * vectors..(group + 1) * vectors {
-                    sum = simd.mul_add_e_f32s(shares[at], gradient[at], sum);
-                }
-                *mean = simd.reduce_sum_f32s(sum);
+        let Self { local, group, points, shares, d_shares, centres, sharpness, gradient } = self;
+        let (pulls, vectors, zero) =
+            (S::as_mut_simd_f32s(d_shares).0, local.slots / S::F32_LANES, simd.splat_f32s(0.0));
+        for (row, pulls) in pulls.chunks_exact_mut(vectors).enumerate() {
+            let (shares, mut sum) = (S::as_simd_f32s(&shares.row(row)[group * local.slots..]).0, zero);
+            for (&pull, &share) in pulls.iter().zip(shares) {
+                sum = multiply_add(simd, share, pull, sum);
             }
-            for (column, (&x, sharpness)) in x.iter().zip(&sharpness).enumerate() {
-                let first = column * shares.len();
-                for (group, (mean, s)) in means.into_iter().zip(sharpness.0).enumerate() {
-                    let (s, mut squares) = (simd.splat_f32s(s), simd.splat_f32s(0.0));
-                    for at in group * vectors..(group + 1) * vectors {
-                        let distance =
-                            simd.mul_f32s(simd.sub_f32s(simd.splat_f32s(x), centres[first + at]), s);
-                        let d_logit =
-                            simd.mul_f32s(shares[at], simd.sub_f32s(gradient[at], simd.splat_f32s(mean)));
-                        let pull = simd.mul_f32s(d_logit, distance);
-                        d_centres[first + at] = simd.mul_f32s(pull, s);
-                        squares = simd.mul_add_e_f32s(pull, distance, squares);
-                    }
-                    d_sharpness[column * GROUPS + group] = -simd.reduce_sum_f32s(squares);
+            let mean = simd.splat_f32s(simd.reduce_sum_f32s(sum));
+            for (pull, &share) in pulls.iter_mut().zip(shares) {
+                *pull = simd.mul_f32s(share, simd.sub_f32s(*pull, mean));
+            }
+        }
+        let (d_centres, d_sharpness) = gradient.split_at_mut(local.centres());
+        let (centres, d_centres) = (S::as_simd_f32s(centres).0, S::as_mut_simd_f32s(d_centres).0);
+        for (column, sharpness) in sharpness.iter().enumerate() {
+            let s = simd.splat_f32s(sharpness.0[group]);
+            for vector in 0..vectors {
+                let (at, mut sums, mut squares) = ((column * GROUPS + group) * vectors + vector, zero, zero);
+                for (pulls, &x) in
+                    pulls.chunks_exact(vectors).zip(points.from(0, column).iter().step_by(points.stride))
+                {
+                    let distance = simd.mul_f32s(simd.sub_f32s(simd.splat_f32s(x), centres[at]), s);
+                    let pull = simd.mul_f32s(pulls[vector], distance);
+                    (sums, squares) =
+                        (simd.add_f32s(sums, pull), multiply_add(simd, pull, distance, squares));
                 }
+                d_centres[at] = multiply_add(simd, sums, s, d_centres[at]);
+                d_sharpness[column * GROUPS + group] -= simd.reduce_sum_f32s(squares);
             }
         }
     }

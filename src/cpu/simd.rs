@@ -1,7 +1,11 @@
 //! Vector arithmetic, with the instruction set chosen at run time.
 
+use std::any::TypeId;
 use std::array::from_fn;
 use std::ops::{Add, Deref, DerefMut, Div, Mul, Neg, Sub};
+use std::sync::LazyLock;
+
+use pulp::{Arch, Scalar128b, Simd};
 
 /// Compiles `$body` once for each instruction set and runs the best. What it calls must be `#[inline(always)]`.
 macro_rules! vectorised {
@@ -18,7 +22,30 @@ pub(crate) use vectorised;
 /// on the baseline instructions.
 #[inline(always)]
 pub fn dispatch<T>(body: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(body)
+    arch().dispatch(body)
+}
+
+/// The best instruction set, unless `CNP_SIMD` is `none` or, on x86, `avx2`.
+#[inline(always)]
+pub fn arch() -> Arch {
+    static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var("CNP_SIMD").as_deref() {
+        Ok("none") => Arch::Scalar,
+        #[cfg(target_arch = "x86_64")]
+        Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+        _ => Arch::new(),
+    });
+    *ARCH
+}
+
+/// `a b + c`, fused where every processor with these vectors can. Elsewhere fusing is a call to `fmaf` for each lane.
+#[inline(always)]
+pub fn multiply_add<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
+    let is_portable = TypeId::of::<S>() == TypeId::of::<Scalar128b>();
+    if cfg!(target_arch = "wasm32") || (is_portable && !cfg!(target_arch = "aarch64")) {
+        simd.add_f32s(simd.mul_f32s(a, b), c)
+    } else {
+        simd.mul_add_e_f32s(a, b, c)
+    }
 }
 
 /// Floats that start on a cache line, since a vector load across two lines costs double.

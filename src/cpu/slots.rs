@@ -1,12 +1,12 @@
-//! The local mean's three matrix products, each within one series and group.
+//! The local mean's matrix products, each within one series and group.
 
 use super::product::{Finish, Product, Start, transpose};
 use super::scratch::{Call, View};
-use super::simd::Floats;
+use super::shares;
 use crate::model::GROUPS;
 
 pub fn write(call: Call) {
-    let ([shares, values], local) = (call.inputs(), call.plan.local());
+    let ([_, shares, values], local) = (call.inputs(), call.plan.local());
     let width = local.width();
     for (series, rows) in call.series(0) {
         for group in 0..GROUPS {
@@ -26,38 +26,77 @@ pub fn write(call: Call) {
     }
 }
 
-pub fn read(call: Call) {
-    times_slots(call, false);
+pub fn read(mut call: Call) {
+    let width = call.plan.local().width();
+    read_first(&mut call, width);
 }
 
-pub fn matches(call: Call) {
-    times_slots(call, true);
+pub fn read_channels(mut call: Call) {
+    let channels = call.plan.local().channels;
+    read_first(&mut call, channels);
+    // The decoder has weights for r's padding, but padding must not learn.
+    for row in call.output.chunks_exact_mut(call.columns) {
+        row[call.plan.shape.representation..].fill(0.0);
+    }
 }
 
-/// Each group's columns of the first input, times that group's `[slots, width]` matrix or its transpose.
-fn times_slots(call: Call, transposed: bool) {
-    let ([left, slots], local): ([View; 2], _) = (call.inputs(), call.plan.local());
-    let (depth, columns) = (left.columns / GROUPS, call.columns / GROUPS);
-    let mut turned = Floats::default();
+/// Reads the first `columns` of each group's slots, as far as the output goes.
+fn read_first(call: &mut Call, columns: usize) {
+    let ([_, shares, slots], local) = (call.inputs(), call.plan.local());
     for (series, rows) in call.series(0).filter(|(_, rows)| !rows.is_empty()) {
-        for (group, mut right) in slots.row(series).chunks_exact(depth * columns).enumerate() {
-            if transposed {
-                turned.grow(right.len());
-                transpose(right, local.width(), [local.slots, local.width()], &mut turned);
-                right = &turned;
-            }
-            let product = Product {
-                rows: rows.len(),
-                columns,
-                depth,
-                left: left.from(rows.start, group * depth),
-                left_strides: [left.stride, 1],
-                right,
-                right_stride: columns,
-                start: Start::Zero,
-                finish: Finish::Nothing,
+        let groups = slots.row(series).chunks_exact(local.slots * local.width());
+        for (group, right) in groups.enumerate().take(call.columns.div_ceil(columns)) {
+            let left =
+                View { values: shares.from(rows.start, group * local.slots), columns: local.slots, ..shares };
+            let right = View {
+                values: right,
+                columns: columns.min(call.columns - group * columns),
+                stride: local.width(),
             };
-            product.run(&mut call.output[rows.start * call.columns + group * columns..], call.columns);
+            product(rows.len(), left, right)
+                .run(&mut call.output[rows.start * call.columns + group * columns..], call.columns);
         }
+    }
+}
+
+/// A group at a time, so that the shares' gradient stays in the cache.
+pub fn shares_back(call: Call) {
+    let ([points, shares, values, slots], local) = (call.inputs(), call.plan.local());
+    let (series, width, (centres, sharpness)) =
+        (Vec::from_iter(call.series(0)), local.width(), call.weights.slots(call.plan));
+    let [turned, d_shares] = call.spare;
+    turned.grow(local.slots * width);
+    d_shares.grow(call.rows * local.slots);
+    for group in 0..GROUPS {
+        for (series, rows) in series.iter().filter(|(_, rows)| !rows.is_empty()) {
+            transpose(slots.from(*series, group * local.slots * width), width, [local.slots, width], turned);
+            let left = View { values: values.from(rows.start, group * width), columns: width, ..values };
+            let right = View { values: turned, columns: local.slots, stride: local.slots };
+            product(rows.len(), left, right).run(&mut d_shares[rows.start * local.slots..], local.slots);
+        }
+        super::simd::arch().dispatch(shares::Backward {
+            local,
+            group,
+            points,
+            shares,
+            d_shares: &mut d_shares[..call.rows * local.slots],
+            centres,
+            sharpness: &sharpness,
+            gradient: &mut call.gradient[call.plan.layout.own..],
+        });
+    }
+}
+
+fn product<'a>(rows: usize, left: View<'a>, right: View<'a>) -> Product<'a> {
+    Product {
+        rows,
+        columns: right.columns,
+        depth: left.columns,
+        left: left.values,
+        left_strides: [left.stride, 1],
+        right: right.values,
+        right_stride: right.stride,
+        start: Start::Zero,
+        finish: Finish::Nothing,
     }
 }

@@ -26,7 +26,7 @@ pub fn kernels_on(device: &wgpu::Device) -> Result<Arc<Kernels>> {
         )*}};
     }
     used_limits!(check);
-    Ok(Arc::new(Kernels::new(device, Tiles::for_adapter(&device.adapter_info()))))
+    Ok(Arc::new(Kernels::new(device, Tiles::for_device(device))))
 }
 
 /// Runs `make`, which creates things on a borrowed device, and turns what wgpu would panic on into an `Err`. It never

@@ -37,13 +37,13 @@ pub struct Options {
     /// too. It must be 0 for classes and on a log scale. Default empty, which is all zeros.
     pub origin: Vec<f64>,
     /// Rows worked on at a time, lowered to what the device holds. Longer slices go in chunks, so it only trades
-    /// memory for dispatches. Default 4,096.
+    /// memory for dispatches. Default 16,384.
     pub chunk_rows: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { origin: Vec::new(), chunk_rows: 4096 }
+        Self { origin: Vec::new(), chunk_rows: 16_384 }
     }
 }
 
@@ -118,7 +118,7 @@ impl Network {
             require!(options.chunk_rows > 0, Config, "chunk_rows must be at least 1");
             let (kernels, plan) = (kernels_on(device)?, Plan::new(model.config()));
             let table = table::bytes(model.config(), &plan.shape, &options.origin)?;
-            let rows = capacity_limit(&kernels, &plan, false).context.min(options.chunk_rows);
+            let rows = capacity_limit(kernels.binding_floats(), &plan, false).context.min(options.chunk_rows);
             let visit =
                 |rows| (uniforms::Visit::new(Part::Whole, [rows, rows, 1], false), [[0, 0], [rows, rows]]);
             let prepared_visits = PreparedVisits::new(&kernels, (0..=rows).map(visit));

@@ -74,7 +74,8 @@ impl Network {
             let batch = batch_of(sizes)?;
             check_positive("clipping norm", clip.unwrap_or(1.0))?;
             let DeviceModel { kernels, plan, parameters, .. } = &*self.runner.device_model;
-            let visits = schedule(&batch, capacity_limit(kernels, plan, true), usize::MAX, true);
+            let visits =
+                schedule(&batch, capacity_limit(kernels.binding_floats(), plan, true), usize::MAX, true);
             let most = |rows: usize| visits.iter().map(|visit| visit.counts()[rows]).fold(1, usize::max);
             let capacity = Capacity { context: most(0), targets: most(1), series: most(2) };
             let runner = ModelRunner::new(&self.runner.device_model, capacity, true);

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use wgpu::{DeviceType, ErrorFilter};
 
-use super::{Kernels, Tiles};
+use super::{Kernels, Tiles, tuned};
 use crate::{Error, Result};
 
 /// What to do about having no adapter.
@@ -16,7 +16,7 @@ pub const REMEDY: &str = if cfg!(target_os = "linux") {
     "install or update your GPU's driver"
 };
 
-/// A device of our own, with wgpu's default limits where the kernels use them, and coherent storage if it is offered.
+/// A device of our own, with the adapter's own limits on buffers and workgroup memory, and coherent storage if it is offered.
 #[derive(Debug, Clone)]
 pub struct Gpu {
     pub device: wgpu::Device,
@@ -33,7 +33,11 @@ impl Gpu {
             required_limits: required_limits(&adapter.limits()),
             ..Default::default()
         };
-        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(|cause| {
+        Self::open_with(adapter, &descriptor)
+    }
+
+    pub fn open_with(adapter: &wgpu::Adapter, descriptor: &wgpu::DeviceDescriptor) -> Result<Self> {
+        let (device, queue) = pollster::block_on(adapter.request_device(descriptor)).map_err(|cause| {
             Error::NoDevice(format!("{} does not open: {cause}", describe(&adapter.get_info())))
         })?;
         let lost = Arc::new(OnceLock::new());
@@ -41,7 +45,8 @@ impl Gpu {
         device.set_device_lost_callback(move |reason, message| {
             report.get_or_init(|| if message.is_empty() { format!("{reason:?}") } else { message });
         });
-        let kernels = Arc::new(Kernels::new(&device, Tiles::for_adapter(&adapter.get_info())));
+        let tiles = tuned::load(&device).unwrap_or_else(|| Tiles::for_device(&device));
+        let kernels = Arc::new(Kernels::new(&device, tiles));
         Ok(Self { device, queue, kernels, lost })
     }
 
@@ -99,7 +104,7 @@ pub(crate) use used_limits;
 fn required_limits(offered: &wgpu::Limits) -> wgpu::Limits {
     let defaults = wgpu::Limits::default();
     macro_rules! insist {
-        ($($limit:ident),*) => { wgpu::Limits { $($limit: defaults.$limit,)* ..defaults.clone().or_worse_values_from(offered) } };
+        ($($limit:ident),*) => { wgpu::Limits { $($limit: defaults.$limit.max(offered.$limit),)* ..defaults.clone().or_worse_values_from(offered) } };
     }
     used_limits!(insist)
 }
@@ -137,6 +142,8 @@ mod tests {
         let offered =
             wgpu::Limits { max_texture_dimension_2d: 4096, max_color_attachments: 4, ..Default::default() };
         assert!(required_limits(&offered).check_limits(&offered));
+        let roomy = wgpu::Limits { max_storage_buffer_binding_size: 1 << 31, ..Default::default() };
+        assert_eq!(required_limits(&roomy), roomy);
         let offered = wgpu::Limits { max_compute_invocations_per_workgroup: 128, ..offered };
         assert!(!required_limits(&offered).check_limits(&offered));
     }

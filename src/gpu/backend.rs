@@ -6,13 +6,12 @@ use std::sync::{Arc, Weak};
 use wgpu::{BindGroup, Buffer};
 
 use super::shaders::Shader;
-use super::submitter::Submitter;
+use super::submitter::{Download, Submitter, Ticket};
 use super::{Gpu, Optimiser, Workspace, capacity_limit, search, uniforms};
 use crate::Result;
-use crate::backend::{Backend, State, Step};
+use crate::backend::{Backend, Request, Search, State, Step, search_on_host};
 use crate::batch::Batch;
 use crate::neighbours::Index;
-use crate::neighbours::tree::Pair;
 use crate::plan::{Capacity, Part, Plan, Visit, schedule};
 
 /// Losses that the device holds before they must be read back.
@@ -38,10 +37,10 @@ pub struct GpuBackend {
 }
 
 /// What a run of visits is for.
-#[derive(Clone, Copy)]
 enum Purpose<'a> {
-    /// With the sums to start from, if the visits do not make them.
-    Predict(Option<&'a [f32]>),
+    Encode,
+    /// With the sums to start from, if the visits do not make them, and where the outputs go.
+    Predict(Option<&'a [f32]>, &'a mut Download),
     /// With the step to take, if more than the gradient is wanted.
     Train(Option<&'a Step>),
 }
@@ -51,7 +50,8 @@ impl GpuBackend {
         let mut backend = gpu.guarded(|| {
             Ok(Self {
                 gpu: gpu.clone(),
-                limits: [false, true].map(|training| capacity_limit(&gpu.kernels, &plan, training)),
+                limits: [false, true]
+                    .map(|training| capacity_limit(gpu.kernels.binding_floats(), &plan, training)),
                 plan,
                 parameters: gpu.kernels.storage("cnp parameters", parameters.len()),
                 submitter: Submitter::new(gpu),
@@ -77,7 +77,7 @@ impl GpuBackend {
             let gradient = this.gradient(batch)?;
             let mut cells = this.read(&arena, 0, layout.floats)?;
             let rows = [batch.rows()[0], batch.rows()[1], batch.series()];
-            for &buffer in &this.plan.buffers {
+            for &buffer in this.plan.buffers.iter().filter(|own| layout.offsets[own.buffer].is_some()) {
                 cells[layout.offset(buffer)..][..rows[buffer.rows as usize] * buffer.stride].fill(f32::NAN);
             }
             cells[layout.blocks].fill(f32::NAN);
@@ -90,8 +90,14 @@ impl GpuBackend {
     }
 
     fn read(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Vec<f32>> {
-        self.submitter.download(buffer, offset, floats)?;
-        self.submitter.collect()
+        let ticket = self.ask_for(buffer, offset, floats)?;
+        self.submitter.collect(ticket)
+    }
+
+    fn ask_for(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Ticket> {
+        let mut download = self.submitter.download(floats);
+        self.submitter.append(&mut download, buffer, offset, floats);
+        self.submitter.send(download)
     }
 
     fn optimiser(&mut self) -> &Optimiser {
@@ -127,7 +133,7 @@ impl GpuBackend {
     }
 
     /// Records the visits. Prediction asks for each one's outputs; training ends with the optimiser.
-    fn run(&mut self, batch: &Batch, visits: &[Visit], purpose: Purpose) -> Result<()> {
+    fn run(&mut self, batch: &Batch, visits: &[Visit], mut purpose: Purpose) -> Result<()> {
         let training = matches!(purpose, Purpose::Train(_));
         self.workspace(visits, training);
         if training {
@@ -135,9 +141,6 @@ impl GpuBackend {
         }
         let Self { plan, submitter, workspaces, optimiser, optimiser_bindings, .. } = self;
         let workspace = workspaces[usize::from(training)].as_ref().expect("made above");
-        if let Purpose::Predict(Some(sums)) = purpose {
-            submitter.upload(&workspace.arena, workspace.offset(plan.sums), sums)?;
-        }
         let most_rows = visits.iter().map(|visit| visit.context.len().max(visit.targets.len())).max();
         let (splits, operations) =
             (workspace.splits(most_rows.unwrap_or(0)), plan.operations_per_row(training));
@@ -152,12 +155,16 @@ impl GpuBackend {
             }
             let starts: Vec<[u32; 2]> =
                 visit.starts(batch).map(|start| start.map(|row| row as u32)).collect();
-            submitter.upload(&workspace.visit, 0, &[uniform])?;
-            submitter.upload(&workspace.starts, 0, &starts)?;
-            let inputs = [plan.context, plan.targets, plan.truth].into_iter().zip(visit.rows_of(batch));
-            for (matrix, rows) in inputs.take(if training { 3 } else { 2 }) {
-                submitter.upload(&workspace.arena, workspace.offset(matrix), rows)?;
+            uniform.longest = [0, 1]
+                .map(|rows| starts.windows(2).map(|pair| pair[1][rows] - pair[0][rows]).fold(0, u32::max));
+            let mut inputs = Vec::from_iter(
+                [plan.context, plan.targets, plan.truth].into_iter().zip(visit.rows_of(batch)),
+            );
+            inputs.truncate(if training { 3 } else { 2 });
+            if let (0, Purpose::Predict(Some(sums), _)) = (index, &purpose) {
+                inputs.push((plan.sums, sums));
             }
+            submitter.load(workspace, &uniform, &starts, &inputs)?;
             submitter.compute(
                 visit.counts().iter().zip(operations).map(|(&rows, each)| rows as u64 * each as u64).sum(),
                 |pass| {
@@ -170,9 +177,9 @@ impl GpuBackend {
                     }
                 },
             )?;
-            if !training {
+            if let Purpose::Predict(_, download) = &mut purpose {
                 let floats = visit.targets.len() * plan.outputs.stride;
-                submitter.download(&workspace.arena, workspace.offset(plan.outputs), floats)?;
+                submitter.append(download, &workspace.arena, workspace.offset(plan.outputs), floats);
             }
         }
         Ok(())
@@ -193,11 +200,15 @@ impl GpuBackend {
         self.run(batch, &visits, Purpose::Train(step))
     }
 
-    fn outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Vec<f32>> {
-        self.guarded(|this| {
-            this.run(batch, visits, Purpose::Predict(sums))?;
-            this.submitter.collect()
-        })
+    fn outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Ticket> {
+        let mut download = self.submitter.download(batch.rows()[1] * self.plan.outputs.stride);
+        self.run(batch, visits, Purpose::Predict(sums, &mut download))?;
+        self.submitter.send(download)
+    }
+
+    /// Leaves the sums of a batch of one series in the arena.
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.run(batch, &Part::Write.visits(batch, 0, self.limits[0]), Purpose::Encode)
     }
 
     /// An index's tree on the device, if it fits.
@@ -209,13 +220,17 @@ impl GpuBackend {
         Some(tree)
     }
 
-    fn search(&mut self, sums: &[f32], index: &Index, tree: &Buffer, places: &[Pair]) -> Result<Vec<f32>> {
-        let dimensions = index.shape.dimensions;
+    fn search(&mut self, Search { index, sums, places }: &Search, tree: &Buffer) -> Result<Ticket> {
+        let (dimensions, mut probes) = (index.shape.dimensions, Batch::empty(&self.plan.shape));
         let most = self.limits[0].targets.min(places.len() / dimensions).max(1);
         self.workspace(
             &[Visit { part: Part::Read, series: 0..1, context: 0..0, targets: 0..most, continues: false }],
             false,
         );
+        if sums.is_none() {
+            index.push(&mut probes, true, &[]);
+            self.write(&probes)?;
+        }
         let Self { plan, submitter, parameters, workspaces, gpu: Gpu { kernels, .. }, .. } = self;
         let workspace = workspaces[0].as_ref().expect("made above");
         let staged = kernels.storage("cnp places", 2 * most * dimensions);
@@ -227,24 +242,29 @@ impl GpuBackend {
             &staged,
         );
         let pipeline = kernels.pipeline(Shader::Search, "neighbourhoods");
-        submitter.upload(&workspace.arena, workspace.offset(plan.sums), sums)?;
+        let mut download = submitter.download(places.len() / dimensions * plan.outputs.stride);
         for places in places.chunks(most * dimensions) {
             let rows = places.len() / dimensions;
             let visit = uniforms::Visit::new(Part::Read, [0, rows, 1], false);
-            submitter.upload(&workspace.visit, 0, &[visit])?;
-            submitter.upload(&workspace.starts, 0, &[0, 0, 0, rows as u32])?;
             submitter.upload(&staged, 0, places)?;
+            submitter.load(
+                workspace,
+                &visit,
+                &[[0, 0], [0, rows as u32]],
+                &[(plan.sums, sums.as_deref().unwrap_or_default())],
+            )?;
             submitter.compute(rows as u64 * plan.operations_per_row(false)[1] as u64, |pass| {
                 bound.record(kernels, pass, &pipeline, rows);
                 workspace.record(pass, Part::Read, &visit);
             })?;
-            submitter.download(
+            submitter.append(
+                &mut download,
                 &workspace.arena,
                 workspace.offset(plan.outputs),
                 rows * plan.outputs.stride,
-            )?;
+            );
         }
-        submitter.collect()
+        submitter.send(download)
     }
 
     fn read_losses(&mut self) -> Result<()> {
@@ -269,33 +289,33 @@ impl Backend for GpuBackend {
         self.guarded(|this| this.submitter.upload(&this.parameters, 0, parameters))
     }
 
-    fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
-        self.outputs(batch, &schedule(batch, self.limits[0], usize::MAX, false), None)
-    }
-
-    fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
-        self.guarded(|this| {
-            let visits = Part::Write.visits(batch, 0, this.limits[0]);
-            this.run(batch, &visits, Purpose::Predict(None))?;
-            let sums = this.plan.sums;
-            let workspace = this.workspace(&visits, false);
-            let (arena, offset) = (workspace.arena.clone(), workspace.offset(sums));
-            this.read(&arena, offset, sums.stride)
+    fn start(&mut self, request: &Request) -> Result<Option<Ticket>> {
+        self.guarded(|this| match request {
+            Request::Predict(batch) => {
+                this.outputs(batch, &schedule(batch, this.limits[0], usize::MAX, false), None).map(Some)
+            }
+            Request::Decode(sums, batch) => {
+                this.outputs(batch, &Part::Read.visits(batch, 0, this.limits[0]), Some(sums)).map(Some)
+            }
+            Request::Encode(batch) => {
+                this.write(batch)?;
+                let sums = this.plan.sums;
+                let workspace = this.workspace(&[], false);
+                let (arena, offset) = (workspace.arena.clone(), workspace.offset(sums));
+                this.ask_for(&arena, offset, sums.stride).map(Some)
+            }
+            Request::Search(search) => {
+                this.tree(&search.index).map(|tree| this.search(search, &tree)).transpose()
+            }
         })
     }
 
-    fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
-        self.outputs(batch, &Part::Read.visits(batch, 0, self.limits[0]), Some(sums))
-    }
-
-    fn search_and_decode(
-        &mut self,
-        sums: &[f32],
-        index: &Arc<Index>,
-        places: &[Pair],
-    ) -> Option<Result<Vec<f32>>> {
-        self.guarded(|this| this.tree(index).map(|tree| this.search(sums, index, &tree, places)).transpose())
-            .transpose()
+    fn finish(&mut self, request: &Request, ticket: Option<Ticket>) -> Result<Vec<f32>> {
+        match (ticket.map_or_else(|| self.start(request), |own| Ok(Some(own)))?, request) {
+            (Some(ticket), _) => self.guarded(|this| this.submitter.collect(ticket)),
+            (None, Request::Search(search)) => search_on_host(Batch::empty(&self.plan.shape), self, search),
+            (None, _) => unreachable!("only a tree can be too large to start"),
+        }
     }
 
     fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>> {
@@ -326,17 +346,17 @@ impl Backend for GpuBackend {
 
     fn state(&mut self) -> Result<State> {
         let len = self.plan.layout.len;
-        let values = self.guarded(|this| {
-            for (buffer, floats) in this.state_buffers().iter().zip([len, len, len, 2]) {
-                this.submitter.download(buffer, 0, floats)?;
-            }
-            this.submitter.collect()
-        })?;
-        let [parameters, first, second] = [0, 1, 2].map(|index| values[index * len..][..len].to_vec());
-        Ok(State {
-            parameters,
-            moments: [first, second],
-            corrections: [values[3 * len], values[3 * len + 1]],
+        self.guarded(|this| {
+            let (buffers, mut floats) = (this.state_buffers(), [len, len, len, 2].into_iter());
+            let tickets = buffers.map(|buffer| this.ask_for(&buffer, 0, floats.next().unwrap_or(0)));
+            let [parameters, first, second, corrections] =
+                tickets.map(|ticket| this.submitter.collect(ticket?));
+            let corrections = corrections?;
+            Ok(State {
+                parameters: parameters?,
+                moments: [first?, second?],
+                corrections: [corrections[0], corrections[1]],
+            })
         })
     }
 

@@ -18,20 +18,25 @@ pub struct Counts {
     /// Buffers, bind groups and pipelines.
     pub created: usize,
     pub dispatches: usize,
+    /// Copy commands of the blocking back end.
+    pub copies: usize,
     pub passes: usize,
     pub submits: usize,
     pub readbacks: usize,
+    /// Readbacks after which the device had nothing left to do.
+    pub round_trips: usize,
 }
 
 #[derive(Debug)]
 pub struct Kernels {
     pub device: wgpu::Device,
     pub tiles: Tiles,
-    /// The bindings of `shared/arena.wgsl`, those of `adam.wgsl`, those of `embed/bindings.wgsl`, and those of `search.wgsl`.
+    /// The bindings of `shared/arena.wgsl`, those of `adam.wgsl`, those of `embed/bindings.wgsl`, those of `search.wgsl` and those of `load.wgsl`.
     stage_layout: BindGroupLayout,
     adam_layout: BindGroupLayout,
     embed_layout: BindGroupLayout,
     search_layout: BindGroupLayout,
+    load_layout: BindGroupLayout,
     pipelines: Mutex<HashMap<(Shader, &'static str), ComputePipeline>>,
     counts: Mutex<Counts>,
 }
@@ -39,11 +44,15 @@ pub struct Kernels {
 impl Kernels {
     /// Compiles nothing yet: a pipeline is made when a workspace first needs it.
     pub fn new(device: &wgpu::Device, tiles: Tiles) -> Self {
-        let layout = |kinds: &[BufferBindingType]| {
+        let layout_with = |kinds: &[BufferBindingType], moving: Option<u32>| {
             let entries = kinds.iter().zip(0..).map(|(&ty, binding)| wgpu::BindGroupLayoutEntry {
                 binding,
                 visibility: wgpu::ShaderStages::COMPUTE,
-                ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
+                ty: wgpu::BindingType::Buffer {
+                    ty,
+                    has_dynamic_offset: moving == Some(binding),
+                    min_binding_size: None,
+                },
                 count: None,
             });
             let entries: Vec<_> = entries.collect();
@@ -52,6 +61,7 @@ impl Kernels {
                 entries: &entries,
             })
         };
+        let layout = |kinds: &[BufferBindingType]| layout_with(kinds, None);
         Self {
             device: device.clone(),
             tiles,
@@ -59,6 +69,7 @@ impl Kernels {
             adam_layout: layout(&[UNIFORM, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE]),
             embed_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE, WRITE]),
             search_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE]),
+            load_layout: layout_with(&[UNIFORM, READ, WRITE, WRITE, WRITE], Some(0)),
             pipelines: Mutex::default(),
             counts: Mutex::default(),
         }
@@ -114,17 +125,23 @@ impl Kernels {
             Shader::Adam => &self.adam_layout,
             Shader::Rows | Shader::Context => &self.embed_layout,
             Shader::Search => &self.search_layout,
+            Shader::Load => &self.load_layout,
             _ => &self.stage_layout,
         }
     }
 
     /// Binds whole buffers, in the order of the shader's bindings.
     pub fn bind(&self, shader: Shader, buffers: &[&Buffer]) -> BindGroup {
+        self.bind_parts(shader, buffers.iter().map(|buffer| buffer.as_entire_binding()))
+    }
+
+    pub fn bind_parts<'a>(
+        &self,
+        shader: Shader,
+        parts: impl Iterator<Item = wgpu::BindingResource<'a>>,
+    ) -> BindGroup {
         self.counts().created += 1;
-        let entries = buffers
-            .iter()
-            .zip(0..)
-            .map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() });
+        let entries = parts.zip(0..).map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource });
         let entries: Vec<_> = entries.collect();
         self.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: Some("cnp"),
@@ -173,12 +190,23 @@ impl Kernels {
         pass: &mut wgpu::ComputePass,
         pipeline: &ComputePipeline,
         bindings: &BindGroup,
+        grid: [usize; 2],
+    ) {
+        self.dispatch_at(pass, pipeline, (bindings, &[]), grid);
+    }
+
+    /// The same, with the bindings' dynamic offsets.
+    pub fn dispatch_at(
+        &self,
+        pass: &mut wgpu::ComputePass,
+        pipeline: &ComputePipeline,
+        (bindings, offsets): (&BindGroup, &[u32]),
         [groups, layers]: [usize; 2],
     ) {
         if groups > 0 {
             self.counts().dispatches += 1;
             pass.set_pipeline(pipeline);
-            pass.set_bind_group(0, bindings, &[]);
+            pass.set_bind_group(0, bindings, offsets);
             pass.dispatch_workgroups(
                 groups.min(GRID_WIDTH) as u32,
                 groups.div_ceil(GRID_WIDTH) as u32,

@@ -1,5 +1,6 @@
 //! For benchmarks: a training visit left on the device, so that each of its dispatches can be run alone.
 
+use super::workspace::Dispatch;
 use wgpu::{BindGroup, ComputePass};
 
 use super::{Gpu, Optimiser, Workspace, capacity_limit, uniforms};
@@ -24,7 +25,8 @@ impl Replay {
     /// zero, so they stay the same. The batch must have a series.
     pub fn new(gpu: &Gpu, model: &Model, batch: &Batch) -> Result<Self> {
         let (kernels, plan) = (&gpu.kernels, Plan::new(model.config()));
-        let visit = &schedule(batch, capacity_limit(kernels, &plan, true), usize::MAX, true)[0];
+        let visit =
+            &schedule(batch, capacity_limit(kernels.binding_floats(), &plan, true), usize::MAX, true)[0];
         let replay = gpu.guarded(|| {
             let [context, targets, series] = visit.counts().map(|rows| rows.max(1));
             let weights = kernels.storage("cnp parameters", plan.layout.len);
@@ -64,7 +66,12 @@ impl Replay {
 
     /// The step's dispatches in order, by entry point. The optimiser's two count as one.
     pub fn labels(&self) -> Vec<&'static str> {
-        self.workspace.dispatches(self.part).map(|dispatch| dispatch.label).chain(["gather+adam"]).collect()
+        self.dispatches().map(|dispatch| dispatch.label).chain(["gather+adam"]).collect()
+    }
+
+    /// The workgroups of each but the optimiser's.
+    pub fn workgroups(&self) -> Vec<usize> {
+        self.dispatches().map(|dispatch| (dispatch.grid)(&self.uniform).iter().product()).collect()
     }
 
     /// Runs the dispatch at `index` in [`labels`](Self::labels) so many times, and waits.
@@ -83,8 +90,12 @@ impl Replay {
         })
     }
 
+    fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
+        self.workspace.dispatches(self.part).filter(|dispatch| (dispatch.grid)(&self.uniform)[0] > 0)
+    }
+
     fn record(&self, pass: &mut ComputePass, index: usize) {
-        match self.workspace.dispatches(self.part).nth(index) {
+        match self.dispatches().nth(index) {
             Some(dispatch) => self.workspace.record_one(pass, dispatch, &self.uniform),
             None => self.optimiser.record(&self.gpu.kernels, pass, &self.optimiser_bindings, true),
         }

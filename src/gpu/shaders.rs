@@ -1,6 +1,6 @@
 //! The WGSL of each kernel: a header of constants, the shared files that it needs, and its own file.
 
-use super::{Tile, Tiles};
+use super::{Operands, Tile, Tiles};
 use crate::backend::{BETA1, BETA2, EPSILON};
 use crate::model::GROUPS;
 use crate::model::config::MAX_LAYERS;
@@ -12,6 +12,8 @@ pub const THREADS: usize = 256;
 pub const SOLVERS: usize = (crate::model::neighbours::MOST_NEIGHBOURS + 2).next_multiple_of(32);
 /// Threads in a search's workgroup: few, since each has much to hold.
 pub const SEARCHERS: usize = 64;
+/// Threads in a workgroup of the slots' products: enough for one to have four of the most slots.
+pub const SHARERS: usize = crate::model::config::MAX_SLOTS / 4;
 /// Workgroups in one line of a dispatch: within the least limit that a device may have.
 pub const GRID_WIDTH: usize = 32_768;
 /// Rows in a block of a two-level sum.
@@ -20,7 +22,7 @@ pub const BLOCK_ROWS: usize = 128;
 pub const LANES: usize = 8;
 /// The most layers in one dispatch.
 pub const CHAIN: usize = 8;
-/// The most weight gradients: both networks, the head, and the decoder's first layer in two parts.
+/// The most weight gradients in one dispatch.
 pub const JOBS: usize = 2 * MAX_LAYERS + 2;
 
 /// The least size of a value that stands for none in a caller's buffer.
@@ -41,7 +43,6 @@ pub enum Shader {
     Gaussian,
     Mixture,
     Categorical,
-    Shares,
     Slots,
     Payload,
     Features,
@@ -53,6 +54,7 @@ pub enum Shader {
     Context,
     Repack,
     Carry,
+    Load,
 }
 
 /// The text of files in `shaders/`, for a module one folder below `src/`.
@@ -70,8 +72,8 @@ impl Shader {
             [0, 1, 2, 3].map(|kind| Self::Linear { tile, backward: kind % 2 == 1, coherent: kind > 1 })
         });
         let fixed = [Self::Sum, Self::Mean, Self::Gaussian, Self::Mixture, Self::Categorical, Self::Adam];
-        let local = [Self::Shares, Self::Slots, Self::Payload, Self::Features];
-        let embedding = [Self::Rows, Self::Context, Self::Repack, Self::Carry];
+        let local = [Self::Slots, Self::Payload, Self::Features];
+        let embedding = [Self::Rows, Self::Context, Self::Repack, Self::Carry, Self::Load];
         [
             layers.as_flattened(),
             &Tiles::GRADIENT_CHOICES.map(Self::WeightGradient),
@@ -102,12 +104,16 @@ impl Shader {
             Self::WeightGradient(tile) => tiled(files!("weight_gradient"), tile),
             Self::Sum => on_vectors(files!("sum")),
             Self::Mean => on_vectors(files!("mean")),
-            Self::Slots => on_vectors(files!("slots")),
+            // Its workgroups add to single floats of the gradient.
+            Self::Slots => {
+                let source = on_vectors(files!("shared/points", "shared/shares", "slots", "shares_back"));
+                constants(&[("SHARERS", SHARERS)])
+                    + &source.replacen("partials: array<vec4f>", "partials: array<f32>", 1)
+            }
             Self::Gaussian => on_floats(files!("shared/sigma", "gaussian")),
             Self::Categorical => on_floats(files!("categorical")),
-            Self::Shares => on_floats(files!("shares")),
-            Self::Payload => on_floats(files!("payload")),
-            Self::Features => on_floats(files!("shared/neighbourhood", "features")),
+            Self::Payload => on_vectors(files!("shared/points", "payload")),
+            Self::Features => on_vectors(files!("shared/points", "shared/neighbourhood", "features")),
             Self::Mixture => on_floats(files!("shared/sigma", "mixture")),
             Self::Solve => neighbour_constants() + &on_floats(files!("shared/neighbours", "solve")),
             Self::Weigh => {
@@ -125,6 +131,7 @@ impl Shader {
                     ))
             }
             Self::Carry => files!("carry").to_owned(),
+            Self::Load => return header() + files!("load"),
             Self::Adam => files!("adam").to_owned(),
             Self::Rows => on_rows(files!("embed/rows")),
             Self::Context => on_rows(files!("embed/context")),
@@ -200,15 +207,16 @@ pub fn constants(counts: &[(&str, usize)]) -> String {
 }
 
 /// Unrolls a register tile into named variables: compilers do not reliably keep an array in registers.
-fn tiled(text: &str, Tile { thread, threads, staged }: Tile) -> String {
+fn tiled(text: &str, Tile { thread, threads, operands }: Tile) -> String {
     let sizes = [
         ("ROWS", thread[0]),
         ("COLUMNS", thread[1]),
         ("THREAD_ROWS", threads[0]),
         ("THREAD_COLUMNS", threads[1]),
     ];
+    let (staged, held) = (operands != Operands::Direct, operands == Operands::Held);
     let mut source = constants(&sizes)
-        + &format!("const STAGED = {staged};\nalias Cell = vec4f;\n")
+        + &format!("const STAGED = {staged};\nconst HELD = {held};\nalias Cell = vec4f;\n")
         + files!("shared/arena");
     for line in text.lines() {
         let is_comment = line.trim_start().starts_with("//");

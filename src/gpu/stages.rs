@@ -2,44 +2,65 @@
 //! threads it has.
 
 use super::arena::Arena;
-use super::shaders::{BLOCK_ROWS, LANES, Shader, THREADS};
+use super::shaders::{BLOCK_ROWS, LANES, SHARERS, Shader, THREADS};
 use super::uniforms::{self, Visit, vec4s};
-use super::workspace::Launch;
+use super::workspace::{Launch, MOST_SPLITS};
 use crate::model::neighbours::KERNELS;
 use crate::model::{AggregateShape, GROUPS};
-use crate::plan::{Op, Plan, Rows, Stage, Total};
+use crate::plan::{Matrix, Op, Plan, Stage};
 
 /// A workgroup for each kernel, whatever its size.
 const SOLVES: usize = KERNELS * THREADS;
 
+/// A stage's inputs, less any shares.
+pub fn stored_inputs(stage: &Stage) -> Vec<Matrix> {
+    let mut inputs = stage.inputs.clone();
+    if matches!(stage.op, Op::SharesBack | Op::SlotWrite | Op::SlotRead | Op::ChannelRead) {
+        inputs.remove(1);
+    }
+    inputs
+}
+
+/// Rows whose shares a workgroup of `slots.wgsl` holds at a time.
+fn shared_rows(plan: &Plan) -> usize {
+    4 * (SHARERS / (plan.local().slots / 4))
+}
+
+/// The most rows of a training visit with which `shares_back` stays well within 65,535 turns of its loops.
+pub fn most_rows(plan: &Plan) -> usize {
+    let AggregateShape::Local(local) = plan.shape.aggregate else { return usize::MAX };
+    let (rows, fours) = (shared_rows(plan), local.slots / 4);
+    let turns = local.width() + 80 + 3 * fours + local.x * (10 + rows / 4 + fours);
+    MOST_SPLITS * rows * (40_000 / turns).max(1)
+}
+
 /// `adds` is the bit of `Visit::adding` that makes the stage add to its output.
 pub fn launches(plan: &Plan, arena: &Arena, stage: &Stage, adds: u32) -> Vec<Launch> {
-    let [a, b, c] = [0, 1, 2].map(|index| arena.input(&stage.inputs, index));
+    if stage.op == Op::Shares {
+        return Vec::new();
+    }
+    let inputs = stored_inputs(stage);
+    let [a, b, c] = [0, 1, 2].map(|index| arena.input(&inputs, index));
     let output = arena.matrix(stage.output);
     // No sum has a fourth input, so that takes the place of the blocks.
-    let blocks = stage
-        .inputs
-        .get(3)
-        .map_or(uniforms::Matrix { offset: vec4s(arena.blocks.start), ..output }, |&fourth| {
+    let blocks =
+        inputs.get(3).map_or(uniforms::Matrix { offset: vec4s(arena.blocks.start), ..output }, |&fourth| {
             arena.matrix(fourth)
         });
     let mut uniform = uniforms::Stage { a, b, c, output, blocks, adds, ..sizes(plan) };
     let cells = output.columns as usize;
     let (shader, entry, threads_a_row) = match stage.op {
-        Op::Linear(_) => unreachable!("layers have a module of their own"),
+        Op::Linear(_) | Op::Shares => unreachable!("layers have a module of their own, and shares no kernel"),
+        Op::SharesBack | Op::SlotWrite | Op::SlotRead | Op::ChannelRead => {
+            return on_slots(plan, stage.op, &uniform);
+        }
         Op::Sum => (Shader::Sum, "sum_series", cells * LANES),
         Op::Average => (Shader::Mean, "average", cells),
         Op::AverageBack => (Shader::Mean, "average_back", cells),
         Op::Spread => (Shader::Mean, "spread", cells),
-        Op::Shares => (Shader::Shares, "shares", GROUPS),
-        Op::SharesBack => (Shader::Shares, "shares_back", GROUPS),
         Op::Payload => (Shader::Payload, "payload", cells),
-        Op::PayloadBack => (Shader::Payload, "payload_back", cells),
-        Op::SlotWrite => (Shader::Slots, "slot_write", cells / 4),
-        Op::SlotRead => (Shader::Slots, "slot_read", cells),
-        Op::SlotMatch => (Shader::Slots, "slot_match", cells),
-        Op::Features => (Shader::Features, "features", GROUPS),
-        Op::FeaturesBack => (Shader::Features, "features_back", GROUPS),
+        Op::Features => (Shader::Features, "features", cells),
+        Op::FeaturesBack => (Shader::Features, "features_back", cells),
         Op::Solve => (Shader::Solve, "solve", SOLVES),
         Op::SolveBack => (Shader::Solve, "solve_back", SOLVES),
         Op::Weigh => (Shader::Weigh, "weigh", 1),
@@ -57,37 +78,55 @@ pub fn launches(plan: &Plan, arena: &Arena, stage: &Stage, adds: u32) -> Vec<Lau
             (Shader::Categorical, "categorical", 1)
         }
     };
-    let first_level = match stage.op {
-        Op::Sum => Some("sum_blocks"),
-        Op::SlotWrite => Some("slot_blocks"),
-        _ => None,
-    };
-    let first_level = first_level.map(|entry| {
-        launch(shader, entry, &uniform, move |visit| {
-            visit.counts[a.rows as usize] as usize / BLOCK_ROWS * threads_a_row
+    let groups = move |rows: usize| [(rows * threads_a_row).div_ceil(THREADS), 1];
+    let first_level = (stage.op == Op::Sum).then(|| {
+        launch(shader, "sum_blocks", &uniform, move |visit| {
+            groups(
+                visit.rows(a) / BLOCK_ROWS
+                    * usize::from(visit.longest[a.rows as usize] as usize >= BLOCK_ROWS),
+            )
         })
     });
-    let own = launch(shader, entry, &uniform, move |visit| {
-        visit.counts[output.rows as usize] as usize * threads_a_row
-    });
-    first_level.into_iter().chain([own]).collect()
+    first_level
+        .into_iter()
+        .chain([launch(shader, entry, &uniform, move |visit| groups(visit.rows(output)))])
+        .collect()
 }
 
-pub fn total(plan: &Plan, arena: &Arena, total: &Total) -> Launch {
-    let a = arena.matrix(total.values);
-    let uniform = uniforms::Stage { a, total: vec4s(total.offset), ..sizes(plan) };
-    launch(Shader::Sum, "sum_total", &uniform, move |visit| (visit.splits * a.columns) as usize * LANES)
+fn on_slots(plan: &Plan, op: Op, uniform: &uniforms::Stage) -> Vec<Launch> {
+    let uniforms::Stage { a: points, output, slots, width, .. } = *uniform;
+    let (rows, is_long) =
+        (shared_rows(plan), move |visit: &Visit| visit.longest[points.rows as usize] as usize > BLOCK_ROWS);
+    match op {
+        Op::SharesBack => vec![launch(Shader::Slots, "shares_back", uniform, move |visit| {
+            [visit.rows(points).min(visit.splits as usize) * GROUPS, 1]
+        })],
+        Op::SlotWrite => vec![
+            launch(Shader::Slots, "slot_write", uniform, move |visit| {
+                let blocks = if is_long(visit) { visit.rows(points).div_ceil(BLOCK_ROWS) } else { 0 };
+                [(visit.rows(output) + blocks) * GROUPS, ((slots * width) as usize).div_ceil(SHARERS)]
+            }),
+            launch(Shader::Slots, "slot_join", uniform, move |visit| {
+                let series = if is_long(visit) { visit.rows(output) } else { 0 };
+                [series * (output.columns as usize * LANES).div_ceil(THREADS), 1]
+            }),
+        ],
+        _ => {
+            let entry = if op == Op::SlotRead { "slot_read" } else { "channel_read" };
+            vec![launch(Shader::Slots, entry, uniform, move |visit| {
+                [visit.rows(points).div_ceil(rows) * GROUPS, 1]
+            })]
+        }
+    }
 }
 
 fn launch(
     shader: Shader,
     entry: &'static str,
     uniform: &uniforms::Stage,
-    threads: impl Fn(&Visit) -> usize + Send + Sync + 'static,
+    grid: impl Fn(&Visit) -> [usize; 2] + Send + Sync + 'static,
 ) -> Launch {
-    let uniform = bytemuck::bytes_of(uniform).to_vec();
-    let grid = Box::new(move |visit: &Visit| [threads(visit).div_ceil(THREADS), 1]);
-    Launch { shaders: [shader; 2], entry, rows: Rows::Targets, uniform, grid }
+    Launch { shader, entry, uniform: bytemuck::bytes_of(uniform).to_vec(), grid: Box::new(grid) }
 }
 
 /// The fields that are the same for every stage of a plan.

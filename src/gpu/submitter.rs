@@ -1,56 +1,85 @@
 //! Gets work to a device of our own and results back: many visits a submit, a bounded number of submits in flight.
 //!
 //! `Queue::write_buffer` takes effect before a whole submit, so visits cannot each write the same buffers. Their data
-//! is written together to one upload buffer instead, and each visit starts by copying its own part out of it.
+//! is written end to end into one upload buffer instead, and each visit starts with a kernel that takes its own part.
+//! A copy command would end the pass; this way a submit's training steps are one.
 //!
 //! A driver may abort work and report it done, as Metal does. So each pass ends by counting itself on the device, and no
 //! result is believed unless the count that comes back with it is right.
 
 use std::collections::VecDeque;
+use std::sync::mpsc::{Receiver, channel};
 
-use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, SubmissionIndex};
+use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePass, SubmissionIndex};
 
 use super::arena::SUBMIT_OPERATIONS;
-use super::{Carrier, Gpu};
+use super::shaders::{Shader, THREADS};
+use super::{Carrier, Gpu, Workspace, uniforms};
+use crate::plan::Matrix;
 use crate::{Error, Result};
 
-/// The upload and download buffers grow with a submit's data, up to this or the largest single piece.
-const MOST_BUFFER_BYTES: usize = 32 << 20;
+/// The upload buffer grows with a submit's data, up to this or the largest single piece.
+const MOST_UPLOAD_BYTES: usize = 32 << 20;
+/// Smaller pieces are gathered on the host, since each write to the queue makes a buffer.
+const DIRECT_BYTES: usize = 128 << 10;
+/// Of a dynamic offset, on any device.
+const ALIGNMENT: usize = 256;
 const IN_FLIGHT: usize = 3;
-/// In one submit. Metal loses the device beyond 4,096 command buffers, and a pass takes about three.
-const MOST_PASSES: u32 = 256;
+/// In one submit. Each may take a pass, and Metal loses the device beyond 4,096 command buffers, about three a pass.
+const MOST_VISITS: u32 = 256;
 
-/// Records uploads, compute passes and downloads in order, and submits them in groups.
+/// Records uploads, compute work and downloads in order, and submits them in groups.
 pub struct Submitter {
     gpu: Gpu,
+    pass: Option<ComputePass<'static>>,
     encoder: Option<CommandEncoder>,
+    /// Since the last submit.
     operations: u64,
+    visits: u32,
     counter: Carrier,
-    /// Since the start, and since the last submit.
+    /// Passes since the start, and at the last download.
     passes: u32,
-    unsubmitted: u32,
+    proved: u32,
     upload_buffer: Buffer,
-    staged: Vec<u8>,
-    download_buffer: Buffer,
-    download_bytes: usize,
-    downloaded: Vec<f32>,
+    /// Bytes of it in use. The last of them are still `gathered`.
+    uploaded: usize,
+    gathered: Vec<u8>,
+    /// The arena last loaded, and its bindings with this upload buffer.
+    loading: Option<(Buffer, BindGroup)>,
+    spare_downloads: Vec<Buffer>,
     in_flight: VecDeque<SubmissionIndex>,
+}
+
+/// Room for some results, to be filled in order.
+pub struct Download {
+    buffer: Buffer,
+    bytes: u64,
+}
+
+/// Results that are on their way.
+pub struct Ticket {
+    download: Download,
+    passes: u32,
+    submission: Option<SubmissionIndex>,
+    mapped: Receiver<Result<(), wgpu::BufferAsyncError>>,
 }
 
 impl Submitter {
     pub fn new(gpu: &Gpu) -> Self {
         Self {
             gpu: gpu.clone(),
+            pass: None,
             encoder: None,
             operations: 0,
+            visits: 0,
             counter: Carrier::new(&gpu.kernels),
             passes: 0,
-            unsubmitted: 0,
-            upload_buffer: upload_buffer(gpu, MOST_BUFFER_BYTES / 4),
-            staged: Vec::new(),
-            download_buffer: download_buffer(gpu, MOST_BUFFER_BYTES / 32),
-            download_bytes: 0,
-            downloaded: Vec::new(),
+            proved: 0,
+            upload_buffer: upload_buffer(gpu, MOST_UPLOAD_BYTES / 4),
+            uploaded: 0,
+            gathered: Vec::new(),
+            loading: None,
+            spare_downloads: Vec::new(),
             in_flight: VecDeque::new(),
         }
     }
@@ -58,123 +87,200 @@ impl Submitter {
     /// Writes to a buffer at this point among the recorded commands.
     pub fn upload<T: bytemuck::Pod>(&mut self, to: &Buffer, offset: u64, values: &[T]) -> Result<()> {
         let bytes: &[u8] = bytemuck::cast_slice(values);
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let needed = self.staged.len() + bytes.len();
-        if needed as u64 > self.upload_buffer.size() {
-            self.submit()?;
-            if let Some(size) = grown(&self.upload_buffer, needed, bytes.len()) {
-                self.upload_buffer = upload_buffer(&self.gpu, size);
-            }
-        }
-        let (from, start) = (self.upload_buffer.clone(), self.staged.len() as u64);
-        self.staged.extend_from_slice(bytes);
-        self.encoder().copy_buffer_to_buffer(&from, start, to, offset, bytes.len() as u64);
+        let start = self.reserve(bytes.len())?;
+        self.write(bytes);
+        self.copy((&self.upload_buffer.clone(), start as u64), (to, offset), bytes.len() as u64);
         Ok(())
     }
 
-    /// Records one pass of about so many operations.
+    /// Makes a visit the workspace's current one, with its series' starts and up to four matrices.
+    pub fn load(
+        &mut self,
+        workspace: &Workspace,
+        visit: &uniforms::Visit,
+        starts: &[[u32; 2]],
+        matrices: &[(Matrix, &[f32])],
+    ) -> Result<()> {
+        let visit_end = size_of_val(visit) as u32 / 4;
+        let mut load = uniforms::Load {
+            visit_end,
+            starts_end: visit_end + 2 * starts.len() as u32,
+            ..Default::default()
+        };
+        let mut words = load.starts_end;
+        for (index, (matrix, values)) in matrices.iter().enumerate() {
+            words += values.len() as u32;
+            load.ends[index..].fill(words);
+            load.destinations[index] = workspace.layout.offset(*matrix) as u32;
+        }
+        let start = self.reserve(size_of_val(&load) + 4 * words as usize)?;
+        load.source = (start + size_of_val(&load)) as u32 / 4;
+        let head = [bytemuck::bytes_of(&load), bytemuck::bytes_of(visit), bytemuck::cast_slice(starts)];
+        head.into_iter()
+            .chain(matrices.iter().map(|own| bytemuck::cast_slice(own.1)))
+            .for_each(|bytes| self.write(bytes));
+
+        let Workspace { kernels, arena, .. } = workspace;
+        let bindings =
+            self.loading.take().filter(|(own, _)| own == arena).map(|(_, bindings)| bindings).unwrap_or_else(
+                || {
+                    let size = wgpu::BufferSize::new(size_of_val(&load) as u64);
+                    let head = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                        buffer: &self.upload_buffer,
+                        offset: 0,
+                        size,
+                    });
+                    let rest = [&self.upload_buffer, &workspace.visit, &workspace.starts, arena]
+                        .map(Buffer::as_entire_binding);
+                    kernels.bind_parts(Shader::Load, [head].into_iter().chain(rest))
+                },
+            );
+        let (pipeline, groups) = (kernels.pipeline(Shader::Load, "load"), (words as usize).div_ceil(THREADS));
+        kernels.dispatch_at(self.pass(), &pipeline, (&bindings, &[start as u32]), [groups, 1]);
+        self.loading = Some((arena.clone(), bindings));
+        Ok(())
+    }
+
+    /// Records a visit of about so many operations.
     pub fn compute(&mut self, operations: u64, record: impl FnOnce(&mut ComputePass)) -> Result<()> {
-        self.pass(record);
-        self.operations += operations;
-        if self.operations >= SUBMIT_OPERATIONS || self.unsubmitted >= MOST_PASSES {
+        record(self.pass());
+        (self.operations, self.visits) = (self.operations + operations, self.visits + 1);
+        if self.operations >= SUBMIT_OPERATIONS || self.visits >= MOST_VISITS {
             self.submit()
         } else {
             Ok(())
         }
     }
 
-    fn pass(&mut self, record: impl FnOnce(&mut ComputePass)) {
-        let encoder =
-            self.encoder.get_or_insert_with(|| self.gpu.device.create_command_encoder(&Default::default()));
-        let pass = &mut self.gpu.kernels.begin(encoder);
-        record(pass);
-        self.counter.count(pass);
-        (self.passes, self.unsubmitted) = (self.passes.wrapping_add(1), self.unsubmitted + 1);
-    }
-
-    /// Asks for floats as they are at this point, to come with the next [`collect`](Self::collect).
-    pub fn download(&mut self, from: &Buffer, offset: u64, floats: usize) -> Result<()> {
+    /// Room for so many floats.
+    pub fn download(&mut self, floats: usize) -> Download {
         // The count comes last.
-        let (bytes, needed) = (4 * floats, self.download_bytes + 4 * floats + 4);
-        if needed as u64 > self.download_buffer.size() {
-            self.finish_downloads()?;
-            if let Some(size) = grown(&self.download_buffer, needed, bytes + 4) {
-                self.download_buffer = download_buffer(&self.gpu, size);
-            }
-        }
-        if bytes > 0 {
-            let (to, start) = (self.download_buffer.clone(), self.download_bytes as u64);
-            self.encoder().copy_buffer_to_buffer(from, offset, &to, start, bytes as u64);
-            self.download_bytes += bytes;
-        }
-        Ok(())
+        let bytes = 4 * floats + 4;
+        let buffer =
+            self.spare_downloads.pop().filter(|spare| spare.size() >= bytes as u64).unwrap_or_else(|| {
+                let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
+                self.gpu.kernels.buffer("cnp download", bytes.next_multiple_of(1 << 20), usage)
+            });
+        Download { buffer, bytes: 0 }
     }
 
-    /// Waits for everything asked for since the last call, and returns it end to end.
-    pub fn collect(&mut self) -> Result<Vec<f32>> {
-        self.finish_downloads()?;
-        Ok(std::mem::take(&mut self.downloaded))
+    /// Appends floats as they are at this point.
+    pub fn append(&mut self, to: &mut Download, from: &Buffer, offset: u64, floats: usize) {
+        self.copy((from, offset), (&to.buffer, to.bytes), 4 * floats as u64);
+        to.bytes += 4 * floats as u64;
     }
 
-    pub fn submit(&mut self) -> Result<()> {
-        let Some(encoder) = self.encoder.take() else { return Ok(()) };
-        self.gpu.queue.write_buffer(&self.upload_buffer, 0, &self.staged);
-        self.in_flight.push_back(self.gpu.queue.submit([encoder.finish()]));
-        self.gpu.kernels.counts().submits += 1;
-        self.staged.clear();
-        (self.operations, self.unsubmitted) = (0, 0);
-        if self.in_flight.len() > IN_FLIGHT { self.gpu.wait(self.in_flight.pop_front()) } else { Ok(()) }
-    }
-
-    fn finish_downloads(&mut self) -> Result<()> {
-        let bytes = std::mem::take(&mut self.download_bytes);
-        if bytes == 0 {
-            return self.submit();
-        }
+    /// Submits all that is recorded, without waiting for it.
+    pub fn send(&mut self, mut download: Download) -> Result<Ticket> {
         // The buffer may still hold the last count, so there must be a new one.
-        if self.unsubmitted == 0 {
-            self.pass(|_| {});
+        if self.proved == self.passes {
+            self.pass();
         }
-        let (from, to, range) =
-            (self.counter.counter.clone(), self.download_buffer.clone(), ..bytes as u64 + 4);
-        self.encoder().copy_buffer_to_buffer(&from, 0, &to, bytes as u64, 4);
+        self.append(&mut download, &self.counter.counter.clone(), 0, 1);
+        self.proved = self.passes;
         self.submit()?;
+        let (sender, mapped) = channel();
+        download
+            .buffer
+            .map_async(wgpu::MapMode::Read, ..download.bytes, move |outcome| _ = sender.send(outcome));
+        Ok(Ticket { download, passes: self.passes, submission: self.in_flight.back().cloned(), mapped })
+    }
+
+    /// Waits for a download, and for no later work.
+    pub fn collect(&mut self, ticket: Ticket) -> Result<Vec<f32>> {
+        let Ticket { download: Download { buffer, bytes }, passes, submission, mapped } = ticket;
         self.gpu.kernels.counts().readbacks += 1;
-        let (sender, mapped) = std::sync::mpsc::channel();
-        self.download_buffer.map_async(wgpu::MapMode::Read, range, move |outcome| _ = sender.send(outcome));
-        self.gpu.wait(self.in_flight.drain(..).next_back())?;
+        self.gpu.kernels.counts().round_trips += usize::from(passes == self.passes);
+        self.gpu.wait(submission)?;
         let failed =
             |cause: &dyn std::fmt::Display| Error::Gpu(format!("its results could not be read ({cause})"));
         // Another thread's wait may be the one that runs the callback.
         mapped.recv().map_err(|cause| failed(&cause))?.map_err(|cause| failed(&cause))?;
-        let view = self.download_buffer.get_mapped_range(range).map_err(|cause| failed(&cause))?;
-        let has_run = view[bytes..] == self.passes.to_le_bytes();
-        self.downloaded.extend(view[..bytes].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
+        let view = buffer.get_mapped_range(..bytes).map_err(|cause| failed(&cause))?;
+        let mut floats = Vec::from_iter(view.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
         drop(view);
-        self.download_buffer.unmap();
-        if has_run { Ok(()) } else { Err(Error::Gpu("it reported work as done that did not run".into())) }
+        buffer.unmap();
+        self.spare_downloads.push(buffer);
+        let has_run = floats.pop().map(f32::to_bits) == Some(passes);
+        if has_run { Ok(floats) } else { Err(Error::Gpu("it reported work as done that did not run".into())) }
     }
 
-    fn encoder(&mut self) -> &mut CommandEncoder {
-        self.encoder.get_or_insert_with(|| self.gpu.device.create_command_encoder(&Default::default()))
+    pub fn submit(&mut self) -> Result<()> {
+        self.end_pass();
+        self.write_gathered();
+        (self.operations, self.visits, self.uploaded) = (0, 0, 0);
+        let Some(encoder) = self.encoder.take() else { return Ok(()) };
+        self.in_flight.push_back(self.gpu.queue.submit([encoder.finish()]));
+        self.gpu.kernels.counts().submits += 1;
+        if self.in_flight.len() > IN_FLIGHT { self.gpu.wait(self.in_flight.pop_front()) } else { Ok(()) }
     }
-}
 
-/// A larger size for a buffer that `needed` bytes overflowed, unless it is as large as it gets and holds the last
-/// `piece`.
-fn grown(buffer: &Buffer, needed: usize, piece: usize) -> Option<usize> {
-    Some(needed.next_power_of_two().min(MOST_BUFFER_BYTES).max(piece))
-        .filter(|&size| size as u64 > buffer.size())
+    /// Makes room for the next so many bytes in the upload buffer, and returns where they start.
+    fn reserve(&mut self, bytes: usize) -> Result<usize> {
+        let padding = self.uploaded.next_multiple_of(ALIGNMENT) - self.uploaded;
+        let needed = self.uploaded + padding + bytes;
+        if needed as u64 <= self.upload_buffer.size() {
+            self.write(&[0; ALIGNMENT][..padding]);
+            return Ok(self.uploaded);
+        }
+        self.submit()?;
+        let size = needed.next_power_of_two().min(MOST_UPLOAD_BYTES).max(bytes);
+        if size as u64 > self.upload_buffer.size() {
+            (self.upload_buffer, self.loading) = (upload_buffer(&self.gpu, size), None);
+        }
+        Ok(0)
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        if bytes.len() < DIRECT_BYTES {
+            self.gathered.extend_from_slice(bytes);
+        } else {
+            self.write_gathered();
+            self.gpu.queue.write_buffer(&self.upload_buffer, self.uploaded as u64, bytes);
+        }
+        self.uploaded += bytes.len();
+    }
+
+    fn write_gathered(&mut self) {
+        if !self.gathered.is_empty() {
+            let start = self.uploaded - self.gathered.len();
+            self.gpu.queue.write_buffer(&self.upload_buffer, start as u64, &self.gathered);
+            self.gathered.clear();
+        }
+    }
+
+    fn copy(&mut self, from: (&Buffer, u64), to: (&Buffer, u64), bytes: u64) {
+        if bytes > 0 {
+            self.end_pass();
+            self.gpu.kernels.counts().copies += 1;
+            let encoder = self
+                .encoder
+                .get_or_insert_with(|| self.gpu.device.create_command_encoder(&Default::default()));
+            encoder.copy_buffer_to_buffer(from.0, from.1, to.0, to.1, bytes);
+        }
+    }
+
+    fn pass(&mut self) -> &mut ComputePass<'static> {
+        self.pass.get_or_insert_with(|| {
+            self.passes = self.passes.wrapping_add(1);
+            let encoder = self
+                .encoder
+                .get_or_insert_with(|| self.gpu.device.create_command_encoder(&Default::default()));
+            self.gpu.kernels.begin(encoder).forget_lifetime()
+        })
+    }
+
+    fn end_pass(&mut self) {
+        if let Some(mut pass) = self.pass.take() {
+            self.counter.count(&mut pass);
+        }
+    }
 }
 
 fn upload_buffer(gpu: &Gpu, bytes: usize) -> Buffer {
-    gpu.kernels.buffer("cnp upload", bytes, BufferUsages::COPY_SRC | BufferUsages::COPY_DST)
-}
-
-fn download_buffer(gpu: &Gpu, bytes: usize) -> Buffer {
-    gpu.kernels.buffer("cnp download", bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+    let usage =
+        BufferUsages::COPY_SRC | BufferUsages::COPY_DST | BufferUsages::STORAGE | BufferUsages::UNIFORM;
+    gpu.kernels.buffer("cnp upload", bytes, usage)
 }
 
 #[cfg(all(test, feature = "backends"))]
@@ -187,15 +293,18 @@ mod tests {
         let device = Device::select("gpu").unwrap();
         let gpu = device::gpu_of(&device).unwrap();
         let (mut submitter, buffer) = (Submitter::new(gpu), gpu.kernels.storage("values", 1));
-        let read =
-            |submitter: &mut Submitter| submitter.download(&buffer, 0, 1).and_then(|()| submitter.collect());
+        let read = |submitter: &mut Submitter| {
+            let mut download = submitter.download(1);
+            submitter.append(&mut download, &buffer, 0, 1);
+            submitter.send(download).and_then(|ticket| submitter.collect(ticket))
+        };
         submitter.upload(&buffer, 0, &[2.5f32]).unwrap();
-        (0..2 * MOST_PASSES).for_each(|_| submitter.compute(1, |_| {}).unwrap());
+        (0..2 * MOST_VISITS).for_each(|_| submitter.compute(1, |_| {}).unwrap());
         assert_eq!(read(&mut submitter), Ok(vec![2.5]));
         assert_eq!(gpu.kernels.counts().submits, 3);
 
         submitter.compute(1, |_| {}).unwrap();
-        submitter.encoder = None;
+        (submitter.pass, submitter.encoder) = (None, None);
         assert!(matches!(read(&mut submitter), Err(Error::Gpu(cause)) if cause.contains("did not run")));
     }
 }

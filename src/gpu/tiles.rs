@@ -1,5 +1,5 @@
 //! How the matrix kernels divide their work. Hardware and software adapters want opposite things, so the tiles are
-//! constants chosen by adapter; `cnp bench --sweep` times the choices.
+//! constants chosen by adapter, until `cnp tune` has timed the choices.
 
 use std::fmt;
 
@@ -10,17 +10,45 @@ pub struct Tile {
     pub thread: [usize; 2],
     /// Threads along the same two directions.
     pub threads: [usize; 2],
-    /// Whether operands pass through workgroup memory.
-    pub staged: bool,
+    pub operands: Operands,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Operands {
+    /// Read straight from the buffers.
+    Direct,
+    /// Passed through workgroup memory.
+    Staged,
+    /// That, and a layer's output waits there for the next layer, if the tile spans it.
+    Held,
 }
 
 impl Tile {
     const fn staged(thread: [usize; 2], threads: [usize; 2]) -> Self {
-        Self { thread, threads, staged: true }
+        Self { thread, threads, operands: Operands::Staged }
     }
 
     const fn direct(thread: [usize; 2], threads: [usize; 2]) -> Self {
-        Self { thread, threads, staged: false }
+        Self { thread, threads, operands: Operands::Direct }
+    }
+
+    const fn held(thread: [usize; 2], threads: [usize; 2]) -> Self {
+        Self { thread, threads, operands: Operands::Held }
+    }
+
+    /// Workgroup memory as a layer's tile.
+    pub fn layer_bytes(self) -> usize {
+        let [rows, columns] = self.span();
+        16 * match self.operands {
+            Operands::Direct => 2,
+            Operands::Staged => 4 * rows + 16 * columns,
+            Operands::Held => (rows + 16) * columns,
+        }
+    }
+
+    /// Whether it can be a layer's tile under these limits.
+    pub fn fits(self, limits: &wgpu::Limits) -> bool {
+        self.layer_bytes() <= limits.max_compute_workgroup_storage_size as usize
     }
 
     /// What a workgroup covers, in the units of `thread`.
@@ -31,8 +59,8 @@ impl Tile {
 
 impl fmt::Display for Tile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { thread: [a, b], threads: [c, d], staged } = self;
-        write!(formatter, "{a}x{b} by {c}x{d} threads, {}", if *staged { "staged" } else { "direct" })
+        let Self { thread: [a, b], threads: [c, d], operands } = self;
+        write!(formatter, "{a}x{b} by {c}x{d} threads, {}", format!("{operands:?}").to_lowercase())
     }
 }
 
@@ -49,10 +77,13 @@ impl Tiles {
 
     /// Register tiles of 2 x 4 to 8 x 8 floats, fed through workgroup memory.
     pub const HARDWARE: Self = Self {
-        few: Tile::staged([2, 1], [8, 32]),
+        few: Tile::held([2, 1], [8, 32]),
         many: Tile::staged([8, 2], [8, 16]),
         gradient: Tile::staged([1, 2], [16, 16]),
     };
+
+    /// Twice the rows for each pass over the weights, where there is the workgroup memory.
+    const ROOMY_FEW: Tile = Tile::held([4, 1], [8, 32]);
 
     /// Loads are what costs there, and registers spill cheaply: large tiles, read straight from the buffers.
     pub const SOFTWARE: Self = Self {
@@ -61,10 +92,11 @@ impl Tiles {
         gradient: Tile::direct([4, 4], [8, 8]),
     };
 
-    /// Layer tiles worth timing. All fit wgpu's default limits.
-    pub const LAYER_CHOICES: [Tile; 8] = [
+    /// Layer tiles worth timing. Not all [fit](Tile::fits) every device.
+    pub const LAYER_CHOICES: [Tile; 9] = [
         Self::HARDWARE.few,
-        Tile::staged([4, 1], [8, 32]),
+        Self::ROOMY_FEW,
+        Tile::held([4, 2], [8, 16]),
         Tile::staged([4, 2], [16, 16]),
         Self::HARDWARE.many,
         Tile::staged([8, 2], [16, 16]),
@@ -81,7 +113,11 @@ impl Tiles {
         Self::SOFTWARE.gradient,
     ];
 
-    pub fn for_adapter(info: &wgpu::AdapterInfo) -> Self {
-        if super::is_hardware(info) { Self::HARDWARE } else { Self::SOFTWARE }
+    pub fn for_device(device: &wgpu::Device) -> Self {
+        match super::is_hardware(&device.adapter_info()) {
+            true if Self::ROOMY_FEW.fits(&device.limits()) => Self { few: Self::ROOMY_FEW, ..Self::HARDWARE },
+            true => Self::HARDWARE,
+            false => Self::SOFTWARE,
+        }
     }
 }

@@ -24,7 +24,8 @@ macro_rules! uniforms {
 }
 
 uniforms! {
-    struct Visit { counts: [u32; 4], adding: u32, splits: u32, rate: f32, clip: f32, loss_slot: u32, updates: u32 } padding 2
+    struct Visit { counts: [u32; 4], adding: u32, splits: u32, rate: f32, clip: f32, loss_slot: u32, updates: u32, longest: [u32; 2] } padding 0
+    struct Load { ends: [u32; 4], destinations: [u32; 4], source: u32, visit_end: u32, starts_end: u32 } padding 1
     struct Carry { words: u32, source: u32, destination: u32, source_step: u32, destination_step: u32 } padding 3
     struct Matrix { offset: u32, stride: u32, columns: u32, rows: u32 } padding 0
     struct Layer { input: Matrix, output: Matrix, extra: Matrix, weights: u32, bias: u32, relu: u32, last: u32 } padding 0
@@ -62,7 +63,11 @@ impl Visit {
         let series_gradients = if part == Part::WriteBack { 0 } else { series };
         let adding = (0..4).filter(|&phase| continues && part.adds_in(phase)).map(|phase| 1 << phase).sum();
         let counts = [context, targets, series, series_gradients].map(|count| count as u32);
-        Self { counts, adding, splits: 1, ..Self::default() }
+        Self { counts, adding, splits: 1, longest: [counts[0], counts[1]], ..Self::default() }
+    }
+
+    pub fn rows(&self, matrix: Matrix) -> usize {
+        self.counts[matrix.rows as usize] as usize
     }
 }
 

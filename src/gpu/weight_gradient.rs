@@ -5,16 +5,38 @@ use super::arena::Arena;
 use super::shaders::{JOBS, Shader};
 use super::uniforms::{Job, Matrix, vec4s};
 use super::workspace::Launch;
-use crate::plan::{Plan, Rows};
+use crate::plan::{Plan, Rows, Total, WeightGradient};
 
 /// The place in `Visit::counts` that leaves out a series' layers where a visit did not run them.
 const SERIES_WITH_GRADIENTS: u32 = 3;
 
-/// One dispatch for the jobs of all phases. A job whose phase a visit skips has no rows in it.
-pub fn launch(plan: &Plan, arena: &Arena, tile: Tile) -> Option<Launch> {
+/// The jobs of all phases in one dispatch, but for any that add to the same place as another. A job whose phase a visit
+/// skips has no rows in it.
+pub fn launches(plan: &Plan, arena: &Arena, tile: Tile) -> Vec<Launch> {
+    let mut rounds: Vec<Vec<WeightGradient>> = Vec::new();
+    for phase in &plan.phases {
+        // A total is the gradient of a bias, in a layer with no inputs.
+        let totals = phase.totals.iter().map(|&Total { values, offset }| WeightGradient {
+            input: values.slice(0, 0),
+            gradient: values,
+            weights: offset,
+            bias: true,
+        });
+        for job in phase.weight_gradients.iter().copied().chain(totals) {
+            match rounds.iter_mut().find(|round| round.iter().all(|other| other.weights != job.weights)) {
+                Some(round) => round.push(job),
+                None => rounds.push(vec![job]),
+            }
+        }
+    }
+    rounds.iter().flat_map(|round| round.chunks(JOBS)).map(|round| launch(plan, arena, tile, round)).collect()
+}
+
+fn launch(plan: &Plan, arena: &Arena, tile: Tile, round: &[WeightGradient]) -> Launch {
     let (mut jobs, mut tiles, span) = (Vec::new(), 0, tile.span());
-    for job in plan.phases.iter().flat_map(|phase| &phase.weight_gradients) {
-        tiles += (job.input.columns / 4).div_ceil(span[0]) * (job.gradient.columns / 4).div_ceil(span[1]);
+    for job in round {
+        tiles +=
+            (job.input.columns / 4).div_ceil(span[0]).max(1) * (job.gradient.columns / 4).div_ceil(span[1]);
         let rows = if job.input.rows == Rows::Series { SERIES_WITH_GRADIENTS } else { job.input.rows as u32 };
         jobs.push(Job {
             input: Matrix { rows, ..arena.matrix(job.input) },
@@ -26,13 +48,11 @@ pub fn launch(plan: &Plan, arena: &Arena, tile: Tile) -> Option<Launch> {
             padding: [],
         });
     }
-    let last = *jobs.last()?;
-    jobs.resize(JOBS, last);
-    Some(Launch {
-        shaders: [Shader::WeightGradient(tile); 2],
+    jobs.resize(JOBS, jobs[round.len() - 1]);
+    Launch {
+        shader: Shader::WeightGradient(tile),
         entry: "weight_gradient",
-        rows: Rows::Targets,
         uniform: bytemuck::cast_slice(&jobs).to_vec(),
         grid: Box::new(move |visit| [tiles, visit.splits as usize]),
-    })
+    }
 }

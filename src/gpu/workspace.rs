@@ -8,30 +8,27 @@ use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
 use super::arena::Arena;
 use super::shaders::Shader;
 use super::uniforms::Visit;
-use super::{Kernels, Tiles, linear, stages, weight_gradient};
-use crate::plan::{Capacity, Matrix, Op, Part, Plan, READ_BACK, Rows};
+use super::{Kernels, linear, stages, weight_gradient};
+use crate::plan::{Capacity, Matrix, Op, Part, Plan, READ_BACK};
 
 /// Rows that one split of the gradient's sums aims for, and the most splits.
 const SPLIT_ROWS: usize = 128;
-const MOST_SPLITS: usize = 64;
+pub const MOST_SPLITS: usize = 64;
 
 /// How many workgroups a visit needs, and how many layers of them in z.
 pub type Grid = Box<dyn Fn(&Visit) -> [usize; 2] + Send + Sync>;
 
 pub struct Dispatch {
     pub label: &'static str,
-    /// For few rows and for many; only layers have two.
-    pipelines: [ComputePipeline; 2],
-    rows: Rows,
+    pipeline: ComputePipeline,
     bindings: BindGroup,
-    grid: Grid,
+    pub grid: Grid,
 }
 
 /// A dispatch before it is bound.
 pub struct Launch {
-    pub shaders: [Shader; 2],
+    pub shader: Shader,
     pub entry: &'static str,
-    pub rows: Rows,
     pub uniform: Vec<u8>,
     pub grid: Grid,
 }
@@ -49,9 +46,9 @@ pub struct Workspace {
     pub partials: Buffer,
     pub(crate) layout: Arena,
     most_splits: usize,
-    training: bool,
+    pub training: bool,
     phases: [Vec<Dispatch>; 4],
-    weight_gradients: Option<Dispatch>,
+    weight_gradients: Vec<Dispatch>,
 }
 
 impl Workspace {
@@ -82,7 +79,7 @@ impl Workspace {
             most_splits,
             training,
             phases: Default::default(),
-            weight_gradients: None,
+            weight_gradients: Vec::new(),
         };
         for &phase in Part::Whole.phases(training) {
             let launches = workspace.launches(plan, phase);
@@ -90,8 +87,9 @@ impl Workspace {
                 launches.into_iter().map(|launch| workspace.bind(launch, parameters)).collect();
         }
         if training {
-            let launch = weight_gradient::launch(plan, &workspace.layout, kernels.tiles.gradient);
-            workspace.weight_gradients = launch.map(|launch| workspace.bind(launch, parameters));
+            let launches = weight_gradient::launches(plan, &workspace.layout, kernels.tiles.gradient);
+            workspace.weight_gradients =
+                launches.into_iter().map(|launch| workspace.bind(launch, parameters)).collect();
         }
         workspace
     }
@@ -122,13 +120,7 @@ impl Workspace {
     }
 
     pub fn record_one(&self, pass: &mut ComputePass, dispatch: &Dispatch, visit: &Visit) {
-        let many = visit.counts[dispatch.rows as usize] as usize >= Tiles::MANY_ROWS;
-        self.kernels.dispatch(
-            pass,
-            &dispatch.pipelines[usize::from(many)],
-            &dispatch.bindings,
-            (dispatch.grid)(visit),
-        );
+        self.kernels.dispatch(pass, &dispatch.pipeline, &dispatch.bindings, (dispatch.grid)(visit));
     }
 
     fn launches(&self, plan: &Plan, phase: usize) -> Vec<Launch> {
@@ -137,34 +129,23 @@ impl Workspace {
         for run in all.chunk_by(linear::can_chain) {
             done += run.len();
             if matches!(run[0].op, Op::Linear(_)) {
-                let coherent =
-                    self.kernels.device.features().contains(wgpu::Features::MEMORY_DECORATION_COHERENT);
-                launches.extend(linear::launches(run, &self.layout, self.kernels.tiles, coherent));
+                launches.extend(linear::launches(run, self));
             } else {
                 let adds = if done == all.len() { 1 << phase } else { 0 };
                 launches.extend(stages::launches(plan, &self.layout, &run[0], adds));
             }
         }
         launches
-            .extend(plan.phases[phase].totals.iter().map(|total| stages::total(plan, &self.layout, total)));
-        launches
     }
 
-    fn bind(&self, Launch { shaders, entry, rows, uniform, grid }: Launch, parameters: &Buffer) -> Dispatch {
+    fn bind(&self, Launch { shader, entry, uniform, grid }: Launch, parameters: &Buffer) -> Dispatch {
         let kernels = &self.kernels;
         let uniform = kernels.filled(entry, &uniform, BufferUsages::UNIFORM);
-        let bindings = kernels.bind(
-            shaders[0],
-            &[&self.visit, &uniform, &self.arena, parameters, &self.starts, &self.partials],
-        );
-        // A pipeline that no visit of this size can use is not compiled.
-        let many = [self.capacity.context, self.capacity.targets, self.capacity.series][rows as usize]
-            >= Tiles::MANY_ROWS;
-        let pipelines =
-            [shaders[0], shaders[usize::from(many)]].map(|shader| kernels.pipeline(shader, entry));
+        let bindings = kernels
+            .bind(shader, &[&self.visit, &uniform, &self.arena, parameters, &self.starts, &self.partials]);
         let label =
-            if matches!(shaders[0], Shader::Linear { backward: true, .. }) { "linear_back" } else { entry };
-        Dispatch { label, pipelines, rows, bindings, grid }
+            if matches!(shader, Shader::Linear { backward: true, .. }) { "linear_back" } else { entry };
+        Dispatch { label, pipeline: kernels.pipeline(shader, entry), bindings, grid }
     }
 }
 

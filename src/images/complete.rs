@@ -87,7 +87,10 @@ impl Job<'_> {
         if let Some(index) = options.index.iter().find(|&&index| index >= images.count()) {
             bail!(Input, "there is no image {index} in {}: its last is {}", images.name, images.count() - 1);
         }
-        let mut predictor = self.start(model)?;
+        let mut predictor = self.start(
+            model,
+            [format.size, fine].map(|size| size.pixels() * options.index.len() * options.contexts()),
+        )?;
         for &index in &options.index {
             let (image, mut random) = (images.get(index), Random::new(options.seed, index as u64));
             for (keep, kept) in keeps.iter().zip(options.kept(&mut predictor, image, &keeps, &mut random)?) {

@@ -95,7 +95,9 @@ impl Job<'_> {
         let images = images.in_format(format)?;
         let chosen = Random::new(seed, u64::MAX).choose(limit, images.count());
 
-        let (mut predictor, processes) = (self.start(model)?, fit(model.config(), &images, &chosen));
+        let rows =
+            [counts.iter().sum(), counts.len() * format.size.pixels()].map(|rows: usize| rows * chosen.len());
+        let (mut predictor, processes) = (self.start(model, rows)?, fit(model.config(), &images, &chosen));
         let (mut card, mut overall) = (Card::new(), Mean::default());
         for (done, &index) in chosen.iter().enumerate() {
             let (image, mut random) = (images.get(index), Random::new(seed, index as u64));

@@ -20,6 +20,7 @@ impl Plan {
             floor: config.floor as f32,
             buffers: builder.buffers,
             forward_buffers: truth.buffer,
+            keeps_buffers: false,
             context,
             targets,
             truth,

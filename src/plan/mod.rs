@@ -74,20 +74,20 @@ pub enum Op {
     AverageBack,
     /// `[gradient, live, activation]`: each live row takes its series' gradient, where the activation is positive.
     Spread,
-    /// `[points]`: each point's share in each slot, `[GROUPS, slots]`.
+    /// `[points]`: each point's share in each slot, `[GROUPS, slots]`. The GPU never stores them: it works them out again
+    /// wherever they are an input, which costs less than their way through memory.
     Shares,
-    /// `[points, shares, gradient]`: each row's gradient for the centres and the log sharpness.
+    /// `[points, shares, values, slots]`: adds to the gradient for the centres and the log sharpness, where that for
+    /// the shares is `values slots^T`. Its output has no columns.
     SharesBack,
     /// `[context, representation]`: what each point adds to a slot of each group, `[GROUPS, width]`.
     Payload,
-    /// `[context, gradient]`: the gradient for the representation.
-    PayloadBack,
-    /// `[shares, values]`: `shares^T values` in each series and group, `[GROUPS, slots, width]`.
+    /// `[points, shares, values]`: `shares^T values` in each series and group, `[GROUPS, slots, width]`.
     SlotWrite,
-    /// `[shares, slots]`: `shares slots` in each series and group, `[GROUPS, width]`.
+    /// `[points, shares, slots]`: `shares slots` in each series and group, `[GROUPS, width]`.
     SlotRead,
-    /// `[values, slots]`: `values slots^T` in each series and group, `[GROUPS, slots]`.
-    SlotMatch,
+    /// The same for the representation's channels alone, and zeros for a dead row: the gradient for the representation.
+    ChannelRead,
     /// `[targets, read]`: local means, spreads and slopes, then the target's own inputs.
     Features,
     /// `[targets, read, gradient]`: the gradient for what was read, then for the log sharpness.
@@ -160,6 +160,8 @@ pub struct Plan {
     /// Every buffer, whole. Prediction needs only the first `forward_buffers`.
     pub buffers: Vec<Matrix>,
     pub forward_buffers: usize,
+    /// Whether every buffer must outlast the stages that read it, so that none may take another's memory.
+    pub keeps_buffers: bool,
     pub context: Matrix,
     pub targets: Matrix,
     pub truth: Matrix,

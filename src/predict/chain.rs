@@ -15,8 +15,8 @@ use crate::{Aggregate, Job, Points, Predictions, Predictor, Query, Random, Resul
 const FED_POINTS: [usize; 2] = [32, 512];
 /// A context grows by one point at a time, and by one more for each this many that it has.
 const POINTS_PER_STRIDE: usize = 256;
-/// With neighbours all points join, and a step settles one more for each this many settled. Those are far enough apart
-/// to tell little of each other.
+/// A step settles one more for each this many settled: those are far enough apart to tell little of each other. A model
+/// without neighbours sees the whole series, so its first points go singly all the same.
 const SETTLED_PER_STRIDE: usize = 8;
 
 pub struct Chain {
@@ -74,9 +74,11 @@ impl Chain {
 
     /// The places in `order` that the next step settles.
     fn next(&self, columns: usize) -> std::ops::Range<usize> {
+        let (apart, dense) = (self.settled / SETTLED_PER_STRIDE, self.x.len() / columns / POINTS_PER_STRIDE);
         let end = match self.fed {
-            None => self.settled + 1 + self.settled / SETTLED_PER_STRIDE,
-            Some(fed) if self.settled < fed => self.settled + 1 + self.x.len() / columns / POINTS_PER_STRIDE,
+            None => self.settled + 1 + apart,
+            Some(_) if self.settled < FED_POINTS[0] => self.settled + 1 + dense,
+            Some(fed) if self.settled < fed => fed.min(self.settled + 1 + apart.max(dense)),
             Some(_) => usize::MAX,
         };
         self.settled..end.min(self.order.len())

@@ -7,23 +7,25 @@ mod guard;
 mod limits;
 mod near;
 mod predictions;
+mod queue;
+
+use std::borrow::Cow;
 
 pub use distribution::{Distribution, standard_quantile};
 pub use guard::Guard;
 pub use limits::Limits;
 pub use near::{Indexed, Surveys};
 pub use predictions::{Normal, Predictions};
+use queue::{Answers, Piece, Queue};
 
-use crate::backend::Backend;
-use crate::batch::{Batch, Packer};
+use crate::backend::{Backend, Request};
+use crate::batch::{BATCH_FLOATS, Batch, Packer};
 use crate::error::require;
 use crate::model::{Frame, parameters};
 use crate::plan::Plan;
 use crate::{Device, Error, Model, Points, Query, Result, Scaling, device};
 
-/// Floats in the inputs and outputs of one call to the back end.
-const BATCH_FLOATS: usize = 1 << 21;
-/// Series in one such call.
+/// Series in one request.
 const BATCH_SERIES: usize = 1 << 14;
 
 pub type Watch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
@@ -134,28 +136,27 @@ impl Predictor {
         queries: impl Iterator<Item = Query<'a>>,
         watch: Watch,
     ) -> Result<Predictions> {
-        let mut predictions = Predictions::with_capacity(&self.packer, 0);
-        let (mut batch, mut frames) = (self.packer.empty(), Vec::new());
+        let (mut answers, mut batch, mut pieces) = (self.answers(0), self.packer.empty(), Vec::new());
         for Query { context, at } in queries {
             let (frame, targets) = (self.packer.frame(context)?, self.packer.config.check_x(at)?);
             if targets == 0 {
                 continue;
             }
             let rows = context.x.len() / self.packer.shape.x + targets;
-            if batch.rows().iter().sum::<usize>() + rows > self.batch_rows || frames.len() == BATCH_SERIES {
-                self.flush(&mut batch, &mut frames, &mut predictions)?;
-                watch(predictions.len())?;
+            if batch.rows().iter().sum::<usize>() + rows > self.batch_rows || pieces.len() == BATCH_SERIES {
+                self.flush(&mut answers, &mut batch, &mut pieces)?;
+                watch(answers.done)?;
             }
             if rows > self.batch_rows {
-                let (sums, _) = self.add_up(&frame, context, &mut |_| watch(predictions.len()))?;
-                self.decode_sums(&frame, &sums, at, &mut predictions, watch)?;
+                let (sums, _) = self.add_up(&frame, context, &mut |_| watch(answers.done))?;
+                self.decode_sums(&frame, &sums, at, &mut answers, watch)?;
             } else {
                 self.packer.push(&mut batch, &frame, context, at);
-                frames.push(frame);
+                pieces.push(Piece::Pooled { targets, frame });
             }
         }
-        self.flush(&mut batch, &mut frames, &mut predictions)?;
-        Ok(predictions)
+        self.flush(&mut answers, &mut batch, &mut pieces)?;
+        self.collect(answers)
     }
 
     /// Encodes a context once, for [`decode`](Self::decode).
@@ -192,11 +193,15 @@ impl Predictor {
         watch: Watch,
     ) -> Result<Predictions> {
         context.check_model(&self.model)?;
-        let mut predictions = Predictions::with_capacity(&self.packer, self.packer.config.check_x(at)?);
+        let mut answers = self.answers(self.packer.config.check_x(at)?);
         match &context.encoded {
-            Encoded::Sums { frame, sums } => self.decode_sums(frame, sums, at, &mut predictions, watch)?,
-            Encoded::Indices(indices) => self.decode_near(indices, at, &mut predictions, watch)?,
+            Encoded::Sums { frame, sums } => self.decode_sums(frame, sums, at, &mut answers, watch)?,
+            Encoded::Indices(indices) => {
+                let indices = Vec::from_iter(indices.iter().map(|own| (own.index.clone(), Some(&own.sums))));
+                self.search(&indices, at, &mut answers, watch)?;
+            }
         }
+        let mut predictions = self.collect(answers)?;
         context.guard.iter().for_each(|guard| guard.apply(at, 0, &mut predictions));
         Ok(predictions)
     }
@@ -207,13 +212,18 @@ impl Predictor {
         let shape = &self.packer.shape;
         let (x, y) =
             (points.x.chunks(self.batch_rows * shape.x), points.y.chunks(self.batch_rows * shape.outputs()));
-        for (x, y) in x.zip(y) {
-            let mut batch = self.packer.empty();
-            self.packer.push(&mut batch, frame, Points { x, y }, &[]);
-            let sums = self.backend.encode(&batch)?;
-            totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
-            count += batch.rows()[0];
-            watch(0)?;
+        let (mut queue, mut chunks) = (Queue::new(), x.zip(y));
+        for _ in 0..=chunks.len() {
+            let next = chunks.next().map(|(x, y)| {
+                let mut batch = self.packer.empty();
+                self.packer.push(&mut batch, frame, Points { x, y }, &[]);
+                count += batch.rows()[0];
+                (Request::Encode(Cow::Owned(batch)), ())
+            });
+            if let Some(((), sums)) = queue.swap(&mut *self.backend, next)? {
+                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
+                watch(0)?;
+            }
         }
         Ok((totals, count))
     }
@@ -223,47 +233,28 @@ impl Predictor {
         frame: &Frame,
         sums: &[f64],
         at: &[f64],
-        predictions: &mut Predictions,
+        answers: &mut Answers,
         watch: Watch,
     ) -> Result<()> {
-        let sums: Vec<f32> = sums.iter().map(|&sum| sum as f32).collect();
         for at in at.chunks(self.batch_rows * self.packer.shape.x) {
             let mut batch = self.packer.empty();
             self.packer.push(&mut batch, frame, Points::default(), at);
-            predictions.push(&self.packer, frame, &finite(self.backend.decode(&sums, &batch)?)?);
-            watch(predictions.len())?;
+            let piece = Piece::Pooled { targets: batch.rows()[1], frame: frame.clone() };
+            let sums = sums.iter().map(|&sum| sum as f32).collect();
+            self.ask(answers, Request::Decode(sums, Cow::Owned(batch)), vec![piece])?;
+            watch(answers.done)?;
         }
         Ok(())
     }
 
-    fn flush(
-        &mut self,
-        batch: &mut Batch,
-        frames: &mut Vec<Frame>,
-        predictions: &mut Predictions,
-    ) -> Result<()> {
-        if frames.is_empty() {
+    /// Asks for the series that have gathered in a batch, and empties it.
+    fn flush(&mut self, answers: &mut Answers, batch: &mut Batch, pieces: &mut Vec<Piece>) -> Result<()> {
+        if pieces.is_empty() {
             return Ok(());
         }
-        let outputs = finite(self.backend.predict(batch)?)?;
-        for (series, frame) in frames.drain(..).enumerate() {
-            let rows = batch.target_rows(series..series + 1);
-            let outputs = &outputs[rows.start * self.output_stride..rows.end * self.output_stride];
-            predictions.push(&self.packer, &frame, outputs);
-        }
-        *batch = self.packer.empty();
-        Ok(())
+        let batch = std::mem::replace(batch, self.packer.empty());
+        self.ask(answers, Request::Predict(Cow::Owned(batch)), std::mem::take(pieces))
     }
-}
-
-fn finite(outputs: Vec<f32>) -> Result<Vec<f32>> {
-    let all_finite = outputs.iter().fold(true, |all, value| all & value.is_finite());
-    require!(
-        all_finite,
-        Input,
-        "the model's output overflowed: its weights or these points are far too large"
-    );
-    Ok(outputs)
 }
 
 impl Context {

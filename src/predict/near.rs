@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Predictions, Predictor, Watch, finite};
+use super::{Answers, Piece, Predictions, Predictor, Watch};
+use crate::backend::{Request, Search};
 use crate::model::{Layout, parameters};
 use crate::neighbours::{Index, Survey};
 use crate::{Points, Query, Result};
@@ -14,6 +15,8 @@ const SERIES_AT_ONCE: usize = 32;
 /// A series with more targets is searched on the device, in calls of so many.
 const MANY_TARGETS: usize = 1024;
 const CALL_TARGETS: usize = 1 << 16;
+/// In the trees of the series that wait for one request.
+const HELD_POINTS: usize = 1 << 20;
 
 /// For each output, what was learned of a context; none unless the model has neighbours and adapts.
 pub type Surveys = [Arc<Survey>];
@@ -23,12 +26,6 @@ pub type Surveys = [Arc<Survey>];
 pub struct Indexed {
     pub index: Arc<Index>,
     pub sums: Vec<f32>,
-}
-
-/// Some targets of a batch that waits: their index, and their first row among the predictions.
-struct Waiting {
-    index: Index,
-    first: usize,
 }
 
 impl Predictor {
@@ -50,36 +47,27 @@ impl Predictor {
         Ok(Indexed { sums: self.backend.encode(&batch)?, index: Arc::new(index) })
     }
 
-    pub(super) fn decode_near(
+    /// `context` has each output's index, and its sums if they are known.
+    pub(super) fn search(
         &mut self,
-        context: &[Indexed],
+        context: &[(Arc<Index>, Option<&Vec<f32>>)],
         at: &[f64],
-        predictions: &mut Predictions,
+        answers: &mut Answers,
         watch: Watch,
     ) -> Result<()> {
-        let (columns, floor) = (self.packer.shape.x, self.packer.config.floor);
-        let mut batch = self.packer.empty();
+        let columns = self.packer.shape.x;
         for at in at.chunks(CALL_TARGETS * columns) {
-            let first = predictions.append(at.len() / columns);
-            for Indexed { index, sums } in context {
-                let places = index.places(at);
-                if let Some(outputs) = self.backend.search_and_decode(sums, index, &places) {
-                    predictions.set(first, index, floor, &finite(outputs?)?);
-                    continue;
-                }
-                for (chunk, places) in places.chunks(self.batch_rows * index.shape.dimensions).enumerate() {
-                    batch.targets.clear();
-                    batch.starts.truncate(1);
-                    index.push(&mut batch, false, places);
-                    predictions.set(
-                        first + chunk * self.batch_rows,
-                        index,
-                        floor,
-                        &finite(self.backend.decode(sums, &batch)?)?,
-                    );
-                }
+            let targets = at.len() / columns;
+            let first = answers.predictions.append(targets);
+            for (index, sums) in context {
+                let search = Search { index: index.clone(), sums: sums.cloned(), places: index.places(at) };
+                self.ask(
+                    answers,
+                    Request::Search(search),
+                    vec![Piece::Near { targets, index: index.clone(), first }],
+                )?;
             }
-            watch(predictions.len())?;
+            watch(answers.done)?;
         }
         Ok(())
     }
@@ -89,8 +77,8 @@ impl Predictor {
         queries: &[(Query, &Surveys)],
         watch: Watch,
     ) -> Result<Predictions> {
-        let mut predictions = Predictions::with_capacity(&self.packer, 0);
-        let (mut batch, mut waiting, columns) = (self.packer.empty(), Vec::new(), self.packer.shape.x);
+        let (mut answers, mut batch, mut pieces) = (self.answers(0), self.packer.empty(), Vec::new());
+        let (columns, mut held_points) = (self.packer.shape.x, 0);
         for queries in queries.chunks(SERIES_AT_ONCE) {
             let model = &self.model;
             let indexed = queries.par_iter().filter(|(query, _)| !query.at.is_empty()).map(
@@ -100,51 +88,31 @@ impl Predictor {
                 },
             );
             for (indices, at) in indexed.collect::<Result<Vec<_>>>()? {
-                if at.len() / columns > MANY_TARGETS.min(self.batch_rows) {
-                    let context =
-                        indices.into_iter().map(|index| self.sum_up(index)).collect::<Result<Vec<_>>>()?;
-                    self.decode_near(&context, at, &mut predictions, watch)?;
+                let (indices, targets) = (indices.into_iter().map(Arc::new), at.len() / columns);
+                if targets > MANY_TARGETS.min(self.batch_rows) {
+                    self.search(
+                        &Vec::from_iter(indices.map(|index| (index, None))),
+                        at,
+                        &mut answers,
+                        watch,
+                    )?;
                     continue;
                 }
-                let first = predictions.append(at.len() / columns);
+                let first = answers.predictions.append(targets);
                 for index in indices {
                     index.push(&mut batch, true, &index.places(at));
-                    waiting.push(Waiting { index, first });
-                    if batch.rows().iter().sum::<usize>() >= self.batch_rows {
-                        self.flush_near(&mut batch, &mut waiting, &mut predictions)?;
+                    held_points += index.tree.len();
+                    pieces.push(Piece::Near { targets, index, first });
+                    if batch.rows().iter().sum::<usize>() >= self.batch_rows || held_points > HELD_POINTS {
+                        self.flush(&mut answers, &mut batch, &mut pieces)?;
+                        held_points = 0;
                     }
                 }
             }
-            // Their trees may be large.
-            if waiting.iter().map(|waiting| waiting.index.tree.len()).sum::<usize>() > 1 << 20 {
-                self.flush_near(&mut batch, &mut waiting, &mut predictions)?;
-            }
-            watch(waiting.first().map_or(predictions.len(), |waiting| waiting.first))?;
+            watch(answers.done)?;
         }
-        self.flush_near(&mut batch, &mut waiting, &mut predictions)?;
-        Ok(predictions)
-    }
-
-    fn flush_near(
-        &mut self,
-        batch: &mut crate::batch::Batch,
-        waiting: &mut Vec<Waiting>,
-        predictions: &mut Predictions,
-    ) -> Result<()> {
-        if !waiting.is_empty() {
-            let (outputs, stride) = (finite(self.backend.predict(batch)?)?, self.output_stride);
-            for (series, Waiting { index, first }) in waiting.drain(..).enumerate() {
-                let rows = batch.target_rows(series..series + 1);
-                predictions.set(
-                    first,
-                    &index,
-                    self.packer.config.floor,
-                    &outputs[rows.start * stride..rows.end * stride],
-                );
-            }
-            *batch = self.packer.empty();
-        }
-        Ok(())
+        self.flush(&mut answers, &mut batch, &mut pieces)?;
+        self.collect(answers)
     }
 }
 

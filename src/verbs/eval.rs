@@ -4,6 +4,8 @@ use super::backtest::{self, Backtest, Repeating};
 use super::observed::Observed;
 use super::targets::match_series;
 use super::{folds, splits, unusual};
+use crate::Episode;
+use crate::Points;
 use crate::error::require;
 use crate::guide::{Estimator, Guides};
 use crate::score::rivals::Fitted;
@@ -115,7 +117,10 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn score(self, job: &mut Job, model: &Model, options: &EvalOptions) -> Result<Scores> {
-        let mut estimator = self.estimator.map_or_else(|| job.start_guided(model, self.guides), Ok)?;
+        let points =
+            |side: fn(&Episode) -> Points| self.cases.iter().map(|case| side(&case.episode).y.len()).sum();
+        let rows = [points(Episode::context), points(Episode::targets)];
+        let mut estimator = self.estimator.map_or_else(|| job.start_guided(model, self.guides, rows), Ok)?;
         if let Some((schema, observed, targets)) = self.given {
             unusual::warn_of(job, &mut estimator.predictor, &schema, &observed, &targets)?;
         }
@@ -189,7 +194,7 @@ fn table<'a>(
             Input,
             "{scored} has nothing to score: it must be longer than the horizon"
         );
-        let estimator = job.start_guided(model, guides)?;
+        let estimator = job.start_guided(model, guides, [observed.rows(); 2])?;
         return forecasts(found, estimator, &schema, &observed);
     }
     if config.takes_any_columns() && (options.observed.is_some(), options.context) == (false, None) {

@@ -64,6 +64,10 @@ impl Observed {
         }
     }
 
+    pub fn rows(&self) -> usize {
+        (0..self.dataset.len()).map(|series| self.dataset.rows(series)).sum()
+    }
+
     /// Predicts some rows of `targets`. A model of one output is run on each of several y columns alone.
     pub fn predict(
         &self,

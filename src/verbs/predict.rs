@@ -82,7 +82,7 @@ fn predict(
     let fill = options.fill || matches!(options.targets, Targets::Every(_)) || observed.window.is_some();
     let results = Results::new(schema, &quantiles, fill && rows.y_dim > 0).with_z(options.leave_out);
 
-    let mut estimator = question.start(job)?;
+    let mut estimator = question.start(job, 1)?;
     if options.overview {
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
         job.tell(Event::Overview(&overview));

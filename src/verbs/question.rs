@@ -49,9 +49,12 @@ impl<'a> Question<'a> {
         &self.targets.rows
     }
 
-    /// Call it once the input has proved good. It says what guides the first few series.
-    pub fn start(&self, job: &mut Job) -> Result<Estimator> {
-        let mut estimator = job.start_guided(&self.model, self.guides.clone())?;
+    /// Call it once the input has proved good. It says what guides the first few series. The verb will go over the rows
+    /// about so many `times`.
+    pub fn start(&self, job: &mut Job, times: usize) -> Result<Estimator> {
+        let times = times * if self.model.config().takes_any_columns() { self.schema.y.len() } else { 1 };
+        let rows = [self.observed.rows(), self.rows().len()].map(|rows| rows.saturating_mul(times));
+        let mut estimator = job.start_guided(&self.model, self.guides.clone(), rows)?;
         unusual::warn_of(job, &mut estimator.predictor, &self.schema, &self.observed, self.rows())?;
         let told =
             (MOST_NOTES / self.schema.y.len()).max(1) * usize::from(self.model.config().takes_any_columns());

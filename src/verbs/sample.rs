@@ -88,7 +88,7 @@ fn sample(
     let (model, schema) = options.columns.fit(job, model, table, false)?;
     let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
     let mut samples = Samples::new(&question.observed, question.rows(), count)?;
-    let mut estimator = question.start(job)?;
+    let mut estimator = question.start(job, 2 * count)?;
     samples.draw(job, &mut estimator, options.seed)?;
     if options.overview {
         let overview = question

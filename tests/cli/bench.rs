@@ -84,3 +84,37 @@ fn wrong_usage_is_refused_before_any_work() {
         Folder::new().run(&format!("bench {args}")).fails(2, &[word]);
     }
 }
+
+#[test]
+fn tune_keeps_its_tiles_for_later_runs_until_they_are_forgotten_gpu() {
+    let folder = Folder::new();
+    let run = |line: &str| {
+        crate::support::Run::from(folder.command(line).env("CNP_CACHE", "cache").output().unwrap())
+    };
+    let report = run("tune").succeeds().stdout;
+    assert_eq!(report.lines().filter(|line| line.starts_with('*')).count(), 3, "{report}");
+    let path = report.trim_end().rsplit_once("kept in ").unwrap().1;
+    let mut record: serde_json::Value = serde_json::from_str(&folder.text(path)).unwrap();
+    let layer = |report: &str| {
+        let report: serde_json::Value = serde_json::from_str(report).unwrap();
+        report["results"][0]["tile"].as_str().unwrap().to_owned()
+    };
+    let in_use =
+        || layer(&run("bench --kernels --workload predict:1x1x1 --seconds 0 --json").succeeds().stdout);
+    record["many"] = "8x2 by 4x16 threads, direct".into();
+    folder.write(path, record.to_string());
+    assert_eq!(in_use(), "8x2 by 4x16 threads, direct");
+    run("tune --forget").succeeds();
+    let usual = in_use();
+    assert_ne!(usual, "8x2 by 4x16 threads, direct");
+    record["of"] = "another driver".into();
+    folder.write(path, record.to_string());
+    assert_eq!(in_use(), usual);
+}
+
+#[test]
+fn general_is_checked_and_timed_gpu() {
+    let run =
+        Folder::new().run("bench --general --workload predict:1x300x40 --device gpu --seconds 0").succeeds();
+    assert!(run.stdout.contains("predict:1x300x40, neighbours"), "{run:#?}");
+}

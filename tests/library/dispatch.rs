@@ -1,48 +1,64 @@
-//! What only the GPU back end has: tiles, chunks, an arena, and the counts that decide speed on hardware.
+//! What only the GPU back end has: tiles, chunks and an arena.
 
 use cnp_wgpu::internal::backend::{Backend, Step};
 use cnp_wgpu::internal::device::gpu_of;
-use cnp_wgpu::internal::gpu::{Counts, Gpu, GpuBackend, Tiles};
+use cnp_wgpu::internal::gpu::{Gpu, GpuBackend, Tiles};
 use cnp_wgpu::internal::model::parameters;
 use cnp_wgpu::internal::plan::{Capacity, Plan};
 use cnp_wgpu::internal::reference::cases::tolerance;
 use cnp_wgpu::internal::reference::{Reference, cases, relative_error};
-use cnp_wgpu::{Aggregate, Column, Config, Device, Model, TrainOptions, Trainer};
+use cnp_wgpu::{Aggregate, Model};
 
 use crate::kernels::AGGREGATES;
 use crate::support::{assert_within, gpu};
 
 /// The shared device under these tiles, with counts that no other test touches.
-fn with_tiles(tiles: Tiles) -> Gpu {
+pub fn with_tiles(tiles: Tiles) -> Gpu {
     gpu_of(&gpu()).unwrap().with_tiles(tiles)
 }
 
-fn backend(gpu: &Gpu, model: &Model) -> GpuBackend {
+pub fn backend(gpu: &Gpu, model: &Model) -> GpuBackend {
     GpuBackend::new(gpu, Plan::new(model.config()), parameters(model)).unwrap()
 }
 
-fn notebook() -> Model {
-    Model::new(Config::new(vec![Column::new("x")], vec![Column::new("y")]), 0).unwrap()
+/// As an app may have it: the least limits, and no coherent storage.
+pub fn least_gpu() -> Gpu {
+    Gpu::open_with(&cnp_wgpu::internal::gpu::adapters()[0], &Default::default()).unwrap()
 }
 
 #[test]
-fn the_device_has_only_default_limits_and_no_feature_but_coherence_gpu() {
-    let device = gpu_of(&gpu()).unwrap().device.clone();
+fn our_device_has_the_adapters_room_and_the_kernels_need_none_of_it_gpu() {
+    let room = |limits: wgpu::Limits| {
+        (limits.max_storage_buffer_binding_size, limits.max_compute_workgroup_storage_size)
+    };
     assert_eq!(
-        (device.limits(), device.features() - wgpu::Features::MEMORY_DECORATION_COHERENT),
-        (wgpu::Limits::default(), wgpu::Features::empty())
+        room(gpu_of(&gpu()).unwrap().device.limits()),
+        room(cnp_wgpu::internal::gpu::adapters()[0].limits())
     );
+    let gpu = least_gpu().with_tiles(Tiles::HARDWARE);
+    for aggregate in AGGREGATES {
+        let mut config = cases::config(aggregate, 2, 1, &[3]);
+        (config.encoder, config.decoder, config.slots) = (vec![128, 5, 129, 64], vec![127, 8], 256);
+        let model = cases::model(config.clone(), 1).unwrap();
+        let batch = cases::batch(&config, &[[3, 1], [0, 5], [258, 31]], 2).unwrap();
+        let errors = cases::errors(&mut backend(&gpu, &model), &model, &batch);
+        assert_within(&errors.unwrap(), tolerance(&config), &format!("{aggregate:?}"));
+    }
 }
 
 /// Hardware's tiles run here too, whatever the adapter.
 #[test]
 fn every_tile_on_each_side_of_its_edges_gpu() {
-    for (tile, gradient) in Tiles::LAYER_CHOICES.into_iter().zip(Tiles::GRADIENT_CHOICES.into_iter().cycle())
+    let limits = gpu_of(&gpu()).unwrap().device.limits();
+    for (tile, gradient) in Tiles::LAYER_CHOICES
+        .into_iter()
+        .filter(|tile| tile.fits(&limits))
+        .zip(Tiles::GRADIENT_CHOICES.into_iter().cycle())
     {
         let gpu = with_tiles(Tiles { few: tile, many: tile, gradient });
         let ([rows, columns], [inputs, outputs]) = (tile.span(), gradient.span());
         let mut config = cases::config(Aggregate::Mean, 1, 1, &[]);
-        config.encoder = vec![4 * columns - 1, 4 * columns + 1, 4 * columns, 9];
+        config.encoder = vec![4 * columns - 1, 4 * columns + 1, 4 * columns, 4 * columns - 7, 9];
         config.decoder = vec![4 * inputs + 1, 4 * outputs + 1, 8, 261];
         let model = cases::model(config.clone(), 1).unwrap();
         let mut backend = backend(&gpu, &model);
@@ -115,37 +131,6 @@ fn no_kernel_reads_or_writes_outside_its_rows_gpu() {
             assert_within(&errors.collect(), tolerance(&config), &format!("{aggregate:?}"));
         }
     }
-}
-
-fn counted(gpu: &Gpu, work: impl FnOnce()) -> Counts {
-    *gpu.kernels.counts() = Counts::default();
-    work();
-    *gpu.kernels.counts()
-}
-
-#[test]
-fn small_steps_share_a_submit_and_create_and_read_nothing_gpu() {
-    let (gpu, model) =
-        (with_tiles(Tiles::for_adapter(&gpu_of(&gpu()).unwrap().device.adapter_info())), notebook());
-    let source = |_: &mut cnp_wgpu::Random| cases::episodes(model.config(), &[[8, 16]], 0).remove(0);
-    let mut options = TrainOptions::default();
-    (options.steps, options.batch) = (10_000, 64);
-    let mut trainer = Trainer::new(&Device::from(gpu.clone()), &model, &source, options).unwrap();
-    trainer.advance().unwrap();
-    let before = trainer.step();
-    let counts = counted(&gpu, || assert!(trainer.advance().unwrap()));
-    let steps = (trainer.step() - before) as usize;
-    assert!(steps >= 16 && counts.dispatches <= 20 * steps, "{steps} steps: {counts:?}");
-    assert_eq!((counts.submits, counts.created, counts.readbacks), (1, 0, 0));
-}
-
-#[test]
-fn the_notebook_decoder_takes_its_targets_through_one_dispatch_gpu() {
-    let (gpu, model) = (with_tiles(Tiles::HARDWARE), notebook());
-    let mut backend = backend(&gpu, &model);
-    let [none, some] = [0, 400].map(|targets| cases::batch(model.config(), &[[10, targets]], 0).unwrap());
-    let mut dispatches = |batch| counted(&gpu, || drop(backend.predict(batch).unwrap())).dispatches;
-    assert_eq!(dispatches(&some), dispatches(&none) + 1);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests of the library. Those whose name ends in `gpu` need an adapter, and fail with the remedy if there is none.
 
 mod accuracy;
+mod counts;
 mod dispatch;
 mod embed;
 mod failures;

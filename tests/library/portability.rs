@@ -23,6 +23,92 @@ fn sources() -> Vec<(String, String)> {
         .collect()
 }
 
+fn validated(module: &naga::Module) -> naga::valid::ModuleInfo {
+    let capabilities = naga::valid::Capabilities::MEMORY_DECORATION_COHERENT;
+    naga::valid::Validator::new(naga::valid::ValidationFlags::all(), capabilities).validate(module).unwrap()
+}
+
+#[test]
+#[ignore = "needs DXC: scripts/portability hlsl"]
+fn dxc_accepts_every_entry_point_gpu() {
+    use naga::back::hlsl;
+    let (folder, mut count) = (tempfile::tempdir().unwrap(), 0);
+    let compile = |text: &str, entry: &str| {
+        std::fs::write(folder.path().join("shader.hlsl"), text).unwrap();
+        // wgpu's own flags.
+        let flags = [
+            "-T",
+            "cs_6_0",
+            "-HV",
+            "2018",
+            "-no-warnings",
+            "-Ges",
+            "-Fo",
+            "shader.dxil",
+            "-E",
+            entry,
+            "shader.hlsl",
+        ];
+        Command::new("dxc").args(flags).current_dir(&folder).output().unwrap()
+    };
+    assert!(!compile("[numthreads(1, 1, 1)] void main() { nothing(); }", "main").status.success());
+    for (name, source) in sources() {
+        let (module, mut text) = (naga::front::wgsl::parse_str(&source).unwrap(), String::new());
+        let options = hlsl::Options {
+            shader_model: hlsl::ShaderModel::V6_0,
+            force_loop_bounding: false,
+            zero_initialize_workgroup_memory: false,
+            ..Default::default()
+        };
+        let written = hlsl::Writer::new(&mut text, &options, &Default::default())
+            .write(&module, &validated(&module), None)
+            .unwrap();
+        for (entry, own) in written.entry_point_names.into_iter().zip(&module.entry_points) {
+            if own.stage == naga::ShaderStage::Compute {
+                let output = compile(&text, &entry.unwrap());
+                assert!(
+                    output.status.success(),
+                    "{name}, {}: {}",
+                    own.name,
+                    String::from_utf8_lossy(&output.stderr)
+                );
+                count += 1;
+            }
+        }
+    }
+    println!("DXC accepts {count} entry points");
+}
+
+/// The driver prints what it makes of each, after our line that names it.
+#[test]
+#[ignore = "needs Mesa's AMD driver: scripts/machine-code"]
+fn compile_every_hardware_kernel() {
+    use cnp_wgpu::internal::gpu::{Gpu, Tiles, adapters};
+    let gpu = Gpu::open(&adapters()[0]).unwrap();
+    for shader in Shader::all() {
+        let variant = match shader {
+            Shader::Linear { tile, .. } | Shader::WeightGradient(tile)
+                if [Tiles::SOFTWARE.many, Tiles::SOFTWARE.gradient].contains(&tile) =>
+            {
+                continue;
+            }
+            Shader::Linear { coherent: true, .. } => continue,
+            Shader::Linear { tile, backward, .. } => {
+                format!("{} {tile}", if backward { " back" } else { "" })
+            }
+            Shader::WeightGradient(tile) => format!(" {tile}"),
+            _ => String::new(),
+        };
+        for entry in naga::front::wgsl::parse_str(&shader.source()).unwrap().entry_points {
+            eprintln!("\n@@{}{variant}", entry.name);
+            gpu.kernels.pipeline(shader, entry.name.leak());
+        }
+    }
+    eprintln!("\n@@");
+    // With no card, the queue cannot be waited for.
+    std::mem::forget(gpu);
+}
+
 #[test]
 #[ignore = "needs spirv-val: scripts/portability shaders"]
 fn spirv_val_accepts_every_shader_gpu() {
@@ -30,14 +116,7 @@ fn spirv_val_accepts_every_shader_gpu() {
     let path = folder.path().join("shader.spv");
     for (name, source) in &sources {
         let module = naga::front::wgsl::parse_str(source).unwrap();
-        let mut validator =
-            naga::valid::Validator::new(naga::valid::ValidationFlags::all(), Default::default());
-        let words = naga::back::spv::write_vec(
-            &module,
-            &validator.validate(&module).unwrap(),
-            &Default::default(),
-            None,
-        );
+        let words = naga::back::spv::write_vec(&module, &validated(&module), &Default::default(), None);
         std::fs::write(&path, bytemuck::cast_slice(&words.unwrap())).unwrap();
         let output =
             Command::new("spirv-val").args(["--target-env", "vulkan1.1"]).arg(&path).output().unwrap();
@@ -67,8 +146,12 @@ const PAGE: &str = "
 #[test]
 #[ignore = "needs Chromium: scripts/portability shaders"]
 fn chromium_accepts_every_shader_gpu() {
-    let (folder, sources) =
-        (tempfile::tempdir().unwrap(), [vec![("control".into(), CONTROL.into())], sources()].concat());
+    // A browser never offers coherent storage.
+    let sources = sources().into_iter().filter(|(_, source)| !source.contains("@coherent var"));
+    let (folder, sources) = (
+        tempfile::tempdir().unwrap(),
+        Vec::from_iter([("control".into(), CONTROL.into())].into_iter().chain(sources)),
+    );
     let (page, json) = (folder.path().join("page.html"), serde_json::to_string(&sources).unwrap());
     std::fs::write(&page, format!("<script type=module>const sources = {json};{PAGE}</script>")).unwrap();
     let mut browser = Command::new("timeout")

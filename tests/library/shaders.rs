@@ -1,6 +1,7 @@
 //! Every shader variant, with no GPU: valid WGSL within the default limits, translatable for each back end, and laid
 //! out as the host believes.
 
+use cnp_wgpu::internal::gpu::Tiles;
 use std::collections::BTreeSet;
 
 use cnp_wgpu::internal::gpu::shaders::Shader;
@@ -56,11 +57,18 @@ fn every_variant_translates_to_spirv_msl_and_hlsl() {
 #[test]
 fn every_variant_fits_the_default_limits() {
     let limits = wgpu::Limits::default();
+    assert!(
+        [Tiles::HARDWARE, Tiles::SOFTWARE].iter().all(|own| own.few.fits(&limits) && own.many.fits(&limits))
+    );
     for (shader, module, _) in modules() {
         let globals = || module.global_variables.iter().map(|(_, global)| global);
         let shared = globals().filter(|global| global.space == AddressSpace::WorkGroup);
         let bytes: u32 = shared.map(|global| module.types[global.ty].inner.size(module.to_ctx())).sum();
-        assert!(bytes <= limits.max_compute_workgroup_storage_size, "{shader:?}: {bytes} bytes");
+        match shader {
+            // The host offers a device only those that fit it.
+            Shader::Linear { tile, .. } => assert_eq!(bytes as usize, tile.layer_bytes(), "{tile}"),
+            _ => assert!(bytes <= limits.max_compute_workgroup_storage_size, "{shader:?}: {bytes} bytes"),
+        }
         let storage = globals().filter(|global| matches!(global.space, AddressSpace::Storage { .. })).count();
         assert!(storage as u32 <= limits.max_storage_buffers_per_shader_stage, "{shader:?}");
         for entry in &module.entry_points {

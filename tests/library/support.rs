@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use cnp_wgpu::Device;
 use cnp_wgpu::internal::reference::cases::Errors;
 
-/// The best adapter, opened once, with wgpu's default limits.
+/// The best adapter, opened once.
 pub fn gpu() -> Device {
     static GPU: LazyLock<cnp_wgpu::Result<Device>> = LazyLock::new(|| Device::select("gpu"));
     GPU.clone().unwrap_or_else(|error| {

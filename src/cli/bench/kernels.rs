@@ -15,7 +15,7 @@ const LINEAR_ROWS: usize = 16_384;
 /// The adapter under each choice of tile, the rest left as they are.
 pub fn tile_choices(gpu: &Gpu) -> [Vec<(String, Gpu)>; 2] {
     let usual = gpu.kernels.tiles;
-    let layers = Tiles::LAYER_CHOICES.iter().map(|&tile| {
+    let layers = Tiles::LAYER_CHOICES.iter().filter(|tile| tile.fits(&gpu.device.limits())).map(|&tile| {
         let uses = [(usual.few, " (in use for few rows)"), (usual.many, " (in use for many rows)")];
         let uses: String = uses.into_iter().filter(|(used, _)| *used == tile).map(|(_, note)| note).collect();
         (format!("layer {tile}{uses}"), gpu.with_tiles(Tiles { few: tile, many: tile, ..usual }))
@@ -29,7 +29,7 @@ pub fn tile_choices(gpu: &Gpu) -> [Vec<(String, Gpu)>; 2] {
 
 impl Bench {
     /// One 128-wide layer with its bias and ReLU: the first dispatch of a model with 128 inputs.
-    pub fn linear(&mut self, gpu: &Gpu, tile: Option<&str>) -> Result<()> {
+    pub fn linear(&mut self, gpu: &Gpu, tile: &str) -> Result<()> {
         let x = (1..WIDTH).map(|index| Column::new(format!("x{index}"))).collect();
         let mut config = Config::new(x, vec![Column::new("y")]);
         (config.encoder, config.decoder) = (vec![WIDTH; 2], Vec::new());
@@ -40,7 +40,7 @@ impl Bench {
             workload: "linear".into(),
             shape: Some(format!("{points}x{WIDTH}x{WIDTH}")),
             device: Device::from(gpu.clone()).to_string(),
-            tile: tile.map(Into::into),
+            tile: Some(tile.into()),
             points,
             operations: Some(2 * points * WIDTH * WIDTH),
             ..Row::default()

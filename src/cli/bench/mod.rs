@@ -4,6 +4,7 @@ mod kernels;
 mod report;
 mod runner;
 mod timing;
+pub mod tune;
 mod workload;
 
 use anyhow::{Context, Result};
@@ -29,8 +30,8 @@ Examples:
     cnp bench
   Your own sizes (series x context x targets), on the CPU:
     cnp bench --device cpu --workload train:32x20x100 --aggregate local
-  Which tiles suit this GPU:
-    cnp bench --sweep";
+  The built-in general on a map, with 20,000 points and as many targets:
+    cnp bench --general --workload predict:1x20000x20000";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,6 +53,9 @@ pub struct Args {
     /// Time every choice of tile on the GPU, then each kernel
     #[arg(long, group = "part")]
     sweep: bool,
+    /// Time the built-in `general` on a map [default workload: predict-bulk]
+    #[arg(long, group = "part", conflicts_with = "aggregate")]
+    general: bool,
     /// Time one series of 10 to a million points
     #[arg(long, group = "part", conflicts_with = "workload")]
     curve: bool,
@@ -117,7 +121,7 @@ pub fn run(args: &Args) -> Result<()> {
         if args.sweep {
             bench.sweep(args, gpu)?;
         }
-        bench.linear(gpu, None)?;
+        bench.linear(gpu, &gpu.kernels.tiles.many.to_string())?;
         for case in args.cases(gpu::is_hardware(&gpu.device.adapter_info())) {
             let case = case?;
             if case.workload.task == Task::Train {
@@ -126,7 +130,13 @@ pub fn run(args: &Args) -> Result<()> {
         }
     } else {
         let devices: Vec<Contender> = args.devices()?.into_iter().map(|device| (None, device)).collect();
-        args.cases(true).try_for_each(|case| bench.compare(&case?, &devices, args.device.is_none()))?;
+        let mut compare = |case: Result<Case>| bench.compare(&case?, &devices, args.device.is_none());
+        if args.general {
+            let usual = Some(STANDARD[4].1).filter(|_| args.workload.is_empty());
+            args.workload.iter().copied().chain(usual).map(Case::general).try_for_each(&mut compare)?;
+        } else {
+            args.cases(true).try_for_each(compare)?;
+        }
     }
     bench.report.finish()
 }
@@ -158,7 +168,7 @@ impl Bench {
             // Its reference takes a thousand times as long for a target.
             (part.series, part.targets) = (part.series.min(2), part.targets.min(16));
         }
-        let part = Case::new(part, aggregate)?;
+        let part = Case::with(part, case.model.clone());
         let mut reference = Runner::reference(&part)?;
         let expected = reference.results()?;
         if time_reference && part.workload == workload {
@@ -205,7 +215,7 @@ impl Bench {
                 self.compare(&case, &choices, false)?;
             }
         }
-        layers.iter().try_for_each(|(tile, gpu)| self.linear(gpu, Some(tile)))
+        layers.iter().try_for_each(|(tile, gpu)| self.linear(gpu, tile))
     }
 
     /// A call is one training step's batch of that recipe: the curves, their Cholesky factors and the packing.

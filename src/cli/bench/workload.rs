@@ -116,8 +116,16 @@ impl Case {
     }
 
     pub fn of(workload: Workload, config: Config) -> Result<Self> {
+        Ok(Self::with(workload, cases::model(config, 0)?))
+    }
+
+    pub fn general(workload: Workload) -> Result<Self> {
+        Ok(Self::with(workload, Model::built_in("general")?.with_columns(&["east", "north"], &["y"])?))
+    }
+
+    pub fn with(workload: Workload, model: Model) -> Self {
         let sizes = vec![[workload.context, workload.targets]; workload.series];
-        Ok(Self { workload, episodes: cases::episodes(&config, &sizes, 0), model: cases::model(config, 0)? })
+        Self { workload, episodes: cases::episodes(model.config(), &sizes, 0), model }
     }
 
     pub fn batch(&self) -> Result<Batch> {

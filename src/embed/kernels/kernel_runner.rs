@@ -31,7 +31,7 @@ pub fn blank_plan(numbers: usize, floor: f64) -> Result<Plan> {
     let columns = Config::new(vec![Column::new("x")], vec![Column::new("y"); numbers]);
     let config = Config { encoder: vec![1], decoder: Vec::new(), floor, ..columns };
     config.check()?;
-    Ok(Plan { buffers: Vec::new(), phases: Default::default(), ..Plan::new(&config) })
+    Ok(Plan { buffers: Vec::new(), keeps_buffers: true, phases: Default::default(), ..Plan::new(&config) })
 }
 
 pub fn check_width(columns: usize) -> Result<()> {
@@ -104,7 +104,7 @@ impl KernelRunner {
         let ([rows, _], series) = (batch.rows(), batch.series());
         // The limit divides by the floats of a series.
         plan.add_buffer(plan::Rows::Series, 1);
-        let limit = capacity_limit(&kernels, &plan, true);
+        let limit = capacity_limit(kernels.binding_floats(), &plan, true);
         require!(rows <= limit.context, Config, "this kernel takes up to {} rows, not {rows}", limit.context);
         require!(
             series <= limit.series,

@@ -68,11 +68,11 @@ pub fn wire(plan: &mut Builder, local: LocalShape, context: Matrix, targets: Mat
     let r = encoded[encoder.len()];
     let payload = plan.stage(Op::Payload, &[context, r], Rows::Context, values);
     let context_shares = plan.stage(Op::Shares, &[context], Rows::Context, shares);
-    let sums = plan.stage(Op::SlotWrite, &[context_shares, payload], Rows::Series, slots);
+    let sums = plan.stage(Op::SlotWrite, &[context, context_shares, payload], Rows::Series, slots);
     let write = plan.end_phase();
 
     let target_shares = plan.stage(Op::Shares, &[targets], Rows::Targets, shares);
-    let found = plan.stage(Op::SlotRead, &[target_shares, sums], Rows::Targets, values);
+    let found = plan.stage(Op::SlotRead, &[targets, target_shares, sums], Rows::Targets, values);
     let features = plan.stage(Op::Features, &[targets, found], Rows::Targets, values + targets.columns);
     let decoded = plan.layers(features, &decoder, false);
     let outputs = decoded[decoder.len()];
@@ -85,21 +85,15 @@ pub fn wire(plan: &mut Builder, local: LocalShape, context: Matrix, targets: Mat
     let both = plan.stage(Op::FeaturesBack, &[targets, found, d_features], Rows::Targets, values + sharpness);
     let d_found = both.slice(0, values);
     plan.total(both.slice(values, sharpness), slot_parameters + local.centres());
-    shares_back(plan, local, targets, target_shares, [d_found, sums]);
-    let sums_gradient = plan.stage(Op::SlotWrite, &[target_shares, d_found], Rows::Series, slots);
+    plan.stage(Op::SharesBack, &[targets, target_shares, d_found, sums], Rows::Targets, 0);
+    let sums_gradient = plan.stage(Op::SlotWrite, &[targets, target_shares, d_found], Rows::Series, slots);
     let read_back = plan.end_phase();
 
-    shares_back(plan, local, context, context_shares, [payload, sums_gradient]);
-    let d_payload = plan.stage(Op::SlotRead, &[context_shares, sums_gradient], Rows::Context, values);
-    let d_r = plan.stage(Op::PayloadBack, &[context, d_payload], Rows::Context, r.columns);
+    plan.stage(Op::SharesBack, &[context, context_shares, payload, sums_gradient], Rows::Context, 0);
+    let d_r =
+        plan.stage(Op::ChannelRead, &[context, context_shares, sums_gradient], Rows::Context, r.columns);
     plan.network_back(d_r, &encoded, &encoder);
     Wiring { phases: [write, read, read_back, plan.end_phase()], sums, outputs, truth, sums_gradient }
-}
-
-fn shares_back(plan: &mut Builder, local: LocalShape, points: Matrix, shares: Matrix, matched: [Matrix; 2]) {
-    let d_shares = plan.stage(Op::SlotMatch, &matched, points.rows, shares.columns);
-    let per_row = plan.stage(Op::SharesBack, &[points, shares, d_shares], points.rows, local.parameters());
-    plan.total(per_row, plan.layout.own);
 }
 
 /// Groups run geometrically from as sharp as their slots' spacing allows to one that sees the whole series.

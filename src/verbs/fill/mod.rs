@@ -68,7 +68,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
     if has_gaps {
         let trusted = wild::trusted(&question);
         question.observed = question.observed.with(&trusted);
-        let mut estimator = question.start(job)?;
+        let mut estimator = question.start(job, 1)?;
         estimator.only_gaps = true;
         let rows = wild::tamed(job, &mut estimator, &question, &trusted)?;
         let filler = Filler::new(&question, &rows, options.max_gap)?;
@@ -82,7 +82,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
     if options.overview && question.schema.x.len() == 1 {
         job.tell(Event::Overview(&picture::overview(&question, fills.as_ref())));
     } else if options.overview {
-        let mut estimator = started.map_or_else(|| question.start(job), Ok)?;
+        let mut estimator = started.map_or_else(|| question.start(job, 1), Ok)?;
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
         job.tell(Event::Overview(&overview));
     }

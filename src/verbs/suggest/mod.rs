@@ -111,7 +111,7 @@ impl Job<'_> {
             Input,
             "every candidate is observed already: name other places with --grid or --at"
         );
-        let mut estimator = question.start(self)?;
+        let mut estimator = question.start(self, count)?;
         if series.iter().any(|candidates| candidates.len() < count) {
             self.warn(
                 WarningKind::Result,

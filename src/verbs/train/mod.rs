@@ -142,6 +142,7 @@ impl<'a> Run<'a> {
 
     /// Trains to the end, or until the job is cancelled.
     pub fn fit(self, job: &mut Job, source: &dyn Source, validation: &[Episode]) -> Result<Trained> {
+        job.choose_device(f64::INFINITY);
         let trainer = match &self.settings.resume {
             Some(checkpoint) => Trainer::resume(job.device(), checkpoint.clone(), source)?,
             None => Trainer::new(job.device(), &self.model, source, self.options)?,
