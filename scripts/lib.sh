@@ -33,6 +33,12 @@ cargo_test() {
         --config profile.release.package.cnp-wgpu.overflow-checks=true "$@"
 }
 
+# Builds tests/library, and prints where it is.
+library_test_binary() {
+    cargo_test --test library --no-run --message-format json-render-diagnostics |
+        grep -E '"profile":\{[^}]*"test":true' | sed -E 's/.*"executable":"([^"]+)".*/\1/'
+}
+
 # unpack COMMIT FOLDER: replaces the folder by that commit's files, dated now so that cargo sees them as changed.
 unpack() {
     git cat-file -e "$1^{commit}" || { echo "no commit $1: a shallow clone needs git fetch --unshallow" >&2; return 1; }

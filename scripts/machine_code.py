@@ -9,8 +9,8 @@ from pathlib import Path
 
 MULTIPLY_ADD = re.compile(r"v_(fma|fmac|mac|mad)_f32")
 LEAST_SHARE = 0.6
-# A tile that has at least this many multiply-adds in a turn of its inner loop, for each thread.
-LARGE = 256
+# The tiles in which a thread has 32 sums or more. The smaller ones are there to fill a chip with few rows.
+LARGE = re.compile(r"(linear( back)? [48]x2|weight_gradient [12]x2) ")
 
 
 def inner_loop(code: str) -> list[str]:
@@ -57,7 +57,7 @@ def main(chip: str, log: Path) -> int:
         print("|", " | ".join(map(str, cells)), "|", f"{share:.0%} of {len(loop)}" if products else "", "|")
         if spills:
             faults.append(f"{name} spills")
-        if name.endswith("staged") and products >= LARGE and share < LEAST_SHARE:
+        if LARGE.match(name) and share < LEAST_SHARE:
             faults.append(f"{name} is {share:.0%} multiply-adds")
     print(*(faults if kernels else [f"{log} has no kernel"]), sep="\n", file=sys.stderr)
     return int(bool(faults) or not kernels)

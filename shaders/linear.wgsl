@@ -136,7 +136,7 @@ fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32, has_input: 
             stage_operands(layer, first_row, first_column, first_step, local, has_input);
             workgroupBarrier();
             for (var step = 0u; step < DEPTH; step++) {
-                let input$r = staged_input[(own_row + $ru * THREAD_ROWS) * PITCH + first_step % PITCH + step];
+                let input$r = staged_input[own_row * PITCH + first_step % PITCH + ($ru * THREAD_ROWS * PITCH + step)];
                 let block$c = staged_block(step, own_column + $cu * THREAD_COLUMNS);
                 sum$r_$c = multiply_add(sum$r_$c, input$r, block$c);
             }

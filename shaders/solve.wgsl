@@ -53,6 +53,12 @@ fn parts(kernel: Kernel, first: u32, count: u32, i: u32, j: u32) -> vec3f {
     return vec3(a, kernel.share * exp(-min(a, 80.0)), 1.0 / (kernel.per_smooth * min(squared, 1e6) + 1.0));
 }
 
+// One term of a cell and of the pivot, whose rows have it at these places.
+fn less_product(left: vec2f, places: vec2u) -> vec2f {
+    let above = triangle[places.y];
+    return left - vec2(triangle[places.x], above) * above;
+}
+
 // Fills the triangle a column at a time, and returns the number of neighbours. Every thread finds the pivot itself,
 // which saves a barrier.
 fn factorise(kernel: Kernel, first: u32, local: u32) -> u32 {
@@ -67,9 +73,13 @@ fn factorise(kernel: Kernel, first: u32, local: u32) -> u32 {
             let squared = part.z * part.z;
             let covariance = kernel.level + part.y * (kernel.roundness * part.x + 1.0) + squared * squared;
             var left = vec2(select(covariance, arena[first + neighbour_at(column, 0u)], row == count), kernel.variance);
-            for (var before = 0u; before < column; before++) {
-                let above = triangle[cell(column, before)];
-                left -= vec2(triangle[cell(row, before)], above) * above;
+            var places = vec2(cell(row, 0u), cell(column, 0u));
+            for (var fours = 0u; fours < column / 4u; fours++) {
+                left = less_product(less_product(less_product(less_product(left, places), places + 1u), places + 2u), places + 3u);
+                places += 4u;
+            }
+            for (var rest = 0u; rest < column % 4u; rest++) {
+                left = less_product(left, places + rest);
             }
             triangle[cell(row, column)] = select(left.x, 1.0, row == column) / sqrt(max(left.y, kernel.least));
         }

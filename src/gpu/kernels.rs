@@ -94,10 +94,14 @@ impl Kernels {
     fn compile(&self, shader: Shader, entry: &'static str) -> ComputePipeline {
         self.counts().created += 1;
         let (label, source) = (Some(entry), wgpu::ShaderSource::Wgsl(shader.source().into()));
-        let checks =
-            wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
+        let checks = wgpu::ShaderRuntimeChecks {
+            force_loop_bounding: false,
+            bounds_checks: !shader.is_unclamped(),
+            ..wgpu::ShaderRuntimeChecks::checked()
+        };
         // SAFETY: every loop in `shaders/` counts to a size, halves a range or spends a budget. The counter that wgpu would add to
-        // each one stops drivers from unrolling it.
+        // each one stops drivers from unrolling it. An unclamped shader's indices come from our own uniforms and starts, or
+        // from a count that it clamps itself, and never from the caller's data.
         let module = unsafe {
             self.device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks)
         };

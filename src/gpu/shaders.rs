@@ -85,6 +85,11 @@ impl Shader {
         .concat()
     }
 
+    /// Whether it runs without wgpu's clamp on every index, which is a fifth to a half of these kernels' inner loops.
+    pub fn is_unclamped(self) -> bool {
+        matches!(self, Self::Linear { .. } | Self::WeightGradient(_) | Self::Slots | Self::Solve)
+    }
+
     /// A whole WGSL module.
     pub fn source(self) -> String {
         let on_vectors =

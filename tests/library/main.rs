@@ -8,6 +8,7 @@ mod failures;
 mod general;
 mod heads;
 mod kernels;
+mod machine_code;
 mod model_file;
 mod neighbours;
 mod portability;

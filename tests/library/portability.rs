@@ -23,7 +23,7 @@ fn sources() -> Vec<(String, String)> {
         .collect()
 }
 
-fn validated(module: &naga::Module) -> naga::valid::ModuleInfo {
+pub fn validated(module: &naga::Module) -> naga::valid::ModuleInfo {
     let capabilities = naga::valid::Capabilities::MEMORY_DECORATION_COHERENT;
     naga::valid::Validator::new(naga::valid::ValidationFlags::all(), capabilities).validate(module).unwrap()
 }
@@ -77,36 +77,6 @@ fn dxc_accepts_every_entry_point_gpu() {
         }
     }
     println!("DXC accepts {count} entry points");
-}
-
-/// The driver prints what it makes of each, after our line that names it.
-#[test]
-#[ignore = "needs Mesa's AMD driver: scripts/machine-code"]
-fn compile_every_hardware_kernel() {
-    use cnp_wgpu::internal::gpu::{Gpu, Tiles, adapters};
-    let gpu = Gpu::open(&adapters()[0]).unwrap();
-    for shader in Shader::all() {
-        let variant = match shader {
-            Shader::Linear { tile, .. } | Shader::WeightGradient(tile)
-                if [Tiles::SOFTWARE.many, Tiles::SOFTWARE.gradient].contains(&tile) =>
-            {
-                continue;
-            }
-            Shader::Linear { coherent: true, .. } => continue,
-            Shader::Linear { tile, backward, .. } => {
-                format!("{} {tile}", if backward { " back" } else { "" })
-            }
-            Shader::WeightGradient(tile) => format!(" {tile}"),
-            _ => String::new(),
-        };
-        for entry in naga::front::wgsl::parse_str(&shader.source()).unwrap().entry_points {
-            eprintln!("\n@@{}{variant}", entry.name);
-            gpu.kernels.pipeline(shader, entry.name.leak());
-        }
-    }
-    eprintln!("\n@@");
-    // With no card, the queue cannot be waited for.
-    std::mem::forget(gpu);
 }
 
 #[test]
