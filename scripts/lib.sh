@@ -19,12 +19,18 @@ debian_install() {
 # environment if there is one, else .venv.
 python_with() {
     local venv=${VIRTUAL_ENV:-$PWD/.venv}
-    if [ ! -x "$venv/bin/pip" ]; then
+    if [ ! -x "$venv/bin/pip" ] && [ ! -d "$venv/Scripts" ]; then
         python3 -c 'import ensurepip' 2>/dev/null || debian_install python3-venv
         python3 -m venv "$venv"
     fi
-    "$venv/bin/pip" install -q --disable-pip-version-check "$@" >&2
-    PATH=$venv/bin:$PATH
+    PATH=$venv/bin:$venv/Scripts:$PATH
+    pip install -q --disable-pip-version-check "$@" >&2
+}
+
+# python_develop: builds the Python package into that Python, with what its tests use.
+python_develop() {
+    python_with 'maturin>=1.9.4,<2' pytest scikit-learn pandas polars pyarrow openpyxl 'dask[dataframe,distributed]'
+    VIRTUAL_ENV=${VIRTUAL_ENV:-$PWD/.venv} maturin develop --release
 }
 
 # cargo_test ARGUMENT...: optimised, since the tests train models, but with this crate's assertions and overflow checks on.

@@ -156,7 +156,7 @@ impl From<std::io::Error> for Error {
 
 impl Error {
     /// Says what was being done when reading failed.
-    #[cfg(any(feature = "csv", feature = "images"))]
+    #[cfg(any(feature = "csv", feature = "images", feature = "parquet"))]
     pub(crate) fn during(self, what: impl std::fmt::Display) -> Self {
         match self {
             Self::Io { kind, message } => Self::Io { kind, message: format!("{what}: {message}") },

@@ -20,8 +20,8 @@
 //! # Ok::<(), cnp_wgpu::Error>(())
 //! ```
 //!
-//! The feature `csv` reads and writes CSV, `images` adds the module of that name, and `backends` Vulkan, Metal and DX12.
-//! All are on by default, along with `cli`, which only the binary needs.
+//! The features `csv`, `parquet` and `xlsx` are for those files, `zones` for time zones, `images` adds the module of that
+//! name, and `backends` Vulkan, Metal and DX12. All are on by default, along with `cli`, which only the binary needs.
 
 mod backend;
 mod baselines;
@@ -61,11 +61,14 @@ pub use random::Random;
 pub use score::{Calibration, Scores};
 #[cfg(feature = "csv")]
 pub use table::Csv;
+#[cfg(feature = "parquet")]
+pub use table::Parquet;
 pub use table::{Columns, DateOrder, Decimal, Grid, Length, Table, Tabular};
 pub use text::printable;
 pub use train::{Checkpoint, Report, TrainOptions, Trainer};
 pub use verbs::eval::EvalOptions;
 pub use verbs::fill::FillOptions;
+pub use verbs::fitted::Fitted;
 pub use verbs::hints::Hints;
 pub use verbs::overview::{Overview, View};
 pub use verbs::predict::PredictOptions;

@@ -24,7 +24,7 @@ CNP = sys.argv[1] if len(sys.argv) > 1 else "target/release/cnp"
 SIZES = [30, 100, 1000, 10_000, 100_000, 1_000_000]
 
 
-def predict(x: Floats, y: Floats, known: int) -> tuple[Floats, Floats]:
+def predict(x: Floats, y: Floats, known: int) -> tuple[Floats, NDArray[np.bool_]]:
     """From the first `known` rows: the others' errors, and whether each is inside the 90% band."""
     table = pd.DataFrame(x.reshape(len(y), -1)).add_prefix("x").assign(y=y)
     with tempfile.TemporaryDirectory() as folder:

@@ -1,11 +1,11 @@
 //! The flags that name a table's columns and settle how its cells are read, and opening it.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, ensure};
-use cnp_wgpu::{Columns, Csv, DateOrder, Decimal};
+use anyhow::Result;
+use cnp_wgpu::{Columns, DateOrder, Decimal};
 
+use super::format::Input;
 use super::values::one_of;
 
 /// The columns of a table. A trained model has its own names for them, which these replace.
@@ -53,6 +53,9 @@ struct ReadArgs {
     /// The files' encoding, if it is not UTF-8: windows-1252, latin1, utf-16, shift_jis, ...
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// The sheet to read from an .xlsx file [default: the first]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 }
 
 impl ColumnArgs {
@@ -67,25 +70,12 @@ impl ColumnArgs {
     }
 
     /// The table at `path`, where `-` is standard input.
-    pub fn open(&self, path: &Path) -> Result<Csv> {
-        let csv = open(path)?;
-        Ok(match &self.reading.encoding {
-            Some(encoding) => csv.decoded(encoding)?,
-            None => csv,
-        })
+    pub fn open(&self, path: &Path) -> Result<Input> {
+        Input::open(path, self.reading.encoding.as_deref(), self.reading.sheet.as_deref())
     }
 }
 
 fn two_names(text: &str) -> Result<[String; 2], &'static str> {
     let names: Vec<String> = text.split(',').map(String::from).collect();
     names.try_into().map_err(|_| "expected two columns, such as lon,lat")
-}
-
-fn open(path: &Path) -> Result<Csv> {
-    static STDIN_TAKEN: AtomicBool = AtomicBool::new(false);
-    if path != Path::new("-") {
-        return Ok(Csv::open(path)?);
-    }
-    ensure!(!STDIN_TAKEN.swap(true, Ordering::Relaxed), "only one file can be standard input (-)");
-    Ok(Csv::from_reader("standard input", std::io::stdin().lock())?)
 }

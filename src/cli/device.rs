@@ -20,8 +20,12 @@ impl DeviceArg {
 
     /// For a command that predicts.
     pub fn select_by_size(&self) -> Result<Device> {
-        if self.device.trim().eq_ignore_ascii_case("auto") { Ok(Device::on_demand()) } else { self.select() }
+        select_by_size(&self.device)
     }
+}
+
+pub fn select_by_size(name: &str) -> Result<Device> {
+    Ok(if name.trim().eq_ignore_ascii_case("auto") { Device::on_demand() } else { Device::select(name)? })
 }
 
 /// Lists every device, the one that `auto` takes marked.

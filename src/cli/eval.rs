@@ -8,9 +8,10 @@ use cnp_wgpu::{EvalOptions, Job, Length, Model, Protocol, Scores, Tabular};
 
 use super::columns::ColumnArgs;
 use super::device::DeviceArg;
+use super::format::Input;
 use super::hints::HintArgs;
 use super::messages;
-use super::model::NeighboursArg;
+use super::model::{self, NeighboursArg};
 use super::output::{Files, print};
 use super::plot::{self, Plot};
 use super::values::{choices, context_sizes, protocols};
@@ -61,7 +62,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    neighbours: NeighboursArg,
+    pub neighbours: NeighboursArg,
     #[command(flatten)]
     device: DeviceArg,
     #[command(flatten)]
@@ -72,7 +73,8 @@ pub struct Args {
     images: ImageArgs,
 }
 
-const TABLE_FLAGS: [&str; 19] = [
+const TABLE_FLAGS: [&str; 20] = [
+    "sheet",
     "time",
     "wide",
     "no_stamps",
@@ -112,10 +114,21 @@ struct ImageArgs {
     limit: u32,
 }
 
+impl Args {
+    pub fn options<'a>(&self, observed: Option<&'a dyn Tabular>) -> EvalOptions<'a> {
+        let mut options = EvalOptions::default();
+        (options.columns, options.observed) = (self.columns.columns(), observed);
+        (options.context, options.draws) = (self.context, self.draws.map(usize::from));
+        (options.seed, options.joint) = (self.seed, self.joint);
+        (options.hints, options.horizon) = (self.hints.hints(), self.horizon);
+        options
+    }
+}
+
 pub fn run(args: &Args) -> Result<()> {
     let mut files = Files::reading([&args.model].into_iter().chain(&args.data).chain(&args.observed));
     let plot = Plot::new(args.plot.as_deref(), &mut files)?;
-    let model = args.neighbours.load(&args.model)?;
+    let model = args.neighbours.apply(model::load(&args.model)?)?;
     let scores = score(&mut messages::job(&args.device.select_by_size()?), &model, args)?;
     if let Some(plot) = plot {
         plot.write(&plot::calibration(scores.calibrations()))?;
@@ -132,17 +145,12 @@ fn score(job: &mut Job, model: &Model, args: &Args) -> Result<Scores> {
         return Ok(job.eval_on_images(model, &images, &options)?);
     }
     let observed = args.observed.as_deref().map(|path| args.columns.open(path)).transpose()?;
-    let mut options = EvalOptions::default();
-    (options.columns, options.observed) =
-        (args.columns.columns(), observed.as_ref().map(|csv| csv as &dyn Tabular));
-    (options.context, options.draws) = (args.context, args.draws.map(usize::from));
-    (options.seed, options.joint) = (args.seed, args.joint);
-    (options.hints, options.horizon) = (args.hints.hints(), args.horizon);
+    let options = args.options(observed.as_ref().map(Input::table));
     Ok(match args.gp {
         Some(protocol) => job.eval_on_curves(model, protocol, &options)?,
         None => job.eval(
             model,
-            &args.columns.open(args.data.as_deref().context("DATA.csv is missing")?)?,
+            args.columns.open(args.data.as_deref().context("DATA.csv is missing")?)?.table(),
             &options,
         )?,
     })

@@ -36,11 +36,21 @@ pub struct Args {
     common: Common,
 }
 
+impl Args {
+    pub fn options(&self) -> FillOptions {
+        let mut options = FillOptions::default();
+        (options.columns, options.hints) = (self.common.columns.columns(), self.common.hints.hints());
+        (options.every, options.max_gap, options.overview) = (self.every, self.max_gap, self.plot.is_some());
+        options
+    }
+}
+
 pub fn run(args: &Args) -> Result<()> {
     let mut files = Files::reading([&args.file]);
     let (output, plot) = (args.common.output(&mut files)?, Plot::new(args.plot.as_deref(), &mut files)?);
-    let (table, mut options) = (args.common.columns.open(&args.file)?, FillOptions::default());
-    (options.columns, options.hints) = (args.common.columns.columns(), args.common.hints.hints());
-    (options.every, options.max_gap, options.overview) = (args.every, args.max_gap, plot.is_some());
-    args.common.run(&output, plot, |mut job, out| job.fill_csv(&table, &options, out))
+    let (input, options) = (args.common.columns.open(&args.file)?, args.options());
+    args.common.run(&input, &output, plot, |mut job, csv| match csv {
+        Some(out) => job.fill_csv(input.table(), &options, out).map(|()| None),
+        None => job.fill(input.table(), &options).map(Some),
+    })
 }

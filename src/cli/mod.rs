@@ -1,29 +1,32 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
+//!
+//! The Python package compiles this module too, for its `cnp` command and to parse its keywords.
 
 mod bench;
 mod columns;
 mod complete;
-mod device;
+pub mod device;
 mod eval;
 mod fill;
+mod format;
 mod hints;
 mod interrupt;
 mod messages;
-mod model;
-mod output;
-mod plot;
+pub mod model;
+pub mod output;
+pub mod plot;
 mod predict;
 mod replace;
 mod sample;
 mod selftest;
 mod setup;
 mod suggest;
-mod train;
+pub mod train;
 mod values;
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -41,9 +44,9 @@ Examples:
 /// Predict a series from a few of its points, with a band, by a Conditional Neural Process.
 #[derive(Parser)]
 #[command(name = "cnp", version, after_help = EXAMPLES, max_term_width = 110)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    pub command: Command,
     /// Print only results, warnings and errors
     #[arg(short, long, global = true, display_order = 900)]
     quiet: bool,
@@ -53,7 +56,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Write a log with its gaps filled, with nothing to train
     #[command(after_help = fill::EXAMPLES)]
     Fill(Box<fill::Args>),
@@ -148,25 +151,38 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     })
 }
 
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+/// Gives the exit status.
+///
+/// # Safety
+///
+/// It sets an environment variable, so no other thread may have started.
+pub unsafe fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    // With no desktop session, Mesa's layer for choosing a GPU has nothing to go by, and prints an error about it.
+    let is_unset = |variable| std::env::var_os(variable).is_none();
+    if cfg!(target_os = "linux")
+        && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].into_iter().all(is_unset)
+    {
+        // SAFETY: the caller's promise.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+    let cli = Cli::parse_from(arguments);
     messages::configure(cli.quiet, cli.strict);
     interrupt::listen();
     match cli.command.run() {
         _ if messages::has_failed() => {
             messages::error("--strict makes that warning a failure");
-            ExitCode::FAILURE
+            1
         }
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         // The reader, such as `head`, has all it wants.
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => 0,
         Err(error) if error.is::<Interrupted>() => {
             messages::warn(error);
-            ExitCode::from(INTERRUPTED_STATUS)
+            INTERRUPTED_STATUS
         }
         Err(error) => {
             messages::error(format_args!("{error:#}"));
-            ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 })
+            if matches!(error.downcast_ref(), Some(Error::Usage(_))) { 2 } else { 1 }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cnp_wgpu::Model;
 
 use super::messages::note;
@@ -17,11 +17,11 @@ pub fn load(path: &Path) -> Result<Model> {
             return Ok(Model::built_in(name)?);
         }
         let built_in = Model::built_in_names().collect::<Vec<_>>().join(", ");
-        ensure!(
-            path.exists(),
-            "there is no model file {}; the built-in models are {built_in}",
-            path.display()
-        );
+        if !path.exists() {
+            let message =
+                format!("there is no model file {}; the built-in models are {built_in}", path.display());
+            bail!(std::io::Error::new(std::io::ErrorKind::NotFound, message));
+        }
     }
     let model =
         read(path, Model::from_bytes).with_context(|| format!("cannot load the model {}", path.display()))?;
@@ -47,9 +47,7 @@ pub struct NeighboursArg {
 }
 
 impl NeighboursArg {
-    /// [`load`], with that many neighbours.
-    pub fn load(&self, path: &Path) -> Result<Model> {
-        let model = load(path)?;
-        Ok(self.neighbours.map_or(Ok(model.clone()), |neighbours| model.with_neighbours(neighbours))?)
+    pub fn apply(&self, model: Model) -> cnp_wgpu::Result<Model> {
+        self.neighbours.map_or(Ok(model.clone()), |neighbours| model.with_neighbours(neighbours))
     }
 }

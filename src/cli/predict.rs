@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cnp_wgpu::{Length, PredictOptions, Targets};
+use cnp_wgpu::{Length, PredictOptions, Tabular, Targets};
 
 use super::setup::{Inputs, Setup};
 use super::values::probability;
@@ -35,19 +35,23 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     #[command(flatten)]
-    inputs: Inputs,
+    pub inputs: Inputs,
+}
+
+impl Args {
+    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> PredictOptions<'a> {
+        let (mut options, common) = (PredictOptions::default(), &self.inputs.common);
+        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
+        options.targets = self.every.map_or(self.inputs.targets(at), Targets::Every);
+        (options.fill, options.leave_out) = (self.fill, self.leave_out);
+        (options.quantiles, options.overview) = (self.quantiles.clone(), self.plot.is_some());
+        options
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(
-        args.plot.as_deref(),
-        |Setup { mut job, model, observed, columns, hints, targets, out }| {
-            let mut options = PredictOptions::default();
-            (options.hints, options.leave_out) = (hints, args.leave_out);
-            (options.columns, options.targets) = (columns, args.every.map_or(targets, Targets::Every));
-            (options.fill, options.quantiles, options.overview) =
-                (args.fill, args.quantiles.clone(), args.plot.is_some());
-            job.predict_csv(model, observed, &options, out)
-        },
-    )
+    args.inputs.run(args.plot.as_deref(), |Setup { mut job, model, observed, at, csv }| match csv {
+        Some(out) => job.predict_csv(model, observed, &args.options(at), out).map(|()| None),
+        None => job.predict(model, observed, &args.options(at)).map(Some),
+    })
 }

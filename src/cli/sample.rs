@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cnp_wgpu::SampleOptions;
+use cnp_wgpu::{SampleOptions, Tabular};
 
 use super::setup::{Inputs, Setup};
 
@@ -25,19 +25,22 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     #[command(flatten)]
-    inputs: Inputs,
+    pub inputs: Inputs,
+}
+
+impl Args {
+    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> SampleOptions<'a> {
+        let (mut options, common) = (SampleOptions::default(), &self.inputs.common);
+        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
+        (options.targets, options.overview) = (self.inputs.targets(at), self.plot.is_some());
+        (options.samples, options.seed) = (self.samples.into(), self.seed);
+        options
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(
-        args.plot.as_deref(),
-        |Setup { mut job, model, observed, columns, hints, targets, out }| {
-            let mut options = SampleOptions::default();
-            options.hints = hints;
-            (options.columns, options.targets) = (columns, targets);
-            (options.samples, options.seed, options.overview) =
-                (args.samples.into(), args.seed, args.plot.is_some());
-            job.sample_csv(model, observed, &options, out)
-        },
-    )
+    args.inputs.run(args.plot.as_deref(), |Setup { mut job, model, observed, at, csv }| match csv {
+        Some(out) => job.sample_csv(model, observed, &args.options(at), out).map(|()| None),
+        None => job.sample(model, observed, &args.options(at)).map(Some),
+    })
 }

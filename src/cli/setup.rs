@@ -4,14 +4,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use cnp_wgpu::{Columns, Csv, Event, Grid, Hints, Job, Length, Model, Targets};
+use cnp_wgpu::{Event, Grid, Job, Length, Model, Table, Tabular, Targets};
 
 use super::columns::ColumnArgs;
 use super::device::DeviceArg;
+use super::format::{Input, TableOutput};
 use super::hints::HintArgs;
 use super::messages::{self, Listener};
-use super::model::NeighboursArg;
-use super::output::{Files, Output};
+use super::model::{self, NeighboursArg};
+use super::output::Files;
 use super::plot::{self, Plot};
 
 #[derive(clap::Args)]
@@ -40,14 +41,14 @@ pub struct Inputs {
     #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid", "horizon"])]
     step: Option<Length>,
     #[command(flatten)]
-    neighbours: NeighboursArg,
+    pub neighbours: NeighboursArg,
     #[command(flatten)]
-    common: Common,
+    pub common: Common,
 }
 
 #[derive(clap::Args)]
 pub struct Common {
-    /// Write here instead of to standard output
+    /// Write here instead of to standard output: .csv, .csv.gz or .parquet
     #[arg(short, long, value_name = "OUT.csv")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -58,61 +59,66 @@ pub struct Common {
     pub hints: HintArgs,
 }
 
+/// A verb's table, unless it has been written as CSV.
+pub type Answer = cnp_wgpu::Result<Option<Table>>;
+
 impl Common {
-    pub fn output(&self, files: &mut Files) -> Result<Output> {
-        files.output(self.output.as_deref())
+    pub fn output(&self, files: &mut Files) -> Result<TableOutput> {
+        TableOutput::new(self.output.as_deref(), files)
     }
 
-    /// Calls `verb` with a job that says what happens, and draws any overview that it sends to `plot`.
+    /// Calls `verb` with a job that says what happens, and draws any overview that it sends to `plot`. The result has the
+    /// columns of `source`.
     pub fn run(
         &self,
-        output: &Output,
+        source: &Input,
+        output: &TableOutput,
         plot: Option<Plot>,
-        verb: impl FnOnce(Job, &mut dyn Write) -> cnp_wgpu::Result<()>,
+        verb: impl FnOnce(Job, Option<&mut dyn Write>) -> Answer,
     ) -> Result<()> {
         let device = self.device.select_by_size()?;
-        output.write(|out| {
+        output.write(Some(source), &self.columns.columns(), |csv| {
             let (mut listener, mut drawn) = (Listener::default(), Ok(()));
             let job = Job::new(&device).on_event(|event| match (event, &plot) {
                 (Event::Overview(overview), Some(plot)) => drawn = plot.write(&plot::predictions(overview)),
                 _ => listener.hear(event),
             });
-            let result = verb(job.cancel_when(messages::has_failed), out);
+            let result = verb(job.cancel_when(messages::has_failed), csv);
             drawn.and(Ok(result?))
         })
     }
 }
 
 /// All that a verb is called with.
-pub struct Setup<'a> {
+pub struct Setup<'a, 'out> {
     pub job: Job<'a>,
     pub model: &'a Model,
-    pub observed: &'a Csv,
-    pub columns: Columns,
-    pub hints: Hints,
-    pub targets: Targets<'a>,
-    pub out: &'a mut dyn Write,
+    pub observed: &'a dyn Tabular,
+    pub at: Option<&'a dyn Tabular>,
+    /// Where CSV goes, if that is wanted.
+    pub csv: Option<&'out mut dyn Write>,
 }
 
 impl Inputs {
-    /// Checks the outputs, opens the inputs and calls `verb`. Any overview that it sends is drawn to `plot`.
-    pub fn run(&self, plot: Option<&Path>, verb: impl FnOnce(Setup) -> cnp_wgpu::Result<()>) -> Result<()> {
-        let mut files = Files::reading([&self.model, &self.observed].into_iter().chain(&self.at));
-        let (output, plot) = (self.common.output(&mut files)?, Plot::new(plot, &mut files)?);
-        let model = &self.neighbours.load(&self.model)?;
-        let (observed, at) = (
-            &self.common.columns.open(&self.observed)?,
-            self.at.as_deref().map(|at| self.common.columns.open(at)).transpose()?,
-        );
-        let targets = match &at {
+    pub fn targets<'a>(&self, at: Option<&'a dyn Tabular>) -> Targets<'a> {
+        match at {
             Some(at) => Targets::At(at),
             None if self.grid.is_empty() => {
                 self.horizon.map(Targets::Horizon).or(self.step.map(Targets::Step)).unwrap_or_default()
             }
             None => Targets::Grid(self.grid.clone()),
-        };
-        let (columns, hints) = (self.common.columns.columns(), self.common.hints.hints());
-        self.common
-            .run(&output, plot, |job, out| verb(Setup { job, model, observed, columns, hints, targets, out }))
+        }
+    }
+
+    /// Checks the outputs, opens the inputs and calls `verb`. Any overview that it sends is drawn to `plot`.
+    pub fn run(&self, plot: Option<&Path>, verb: impl FnOnce(Setup) -> Answer) -> Result<()> {
+        let mut files = Files::reading([&self.model, &self.observed].into_iter().chain(&self.at));
+        let (output, plot) = (self.common.output(&mut files)?, Plot::new(plot, &mut files)?);
+        let model = &self.neighbours.apply(model::load(&self.model)?)?;
+        let observed = self.common.columns.open(&self.observed)?;
+        let at = self.at.as_deref().map(|at| self.common.columns.open(at)).transpose()?;
+        self.common.run(at.as_ref().unwrap_or(&observed), &output, plot, |job, csv| {
+            verb(Setup { job, model, observed: observed.table(), at: at.as_ref().map(Input::table), csv })
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! `cnp suggest`.
 
 use anyhow::Result;
-use cnp_wgpu::{Goal, SuggestOptions};
+use cnp_wgpu::{Goal, SuggestOptions, Tabular};
 
 use super::setup::{Inputs, Setup};
 
@@ -27,15 +27,22 @@ pub struct Args {
     #[arg(long, alias = "minimize", value_name = "COL", require_equals = true)]
     minimise: Option<Option<String>>,
     #[command(flatten)]
-    inputs: Inputs,
+    pub inputs: Inputs,
+}
+
+impl Args {
+    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> SuggestOptions<'a> {
+        let (mut options, common) = (SuggestOptions::default(), &self.inputs.common);
+        let goal = self.maximise.clone().map(Goal::Maximise).or(self.minimise.clone().map(Goal::Minimise));
+        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
+        (options.targets, options.goal, options.count) =
+            (self.inputs.targets(at), goal.unwrap_or_default(), self.count.into());
+        options
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(None, |Setup { mut job, model, observed, columns, hints, targets, out }| {
-        let mut options = SuggestOptions::default();
-        let goal = args.maximise.clone().map(Goal::Maximise).or(args.minimise.clone().map(Goal::Minimise));
-        (options.hints, options.goal) = (hints, goal.unwrap_or_default());
-        (options.columns, options.targets, options.count) = (columns, targets, args.count.into());
-        job.suggest(model, observed, &options)?.write_csv(out)
+    args.inputs.run(None, |Setup { mut job, model, observed, at, .. }| {
+        job.suggest(model, observed, &args.options(at)).map(Some)
     })
 }

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use cnp_wgpu::images::Size;
 use cnp_wgpu::{
-    Aggregate, Checkpoint, Error, Event, Job, Length, Protocol, Report, Scaling, Table, TrainSettings,
-    Trained,
+    Aggregate, Checkpoint, Columns, Error, Event, Job, Length, Model, Protocol, Report, Scaling, Table,
+    TrainSettings, Trained,
 };
 
 use super::columns::ColumnArgs;
 use super::device::DeviceArg;
+use super::format::TableOutput;
 use super::messages::{Listener, has_failed, losses, note, warn};
 use super::output::Files;
 use super::plot::{self, Plot};
@@ -67,7 +68,8 @@ pub struct Args {
     settings: Settings,
 }
 
-const TABLE_FLAGS: [&str; 13] = [
+const TABLE_FLAGS: [&str; 14] = [
+    "sheet",
     "time",
     "wide",
     "no_stamps",
@@ -137,8 +139,8 @@ struct Settings {
 }
 
 impl Args {
-    /// `saved` is the checkpoint of an earlier run, if there is one.
-    fn settings(&self, saved: Option<&Path>) -> Result<TrainSettings> {
+    /// With no checkpoints.
+    pub fn settings(&self, init: Option<Model>) -> TrainSettings {
         let (mut settings, flags) = (TrainSettings::default(), &self.settings);
         (settings.columns, settings.window) = (self.columns.columns(), self.window);
         (settings.categorical, settings.log) = (self.categorical.clone(), self.log.clone());
@@ -148,8 +150,15 @@ impl Args {
         (settings.aggregate, settings.slots, settings.floor) = (flags.aggregate, flags.slots, flags.floor);
         (settings.neighbours, settings.mixture) = (flags.neighbours, flags.mixture);
         settings.scaling = flags.no_centring.then_some(Scaling::Fixed);
+        settings.init = init;
+        settings
+    }
+
+    /// `saved` is the checkpoint of an earlier run, if there is one.
+    fn settings_with_files(&self, saved: Option<&Path>) -> Result<TrainSettings> {
+        let flags = &self.settings;
+        let mut settings = self.settings(flags.init.as_deref().map(model::load).transpose()?);
         settings.checkpoint_every = Some(Duration::from_secs(flags.checkpoint_every));
-        settings.init = flags.init.as_deref().map(model::load).transpose()?;
         if let Some(path) = saved.filter(|_| flags.resume) {
             settings.resume =
                 Some(model::read(path, Checkpoint::from_bytes).with_context(|| cannot_resume(path))?);
@@ -167,8 +176,10 @@ impl Args {
         }
         Ok(match self.gp {
             Some(protocol) => job.train_on_curves(protocol, settings)?,
-            None => job
-                .train(&self.columns.open(self.data.as_deref().context("DATA.csv is missing")?)?, settings)?,
+            None => job.train(
+                self.columns.open(self.data.as_deref().context("DATA.csv is missing")?)?.table(),
+                settings,
+            )?,
         })
     }
 }
@@ -178,7 +189,7 @@ pub fn run(args: &Args) -> Result<()> {
     let output = files.output(Some(&args.output))?;
     // The model may replace the one that it starts from; nothing else may.
     files.also_reading(&args.settings.init);
-    let history = args.history.as_deref().map(|path| files.output(Some(path))).transpose()?;
+    let history = args.history.as_deref().map(|path| TableOutput::new(Some(path), &mut files)).transpose()?;
     // There is none where the model goes to a pipe or a device.
     let checkpoint = output.file().map(|_| {
         let mut name = args.output.as_os_str().to_owned();
@@ -187,7 +198,7 @@ pub fn run(args: &Args) -> Result<()> {
     });
     let (checkpoint, plot) = (checkpoint.transpose()?, Plot::new(args.plot.as_deref(), &mut files)?);
     let saved = || checkpoint.as_ref()?.file().filter(|path| path.exists());
-    let (settings, device) = (args.settings(saved())?, args.device.select()?);
+    let (settings, device) = (args.settings_with_files(saved())?, args.device.select()?);
 
     let (mut listener, mut warned) = (Listener::default(), false);
     let (mut began, mut seconds, mut told) = (Instant::now(), 0.0, 0.0);
@@ -249,7 +260,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     output.write_bytes(&trained.model.to_bytes())?;
     if let Some(history) = history {
-        history.write(|out| Ok(history_table(&trained.history)?.write_csv(out)?))?;
+        history.write(None, &Columns::default(), |_| Ok(Some(history_table(&trained.history)?)))?;
     }
     if let Some(plot) = plot {
         plot.write(&plot::losses(&trained.history))?;
@@ -285,7 +296,7 @@ fn cannot_resume(path: &Path) -> String {
     format!("cannot resume {}", path.display())
 }
 
-fn history_table(history: &[Report]) -> cnp_wgpu::Result<Table> {
+pub fn history_table(history: &[Report]) -> cnp_wgpu::Result<Table> {
     Table::new()
         .with_numbers("step", history.iter().map(|report| report.step as f64))?
         .with_numbers("loss", history.iter().map(|report| report.loss))?

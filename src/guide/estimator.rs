@@ -20,6 +20,10 @@ const MOST_KEPT: usize = 4096;
 /// For each output: nothing if it needs no guide, its study, or those of an angle's cosine and sine.
 type Studies = Arc<Vec<Vec<Option<Study>>>>;
 
+/// What has been studied so far, by the number of its series.
+#[derive(Clone, Default)]
+pub struct Kept(HashMap<usize, Studies>);
+
 /// Its rows of x are the model's columns and then the helpers.
 pub struct Estimator {
     pub predictor: Predictor,
@@ -29,8 +33,7 @@ pub struct Estimator {
     device: Device,
     /// The same weights for one plain output, once a guide needs them.
     network: Option<Predictor>,
-    /// By the number of their series.
-    kept: HashMap<usize, Studies>,
+    pub kept: Kept,
 }
 
 /// What was found in one output of one series.
@@ -58,7 +61,7 @@ impl Estimator {
             only_gaps: false,
             device: device.clone(),
             network: None,
-            kept: HashMap::new(),
+            kept: Kept::default(),
         }
     }
 
@@ -84,7 +87,7 @@ impl Estimator {
 
     /// So that the next query of this series is studied afresh.
     pub fn forget(&mut self, series: usize) {
-        self.kept.remove(&series);
+        self.kept.0.remove(&series);
     }
 
     /// For each output.
@@ -194,7 +197,7 @@ impl Estimator {
         }
         let (config, guides, none) = (&self.config().clone(), &self.guides.clone(), self.inputs(&[]));
         let is_angle = |output: usize| matches!(guides.limits(output), Limits::Around { .. });
-        let is_new = |series: Option<usize>| !series.is_some_and(|series| self.kept.contains_key(&series));
+        let is_new = |series: Option<usize>| !series.is_some_and(|series| self.kept.0.contains_key(&series));
         let fresh: Vec<_> = contexts
             .iter()
             .map(|&(context, series)| (is_new(series), Inputs { values: context.x, ..none }, context.y))
@@ -210,7 +213,7 @@ impl Estimator {
         });
         let mut all = Vec::new();
         for (&(context, series), glances) in contexts.iter().zip(glances.collect::<Vec<_>>()) {
-            if let Some(kept) = series.and_then(|series| self.kept.get(&series)) {
+            if let Some(kept) = series.and_then(|series| self.kept.0.get(&series)) {
                 all.push(Arc::clone(kept));
                 continue;
             }
@@ -233,8 +236,8 @@ impl Estimator {
             }
             let studies = Arc::new(studies);
             all.push(Arc::clone(&studies));
-            if let Some(series) = series.filter(|_| self.kept.len() < MOST_KEPT) {
-                self.kept.insert(series, studies);
+            if let Some(series) = series.filter(|_| self.kept.0.len() < MOST_KEPT) {
+                self.kept.0.insert(series, studies);
             }
         }
         Ok(all)

@@ -15,7 +15,7 @@ mod trend;
 mod way;
 
 pub use band::Z_90;
-pub use estimator::{Estimator, Findings, Unguided};
+pub use estimator::{Estimator, Findings, Kept, Unguided};
 pub use record::{Spacing, quantile, spikes};
 
 use crate::predict::Limits;

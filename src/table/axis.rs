@@ -11,6 +11,15 @@ impl Axis {
         if x.is_nan() { String::new() } else { self.format(x, false) }
     }
 
+    /// The values that a table can hold. Dates are of the years 1 to 9999: today's milliseconds lie beyond them.
+    pub(super) fn range(self) -> std::ops::RangeInclusive<f64> {
+        match self {
+            Self::Number => f64::NEG_INFINITY..=f64::INFINITY,
+            Self::TimeOfDay => 0.0..=f64::MAX,
+            Self::Date { .. } => -62_135_596_800.0..=253_402_200_000.0,
+        }
+    }
+
     pub(super) fn is_like(self, other: Self) -> bool {
         std::mem::discriminant(&self) == std::mem::discriminant(&other)
     }

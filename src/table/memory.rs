@@ -1,13 +1,14 @@
 //! A table in memory.
 
+use jiff::tz::TimeZone;
+
 use super::open::{Body, Open};
+use super::time::offset_in;
+use super::trace::Origin;
 use super::{Cell, OpenTable, Sink, Tabular};
 use crate::error::{bail, require};
 use crate::text::quoted;
 use crate::{Axis, Job, Result};
-
-/// The seconds of the years 1 to 9999. Today's milliseconds lie beyond them.
-const DATES: std::ops::RangeInclusive<f64> = -62_135_596_800.0..=253_402_200_000.0;
 
 /// Named columns of one length, each of numbers, times or text. The verbs of a [`Job`] take one and give one.
 ///
@@ -25,19 +26,30 @@ pub struct Table {
     name: Option<String>,
     names: Vec<String>,
     columns: Vec<Values>,
+    pub(super) origin: Origin,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 enum Values {
     Text(Vec<String>),
-    Numbers { values: Vec<f64>, axis: Axis, whole_days: bool },
+    Numbers {
+        values: Vec<f64>,
+        axis: Axis,
+        whole_days: bool,
+    },
+    /// Each with its own offset.
+    #[cfg_attr(not(feature = "zones"), expect(dead_code))]
+    Zoned {
+        values: Vec<f64>,
+        zone: TimeZone,
+    },
 }
 
 impl Values {
     fn len(&self) -> usize {
         match self {
             Self::Text(cells) => cells.len(),
-            Self::Numbers { values, .. } => values.len(),
+            Self::Numbers { values, .. } | Self::Zoned { values, .. } => values.len(),
         }
     }
 }
@@ -73,11 +85,8 @@ impl Table {
     ) -> Result<Self> {
         let values: Vec<f64> = seconds.into_iter().collect();
         let name = name.into();
-        let (range, offset) = match axis {
-            Axis::Number => (f64::NEG_INFINITY..=f64::INFINITY, 0),
-            Axis::TimeOfDay => (0.0..=f64::MAX, 0),
-            Axis::Date { offset } => (DATES, offset.unwrap_or(0)),
-        };
+        let (range, offset) =
+            (axis.range(), if let Axis::Date { offset: Some(offset) } = axis { offset } else { 0 });
         require!(
             offset % 60 == 0 && offset.unsigned_abs() < 86_400,
             Input,
@@ -94,6 +103,31 @@ impl Table {
         }
         let whole_days = !axis.is_number() && Axis::whole_days(values.iter().copied());
         self.with(name, Values::Numbers { values, axis, whole_days })
+    }
+
+    /// Appends a column of instants, as seconds from 1970, in a time zone such as `Europe/Berlin`, `UTC` or `+01:00`. Steps of
+    /// days and months then keep the clock time where it changes for summer. Needs the feature `zones`.
+    #[cfg(feature = "zones")]
+    pub fn with_zoned_times(
+        self,
+        name: impl Into<String>,
+        seconds: impl IntoIterator<Item = f64>,
+        zone: &str,
+    ) -> Result<Self> {
+        let name = name.into();
+        let Ok(zone) = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone) else {
+            bail!(
+                Input,
+                "column {} has the time zone {}, which is not known; convert it to UTC",
+                quoted(&name),
+                quoted(zone)
+            )
+        };
+        let mut table = self.with_times(name, seconds, Axis::Date { offset: Some(0) })?;
+        if let Some(Values::Numbers { values, .. }) = table.columns.pop() {
+            table.columns.push(Values::Zoned { values, zone });
+        }
+        Ok(table)
     }
 
     /// Appends a column of text: names of series, labels, or numbers and dates as typed.
@@ -136,7 +170,7 @@ impl Table {
     /// The last column of exactly this name, if it holds numbers or times (as seconds).
     pub fn numbers(&self, name: &str) -> Option<&[f64]> {
         match self.find(name)? {
-            Values::Numbers { values, .. } => Some(values),
+            Values::Numbers { values, .. } | Values::Zoned { values, .. } => Some(values),
             text => (text.len() == 0).then_some(&[]),
         }
     }
@@ -153,6 +187,9 @@ impl Table {
     pub fn axis(&self, name: &str) -> Option<Axis> {
         match self.find(name)? {
             Values::Numbers { axis, .. } => Some(*axis),
+            Values::Zoned { values, zone } => {
+                Some(Axis::Date { offset: Some(values.first().map_or(0, |&first| offset_in(zone, first))) })
+            }
             Values::Text(_) => None,
         }
     }
@@ -167,7 +204,15 @@ impl Table {
             Values::Numbers { ref values, axis, whole_days } => {
                 Cell::Number { value: values[row], axis, whole_days }
             }
+            Values::Zoned { ref values, ref zone } => {
+                let axis = Axis::Date { offset: Some(offset_in(zone, values[row])) };
+                Cell::Number { value: values[row], axis, whole_days: false }
+            }
         }
+    }
+
+    pub(super) fn zone(&self, column: usize) -> Option<&TimeZone> {
+        if let Values::Zoned { zone, .. } = &self.columns[column] { Some(zone) } else { None }
     }
 
     /// The table that `fill` writes.
@@ -196,7 +241,16 @@ impl Sink for Collector {
     fn header(&mut self, names: &[String]) -> Result<()> {
         self.table.names = names.to_vec();
         self.table.columns = vec![Values::Text(Vec::new()); names.len()];
+        self.table.origin.new = 0..names.len();
         Ok(())
+    }
+
+    fn leads_with(&mut self, columns: usize) {
+        self.table.origin.new.start = columns;
+    }
+
+    fn stands_for(&mut self, row: usize) {
+        self.table.origin.rows.push(row as u32);
     }
 
     fn push(&mut self, cell: Cell) -> Result<()> {
@@ -209,7 +263,14 @@ impl Sink for Collector {
             (first, Cell::Number { value, axis, whole_days }) if first.len() == 0 => {
                 *first = Values::Numbers { values: vec![value], axis, whole_days };
             }
-            _ => unreachable!("a verb writes one kind of cell to a column"),
+            // The values of a wide table come from columns of any kind.
+            (Values::Text(cells), _) => cells.push(cell.text().into()),
+            _ => {
+                let (table, column) = (&mut self.table, self.column);
+                let before = (0..table.columns[column].len()).map(|row| table.cell(row, column));
+                table.columns[column] =
+                    Values::Text(before.chain([cell]).map(|own| own.text().into()).collect());
+            }
         }
         self.column += 1;
         Ok(())

@@ -16,6 +16,8 @@ mod names;
 mod number;
 mod oddities;
 mod open;
+#[cfg(feature = "parquet")]
+mod parquet;
 pub mod parts;
 mod rows;
 mod schema;
@@ -25,6 +27,7 @@ pub mod survey;
 mod suspect_times;
 mod suspect_values;
 mod time;
+mod trace;
 mod units;
 mod wide;
 
@@ -44,9 +47,14 @@ pub use wide::is_place;
 
 #[cfg(feature = "csv")]
 pub use self::csv::{Csv, CsvWriter};
+#[cfg(feature = "parquet")]
+pub use self::parquet::Parquet;
 
 /// The most rows in a file: they are numbered in 32 bits.
 const MAX_ROWS: usize = 4_000_000_000;
+/// The most columns in a file.
+#[cfg(any(feature = "csv", feature = "parquet"))]
+const MAX_COLUMNS: usize = 20_000;
 /// The most labels in a class column.
 const MAX_CLASSES: usize = 4096;
 /// The largest size of a number: sums of squares must stay finite.

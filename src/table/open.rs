@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
+use jiff::tz::TimeZone;
+
 #[cfg(feature = "csv")]
 use super::csv::{Csv, Layout, Records};
 use super::names::{fold, nearest, trim};
@@ -12,7 +14,7 @@ use crate::error::bail;
 use crate::text::quoted;
 use crate::{Error, Job, Result};
 
-/// What a verb reads its rows from: a [`Table`], or with the feature `csv` a `Csv` file. No other type can be one.
+/// What a verb reads its rows from: a [`Table`], or with their features a `Csv` or `Parquet` file. No other type can be one.
 pub trait Tabular: Open + fmt::Debug + Sync {}
 
 pub trait Open {
@@ -102,6 +104,18 @@ impl<'a> OpenTable<'a> {
         }
     }
 
+    pub(super) fn zone(&self, column: usize) -> Option<&TimeZone> {
+        match self.body {
+            Body::Memory(table) if self.wide.is_none() => table.zone(column),
+            _ => None,
+        }
+    }
+
+    /// The rows of a pass that each of the table's own makes.
+    pub(crate) fn points_per_row(&self) -> usize {
+        self.wide.as_ref().map_or(1, |wide| wide.places.len())
+    }
+
     pub(super) fn has_semicolons(&self) -> bool {
         self.separator() == b';'
     }
@@ -148,7 +162,7 @@ impl<'a> Pass<'a> {
             row.turns_left -= 1;
             return Ok(Some(row));
         }
-        row.turns_left = table.wide.as_ref().map_or(0, |wide| wide.places.len() - 1);
+        row.turns_left = table.points_per_row() - 1;
         let found = match &mut row.cursor {
             Cursor::Memory { table, taken } => {
                 *taken += 1;

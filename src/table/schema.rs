@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use jiff::tz::TimeZone;
+
 use super::cell::CellReader;
 use super::names::{Names, canonical};
 use super::oddities::{Oddities, warn_of_lookalikes, warn_of_offsets};
 use super::open::Row;
 use super::parts::{self, Parts};
-use super::time::stamp;
-use super::{Cell, Columns, MAX_ROWS, OpenTable, Rows, Tabular, suspect_times, suspect_values};
+use super::time::{offset_in, stamp};
+use super::{Columns, MAX_ROWS, OpenTable, Rows, Tabular, suspect_times, suspect_values};
 use crate::error::{bail, require};
 use crate::text::{listed, quoted};
 use crate::{Axis, Column, Error, Job, Result, WarningKind};
@@ -32,6 +34,8 @@ pub struct XColumn {
     pub parts: Vec<String>,
     /// How the greatest value so far is written: its offset may be another than the first row's.
     pub latest: Option<Axis>,
+    /// Where the table names one.
+    pub zone: Option<TimeZone>,
 }
 
 #[derive(Clone)]
@@ -59,6 +63,12 @@ impl XColumn {
         }
     }
 
+    /// With the offset at `x`, where the zone is known.
+    pub fn axis_at(&self, x: f64) -> Axis {
+        let zoned = self.zone.as_ref().map(|zone| Axis::Date { offset: Some(offset_in(zone, x)) });
+        zoned.or(self.axis).unwrap_or_default()
+    }
+
     /// With its axis still open, unless it is `bound` to that of the column.
     pub fn of(column: &Column, bound: bool) -> Self {
         let axis = (bound || column.level.is_some()).then_some(column.axis);
@@ -68,6 +78,7 @@ impl XColumn {
             level: column.level.clone(),
             parts: column.parts.clone(),
             latest: None,
+            zone: None,
         }
     }
 }
@@ -82,6 +93,7 @@ impl YColumn {
     }
 }
 
+#[derive(Clone)]
 pub struct Schema {
     pub series: Vec<String>,
     pub x: Vec<XColumn>,
@@ -285,6 +297,7 @@ impl Schema {
         oddities.finish(job, table);
         rows.series.extend(names[..waiting].iter().map(|name| self.names.number(name) as u32));
 
+        self.x[0].zone = table.zone(xs[0]).cloned();
         self.x[0].latest = Some(cells.latest[xs[0]].1).filter(|axis| !axis.is_number());
         for (x, &column) in known_axes.iter().zip(&xs) {
             warn_of_offsets(job, table, x, cells.first_axes[column]);
@@ -325,13 +338,7 @@ fn series_name(row: &Row, columns: &[usize], name: &mut String) -> Result<()> {
     name.clear();
     for (i, &column) in columns.iter().enumerate() {
         name.extend((i > 0).then_some(NAME_JOINT));
-        // A number names the same series in every table, whatever else its column holds.
-        let text = match row.cell(column) {
-            Cell::Number { value, axis, .. } => {
-                Cell::Number { value: value + 0.0, axis, whole_days: Axis::whole_days([value]) }.text()
-            }
-            Cell::Text(_) => row.text(column),
-        };
+        let text = row.cell(column).name();
         let cell = canonical(&text);
         if cell.contains(NAME_JOINT) {
             return Err(row.error(column, format_args!("{} holds a control character", quoted(&cell))));

@@ -25,6 +25,16 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// As it names a series: a number does so alike in every table, whatever else its column holds.
+    pub fn name(self) -> Cow<'a, str> {
+        match self {
+            Self::Text(text) => super::names::trim(text).into(),
+            Self::Number { value, axis, .. } => {
+                Self::Number { value: value + 0.0, axis, whole_days: Axis::whole_days([value]) }.text()
+            }
+        }
+    }
+
     /// An empty cell of the same kind.
     pub fn blank(self) -> Self {
         match self {
@@ -34,12 +44,18 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// Takes a header and then whole rows. The cells of a column are of one kind.
+/// Takes a header and then whole rows.
 pub trait Sink {
     /// Before the header: asks that text be written with this separator and decimal mark.
     fn follow(&mut self, _separator: u8, _decimal: Decimal) {}
 
     fn header(&mut self, names: &[String]) -> Result<()>;
+
+    /// After the header: so many columns at the start are the targets' own.
+    fn leads_with(&mut self, _columns: usize) {}
+
+    /// The next row is this one of the targets' table, or is added after it.
+    fn stands_for(&mut self, _row: usize) {}
 
     fn push(&mut self, cell: Cell) -> Result<()>;
 

@@ -3,7 +3,7 @@
 use jiff::Span;
 use jiff::tz::Offset;
 
-use super::time::{DAY, civil};
+use super::time::{DAY, civil, offset_in};
 use super::{Length, XColumn, significant, tidy};
 use crate::guide::Spacing;
 use crate::{Axis, Result};
@@ -85,6 +85,17 @@ impl Step {
             Some(Offset::from_seconds(offset).ok()?.to_timestamp(date).ok()?.as_duration().as_secs_f64())
         };
         by_calendar().unwrap_or(evenly)
+    }
+
+    /// Moves a place that is some days or months from `start` to the same clock time in the column's zone, if it has one.
+    /// A record of UTC's midnights keeps to those.
+    pub fn on_clock(self, column: &XColumn, start: f64, place: f64) -> f64 {
+        let by_calendar = matches!(self, Self::Months { .. }) || self.length() % DAY == 0.0;
+        let moved = column.zone.as_ref().filter(|_| by_calendar).and_then(|zone| {
+            let offset = Some(offset_in(zone, start)).filter(|&offset| offset == 0 || place % DAY != 0.0)?;
+            zone.to_timestamp(civil(place, offset)?).ok()
+        });
+        moved.map_or(place, |instant| instant.as_duration().as_secs_f64())
     }
 
     /// The last round place at or before `x`: a whole number of steps from midnight, from New Year or from zero.

@@ -1,7 +1,7 @@
 //! Dates, times of day and timestamps as text, and as seconds from 1970 or from midnight.
 
 use jiff::civil::{Date, DateTime};
-use jiff::tz::Offset;
+use jiff::tz::{Offset, TimeZone};
 
 use super::convention::Convention;
 use crate::Axis;
@@ -91,6 +91,12 @@ pub fn civil(seconds: f64, offset: i32) -> Option<DateTime> {
             .ok()?
             .to_datetime(jiff::Timestamp::from_microsecond((seconds * 1e6).round() as i64).ok()?),
     )
+}
+
+/// The seconds that a zone's clocks are ahead at an instant.
+pub fn offset_in(zone: &TimeZone, seconds: f64) -> i32 {
+    jiff::Timestamp::from_second(seconds.floor() as i64)
+        .map_or(0, |instant| zone.to_offset(instant).seconds())
 }
 
 /// In the form of `neighbour`, if that is a stamp, a quarter or a month, and the form holds it.

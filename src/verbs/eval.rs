@@ -2,7 +2,7 @@
 
 use super::backtest::{self, Backtest, Repeating};
 use super::observed::Observed;
-use super::targets::match_series;
+use super::targets::{Known, match_series};
 use super::{folds, splits, unusual};
 use crate::Episode;
 use crate::Points;
@@ -203,11 +203,11 @@ fn table<'a>(
     drop(rows);
     let mut targets = None;
     let (mut cases, lack) = if options.observed.is_some() {
-        let observed_series = schema.names.len();
+        let known = Known::of(&schema, &table);
         schema.sets_suspects_aside = false;
         let (truth, mut rows) = schema.read(job, data)?;
         scored = truth.name;
-        match_series(&schema, &table, observed_series, &truth, &mut rows)?;
+        match_series(&schema, &known, &truth, &mut rows)?;
         let cases = splits::given(job, &observed, &rows.dataset(0..schema.names.len()));
         targets = Some(rows);
         (cases, "it needs values that are not observed")

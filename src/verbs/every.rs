@@ -35,7 +35,7 @@ pub fn add_absent_rows(job: &mut Job, rows: &Rows, length: Length, x: &XColumn) 
             for k in (low..=high).map(|k| if gap.descending { high - (k - low) } else { k }) {
                 added.push(all.len() as u32);
                 all.series.push(rows.series[row]);
-                all.x.push(gap.step.after(gap.first, k));
+                all.x.push(gap.step.on_clock(x, gap.first, gap.step.after(gap.first, k)));
                 all.x.resize(all.len() * all.x_dim, f64::NAN);
             }
             all.y.resize(all.len() * all.y_dim, f64::NAN);

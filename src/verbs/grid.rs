@@ -132,7 +132,8 @@ pub fn horizon_rows(horizon: Length, schema: &Schema, observed: &Rows) -> Result
         let last = members[members.len() - 1];
         for ahead in 1..=steps {
             rows.series.push(observed.series[last]);
-            rows.x.push(step.after(observed.x(last)[0], ahead as i64));
+            let start = observed.x(last)[0];
+            rows.x.push(step.on_clock(&schema.x[0], start, step.after(start, ahead as i64)));
             rows.x.extend(&observed.x(last)[1..]);
         }
     }
@@ -142,16 +143,16 @@ pub fn horizon_rows(horizon: Length, schema: &Schema, observed: &Rows) -> Result
 /// The round places of a step, from each series' first row to its last.
 pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
     check_along(schema, observed, "--step")?;
-    let (mut rows, axis) = (Rows::new(observed.x_dim, 0), schema.x[0].axis.unwrap_or_default());
+    let (mut rows, column) = (Rows::new(observed.x_dim, 0), &schema.x[0]);
     for members in observed.in_order() {
         let [first, last] = [members[0], members[members.len() - 1]].map(|row| observed.x(row)[0]);
-        let (step, start) = Step::given(length, &[], &schema.x[0], "--step")?.floor(first, axis);
+        let (step, start) = Step::given(length, &[], column, "--step")?.floor(first, column.axis_at(first));
         let steps = ((last - start) / step.length()) as usize;
         Error::limit(rows.len().saturating_add(steps), MAX_MADE_ROWS, || {
             format!("--step makes more rows than the limit of {MAX_MADE_ROWS}")
         })?;
         for x in (0..=steps as i64 + 1)
-            .map(|count| step.after(start, count))
+            .map(|count| step.on_clock(column, first, step.after(start, count)))
             .filter(|x| (first..=last).contains(x))
         {
             rows.series.push(observed.series[members[0]]);

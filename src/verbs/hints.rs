@@ -4,12 +4,14 @@ use crate::error::{bail, require};
 use crate::guide::Guides;
 use crate::model::extent;
 use crate::predict::Limits;
-use crate::table::{Rows, Schema, YKind, same_name};
+use crate::table::{Rows, Schema, YColumn, YKind, same_name};
 use crate::text::{listed, printable, quoted};
 use crate::{Axis, Job, Length, Model, Result, WarningKind};
 
 /// A column comes close to zero if its least value is under this share of its greatest.
 const CLOSE_TO_ZERO: f64 = 0.1;
+const PERCENT: Limits = Limits::Between([0.0, 100.0]);
+const NOT_NEGATIVE: Limits = Limits::Between([0.0, f64::INFINITY]);
 
 /// What is known of the data beforehand. All but the bounds need a model such as `general`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -89,7 +91,7 @@ impl Hints {
         let along = |periods: &Vec<Length>| {
             periods.iter().map(|period| period.along(&schema.x[0], "--period")).collect()
         };
-        let own = |y: &crate::table::YColumn| {
+        let own = |y: &YColumn| {
             let exact = schema.helpers.iter().position(|name| *name == y.name);
             exact.or_else(|| schema.helpers.iter().position(|name| same_name(name, &y.name)))
         };
@@ -100,57 +102,89 @@ impl Hints {
             helpers: schema.helpers.len(),
             named_helpers: true,
             own: schema.y.iter().map(own).collect(),
-            limits: (0..schema.y.len()).map(|output| self.limits(job, finds, schema, rows, output)).collect(),
+            limits: (0..schema.y.len())
+                .map(|output| self.told_limits(job, finds, schema, rows, output))
+                .collect(),
             filling: false,
         })
     }
 
-    fn limits(&self, job: &mut Job, finds: bool, schema: &Schema, rows: &Rows, output: usize) -> Limits {
-        let name = &schema.y[output].name;
+    /// Those of a whole column, with what there is to say of them.
+    fn told_limits(&self, job: &mut Job, finds: bool, schema: &Schema, rows: &Rows, output: usize) -> Limits {
+        let (y, name) = (&schema.y[output], &schema.y[output].name);
         let values = rows.y.iter().copied().skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan());
-        let [least, most] = extent(values.clone()).unwrap_or([f64::NAN; 2]);
-        if let Some(&(_, turn)) = self.angles.iter().rfind(|(own, _)| same_name(own, name)) {
-            return Limits::Around { start: if least < 0.0 { -turn / 2.0 } else { 0.0 }, turn };
-        }
-        if let Some(&(_, [low, high])) = self.bounds.iter().rfind(|(own, _)| same_name(own, name)) {
-            if let Some(outside) = values.into_iter().find(|value| !(low..=high).contains(value)) {
+        let limits = self.limits(finds, y, values.clone());
+        if let Some([low, high]) = self.bounds_of(name) {
+            if let Some(outside) = values.clone().find(|value| !(low..=high).contains(value)) {
                 job.warn(
                     WarningKind::Reading,
                     format_args!("{} has the reading {outside}, outside its --bounds", quoted(name)),
                 );
             }
-            return if low.is_finite() || high.is_finite() {
-                Limits::Between([low, high])
+        } else if finds && matches!(y.kind, YKind::Number) && !matches!(limits, Limits::Around { .. }) {
+            if is_direction(values) {
+                job.warn(
+                    WarningKind::Reading,
+                    format_args!(
+                        "{} jumps between 0 and 360; if it is a direction, give --angle {}=360",
+                        quoted(name),
+                        printable(name)
+                    ),
+                );
+            }
+            kept(limits).into_iter().for_each(|words| job.note(format_args!("{} {words}", quoted(name))));
+        }
+        limits
+    }
+
+    fn bounds_of(&self, name: &str) -> Option<[f64; 2]> {
+        self.bounds.iter().rfind(|(own, _)| same_name(own, name)).map(|&(_, bounds)| bounds)
+    }
+
+    /// Those given or, for a model that `finds` them, those that an output's `values` suggest.
+    pub(super) fn limits(
+        &self,
+        finds: bool,
+        y: &YColumn,
+        values: impl Iterator<Item = f64> + Clone,
+    ) -> Limits {
+        let [least, most] = extent(values.clone()).unwrap_or([f64::NAN; 2]);
+        if let Some(&(_, turn)) = self.angles.iter().rfind(|(own, _)| same_name(own, &y.name)) {
+            return Limits::Around { start: if least < 0.0 { -turn / 2.0 } else { 0.0 }, turn };
+        }
+        if let Some(bounds) = self.bounds_of(&y.name) {
+            return if bounds.iter().any(|end| end.is_finite()) {
+                Limits::Between(bounds)
             } else {
                 Limits::None
             };
         }
-        if !(finds && matches!(schema.y[output].kind, YKind::Number) && least >= 0.0 && least < most) {
+        if !(finds && matches!(y.kind, YKind::Number) && least >= 0.0 && least < most) {
             return Limits::None;
         }
-        let wraps = values.clone().zip(values.clone().skip(1)).filter(|(a, b)| (a - b).abs() > 270.0).count();
-        if (340.0..=360.0).contains(&most) && least < 20.0 && wraps * 50 > values.clone().count() {
-            job.warn(
-                WarningKind::Reading,
-                format_args!(
-                    "{} jumps between 0 and 360; if it is a direction, give --angle {}=360",
-                    quoted(name),
-                    printable(name)
-                ),
-            );
-        }
         // A share that runs up against 100, as humidity does.
-        let is_percent = most == 100.0 && values.clone().filter(|&value| value == most).count() > 2;
+        if most == 100.0 && values.clone().filter(|&value| value == most).count() > 2 {
+            return PERCENT;
+        }
         let usual_most =
             crate::neighbours::tamed(values).map_or(most, |own| most.min(own.mean + 4.0 * own.sd));
-        let (bounds, words) = match is_percent {
-            true => ([0.0, 100.0], "from 0 to 100"),
-            false if least < CLOSE_TO_ZERO * usual_most => ([0.0, f64::INFINITY], "from falling below 0"),
-            false => return Limits::None,
-        };
-        job.note(format_args!("{} is kept {words}; --bounds changes that", quoted(name)));
-        Limits::Between(bounds)
+        if least < CLOSE_TO_ZERO * usual_most { NOT_NEGATIVE } else { Limits::None }
     }
+}
+
+/// What to say of an output whose limits were guessed.
+pub(super) fn kept(limits: Limits) -> Option<&'static str> {
+    match limits {
+        PERCENT => Some("is kept from 0 to 100; --bounds changes that"),
+        NOT_NEGATIVE => Some("is kept from falling below 0; --bounds changes that"),
+        _ => None,
+    }
+}
+
+fn is_direction(values: impl Iterator<Item = f64> + Clone) -> bool {
+    let [least, most] = extent(values.clone()).unwrap_or([f64::NAN; 2]);
+    let wraps = values.clone().zip(values.clone().skip(1)).filter(|(a, b)| (a - b).abs() > 270.0);
+    (340.0..=360.0).contains(&most) && (0.0..20.0).contains(&least) && wraps.count() * 50 > values.count()
 }
 
 fn output(schema: &Schema, flag: &str, name: &str) -> Result<usize> {

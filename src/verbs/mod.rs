@@ -5,6 +5,7 @@ mod detail;
 pub mod eval;
 mod every;
 pub mod fill;
+pub mod fitted;
 mod folds;
 mod grid;
 pub mod hints;

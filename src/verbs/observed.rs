@@ -1,7 +1,7 @@
 //! A table of observed points as the contexts of a model, and predictions from them for rows in any order.
 
-use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::data::{Dataset, Window};
 use crate::guide::Estimator;
@@ -9,28 +9,32 @@ use crate::predict::Limits;
 use crate::table::{Rows, Schema};
 use crate::{Aggregate, Config, Context, Distribution, Job, Points, Predictions, Query, Result};
 
+/// Clones share the points.
+#[derive(Clone)]
 pub struct Observed {
     /// Series `i` is the schema's `i`th name. Rows with no output are left out, and the rest are in order of x.
-    pub dataset: Dataset,
+    pub dataset: Arc<Dataset>,
     pub window: Option<Window>,
     /// The largest context in training.
     most: usize,
     /// With neighbours: the last series that was predicted alone, ready for its next targets.
-    indexed: RefCell<Option<(usize, Context)>>,
+    indexed: Arc<Mutex<Option<Indexed>>>,
 }
+
+type Indexed = (usize, Arc<Context>);
 
 impl Observed {
     pub fn new(config: &Config, schema: &Schema, rows: &Rows) -> Self {
-        let dataset = rows.dataset(0..schema.names.len());
+        let dataset = rows.dataset(0..schema.names.len()).into();
         let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
-        Self { dataset, window: Window::of(config), most, indexed: RefCell::default() }
+        Self { dataset, window: Window::of(config), most, indexed: Arc::default() }
     }
 
     /// For the same model, with other rows of the same series.
     pub fn with(&self, rows: &Rows) -> Self {
         Self {
-            dataset: rows.dataset(0..rows.present_series().last().map_or(0, |last| last + 1)),
-            indexed: RefCell::default(),
+            dataset: rows.dataset(0..rows.present_series().last().map_or(0, |last| last + 1)).into(),
+            indexed: Arc::default(),
             ..*self
         }
     }
@@ -143,15 +147,17 @@ impl Observed {
         targets: &Rows,
         rows: Range<usize>,
     ) -> Result<Predicted> {
-        let context = match self.indexed.take().filter(|(known, _)| *known == series) {
+        let indexed = || self.indexed.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = indexed().clone().filter(|(known, _)| *known == series);
+        let context = match known {
             Some((_, context)) => context,
-            None => estimator.predictor.encode(self.series(series))?,
+            None => Arc::new(estimator.predictor.encode(self.series(series))?),
         };
         let at = &targets.x[rows.start * targets.x_dim..rows.end * targets.x_dim];
         let run = estimator.predictor.decode_watched(&context, at, &mut |found| {
             job.progress("predicting", rows.start + found, targets.len())
         })?;
-        self.indexed.replace(Some((series, context)));
+        *indexed() = Some((series, context));
         Ok(Predicted {
             runs: vec![run],
             places: (0..rows.len() as u32).collect(),

@@ -69,7 +69,7 @@ fn predict(
     options: &PredictOptions,
     out: &mut dyn Sink,
 ) -> Result<()> {
-    let quantiles = options.quantiles.iter().copied().map(Quantile::new).collect::<Result<Vec<_>>>()?;
+    let quantiles = Quantile::all(&options.quantiles)?;
     let at_readings = matches!(options.targets, Targets::Observed | Targets::Every(_));
     require!(
         at_readings || !options.leave_out,
@@ -78,9 +78,19 @@ fn predict(
     );
     let (model, schema) = options.columns.fit(job, model, table, true)?;
     let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
-    let (Question { schema, observed, targets, .. }, rows) = (&question, question.rows());
+    answer(job, &question, options, &quantiles, out)
+}
+
+pub(super) fn answer(
+    job: &mut Job,
+    question: &Question,
+    options: &PredictOptions,
+    quantiles: &[Quantile],
+    out: &mut dyn Sink,
+) -> Result<()> {
+    let (Question { schema, observed, targets, .. }, rows) = (question, question.rows());
     let fill = options.fill || matches!(options.targets, Targets::Every(_)) || observed.window.is_some();
-    let results = Results::new(schema, &quantiles, fill && rows.y_dim > 0).with_z(options.leave_out);
+    let results = Results::new(schema, quantiles, fill && rows.y_dim > 0).with_z(options.leave_out);
 
     let mut estimator = question.start(job, 1)?;
     if options.overview {

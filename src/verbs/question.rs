@@ -3,7 +3,7 @@
 use super::observed::Observed;
 use super::targets::{Places, Targets};
 use super::unusual;
-use crate::guide::{Estimator, Findings, Guides};
+use crate::guide::{Estimator, Findings, Guides, Kept};
 use crate::table::{Rows, Schema, significant};
 use crate::text::listed;
 use crate::{Axis, Hints, Job, Model, Result, Tabular, WarningKind};
@@ -19,6 +19,8 @@ pub struct Question<'a> {
     pub guides: Guides,
     pub observed: Observed,
     pub targets: Places<'a>,
+    /// From an earlier question of the same observed rows.
+    pub kept: Kept,
 }
 
 impl<'a> Question<'a> {
@@ -36,7 +38,14 @@ impl<'a> Question<'a> {
         let guides = hints.guides(job, &model, &schema, &context)?;
         let observed = Observed::new(model.config(), &schema, &context);
         drop(context);
-        Ok(Self { model, schema, guides, observed, targets: Places::of_table(table, rows) })
+        Ok(Self {
+            model,
+            schema,
+            guides,
+            observed,
+            targets: Places::of_table(table, rows),
+            kept: Kept::default(),
+        })
     }
 
     /// Takes other targets than the observed rows.
@@ -55,6 +64,7 @@ impl<'a> Question<'a> {
         let times = times * if self.model.config().takes_any_columns() { self.schema.y.len() } else { 1 };
         let rows = [self.observed.rows(), self.rows().len()].map(|rows| rows.saturating_mul(times));
         let mut estimator = job.start_guided(&self.model, self.guides.clone(), rows)?;
+        estimator.kept.clone_from(&self.kept);
         unusual::warn_of(job, &mut estimator.predictor, &self.schema, &self.observed, self.rows())?;
         let told =
             (MOST_NOTES / self.schema.y.len()).max(1) * usize::from(self.model.config().takes_any_columns());

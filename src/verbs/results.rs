@@ -16,7 +16,11 @@ pub struct Quantile {
 }
 
 impl Quantile {
-    pub fn new(probability: f64) -> Result<Self> {
+    pub fn all(probabilities: &[f64]) -> Result<Vec<Self>> {
+        probabilities.iter().copied().map(Self::new).collect()
+    }
+
+    fn new(probability: f64) -> Result<Self> {
         let z = standard_quantile(probability);
         require!(
             !z.is_nan(),

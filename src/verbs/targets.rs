@@ -31,8 +31,8 @@ pub struct Places<'a> {
     /// In the order of the output. They have y values only if they are the observed rows.
     pub rows: Rows,
     pub is_forecast: bool,
-    /// Columns that a new row takes from its neighbour, besides those of the series.
-    pub copied: Vec<usize>,
+    /// For each series and column, whether a new row takes that cell from its neighbour. It always takes its series' name.
+    pub copied: Vec<Vec<bool>>,
     origin: Origin<'a>,
 }
 
@@ -47,22 +47,34 @@ enum Origin<'a> {
     },
 }
 
-/// A table without the series column is one series, which can only be the other's one series. `rows` are those of
-/// `table`, read after the `observed_series` of `observed`.
-pub fn match_series(
-    schema: &Schema,
-    observed: &OpenTable,
-    observed_series: usize,
-    table: &OpenTable,
-    rows: &mut Rows,
-) -> Result<()> {
-    let (named, unnamed, count) = match (schema.has_series(observed), schema.has_series(table)) {
-        (true, false) => (observed, table, observed_series),
-        (false, true) => (table, observed, schema.names.len() - observed_series),
+/// What a table of targets is matched with.
+#[derive(Clone)]
+pub struct Known {
+    table: String,
+    is_named: bool,
+    series: usize,
+}
+
+impl Known {
+    /// Once the observed table has been read, and no other.
+    pub fn of(schema: &Schema, observed: &OpenTable) -> Self {
+        Self {
+            table: observed.name.into(),
+            is_named: schema.has_series(observed),
+            series: schema.names.len(),
+        }
+    }
+}
+
+/// A table without the series column is one series, which can only be the other's one series. `rows` are those of `table`.
+pub fn match_series(schema: &Schema, known: &Known, table: &OpenTable, rows: &mut Rows) -> Result<()> {
+    let (named, unnamed, count) = match (known.is_named, schema.has_series(table)) {
+        (true, false) => (&known.table[..], table.name, known.series),
+        (false, true) => (table.name, &known.table[..], schema.names.len() - known.series),
         _ => return Ok(()),
     };
-    if observed_series > 0 && rows.len() > 0 {
-        let (named, unnamed, columns) = (named.name, unnamed.name, listed(&schema.series));
+    if known.series > 0 && rows.len() > 0 {
+        let columns = listed(&schema.series);
         require!(
             count == 1,
             Input,
@@ -81,6 +93,13 @@ impl<'a> Places<'a> {
             copied: Vec::new(),
             origin: Origin::Table { table, added: Vec::new() },
         }
+    }
+
+    /// The rows of another table than the observed one.
+    pub fn at(job: &mut Job, schema: &mut Schema, known: &Known, table: &'a dyn Tabular) -> Result<Self> {
+        let (table, mut rows) = schema.read_targets(job, table)?;
+        match_series(schema, known, &table, &mut rows)?;
+        Ok(Self::of_table(table, rows))
     }
 
     /// Rows that come from no table.
@@ -102,10 +121,8 @@ impl<'a> Places<'a> {
             Targets::Observed => Ok(Self::of_table(table, rows)),
             Targets::At(at) => {
                 drop(rows);
-                let observed_series = schema.names.len();
-                let (at, mut rows) = schema.read_targets(job, *at)?;
-                match_series(schema, &table, observed_series, &at, &mut rows)?;
-                Ok(Self::of_table(at, rows))
+                let known = Known::of(schema, &table);
+                Self::at(job, schema, &known, *at)
             }
             Targets::Grid(_) | Targets::Horizon(_) | Targets::Step(_) if !schema.helpers.is_empty() => {
                 bail!(
@@ -141,6 +158,26 @@ impl<'a> Places<'a> {
             Origin::Table { table, added } => Some((table, added)),
             Origin::Grid { .. } => None,
         }
+    }
+
+    /// Has the added rows take each cell that is the same throughout their series, such as a station's height, unless
+    /// it is an output.
+    pub fn copy_constants(&mut self, schema: &Schema) -> Result<()> {
+        let Some((table, added @ [_, ..])) = self.table() else { return Ok(()) };
+        let mut free = vec![true; table.header.len()];
+        schema.y.iter().try_for_each(|y| table.column(&y.name).map(|column| free[column] = false))?;
+        let (mut first, mut same) = (vec![None; schema.names.len()], vec![free; schema.names.len()]);
+        let mut pass = table.pass();
+        for row in (0..self.rows.len()).filter(|&row| added.binary_search(&(row as u32)).is_err()) {
+            let (Some(typed), series) = (pass.next_row()?, self.rows.series[row] as usize) else { break };
+            let first: &Vec<String> =
+                first[series].get_or_insert_with(|| typed.cells().map(|cell| cell.name().into()).collect());
+            for ((same, first), cell) in same[series].iter_mut().zip(first).zip(typed.cells()) {
+                *same = *same && *first == cell.name();
+            }
+        }
+        self.copied = same;
+        Ok(())
     }
 
     /// For some rows of a table, in order: their cells that are neither series nor x.
@@ -185,6 +222,7 @@ impl<'a> Places<'a> {
         out: &mut dyn Sink,
         mut rest: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
     ) -> Result<()> {
+        out.leads_with(self.header(schema).len());
         let finish = |row: usize, out: &mut dyn Sink| rest(row, out).and_then(|()| out.end_row());
         match &self.origin {
             Origin::Table { table, added } => self.write_typed(schema, table, added, out, finish),
@@ -200,16 +238,19 @@ impl<'a> Places<'a> {
         out: &mut dyn Sink,
         mut finish: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
     ) -> Result<()> {
-        let series = [&schema.series_columns(table)?[..], &self.copied].concat();
+        let series = schema.series_columns(table)?;
         let (parts, axis) = (schema.parts(table)?, schema.x[0].axis.unwrap_or(Axis::Number));
         let x = parts.is_empty().then(|| table.column(&schema.x[0].name)).transpose()?;
         let (mut added, whole_days) = (added.iter().peekable(), self.whole_days(schema));
         let mut pass = table.pass();
-        let mut row = 0;
+        let (mut row, mut taken) = (0, 0);
         while row < self.rows.len() {
             let Some(typed) = pass.next_row()? else {
                 bail!(Input, "{} changed while it was read", table.name)
             };
+            let source = taken / table.points_per_row();
+            taken += 1;
+            out.stands_for(source);
             for (column, mut cell) in typed.cells().enumerate() {
                 if let Cell::Number { whole_days: own, .. } = &mut cell
                     && Some(column) == x
@@ -222,12 +263,15 @@ impl<'a> Places<'a> {
             row += 1;
             // An added row takes its series' name, and the style of its x, from the row that it follows.
             while added.next_if_eq(&&(row as u32)).is_some() {
-                let value = self.rows.x(row)[0];
+                let (value, copied) = (self.rows.x(row)[0], self.copied.get(self.rows.series[row] as usize));
+                let is_copied =
+                    |column: usize| series.contains(&column) || copied.is_some_and(|own| own[column]);
+                out.stands_for(source);
                 for (column, cell) in typed.cells().enumerate() {
                     let part = parts.iter().position(|&(_, own)| own == column);
                     let own = part.map(|index| parts[index].0.split(value, index + 1 == parts.len()));
                     match (own.or((Some(column) == x).then_some((value, axis))), cell) {
-                        (None, _) => out.push(if series.contains(&column) { cell } else { cell.blank() })?,
+                        (None, _) => out.push(if is_copied(column) { cell } else { cell.blank() })?,
                         (Some((value, axis)), Cell::Text(text)) => {
                             let unit = &table.units[column];
                             out.text(

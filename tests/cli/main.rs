@@ -6,6 +6,7 @@ mod eval;
 mod families;
 mod files;
 mod fill;
+mod formats;
 mod general;
 mod guides;
 mod image_files;

@@ -35,6 +35,7 @@ impl Tabular for Csv {}
 
 impl Open for Csv {
     fn open_for(&self, wanted: &[&str], job: &mut Job) -> Result<OpenTable<'_>> {
+        self.note.iter().for_each(|note| job.note(note));
         let Header { names, layout } = Header::find(self, wanted, job)?;
         Ok(OpenTable::new(&self.name, names, Body::File(self, layout)))
     }

@@ -3,6 +3,8 @@
 mod header;
 mod records;
 mod write;
+#[cfg(feature = "xlsx")]
+mod xlsx;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -19,8 +21,6 @@ use crate::{Error, Result};
 
 /// The most bytes in a row.
 const MAX_ROW_BYTES: usize = 4 << 20;
-/// The most columns in a file.
-const MAX_COLUMNS: usize = 20_000;
 /// The most rows above the header.
 const MAX_TITLE_ROWS: usize = 200;
 
@@ -35,6 +35,8 @@ pub struct Csv {
     /// The size when opened: rows that a logger appends later are left out of every pass alike.
     len: u64,
     file: Mutex<File>,
+    /// What a verb that reads it should say.
+    note: Option<String>,
 }
 
 impl Csv {
@@ -67,7 +69,7 @@ impl Csv {
 
     fn of(name: String, file: Result<File>) -> Result<Self> {
         let file = file.map_err(|error| error.during(format_args!("cannot read {name}")))?;
-        Ok(Self { name, len: file.metadata()?.len(), file: Mutex::new(file) })
+        Ok(Self { name, len: file.metadata()?.len(), file: Mutex::new(file), note: None })
     }
 
     fn bytes_from(&self, offset: u64) -> Bytes<'_> {

@@ -4,8 +4,9 @@ use std::io::{Chain, Read, Take};
 
 use csv::{ErrorKind, StringRecord};
 
-use super::{Bytes, Csv, Layout, MAX_COLUMNS, MAX_ROW_BYTES};
+use super::{Bytes, Csv, Layout, MAX_ROW_BYTES};
 use crate::Result;
+use crate::table::MAX_COLUMNS;
 use crate::table::names::trim;
 
 /// Follows the file. A row ends on the first line end, so only an open quote reads the second too.
@@ -108,4 +109,4 @@ impl<'a> Records<'a> {
     }
 }
 
-pub(super) const NOT_UTF8: &str = "this is not UTF-8 text; name its encoding, such as --encoding windows-1252 or utf-16, or save the file as \"CSV UTF-8\"";
+pub(super) const NOT_UTF8: &str = "this is not UTF-8 text; name its encoding, such as --encoding windows-1252 or utf-16, or save the file as \"CSV UTF-8\" (the other formats are known by their endings: .parquet, .csv.gz, .xlsx)";

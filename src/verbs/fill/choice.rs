@@ -33,8 +33,6 @@ pub struct Choice {
     pub decimal: Decimal,
     /// Whether there is anything to fill.
     pub has_gaps: bool,
-    /// The columns that have one cell throughout.
-    pub constant: Vec<usize>,
 }
 
 impl Choice {
@@ -173,13 +171,7 @@ impl Choice {
                     .filter(|&&column| !among(&angles, column) && table.column(&names[column]).is_ok()),
             );
         }
-        Ok(Self {
-            decimal: survey::decimal_mark(&table, &contents, &columns),
-            columns,
-            hints,
-            has_gaps,
-            constant,
-        })
+        Ok(Self { decimal: survey::decimal_mark(&table, &contents, &columns), columns, hints, has_gaps })
     }
 }
 

@@ -4,8 +4,10 @@ use crate::error::require;
 use crate::guide::Estimator;
 use crate::predict::Limits;
 use crate::table::{Rows, Step, significant};
+use crate::text::quoted;
+use crate::verbs::hints::kept;
 use crate::verbs::question::Question;
-use crate::{Job, Length, Result};
+use crate::{Hints, Job, Length, Result};
 
 /// A counter has at least so many readings.
 const COUNTER_READINGS: usize = 5;
@@ -36,12 +38,25 @@ pub struct Filler<'a> {
     pub question: &'a Question<'a>,
     /// Each series' rows in order, and the longest way from one reading to the next that is filled.
     pub series: Vec<(Vec<usize>, f64)>,
-    /// For each output, the decimals of its readings, if those are few.
-    decimals: Vec<Option<i32>>,
+    /// `[series, outputs]`. Each is of that series alone, so that it is filled alike in any company.
+    forms: Vec<Form>,
+}
+
+#[derive(Clone, Copy)]
+struct Form {
+    limits: Limits,
+    /// Of the readings, if those are few.
+    decimals: Option<i32>,
 }
 
 impl<'a> Filler<'a> {
-    pub fn new(question: &'a Question, rows: &Rows, max_gap: Option<Length>) -> Result<Self> {
+    pub fn new(
+        job: &mut Job,
+        question: &'a Question,
+        rows: &Rows,
+        hints: &Hints,
+        max_gap: Option<Length>,
+    ) -> Result<Self> {
         let (x, mut series) = (&question.schema.x, Vec::new());
         require!(max_gap.is_none() || x.len() == 1, Usage, "--max-gap needs one x column");
         for members in rows.in_order() {
@@ -60,11 +75,26 @@ impl<'a> Filler<'a> {
             };
             series.push((members, longest));
         }
-        let decimals = |output: usize| {
-            let values = rows.y.iter().skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan()).take(200);
-            (0..=8).find(|&decimals| values.clone().all(|&value| rounded(value, decimals) == value))
+        let form = |series: usize, output: usize| {
+            let all = question.observed.series(series).y.iter().copied();
+            let values = all.skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan());
+            let has =
+                |&decimals: &i32| values.clone().take(200).all(|value| rounded(value, decimals) == value);
+            Form {
+                decimals: (0..=8).find(has),
+                limits: hints.limits(true, &question.schema.y[output], values.clone()),
+            }
         };
-        Ok(Self { question, series, decimals: (0..rows.y_dim).map(decimals).collect() })
+        let forms = Vec::from_iter(
+            (0..question.schema.names.len() * rows.y_dim).map(|at| form(at / rows.y_dim, at % rows.y_dim)),
+        );
+        for (output, y) in question.schema.y.iter().enumerate() {
+            let own = forms.iter().skip(output).step_by(rows.y_dim).map(|form| form.limits);
+            if let Some(words) = own.filter(|&own| own != question.guides.limits(output)).find_map(kept) {
+                job.note(format_args!("in some series, {} {words}", quoted(&y.name)));
+            }
+        }
+        Ok(Self { question, series, forms })
     }
 
     /// From the readings of `rows`, for the `open` ones among them, which are in order.
@@ -83,14 +113,14 @@ impl<'a> Filler<'a> {
         {
             let (x, y) =
                 (|index: usize| rows.x(members[index])[0], |index: usize| rows.y(members[index])[output]);
-            let (limits, is_counter) =
-                (self.question.guides.limits(output), self.is_counter(rows, members, output));
+            let (series, is_counter) =
+                (rows.series[members[0]] as usize, self.is_counter(rows, members, output));
+            let Form { limits, decimals } = self.forms[series * outputs + output];
             // Rain, or the sun: much of it lies on its lower bound.
             let readings = (0..members.len()).map(y).filter(|y| !y.is_nan());
             let (floor, count) = (limits.hold(f64::MIN), readings.clone().count());
             let is_floored = matches!(limits, Limits::Between(_))
                 && 4 * readings.clone().filter(|&y| y == floor).count() > count;
-            let series = rows.series[members[0]] as usize;
             let mut showers = None;
             if is_floored && self.question.schema.x.len() == 1 {
                 let found = &estimator.findings(observed.series(series), Some(series))?[output];
@@ -127,8 +157,8 @@ impl<'a> Filler<'a> {
                     else {
                         continue;
                     };
-                    let (found, limits) =
-                        if is_counter { (found.within(between), between) } else { (found, limits) };
+                    let limits = if is_counter { between } else { limits };
+                    let found = found.within(limits);
                     let (mut mean, mut sd) = (found.mean(), found.sd());
                     let line = || {
                         let [a, b] = [before.or(after), after.or(before)].map(Option::unwrap_or_default);
@@ -157,7 +187,7 @@ impl<'a> Filler<'a> {
                             .find(|bound| (mean - bound).abs() < sd)
                             .unwrap_or(mean);
                     }
-                    (mean, sd) = written(mean, sd, self.decimals[output]);
+                    (mean, sd) = written(mean, sd, decimals);
                     mean = limits.hold(mean);
                     if is_counter {
                         (mean, low) = (mean.max(low), mean.max(low));

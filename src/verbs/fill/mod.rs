@@ -54,7 +54,7 @@ impl Job<'_> {
 }
 
 fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn Sink) -> Result<()> {
-    let Choice { columns, hints, decimal, has_gaps, constant } = Choice::new(job, table, options)?;
+    let Choice { columns, hints, decimal, has_gaps } = Choice::new(job, table, options)?;
     let (model, schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
     let mut question = Question::read(job, &model, schema, &hints, table)?;
     (question.guides.filling, question.guides.named_helpers) = (has_gaps, !options.hints.helpers.is_empty());
@@ -63,7 +63,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         None => note_absent_rows(job, &question),
     }
 
-    question.targets.copied = constant;
+    question.targets.copy_constants(&question.schema)?;
     let (mut fills, mut started) = (None, None);
     if has_gaps {
         let trusted = wild::trusted(&question);
@@ -71,7 +71,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         let mut estimator = question.start(job, 1)?;
         estimator.only_gaps = true;
         let rows = wild::tamed(job, &mut estimator, &question, &trusted)?;
-        let filler = Filler::new(&question, &rows, options.max_gap)?;
+        let filler = Filler::new(job, &question, &rows, &hints, options.max_gap)?;
         let open: Vec<usize> =
             (0..rows.len()).filter(|&row| question.rows().y(row).iter().any(|y| y.is_nan())).collect();
         let found = fills.insert(filler.fill(job, &mut estimator, &rows, open)?);
@@ -153,6 +153,14 @@ struct InPlace<'a> {
 impl Sink for InPlace<'_> {
     fn header(&mut self, names: &[String]) -> Result<()> {
         self.out.header(names)
+    }
+
+    fn leads_with(&mut self, columns: usize) {
+        self.out.leads_with(columns);
+    }
+
+    fn stands_for(&mut self, row: usize) {
+        self.out.stands_for(row);
     }
 
     fn push(&mut self, cell: Cell) -> Result<()> {

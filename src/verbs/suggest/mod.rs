@@ -148,7 +148,7 @@ impl Job<'_> {
         let kept: Vec<usize> =
             (0..others.names().len()).filter(|&column| !header.contains(&others.names()[column])).collect();
         header.extend(kept.iter().map(|&column| others.names()[column].clone()));
-        Table::collect(|out| {
+        let result = Table::collect(|out| {
             out.header(&header)?;
             places.write_rows(schema, out, |row, out| {
                 out.number(ranks[row] as f64)?;
@@ -156,7 +156,10 @@ impl Job<'_> {
                 let own = sorted.partition_point(|&other| other < chosen[row]);
                 kept.iter().try_for_each(|&column| out.push(others.cell(own, column)))
             })
-        })
+        })?;
+        let Targets::At(_) = targets else { return Ok(result) };
+        let points = question.targets.table().map_or(1, |(table, _)| table.points_per_row());
+        Ok(result.picked_from(&Vec::from_iter(chosen.iter().map(|row| row / points)), kept.len()))
     }
 }
 

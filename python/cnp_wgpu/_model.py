@@ -1,0 +1,238 @@
+"""The verbs on frames. Their keywords are the flags of the commands of the same names."""
+
+import json
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from os import PathLike
+from typing import Any, Generic, TypeVar, Unpack
+
+from . import _native, _options
+from ._call import Call
+from ._columns import Column
+from ._frames import AnyFrame, Frame, wrap
+
+# Any kind of frame, which comes back as that kind.
+F = TypeVar("F")
+
+
+@dataclass(frozen=True, repr=False)
+class Scores(Generic[F]):
+    """A model's scores beside the baselines'. It displays as the report of `cnp eval`.
+
+    `table` has a row for each output and method, and `details` is what `cnp eval --json` prints.
+    """
+
+    table: F
+    report: str
+    details: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return self.report
+
+
+class Model:
+    """A model from `load` or `train`. It pickles, and displays as `cnp info` describes it.
+
+    Each method takes a frame of observed rows and gives the same kind of frame. `x`, `y` and `series` name
+    its columns, where those are not the model's own. The keywords of `fill` that say how to read it and what
+    is known of it hold here too, and so do `device`, `verbose` and `progress`.
+
+    After `train`, `history` has the losses and `scores` the held-out scores. Neither is saved.
+    """
+
+    def __init__(
+        self, native: _native.Model, history: AnyFrame = None, scores: Scores[Any] | None = None
+    ) -> None:
+        self._native, self.history, self.scores = native, history, scores
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Model":
+        """The model in a file or else the built-in one of that name, such as "general"."""
+        return Model(_native.Model.load(path))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes a file that `load` and the `cnp` command read. It replaces another whole or not at all."""
+        self._native.save(path)
+
+    def predict(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Predict]) -> F:
+        """Adds `<y>_mean` and `<y>_sd` to the targets: the observed rows, or those of the frame `at`.
+
+        grid: instead, N even places over the data, or (low, high, N); a list has one for each x column.
+        horizon, step: instead, a forecast, or an even grid of that step.
+        every: adds a row wherever one is absent at this spacing.
+        quantiles: adds `<y>_q<P>` for each probability.
+        fill: adds `<y>_filled`, the reading or else the prediction.
+        leave_out: predicts each reading without itself, and adds `<y>_z`.
+        neighbours: the most that a target sees, 8 to 80.
+        plot: a .png or .svg file to draw to.
+        """
+        return self._run("predict", observed, at, options, _options.Predict)
+
+    def sample(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Sample]) -> F:
+        """Draws whole curves, noise included, as the columns `<y>_1`, `<y>_2`, ...
+
+        The targets are as for `predict`; at the observed rows, only missing values are drawn.
+        samples: their number, by default 5.
+        seed: fixes the draws.
+        """
+        return self._run("sample", observed, at, options, _options.Sample)
+
+    def suggest(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Suggest]) -> F:
+        """Says where to measure next in each series, among the rows of `at` or the places of `grid`.
+
+        count: places for each series, by default 3.
+        maximise, minimise: True or an output's name, to seek its optimum instead of learning all of it.
+        """
+        return self._run("suggest", observed, at, options, _options.Suggest)
+
+    def eval(self, data: F, observed: AnyFrame = None, **options: Unpack[_options.Eval]) -> Scores[F]:
+        """Scores the model beside baselines, on hidden parts of `data`, or on all of it given `observed`.
+
+        horizon: scores forecasts this far ahead instead, from many origins.
+        context: the least and greatest number of points to show.
+        draws, seed: how many splits, and which.
+        joint: also scores each series' targets together.
+        """
+        frame = wrap(data, "the frame", options)
+        given = None if observed is None else wrap(observed, "observed", options).table
+        with Call("eval MODEL DATA" + " --observed=FRAME" * bool(given), options, _options.Eval) as call:
+            return _scores(frame, *_native.score(call, self._native, frame.table, given))
+
+    def fit(self, observed: AnyFrame, **options: Unpack[_options.Fit]) -> "Fitted":
+        """Reads and studies the observed rows once, for many frames of targets. No weight changes."""
+        fitted = Fitted(self, wrap(observed, "the frame", options).encoded(), options)
+        fitted._ready()
+        return fitted
+
+    def _run(
+        self, verb: str, observed: AnyFrame, at: AnyFrame, options: Mapping[str, Any], allowed: type
+    ) -> AnyFrame:
+        frame = wrap(observed, "the frame", options)
+        targets = None if at is None else wrap(at, "at", options)
+        with Call(f"{verb} MODEL FRAME" + " --at=FRAME" * bool(targets), options, allowed) as call:
+            result = _native.run(call, self._native, frame.table, targets.table if targets else None)
+        return (targets or frame).restore(result)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._native.to_bytes(), self.history, self.scores)
+
+    def __repr__(self) -> str:
+        return str(self._native)
+
+
+class Fitted:
+    """A model with its observed rows, from `Model.fit`. It pickles, and threads can share it."""
+
+    def __init__(self, model: Model, columns: list[tuple[str, Column]], options: Mapping[str, Any]) -> None:
+        self._model, self._columns, self._options = model, columns, dict(options)
+        self._native: _native.Fitted | None = None
+        self._lock = threading.Lock()
+
+    def predict(self, at: F, **options: Unpack[_options.Quantiles]) -> F:
+        """What `Model.predict` gives at these targets. A row's result does not depend on the others."""
+        targets = wrap(at, "at", self._options)
+        running = {
+            key: value for key, value in self._options.items() if key in _options.Running.__annotations__
+        }
+        with Call("predict MODEL FRAME", {**running, **options}, _options.Quantiles) as call:
+            return targets.restore(self._ready().predict(call, targets.table))
+
+    def sample(self, at: F, **options: Unpack[_options.Draws]) -> F:
+        """What `Model.sample` gives at these targets."""
+        _options.check(options, _options.Draws)
+        targets = wrap(at, "at", self._options)
+        with Call("sample MODEL FRAME", {**self._options, **options}, _options.Sample) as call:
+            return targets.restore(_native.run(call, self._model._native, self._table(), targets.table))
+
+    def _table(self) -> _native.Table:
+        return _native.Table("the frame", self._columns)
+
+    def _ready(self) -> _native.Fitted:
+        """A pickle holds the rows, which are studied again when they are first needed."""
+        if self._native is None:
+            with self._lock, Call("predict MODEL FRAME", self._options, _options.Fit) as call:
+                self._native = self._native or _native.fit(call, self._model._native, self._table())
+        return self._native
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = {key: value for key, value in self._options.items() if not callable(value)}
+        return Fitted, (self._model, self._columns, options)
+
+
+load = Model.load
+
+
+def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
+    """Fills the gaps of a log, with nothing to train, and adds `<y>_sd` for each column that it filled.
+
+    No reading changes, and `frame` stays as it is. A column's keyword takes a name or a list, and a length
+    is a number, a timedelta or text such as "10min", "2d" or "1mo".
+
+    x: the time, or other inputs. By default it is found, among the columns and in the index.
+    y: the columns to fill. By default all of numbers that have gaps.
+    series: the columns that tell one series from another.
+    every: adds and fills a row wherever one is absent at this spacing.
+    max_gap: leaves longer gaps empty.
+    na: further markers of a missing value, such as -9999 or {"rain": -1}.
+    period: the lengths of the cycles, or False for none. By default they are found.
+    helpers: the columns that may tell of those filled.
+    bounds, angle, log: such as {"rh": (0, 100)}, {"wind": 360} and "flow".
+    time, sphere, wide, decimal, dates, no_stamps: as the flags of those names.
+    plot: a .png or .svg file to draw to.
+    device: "auto", "cpu", "gpu" or part of an adapter's name.
+    verbose: prints what was found, and how well hidden readings are filled.
+    progress: False shows none; a function is called with the task, what is done and the total.
+    """
+    own = wrap(frame, "the frame", options)
+    with Call("fill FRAME", options, _options.Fill) as call:
+        return own.restore(_native.run(call, general()._native, own.table, None))
+
+
+def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Forecast]) -> F:
+    """Predicts `<y>_mean` and `<y>_sd` beyond each series' last reading, with nothing to train.
+
+    horizon: a duration, such as "2d", or a number of steps of the data's own spacing.
+    x: by default the one column or index of dates.
+    y: by default every other column of numbers.
+    The other keywords are those of `Model.predict`.
+    """
+    _options.check(options, _options.Forecast)
+    kinds = {name: column.kind for name, column in wrap(frame, "the frame", options).encoded()}
+    dates = [name for name, kind in kinds.items() if kind == "date"]
+    found: dict[str, Any] = {"x": dates} if len(dates) == 1 and "time" not in options else {}
+    taken = [*_options.names(options, "x", "time", "series", "helpers"), "x", "series"]
+    if "y" not in kinds and not options.get("wide"):
+        found["y"] = [name for name, kind in kinds.items() if kind == "number" and name not in taken]
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    return general().predict(frame, horizon=horizon, **found | given)
+
+
+def train(frame: AnyFrame, *, init: Model | None = None, **options: Unpack[_options.Train]) -> Model:
+    """Learns from a frame of many series or, with `window`, from long records.
+
+    x, y, series: the inputs, the outputs, and the columns that tell one series from another.
+    window: cuts each record into series of this length.
+    categorical, log: outputs that are classes, and those to model as logarithms.
+    init: a model to fine-tune.
+    steps, batch, seed, rate, context, aggregate, encoder, decoder, slots, neighbours, mixture, floor,
+    no_centring: as the flags of `cnp train`. By default they follow the data.
+    """
+    data = wrap(frame, "the frame", options)
+    with Call("train FRAME --output=MODEL" + " --init=MODEL" * bool(init), options, _options.Train) as call:
+        model, history, scores = _native.train(call, data.table, init._native if init else None)
+    return Model(model, data.fresh(history), _scores(data, *scores) if scores else None)
+
+
+@cache
+def general() -> Model:
+    return Model(_native.Model.built_in("general"))
+
+
+def _scores(frame: Frame[Any], table: _native.Table, report: str, details: str) -> Scores[Any]:
+    return Scores(frame.fresh(table), report, json.loads(details))
+
+
+def _unpickle(file: bytes, history: AnyFrame, scores: Scores[Any] | None) -> Model:
+    return Model(_native.Model(file), history, scores)

@@ -1,0 +1,80 @@
+//! The extension module `cnp_wgpu._native`. `cnp_wgpu/_native.pyi` describes it.
+
+mod call;
+#[path = "../../src/cli/mod.rs"]
+mod cli;
+mod table;
+mod verbs;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use cnp_wgpu::Error;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        Model, main,
+        table::Table,
+        verbs::{Fitted, fit, run, score, train},
+    };
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
+
+/// The `cnp` command.
+#[pyfunction]
+fn main(arguments: Vec<OsString>) -> u8 {
+    // SAFETY: only `__main__.py` calls it, having imported nothing that starts a thread.
+    unsafe { cli::main(arguments) }
+}
+
+#[pyclass(frozen)]
+struct Model(cnp_wgpu::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        cnp_wgpu::Model::from_bytes(bytes).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn load(path: PathBuf) -> PyResult<Self> {
+        cli::model::load(&path).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn built_in(name: &str) -> PyResult<Self> {
+        cnp_wgpu::Model::built_in(name).map(Self).map_err(exception)
+    }
+
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        let output = cli::output::Files::reading([]).output(Some(&path));
+        output.and_then(|output| output.write_bytes(&self.0.to_bytes())).map_err(exception)
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// With the command's message.
+fn exception(error: impl Into<anyhow::Error>) -> PyErr {
+    let error = error.into();
+    let (message, io) = (format!("{error:#}"), error.downcast_ref().map(std::io::Error::kind));
+    let os = |kind: ErrorKind, message: String| PyErr::from(std::io::Error::new(kind, message));
+    match (error.downcast_ref(), io) {
+        (Some(&Error::Io { kind, .. }), _) | (_, Some(kind)) => os(kind, message),
+        (Some(Error::Gpu(_) | Error::DeviceLost(_)), _) => PyRuntimeError::new_err(message),
+        _ => PyValueError::new_err(message),
+    }
+}

@@ -1,0 +1,64 @@
+//! `predict` in two steps, for many tables of targets.
+
+use std::fmt;
+
+use super::observed::Observed;
+use super::predict::answer;
+use super::question::Question;
+use super::results::Quantile;
+use super::targets::{Known, Places};
+use crate::guide::{Guides, Kept};
+use crate::table::Schema;
+use crate::{Job, Model, PredictOptions, Result, Table, Tabular};
+
+/// A model with a table's observed rows, read and studied once by [`Job::fit`]. Threads can share it, and any device can
+/// [predict from it](Job::predict_from).
+pub struct Fitted {
+    model: Model,
+    schema: Schema,
+    guides: Guides,
+    observed: Observed,
+    known: Known,
+    kept: Kept,
+}
+
+impl Job<'_> {
+    /// Does the part of [`predict`](Self::predict) that needs no targets. Of the options, it takes the columns and the hints.
+    pub fn fit(&mut self, model: &Model, observed: &dyn Tabular, options: &PredictOptions) -> Result<Fitted> {
+        let (model, schema) = options.columns.fit(self, model, observed, true)?;
+        let question = Question::read(self, &model, schema, &options.hints, observed)?;
+        let mut estimator = question.start(self, 0)?;
+        // One prediction leaves the points indexed.
+        let first = question.rows().select(&[0][..question.rows().len().min(1)]);
+        question.observed.predict(self, &mut estimator, &first, 0..first.len())?;
+        let Question { model, schema, guides, observed, targets, .. } = question;
+        let Some((table, _)) = targets.table() else { unreachable!("the targets are the table's own rows") };
+        Ok(Fitted { known: Known::of(&schema, table), model, schema, guides, observed, kept: estimator.kept })
+    }
+
+    /// What [`predict`](Self::predict) gives [at](crate::Targets::At) these targets, with these quantiles. A row's result does
+    /// not depend on the other rows, so the targets can be cut up in any way.
+    pub fn predict_from(
+        &mut self,
+        fitted: &Fitted,
+        targets: &dyn Tabular,
+        quantiles: &[f64],
+    ) -> Result<Table> {
+        let (quantiles, mut schema) = (Quantile::all(quantiles)?, fitted.schema.clone());
+        let question = Question {
+            targets: Places::at(self, &mut schema, &fitted.known, targets)?,
+            schema,
+            model: fitted.model.clone(),
+            guides: fitted.guides.clone(),
+            observed: fitted.observed.clone(),
+            kept: fitted.kept.clone(),
+        };
+        Table::collect(|out| answer(self, &question, &PredictOptions::default(), &quantiles, out))
+    }
+}
+
+impl fmt::Debug for Fitted {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Fitted").field("points", &self.observed.rows()).finish_non_exhaustive()
+    }
+}
