@@ -154,3 +154,39 @@ fn cancelled_training_resumes_to_the_same_model_and_other_verbs_stop() {
     assert_eq!(job.suggest(model, &table, &Default::default()), Err(Error::Cancelled));
     assert_eq!(job.eval(model, &table, &Default::default()), Err(Error::Cancelled));
 }
+
+#[test]
+fn a_fitted_model_gives_predicts_result_however_the_targets_are_cut() {
+    let (table, general, mut job) = (record(), Model::built_in("general").unwrap(), job());
+    let at = |hours: std::ops::Range<i32>| {
+        let sites =
+            Table::new().with_text("site", hours.clone().map(|hour| ["north", "=south"][hour as usize % 2]));
+        sites.unwrap().with_times("time", hours.map(|hour| START + 3500.0 * f64::from(hour)), DATES).unwrap()
+    };
+    let (all, mut options) = (at(0..260), PredictOptions::default());
+    (options.columns, options.targets, options.quantiles) =
+        (settings(0).columns, Targets::At(&all), vec![0.9]);
+    let (whole, fitted) =
+        (job.predict(&general, &table, &options).unwrap(), job.fit(&general, &table, &options).unwrap());
+    for cut in [0..1, 1..1, 1..200, 200..260] {
+        let part = job.predict_from(&fitted, &at(cut.clone()), &[0.9]).unwrap();
+        for name in ["level_mean", "level_sd", "level_q0.9"] {
+            assert_eq!(
+                part.numbers(name).unwrap_or_default(),
+                &whole.numbers(name).unwrap()[cut.start as usize..cut.end as usize]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_results_cells_are_traced_to_their_source() {
+    let (table, mut options) = (record(), FillOptions::default());
+    options.columns = settings(0).columns;
+    let filled = job().fill(&table, &options).unwrap();
+    assert!(filled.source_rows().unwrap().iter().copied().eq(0..table.len() as u32));
+    let readings =
+        (0..).zip(table.numbers("level").unwrap()).map(|(row, level)| (!level.is_nan()).then_some(row));
+    assert_eq!(filled.trace("level", &table), Some((2, readings.collect())));
+    assert_eq!(filled.trace("level_sd", &table), None);
+}
