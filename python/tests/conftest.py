@@ -49,10 +49,6 @@ def cnp() -> Callable[..., pd.DataFrame]:
             [Path(sys.executable).with_name("cnp"), *arguments.split()], capture_output=True
         )
         assert done.returncode == 0, done.stderr.decode()
-        return (
-            pd.read_csv(io.BytesIO(done.stdout), float_precision="round_trip")
-            if done.stdout
-            else pd.DataFrame()
-        )
+        return pd.read_csv(io.BytesIO(done.stdout)) if done.stdout else pd.DataFrame()
 
     return run

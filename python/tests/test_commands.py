@@ -115,7 +115,19 @@ def test_every_flag_for_tables_is_a_keyword(verb: str) -> None:
         "checkpoint_every",
         "json",
     }
-    others = {"help", "quiet", "strict", "gp", "images", "size", "verbose", "progress"}
+    others = {
+        "help",
+        "quiet",
+        "strict",
+        "gp",
+        "images",
+        "size",
+        "pixels",
+        "choose",
+        "limit",
+        "verbose",
+        "progress",
+    }
     assert flags - of_files - others == getattr(_options, verb).__annotations__.keys() - others
 
 

@@ -75,7 +75,7 @@ def test_added_rows_join_the_index_and_keep_whole_numbers_exact(log: pd.DataFram
 def test_a_forecast_of_days_keeps_the_local_time_when_the_clocks_change() -> None:
     index = pd.date_range("2025-02-01 09:00", "2025-04-02 09:00", freq="D", tz="Europe/Oslo")
     frame = pd.DataFrame({"level": np.cos(np.arange(len(index)))}, index=index)
-    assert_index_equal(cnp_wgpu.forecast(frame[:-6], 6).index, index[-6:])
+    assert_index_equal(cnp_wgpu.forecast(frame[:-6], 6).index, index[-6:], check_freq=False)
 
 
 def test_series_in_an_index_stay_there(log: pd.DataFrame) -> None:

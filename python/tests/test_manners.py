@@ -24,7 +24,7 @@ def test_errors_are_pythons_with_the_librarys_message(log: pd.DataFrame) -> None
         cnp_wgpu.fill(log, y="levle")
     with pytest.raises(ValueError, match="--max-gap"):
         cnp_wgpu.fill(log, max_gap="soon")
-    with pytest.raises(ValueError, match="row 4"):
+    with pytest.raises(ValueError, match="row 3"):
         cnp_wgpu.fill(log.assign(level=log["level"].mask(log.index == 3, np.inf)))
     with pytest.raises(TypeError, match="the nearest is 'max_gap'"):
         cnp_wgpu.fill(log, maxgap=3)

@@ -48,7 +48,8 @@ def test_samples_are_seeded_curves_with_the_predicted_spread() -> None:
     np.testing.assert_array_equal(curves, fitted.sample_y(at, 200, random_state=1))
     assert not np.array_equal(curves, fitted.sample_y(at, 200, random_state=2))
     assert np.corrcoef(curves[20], curves[21])[0, 1] > 0.7
-    assert curves[20].std() == pytest.approx(fitted.predict(at, return_std=True)[1][20], rel=0.3)
+    low, high = fitted.predict_quantiles(at, [0.1, 0.9])[20]
+    assert np.mean((low < curves[20]) & (curves[20] < high)) == pytest.approx(0.8, abs=0.1)
 
 
 def test_several_outputs_add_an_axis(survey: pd.DataFrame) -> None:

@@ -1,6 +1,7 @@
 //! What the built-in `general` promises, on data of kinds that it was not trained on. `--nocapture` shows figures.
 
 use approx::assert_abs_diff_eq;
+use cnp_wgpu::internal::reference::{cases, recorded};
 use cnp_wgpu::{Device, Distribution, Model, Points, Predictor, Query, Random};
 
 use crate::support::on_both_back_ends;
@@ -9,6 +10,7 @@ on_both_back_ends!(
     the_order_of_rows_and_the_other_series_change_nothing,
     awkward_places_give_sound_results,
     a_wild_value_harms_only_its_neighbourhood,
+    rounding_moves_a_prediction_by_a_small_part_of_its_sd,
 );
 
 fn predictor(device: &Device, columns: usize) -> Predictor {
@@ -34,6 +36,18 @@ fn rmse(means: impl IntoIterator<Item = f64>, truth: &[f64]) -> f64 {
 fn scores(found: &[Distribution], truth: &[f64]) -> (f64, f64) {
     let inside = found.iter().zip(truth).filter(|(found, y)| (0.05..=0.95).contains(&found.cdf(**y))).count();
     (rmse(found.iter().map(Distribution::mean), truth), inside as f64 / truth.len() as f64)
+}
+
+/// Noisy values under its nearly noiseless kernels are the hardest case for f32.
+fn rounding_moves_a_prediction_by_a_small_part_of_its_sd(device: &Device) {
+    let model = Model::built_in("general").unwrap().with_columns(&["x0", "x1"], &["y"]).unwrap();
+    let episode = cases::episodes(model.config(), &[[300, 12]], 0).remove(0);
+    let (Query { context, at }, expected) =
+        (episode.query(), recorded::results(&model, episode.query()).unwrap());
+    for (found, &[mean, sd]) in predict(device, context.x, context.y, at).iter().zip(expected.as_chunks().0) {
+        assert_abs_diff_eq!(found.mean(), mean, epsilon = 0.03 * sd);
+        assert_abs_diff_eq!(found.sd(), sd, epsilon = 0.01 * sd);
+    }
 }
 
 fn the_order_of_rows_and_the_other_series_change_nothing(device: &Device) {

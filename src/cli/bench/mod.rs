@@ -53,7 +53,7 @@ pub struct Args {
     /// Time every choice of tile on the GPU, then each kernel
     #[arg(long, group = "part")]
     sweep: bool,
-    /// Time the built-in `general` on a map [default workload: predict-bulk]
+    /// Time the network of the built-in `general` on a map [default workload: predict-bulk]
     #[arg(long, group = "part", conflicts_with = "aggregate")]
     general: bool,
     /// Time one series of 10 to a million points

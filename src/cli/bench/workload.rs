@@ -119,8 +119,10 @@ impl Case {
         Ok(Self::with(workload, cases::model(config, 0)?))
     }
 
+    /// With made-up weights, as the others: the rounding of its own nearly noiseless kernels would hide a fault.
     pub fn general(workload: Workload) -> Result<Self> {
-        Ok(Self::with(workload, Model::built_in("general")?.with_columns(&["east", "north"], &["y"])?))
+        let general = Model::built_in("general")?.with_columns(&["east", "north"], &["y"])?;
+        Self::of(workload, general.config().clone())
     }
 
     pub fn with(workload: Workload, model: Model) -> Self {
