@@ -17,14 +17,16 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from cost_curve import cost_curve
 from runs import HERE, Ours, Result, Runs, print_table
 from step_cost import step_cost
+from timing import Shape
 
 DOCS = HERE.parents[1] / "docs"
 
-WORKLOADS = ["train-small", "train-image", "train-large", "predict-curve", "predict-bulk"]
+R = TypeVar("R", bound=Result)
 
 
 def print_times(ours: list[Ours], peers: list[Result]) -> None:
@@ -52,30 +54,41 @@ def print_leads(ours: list[Ours], peers: list[Result], rivals: dict[str, list[st
     print_table(["cnp's lead over", *(row.workload for row in ours)], rows)
 
 
-def cpu(runs: Runs, workloads: list[str]) -> None:
+def fastest(results: list[R]) -> list[R]:
+    """Each runner's best round on each shape."""
+    best: dict[tuple[str, Shape], R] = {}
+    for result in results:
+        key = (result.runner, result.shape)
+        best[key] = min(best.get(key, result), result, key=lambda own: own.median)
+    return list(best.values())
+
+
+def cpu(runs: Runs, workloads: list[str], rounds: int) -> None:
     tuned = ["--tuned-malloc"] if platform.libc_ver()[0] == "glibc" else []
 
-    def at_its_best(ours: list[Ours], form: str, usual: list[Result]) -> None:
-        peers = runs.python(
-            "pytorch.py", [row.shape for row in ours], "--device", "cpu", "--form", form, *tuned
-        )
+    def pytorch(form: str, *flags: str) -> list[Result]:
+        shapes = [row.shape for row in fastest(plain)]
+        return runs.python("pytorch.py", shapes, "--device", "cpu", "--form", form, *flags)
+
+    def report(ours: list[Ours], form: str, peers: list[Result], others: dict[str, list[str]]) -> None:
         best = [f"PyTorch {mode}, {form}" + ", tuned malloc" * len(tuned) for mode in ("eager", "compiled")]
-        print_times(ours, usual + peers)
-        print_leads(
-            ours,
-            usual + peers,
-            {peer.runner: [peer.runner] for peer in usual} | {"PyTorch at its best": best},
-        )
+        print_times(fastest(ours), fastest(peers))
+        print_leads(fastest(ours), fastest(peers), others | {"PyTorch at its best": best})
 
-    ours = runs.ours("cpu", *workloads)
-    eager = ["--device", "cpu", "--form", "paper", "--mode", "eager"]
-    at_its_best(ours, "identities", runs.python("pytorch.py", [row.shape for row in ours], *eager))
-
+    plain: list[Ours] = []
+    local: list[Ours] = []
+    plain_peers, local_peers = [], []
+    for _ in range(rounds):
+        plain += runs.ours("cpu", *workloads)
+        local += runs.ours("cpu", *workloads, aggregate="local")
+        plain_peers += pytorch("paper", "--mode", "eager") + pytorch("identities", *tuned)
+        local_peers += pytorch("local", *tuned)
+    report(plain, "identities", plain_peers, {"PyTorch eager": ["PyTorch eager"]})
     print("With the local mean, which is the default model for a table:\n")
-    local = runs.ours("cpu", *workloads, aggregate="local")
-    at_its_best(local, "local", [])
-    ratios = [f"{row.median / plain.median:.2f}x" for row, plain in zip(local, ours, strict=True)]
-    print_table(["cnp's time", *(row.workload for row in ours)], [["over the plain mean's", *ratios]])
+    report(local, "local", local_peers, {})
+    pairs = list(zip(fastest(local), fastest(plain), strict=True))
+    ratios = [f"{row.median / other.median:.2f}x" for row, other in pairs]
+    print_table(["cnp's time", *(row.workload for row, _ in pairs)], [["over the plain mean's", *ratios]])
 
 
 def gpu(runs: Runs, workloads: list[str], burn: Path | None) -> None:
@@ -119,6 +132,7 @@ def main() -> None:
     parser.add_argument("--burn", type=Path, help="the burn-peer binary")
     parser.add_argument("--workload", action="append", default=[], help="as for cnp bench; default: all five")
     parser.add_argument("--seconds", type=float, default=1.0, help="time to spend on each measurement")
+    parser.add_argument("--rounds", type=int, default=3, help="for cpu: turns that each runner gets")
     parser.add_argument("--cap", type=float, default=600, help="seconds until a peer's process is stopped")
     parser.add_argument("--write", action="store_true", help="put the tables and the plot in the docs")
     options = parser.parse_args()
@@ -127,7 +141,7 @@ def main() -> None:
     plot = (DOCS / "images" if options.write else Path()) / "cost-curve.svg"
     parts: dict[str, Callable[[], None]] = {
         "step": lambda: step_cost(runs),
-        "cpu": lambda: cpu(runs, workloads),
+        "cpu": lambda: cpu(runs, workloads, options.rounds),
         "gpu": lambda: gpu(runs, workloads, options.burn),
         "curve": lambda: cost_curve(runs, plot),
     }

@@ -19,7 +19,7 @@ def gpu_bytes(shape: Shape) -> int:
     context, targets = shape.series * shape.context, shape.series * shape.targets
     splits = min(64, max(context, targets) // 128)
     return (
-        4 * (776 * context + 532 * targets + 1032 * shape.series) + (4 + splits) * PARAMETER_BYTES + 9 * 2**20
+        4 * (648 * context + 532 * targets + 1032 * shape.series) + (4 + splits) * PARAMETER_BYTES + 9 * 2**20
     )
 
 

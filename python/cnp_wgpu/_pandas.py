@@ -42,6 +42,10 @@ class Pandas(Frame[pd.Series]):
             )
         if kind == "m":
             return encode(pd.TimedeltaIndex(column).to_numpy())
+        if isinstance(column.dtype, pd.StringDtype):
+            # Labels repeat, and so each becomes an object once. A missing one has the code -1.
+            codes, labels = column.factorize()
+            return Column("text", np.array([*labels.tolist(), ""], object)[codes].tolist())
         if kind in "fiu":
             is_short = kind == "f" and getattr(column.dtype, "itemsize", 8) == 4
             numbers = column.to_numpy(np.float32 if is_short else np.float64, na_value=np.nan)

@@ -24,6 +24,13 @@ mod _native {
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn start(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        // SAFETY: as for a write to `os.environ`: the GIL is held, and no thread of ours has started.
+        unsafe { crate::cli::device::quieten_mesa() };
+        Ok(())
+    }
 }
 
 /// The `cnp` command.

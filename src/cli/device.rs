@@ -28,6 +28,20 @@ pub fn select_by_size(name: &str) -> Result<Device> {
     Ok(if name.trim().eq_ignore_ascii_case("auto") { Device::on_demand() } else { Device::select(name)? })
 }
 
+/// With no desktop session, Mesa's layer for choosing a GPU has nothing to go by, and prints an error about it.
+///
+/// # Safety
+///
+/// That of [`std::env::set_var`].
+pub unsafe fn quieten_mesa() {
+    let is_unset = |variable| std::env::var_os(variable).is_none();
+    let variables = ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME", "NODEVICE_SELECT"];
+    if cfg!(target_os = "linux") && variables.into_iter().all(is_unset) {
+        // SAFETY: the caller's promise.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+}
+
 /// Lists every device, the one that `auto` takes marked.
 pub fn list() -> Result<()> {
     let mut lines = Vec::new();

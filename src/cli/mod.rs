@@ -157,14 +157,8 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 ///
 /// It sets an environment variable, so no other thread may have started.
 pub unsafe fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    // With no desktop session, Mesa's layer for choosing a GPU has nothing to go by, and prints an error about it.
-    let is_unset = |variable| std::env::var_os(variable).is_none();
-    if cfg!(target_os = "linux")
-        && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].into_iter().all(is_unset)
-    {
-        // SAFETY: the caller's promise.
-        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
-    }
+    // SAFETY: the caller's promise.
+    unsafe { device::quieten_mesa() };
     let cli = Cli::parse_from(arguments);
     messages::configure(cli.quiet, cli.strict);
     interrupt::listen();
