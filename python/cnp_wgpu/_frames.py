@@ -1,5 +1,6 @@
 """A user's frame as the library's table, and a result as the same kind of frame."""
 
+import itertools
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -29,6 +30,8 @@ class Frame(ABC, Generic[C]):
 
     def __init__(self, title: str, columns: list[tuple[Any, C]]) -> None:
         self.title = title
+        # Columns that the library must not take for numbers.
+        self.as_labels: set[str] = set()
         self.labels = {str(label): label for label, _ in columns}
         self.columns = {str(label): column for label, column in columns}
         if len(self.columns) < len(columns):
@@ -37,24 +40,37 @@ class Frame(ABC, Generic[C]):
             raise ValueError(f"{title} has two columns called {twice!r}; rename one")
 
     def encoded(self) -> list[tuple[str, Column]]:
-        return [(name, self.encode(column)) for name, column in self.columns.items()]
+        columns = {name: self.encode(column) for name, column in self.columns.items()}
+        for name in self.as_labels:
+            columns[name] = Column("text", [f"code {value}" for value in columns[name].values])
+        return list(columns.items())
 
     @cached_property
     def table(self) -> _native.Table:
         return _native.Table(self.title, self.encoded())
 
+    def codes(self) -> list[str]:
+        """The columns whose numbers are categories."""
+        return []
+
     def restore(self, result: _native.Table) -> AnyFrame:
         """For a result whose targets, or else whose observed rows, were this frame's."""
         columns, names, own_names = {}, result.names(), list(self.columns)
-        for name in names:
-            if traced := result.trace(name, self.table):
+        sources = result.source_rows()
+        origins = None if sources is None else np.frombuffer(sources, np.uint32)
+        for place, name in enumerate(names):
+            if name in names[place + 1 :] and origins is not None:
+                # The frame's own column makes way for the verb's. A row that repeats its origin was added.
+                label = next(f"{name}.{n}" for n in itertools.count(1) if f"{name}.{n}" not in names)
+                rows = np.where(np.diff(origins, prepend=-1) == 0, -1, origins.astype(np.int64))
+                columns[label] = self.take(self.columns[name], rows)
+            elif traced := result.trace(name, self.table):
                 own, rows = own_names[traced[0]], np.frombuffer(traced[1], np.int64)
-                is_filled = f"{name.strip()}_sd" in names and result.source_rows() is not None
+                is_filled = f"{name.strip()}_sd" in names and origins is not None
                 columns[self.labels[own]] = self._merged(self.columns[own], rows, result, name, is_filled)
             else:
                 columns[name] = self.make(decode(result, name))
-        sources = result.source_rows()
-        return self.build(columns, None if sources is None else np.frombuffer(sources, np.uint32))
+        return self.build(columns, origins)
 
     def fresh(self, table: _native.Table) -> AnyFrame:
         """For a table that has nothing of this frame but its kind."""
@@ -144,7 +160,7 @@ def wrap(frame: object, title: str, options: Mapping[str, object]) -> Frame[Any]
     if pandas and isinstance(frame, pandas.DataFrame | pandas.Series):
         from ._pandas import Pandas
 
-        return Pandas(title, pandas.DataFrame(frame), _options.names(options, "x", "series", "time"))
+        return Pandas(title, frame, _options.names(options, "x", "series", "time"))
     if polars and isinstance(frame, polars.DataFrame):
         from ._polars import Polars
 

@@ -186,6 +186,8 @@ def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
     progress: False shows none; a function is called with the task, what is done and the total.
     """
     own = wrap(frame, "the frame", options)
+    named = _options.names(options, "x", "y", "series", "time", "sphere", "helpers")
+    own.as_labels = set(own.codes()) - set(named)
     with Call("fill FRAME", options, _options.Fill) as call:
         return own.restore(_native.run(call, general()._native, own.table, None))
 
@@ -200,26 +202,34 @@ def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Fore
     """
     _options.check(options, _options.Forecast)
     kinds = {name: column.kind for name, column in wrap(frame, "the frame", options).encoded()}
-    dates = [name for name, kind in kinds.items() if kind == "date"]
-    found: dict[str, Any] = {"x": dates} if len(dates) == 1 and "time" not in options else {}
+    dates = [name for name, kind in kinds.items() if kind in ("date", "clock")]
+    found: dict[str, Any] = {}
+    if not _options.names(options, "x", "time") and not options.get("wide"):
+        if len(dates) != 1 and "x" not in kinds:
+            raise ValueError(f'name the time with x=, among {list(kinds)}; x="index" takes a pandas index')
+        found["x"] = dates if len(dates) == 1 else "x"
     taken = [*_options.names(options, "x", "time", "series", "helpers"), "x", "series"]
+    taken += [f"{name}_sd" for name in kinds]
     if "y" not in kinds and not options.get("wide"):
         found["y"] = [name for name, kind in kinds.items() if kind == "number" and name not in taken]
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     return general().predict(frame, horizon=horizon, **found | given)
 
 
-def train(frame: AnyFrame, *, init: Model | None = None, **options: Unpack[_options.Train]) -> Model:
+def train(
+    frame: AnyFrame, *, init: Model | str | PathLike[str] | None = None, **options: Unpack[_options.Train]
+) -> Model:
     """Learns from a frame of many series or, with `window`, from long records.
 
     x, y, series: the inputs, the outputs, and the columns that tell one series from another.
     window: cuts each record into series of this length.
     categorical, log: outputs that are classes, and those to model as logarithms.
-    init: a model to fine-tune.
+    init: a model to fine-tune, or its file.
     steps, batch, seed, rate, context, aggregate, encoder, decoder, slots, neighbours, mixture, floor,
     no_centring: as the flags of `cnp train`. By default they follow the data.
     """
     data = wrap(frame, "the frame", options)
+    init = init if init is None or isinstance(init, Model) else load(init)
     with Call("train FRAME --output=MODEL" + " --init=MODEL" * bool(init), options, _options.Train) as call:
         model, history, scores = _native.train(call, data.table, init._native if init else None)
     return Model(model, data.fresh(history), _scores(data, *scores) if scores else None)

@@ -162,6 +162,8 @@ def _values(key: str, value: object) -> list[str]:
 def _text(value: object) -> str:
     if isinstance(value, tuple):
         return ":".join("" if part is None else _text(part) for part in value)
+    if hasattr(value, "freqstr") and hasattr(value, "nanos"):  # A pandas index's `freq`.
+        value = np.timedelta64(value.nanos, "ns")
     if isinstance(value, np.timedelta64):
         value = datetime.timedelta(seconds=float(value / np.timedelta64(1, "s")))
     if isinstance(value, datetime.timedelta):

@@ -15,8 +15,8 @@ _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
 class Pandas(Frame[pd.Series]):
-    def __init__(self, title: str, frame: pd.DataFrame, wanted: list[str]) -> None:
-        self.frame = frame
+    def __init__(self, title: str, given: pd.DataFrame | pd.Series, wanted: list[str]) -> None:
+        self.frame = frame = given.to_frame() if isinstance(given, pd.Series) else given
         # By the label that each has as a column.
         self.levels = {}
         for number, name in enumerate(frame.index.names):
@@ -52,6 +52,13 @@ class Pandas(Frame[pd.Series]):
             if kind == "f" or not (np.abs(numbers) >= EXACT).any():
                 return encode(numbers)
         return encode(np.where(column.isna(), None, column.astype(object)))  # type: ignore[call-overload]
+
+    def codes(self) -> list[str]:
+        return [
+            name
+            for name, column in self.columns.items()
+            if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "fiu"
+        ]
 
     def make(self, values: Array) -> pd.Series:
         return pd.Series(values, copy=False)

@@ -11,7 +11,8 @@ from ._frames import Frame
 
 class Polars(Frame[pl.Series]):
     def __init__(self, title: str, frame: pl.DataFrame) -> None:
-        super().__init__(title, [(column.name, column) for column in frame])
+        # Without their names, which a column's own methods may take for patterns.
+        super().__init__(title, [(column.name, column.alias("")) for column in frame.get_columns()])
 
     def encode(self, column: pl.Series) -> Column:
         dtype = column.dtype
@@ -48,4 +49,4 @@ class Polars(Frame[pl.Series]):
         return one.zip_with(pl.Series(first), other)
 
     def build(self, columns: dict[Any, Any], rows: Array | None) -> pl.DataFrame:
-        return pl.DataFrame(columns)
+        return pl.DataFrame([column.alias(name) for name, column in columns.items()])

@@ -21,9 +21,9 @@ class Regressor:
 
     neighbours: the most points that a target sees, 8 to 80. Fewer are faster; more reach further into holes.
     period: with one feature, the lengths of its cycles, or False for none. By default they are found.
-    sphere: the numbers of the two features that are longitude and latitude in degrees.
+    sphere: the numbers or names of the two features that are longitude and latitude in degrees.
     bounds: the least and greatest possible y, either of which may be None. By default a y that never falls
-        below zero and comes close to it is kept from doing so.
+        below zero and comes close to it is kept from doing so; (None, None) sets it free.
     log: models the logarithm of a positive, skewed y.
     device: "auto", "cpu", "gpu" or part of an adapter's name.
     progress: False shows none on long work.
@@ -37,7 +37,7 @@ class Regressor:
         *,
         neighbours: int | None = None,
         period: float | Sequence[float] | None = None,
-        sphere: tuple[int, int] | None = None,
+        sphere: tuple[int | str, int | str] | None = None,
         bounds: tuple[float | None, float | None] | None = None,
         log: bool = False,
         device: str = "auto",
@@ -60,19 +60,20 @@ class Regressor:
             raise ValueError(
                 f"X and y have inconsistent numbers of samples: {inputs.shape} and {outputs.shape}"
             )
-        x = _columns(inputs)
+        x, names = _columns(inputs), _feature_names(X)
         columns = outputs.reshape(len(outputs), -1).T
         ys = {"y" if len(columns) == 1 else f"y{number}": column for number, column in enumerate(columns)}
         options: dict[str, Any] = {
             **self.get_params(),
-            "sphere": self.sphere and [f"x{number}" for number in self.sphere],
+            "sphere": self.sphere
+            and [f"x{names.index(own) if own in names else own}" for own in self.sphere],
             "bounds": self.bounds and dict.fromkeys(ys, self.bounds),
             "log": list(ys) if self.log else None,
         }
         self._fitted = general().fit(x | ys, x=list(x), y=list(ys), no_stamps=True, **options)
         self._outputs, self.n_features_in_ = list(ys), len(x)
         vars(self).pop("feature_names_in_", None)
-        if names := _feature_names(X):
+        if names:
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -55,3 +56,54 @@ def test_a_workbook_reads_as_its_csv(log: pd.DataFrame, cnp: Command) -> None:
     assert len(cnp("fill book.xlsx --sheet readings")) == 500
     with pytest.raises(AssertionError, match="First days"):
         cnp("fill book.xlsx --sheet absent")
+
+
+def test_a_pandas_index_comes_before_other_columns(log: pd.DataFrame, cnp: Command) -> None:
+    by_time = log.assign(uploaded=log["time"].sample(frac=1, random_state=0).array).set_index("time")
+    by_range = log[["level"]].assign(rising=np.arange(500.0) ** 2).set_axis(pd.RangeIndex(5, 505, name="n"))
+    for frame in (by_time, by_time.rename_axis(None), by_range):
+        frame.to_parquet("in.parquet")
+        cnp("fill in.parquet -o out.parquet")
+        assert_frame_equal(pd.read_parquet("out.parquet"), cnp_wgpu.fill(frame), check_exact=True)
+
+
+@pytest.mark.parametrize("freq", ["Y", "Y-JUN", "Q", "Q-MAR", "M", "W", "W-WED", "D", "h", "15min"])
+def test_periods_are_times(cnp: Command, freq: str) -> None:
+    index = pd.period_range("1968-05-07", periods=43, freq=freq, name="when")
+    pd.DataFrame({"v": np.sin(np.arange(40))}, index[:40]).to_parquet("in.parquet")
+    command = "predict general in.parquet --x when --y v --horizon 3"
+    assert pd.to_datetime(cnp(command)["when"]).tolist() == index[40:].to_timestamp().tolist()
+    cnp(command + " -o out.parquet")
+    assert pd.read_parquet("out.parquet").index.equals(index[40:])
+
+
+def test_pandas_reads_no_false_notes(log: pd.DataFrame, cnp: Command) -> None:
+    size = pd.Categorical(["large", "small"] * 250, ["small", "large"], ordered=True)
+    frame = log.assign(size=size).set_axis([0, 1, 2], axis=1).drop([3, 4, 9])
+    frame.to_parquet("in.parquet")
+    cnp("fill in.parquet --x 0 --every 1h -o out.parquet")
+    found = pd.read_parquet("out.parquet")
+    assert list(found.columns) == ["0", "1", "2", "1_sd"]
+    assert found.index.tolist() == list(range(500))
+    assert not found["2"].cat.ordered
+    assert found["2"].dropna().tolist() == frame[2].tolist()
+
+
+def test_names_that_look_like_numbers_stay_text(log: pd.DataFrame, cnp: Command) -> None:
+    frame = pd.concat([log.assign(site=site, phone="+4712") for site in ("1.1", "1.10")])
+    cnp("fill t.csv --series site -o out.parquet", t=frame)
+    found = pd.read_parquet("out.parquet")
+    assert (set(found["site"]), set(found["phone"])) == ({"1.1", "1.10"}, {"+4712"})
+
+
+def test_a_workbooks_numbers_and_formulas_are_not_misread(cnp: Command) -> None:
+    book = openpyxl.Workbook()
+    book.active.append(["t", "stored", "typed", "formula"])
+    for t in range(8):
+        book.active.append([t, None if t == 3 else t + 0.125, f"{t},5", "=50*2" if t == 3 else t])
+    book.save("book.xlsx")
+    found = cnp("fill book.xlsx")
+    assert found["stored"][3] == pytest.approx(3.125, abs=0.1)
+    assert "formula_sd" not in found
+    with pytest.raises(AssertionError, match="not written with a decimal comma"):
+        cnp("fill book.xlsx --decimal comma")

@@ -100,3 +100,42 @@ def test_what_is_no_frame_is_refused(log: pd.DataFrame) -> None:
         cnp_wgpu.fill(log[["time", "level", "level"]])
     with pytest.raises(ValueError, match="rows"):
         cnp_wgpu.fill({"x": [1, 2, 3], "y": [1, 2]})
+
+
+def test_codes_are_not_filled_and_a_constant_date_is_not_the_time(log: pd.DataFrame) -> None:
+    others = {
+        "state": pd.Categorical([101, 205, None, 307] * 125),
+        "zip": ["00501", "00544", None, "01001"] * 125,
+    }
+    frame = pd.concat([pd.DataFrame({"installed": pd.Timestamp("2020"), **others}), log], axis=1)
+    frame.attrs["unit"] = "m"
+    with pytest.warns(cnp_wgpu.DataWarning, match="leading zeros"):
+        filled = cnp_wgpu.fill(frame)
+    assert_frame_equal(filled.iloc[:, :4], frame.iloc[:, :4])
+    assert np.abs(filled["level"] - cnp_wgpu.fill(log)["level"]).max() < 0.1
+    assert filled.attrs == frame.attrs
+
+
+def test_a_second_fill_keeps_the_firsts_sds(log: pd.DataFrame) -> None:
+    log.loc[7, "level"] = np.nan
+    first = cnp_wgpu.fill(log, max_gap=2)
+    with pytest.warns(cnp_wgpu.DataWarning, match="already has"):
+        second = cnp_wgpu.fill(first.drop(index=50), every=pd.offsets.Hour())
+    assert second["level_sd.1"].equals(first["level_sd"])
+    assert list(cnp_wgpu.forecast(first, "1D").columns) == ["time", "level_mean", "level_sd"]
+
+
+def test_a_forecast_asks_for_a_time_that_it_cannot_tell(log: pd.DataFrame) -> None:
+    with pytest.raises(ValueError, match="x="):
+        cnp_wgpu.forecast(log[["level"]], 2)
+    assert cnp_wgpu.forecast(log[["level"]], 2, x="index").index.tolist() == [500, 501]
+
+
+def test_uneven_dates_are_continued_by_whole_days() -> None:
+    frame = pd.DataFrame({"v": np.sin(np.arange(60))}, pd.date_range("2015", periods=60, freq="BME"))
+    assert cnp_wgpu.forecast(frame, 3).index.is_normalized
+
+
+def test_a_polars_name_is_no_pattern(log: pd.DataFrame) -> None:
+    frame = pl.from_pandas(log.rename(columns={"level": "^a$"}))
+    assert cnp_wgpu.fill(frame).columns == ["time", "^a$", "^a$_sd"]

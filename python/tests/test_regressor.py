@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from cnp_wgpu import Regressor
+from cnp_wgpu import DataWarning, Regressor
 
 
 @pytest.mark.filterwarnings("ignore::cnp_wgpu.DataWarning")
@@ -48,8 +48,8 @@ def test_samples_are_seeded_curves_with_the_predicted_spread() -> None:
     np.testing.assert_array_equal(curves, fitted.sample_y(at, 200, random_state=1))
     assert not np.array_equal(curves, fitted.sample_y(at, 200, random_state=2))
     assert np.corrcoef(curves[20], curves[21])[0, 1] > 0.7
-    low, high = fitted.predict_quantiles(at, [0.1, 0.9])[20]
-    assert np.mean((low < curves[20]) & (curves[20] < high)) == pytest.approx(0.8, abs=0.1)
+    low, high = fitted.predict_quantiles(at, [0.1, 0.9]).T
+    assert np.mean((low < curves.T) & (high > curves.T)) == pytest.approx(0.8, abs=0.05)
 
 
 def test_several_outputs_add_an_axis(survey: pd.DataFrame) -> None:
@@ -66,3 +66,11 @@ def test_changing_the_arrays_after_the_fit_changes_nothing(survey: pd.DataFrame)
     before = fitted.sample_y([[1, 1]])
     X[:], y[:] = 0, 0
     assert fitted.sample_y([[1, 1]]) == before
+
+
+def test_a_guessed_bound_beyond_the_data_is_warned_of() -> None:
+    x = np.linspace(0, 10, 100)[:, None]
+    with pytest.warns(DataWarning, match="only guessed"):
+        Regressor().fit(x, 10.2 - x[:, 0]).predict([[12]])
+    free = Regressor(bounds=(None, None)).fit(x, 10.2 - x[:, 0])
+    assert free.predict([[12]]) == pytest.approx(-1.8, abs=0.1)

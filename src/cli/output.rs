@@ -158,13 +158,20 @@ pub fn print(text: impl std::fmt::Display) -> Result<()> {
 }
 
 fn check(typed: &Path, path: &Path) -> Result<()> {
-    ensure!(!path.is_dir() && !typed.to_string_lossy().ends_with(std::path::is_separator), "it is a folder");
+    ensure!(
+        !path.is_dir() && !typed.to_string_lossy().ends_with(std::path::is_separator),
+        io::Error::new(io::ErrorKind::IsADirectory, "it is a folder")
+    );
     match fs::metadata(path) {
-        Ok(file) => ensure!(!file.permissions().readonly(), "it is read-only"),
+        Ok(file) => ensure!(
+            !file.permissions().readonly(),
+            io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only")
+        ),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {}
         Err(error) => return Err(error.into()),
     }
-    ensure!(folder(path).is_dir(), "there is no folder {}", folder(path).display());
+    let absent = format!("there is no folder {}", folder(path).display());
+    ensure!(folder(path).is_dir(), io::Error::new(io::ErrorKind::NotFound, absent));
     // One byte finds a disk that is full already.
     Ok(Successor::of(path).write_all(b"0")?)
 }

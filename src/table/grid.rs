@@ -175,7 +175,7 @@ impl FromStr for Length {
         let days =
             |unit, days: f64| Some(Self::Seconds(text.strip_suffix(unit)?.parse::<f64>().ok()? * days * DAY));
         let length = Decimal::Point.read(text).map(Self::Number).or_else(duration);
-        match length.or_else(|| days('d', 1.0)).or_else(|| days('y', 365.25)) {
+        match length.or_else(|| days('d', 1.0)).or_else(|| days('D', 1.0)).or_else(|| days('y', 365.25)) {
             Some(length @ (Self::Number(size) | Self::Seconds(size)))
                 if size > 0.0 && size <= MAX_MAGNITUDE =>
             {

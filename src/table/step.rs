@@ -40,7 +40,10 @@ impl Step {
             Axis::Number => {
                 Some(significant(step, 4)).filter(|short| (short / step - 1.0).abs() < 1e-6).unwrap_or(step)
             }
-            _ if step > 0.99 * DAY && (step / DAY - (step / DAY).round()).abs() < 0.01 => {
+            _ if step > 0.99 * DAY
+                && ((step / DAY - (step / DAY).round()).abs() < 0.01
+                    || Axis::whole_days(x.iter().copied())) =>
+            {
                 (step / DAY).round() * DAY
             }
             _ if step >= 10.0 => step.round(),

@@ -43,6 +43,8 @@ pub struct Content {
     pub stamps: usize,
     pub times: usize,
     pub words: usize,
+    /// Whether any number is written as 007 is.
+    pub has_codes: bool,
     /// How many numbers are above, and below, the one before.
     pub rises: usize,
     pub falls: usize,
@@ -79,6 +81,9 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
                             && !columns.no_stamps
                             && super::time::stamp(&bare).is_some(),
                     );
+                    own.has_codes |= bare.len() > 1
+                        && bare.starts_with('0')
+                        && bare.bytes().all(|byte| byte.is_ascii_digit());
                     own.numbers += 1;
                     own.rises += usize::from(value > last);
                     own.falls += usize::from(value < last);

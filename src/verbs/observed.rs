@@ -68,6 +68,18 @@ impl Observed {
         }
     }
 
+    /// Of each x column, over all series.
+    pub fn ranges(&self) -> Vec<std::ops::RangeInclusive<f64>> {
+        let columns = self.dataset.x_columns;
+        let range = |column: usize| {
+            let all = (0..self.dataset.len()).flat_map(|series| self.series(series).x.chunks(columns));
+            let (least, most) =
+                all.fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x[column]), b.max(x[column])));
+            least..=most
+        };
+        (0..columns).map(range).collect()
+    }
+
     pub fn rows(&self) -> usize {
         (0..self.dataset.len()).map(|series| self.dataset.rows(series)).sum()
     }

@@ -1,5 +1,7 @@
 //! The verb `predict`.
 
+use std::cell::LazyCell;
+
 use super::leave_out;
 use super::question::Question;
 use super::results::{Quantile, Results, write_header};
@@ -112,15 +114,20 @@ pub(super) fn answer(
     write_header(job, out, &targets.header(schema), &results.names())?;
     let is_guessed = |&output: &usize| {
         let is_given = options.hints.bounds.iter().any(|(name, _)| same_name(name, &schema.y[output].name));
-        targets.is_forecast && !is_given && question.guides.limits(output) != Limits::None
+        !is_given && question.guides.limits(output) != Limits::None
     };
     let mut guessed: Vec<usize> = (0..schema.y.len()).filter(is_guessed).collect();
+    // Among the data, a bound that its neighbours lie on is no surprise.
+    let ranges = LazyCell::new(|| observed.ranges());
+    let is_outside = |row: usize| {
+        targets.is_forecast || rows.x(row).iter().zip(&*ranges).any(|(x, range)| !range.contains(x))
+    };
     targets.write_rows(schema, out, |row, out| {
         if row == predicted.rows.end {
             predicted = predict_from(job, row)?;
         }
         predicted.prefetch(row);
-        if let Some(at) = guessed.iter().position(|&output| predicted.number(row, output).is_some_and(|found| found.is_all_beyond())) {
+        if let Some(at) = guessed.iter().position(|&output| predicted.number(row, output).is_some_and(|found| found.is_all_beyond())) && is_outside(row) {
             let name = &schema.y[guessed.swap_remove(at)].name;
             job.warn(WarningKind::Result, format_args!(
                 "the prediction of {} runs into a bound that was only guessed; if it can pass that, give --bounds {}=:", quoted(name), printable(name)

@@ -8,9 +8,10 @@ use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
 use super::Csv;
 use crate::error::bail;
+use crate::table::convention::shown_by;
 use crate::table::time::{DAY, start_of};
 use crate::text::{listed, quoted};
-use crate::{Axis, Error, Result};
+use crate::{Axis, Decimal, Error, Result};
 
 /// In the rectangle around a sheet's values.
 const MAX_CELLS: usize = 200_000_000;
@@ -52,8 +53,10 @@ fn read(path: &Path, name: &str, wanted: Option<&str>) -> Result<(Vec<u8>, Optio
         )
     };
     let (mut reader, mut cells) = (book.worksheet_cells_reader(sheet).map_err(damaged)?, Vec::new());
-    while let Some(cell) = reader.next_cell().map_err(damaged)? {
-        cells.extend(value(cell.get_value()).map(|value| (cell.get_position(), value)));
+    while let Some(cell) = reader.next_cell_with_formula().map_err(damaged)? {
+        // A formula that was never worked out is no gap.
+        let formula = || cell.formula.as_ref().map(|formula| Value::Text(format!("={formula}")));
+        cells.extend(value(&cell.value).or_else(formula).map(|value| (cell.pos, value)));
         Error::limit(cells.len(), MAX_CELLS, too_many)?;
     }
     let note = (wanted.is_none() && sheets.len() > 1).then(|| {
@@ -105,10 +108,14 @@ fn text(mut cells: Vec<((u32, u32), Value)>) -> Result<Vec<u8>> {
     let (first, last) = (columns().min().unwrap_or(0), columns().max().unwrap_or(0));
     let (width, height) = (last - first + 1, cells.last().map_or(0, |&((row, _), _)| row as usize + 1));
     Error::limit(width.saturating_mul(height), MAX_CELLS, too_many)?;
-    let mut whole_days = vec![true; width];
-    for ((_, value), column) in cells.iter().zip(columns()) {
-        if let Value::Number(seconds, Axis::Date { .. }) = value {
-            whole_days[column - first] &= Axis::whole_days([*seconds]);
+    let (mut whole_days, mut shows_point) = (vec![true; width], vec![false; width]);
+    for ((_, value), column) in cells.iter().zip(columns().map(|column| column - first)) {
+        match *value {
+            Value::Number(seconds, Axis::Date { .. }) => whole_days[column] &= Axis::whole_days([seconds]),
+            Value::Number(number, Axis::Number) if !shows_point[column] => {
+                shows_point[column] = shown_by::<Decimal>(&Axis::Number.format(number, false)).is_some();
+            }
+            _ => {}
         }
     }
     let (mut out, mut cells) = (csv::Writer::from_writer(Vec::new()), cells.into_iter().peekable());
@@ -118,6 +125,11 @@ fn text(mut cells: Vec<((u32, u32), Value)>) -> Result<Vec<u8>> {
             let column = column as usize - first;
             line[column] = match value {
                 Value::Text(text) => text,
+                // In a column of numbers such as 1.234, a further zero says that the point sets off no thousands.
+                Value::Number(number, Axis::Number) if !shows_point[column] && number.fract().abs() > 0.0 => {
+                    shows_point[column] = true;
+                    format!("{number}0")
+                }
                 Value::Number(number, axis) => axis.format(number, whole_days[column]),
             };
         }

@@ -17,19 +17,27 @@ pub fn column(table: &OpenTable, column: usize, options: &Columns) -> Result<Arr
         cells.push(row.cell(column).text().into_owned());
     }
     let present = || cells.iter().map(|cell| Some(cell.trim()).filter(|cell| !missing.is_text(cell)));
-    // 007, or more digits than a number keeps.
+    // 007, +4712345678, or more digits than a number keeps.
     let is_name = |cell: &str| {
-        cell.bytes().all(|byte| byte.is_ascii_digit())
-            && cell.len() > 1
-            && (cell.starts_with('0') || cell.parse::<i64>().is_err())
+        cell.trim_start_matches('+').bytes().all(|byte| byte.is_ascii_digit())
+            && cell.parse::<i64>().ok().is_none_or(|whole| whole.to_string() != cell)
     };
+    // The series 1.1 is not the series 1.10.
+    let is_series = options
+        .series
+        .iter()
+        .map(String::as_str)
+        .chain(["series"])
+        .any(|name| table.column(name) == Ok(column));
     if present().flatten().next().is_some() && !present().flatten().any(is_name) {
         if let Ok(whole) =
             present().map(|cell| cell.map(str::parse::<i64>).transpose()).collect::<Result<Int64Array, _>>()
         {
             return Ok(Arc::new(whole));
         }
-        if let Ok((values, axis)) = read(table, column, options, &missing) {
+        if let Ok((values, axis)) = read(table, column, options, &missing)
+            && !(is_series && axis.is_number())
+        {
             return array_of(&values, &widest(&values, axis, None));
         }
     }

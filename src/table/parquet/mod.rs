@@ -1,6 +1,7 @@
 //! Parquet files. Their columns become a [`Table`]'s, and a result goes back in the types that they had.
 
 mod infer;
+mod pandas;
 mod types;
 mod write;
 
@@ -11,10 +12,11 @@ use arrow_array::RecordBatch;
 use arrow_select::concat::concat_batches;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use self::pandas::Period;
 use super::open::Open;
 use super::{MAX_COLUMNS, MAX_ROWS, OpenTable, Table, Tabular};
 use crate::error::require;
-use crate::{Error, Job, Result};
+use crate::{Axis, Error, Job, Result};
 
 /// A Parquet file, held in memory. Needs the feature `parquet`.
 #[derive(Debug)]
@@ -33,9 +35,14 @@ impl Parquet {
         let whole = typed.and_then(|typed| {
             let mut columns = typed.schema_ref().fields().iter().zip(typed.columns());
             let table = columns.try_fold(Table::new(), |table, (field, array)| {
-                // pandas' numbers for its rows are no data.
-                let is_index = field.name().starts_with("__index_level_") && array.data_type().is_integer();
-                types::append(table, if is_index { "" } else { field.name() }, array)
+                let name = pandas::name(field, typed.schema_ref());
+                match Period::of(field).and_then(|period| Some((period, types::numbers(array).ok()??))) {
+                    Some((period, numbers)) => {
+                        let starts = numbers.into_iter().map(|number| period.start(number));
+                        table.with_times(name, starts, Axis::Date { offset: None })
+                    }
+                    _ => types::append(table, name, array),
+                }
             })?;
             Ok(Self { table: table.named(path.display().to_string()), typed })
         });
@@ -52,7 +59,8 @@ fn read(path: &Path) -> Result<RecordBatch> {
         format!("it has more columns than the limit of {MAX_COLUMNS}")
     })?;
     let reader = file.with_batch_size(1 << 20).build().map_err(damaged)?;
-    concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>().map_err(damaged)?).map_err(failure)
+    let batches = reader.collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+    pandas::arranged(concat_batches(&schema, &batches).map_err(failure)?)
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
 use arrow_select::interleave::interleave;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
+use super::pandas::{Period, is_row_number};
 use super::types::{array_of, cast, numbers, widest};
 use super::{Parquet, failure, infer};
 use crate::table::open::Body;
@@ -64,11 +65,24 @@ impl Parquet {
         let (mut fields, mut arrays, mut metadata) =
             (Vec::new(), Vec::new(), self.typed.schema().metadata.clone());
         for (column, name) in result.names().iter().enumerate() {
-            let (field, array) = match result.trace_column(column, &self.table) {
-                Some((place, rows)) => (
-                    self.typed.schema_ref().field(place).clone(),
-                    restored(result, column, self.typed.column(place), &rows)?,
-                ),
+            let (mut field, array) = match result.trace_column(column, &self.table) {
+                Some((place, rows)) => {
+                    let (field, source) = (self.typed.schema_ref().field(place), self.typed.column(place));
+                    let array = match (Period::of(field), result.values(column)) {
+                        (Some(period), Some((starts, _))) => {
+                            match starts.iter().map(|&start| period.number(start)).collect::<Option<Vec<_>>>()
+                            {
+                                Some(numbers) => array_of(&numbers, source.data_type())?,
+                                None => result.array(column, None)?,
+                            }
+                        }
+                        _ if is_row_number(field) && rows.contains(&None) => {
+                            cast(&Int64Array::from_iter_values(0..rows.len() as i64), source.data_type())?
+                        }
+                        _ => restored(result, column, source, &rows)?,
+                    };
+                    (field.clone(), array)
+                }
                 None => {
                     let array = result.array(column, None)?;
                     (Field::new(name, array.data_type().clone(), true), array)
@@ -77,9 +91,10 @@ impl Parquet {
             if field.data_type() != array.data_type() {
                 // Readers would force the column back into the type that is noted there.
                 metadata = Default::default();
+                field = Field::new(name, array.data_type().clone(), true);
             }
             let nullable = field.is_nullable() || array.logical_null_count() > 0;
-            fields.push(field.with_data_type(array.data_type().clone()).with_nullable(nullable));
+            fields.push(field.with_nullable(nullable));
             arrays.push(array);
         }
         write(Schema::new_with_metadata(distinct(fields), metadata), arrays, out)

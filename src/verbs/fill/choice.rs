@@ -55,6 +55,7 @@ impl Choice {
             .extend((columns.series.is_empty() && table.has_column("series")).then(|| "series".into()));
         let (contents, names, file) =
             (survey::contents(job, &table, &columns)?, trimmed(&table.header), table.name);
+        require!(!names.is_empty(), Input, "{file} has no columns");
         let is_wide =
             inputs.is_empty() && 2 * names.iter().filter(|name| is_place(name)).count() > names.len().max(4);
         require!(
@@ -145,7 +146,9 @@ impl Choice {
                 .cloned()
                 .collect();
             let is_open = |column: &&usize| {
-                (contents[**column].missing > 0 || options.every.is_some()) && !is_sparse(&contents[**column])
+                (contents[**column].missing > 0 || options.every.is_some())
+                    && !is_sparse(&contents[**column])
+                    && !contents[**column].has_codes
             };
             has_gaps = numeric.iter().any(|column| is_open(&column));
             columns.y = named(
@@ -180,13 +183,13 @@ fn is_time(content: &Content) -> bool {
         || (content.stamps > 1 && content.stamps == content.numbers && content.missing == 0)
 }
 
-/// The first of dates or times; else of numbers, by its name or because they only rise or only fall.
+/// The first of dates or times that varies; else of numbers, by its name or because they only rise or only fall.
 fn time_column(names: &[String], contents: &[Content], candidates: &[usize]) -> Option<usize> {
     let first = |is_it: &dyn Fn(&str, &Content) -> bool| {
         candidates.iter().copied().find(|&column| is_it(&names[column], &contents[column]))
     };
     let is_whole = |own: &Content| own.numbers > own.words && own.missing == 0;
-    first(&|_, own| is_time(own))
+    first(&|_, own| is_time(own) && own.varies)
         .or_else(|| {
             first(&|name, own| {
                 is_whole(own)
@@ -200,6 +203,7 @@ fn time_column(names: &[String], contents: &[Content], candidates: &[usize]) -> 
                 is_whole(own) && !name.is_empty() && own.rises.max(own.falls) + 1 == own.numbers
             })
         })
+        .or_else(|| first(&|_, own| is_time(own)))
 }
 
 fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
@@ -218,6 +222,12 @@ fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
         Content { words: 0, times: 0, .. } if is_sparse(content) => job.warn(
             WarningKind::Reading,
             format_args!("{name} is not filled, since it is nearly all empty; name it with --y to fill it"),
+        ),
+        Content { has_codes: true, words: 0, missing: 1.., .. } => job.warn(
+            WarningKind::Reading,
+            format_args!(
+                "{name} is not filled, since its leading zeros suggest codes; name it with --y to fill it"
+            ),
         ),
         _ => {}
     }
