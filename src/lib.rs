@@ -93,6 +93,7 @@ pub mod internal {
         pub use crate::data::{Dataset, Sampler, Sampling, gp};
     }
     pub mod device {
+        pub use crate::cpu::simd::instruction_set;
         pub use crate::device::{backend, falling_back, gpu_of, on_demand_of};
     }
     pub mod gpu {

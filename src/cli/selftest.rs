@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use cnp_wgpu::internal::backend::Step;
-use cnp_wgpu::internal::device::{backend, gpu_of};
+use cnp_wgpu::internal::device::{backend, gpu_of, instruction_set};
+use cnp_wgpu::internal::gpu::tuned;
 use cnp_wgpu::internal::reference::cases::{self, Errors, tolerance};
 use cnp_wgpu::internal::reference::recorded;
 use cnp_wgpu::{Aggregate, Config, Device, Model, Scaling};
@@ -149,8 +150,10 @@ fn heading(device: &Device) -> String {
             "ids:    vendor {:#06x}, device {:#06x}, {:?}",
             info.vendor, info.device, info.device_type
         ));
-        lines.push(format!("tiles:  {}; {}; {}", tiles.few, tiles.many, tiles.gradient));
+        let whose = if tuned::load(&gpu.device).is_some() { "tuned" } else { "not tuned" };
+        lines.push(format!("tiles:  {}; {}; {} ({whose})", tiles.few, tiles.many, tiles.gradient));
     } else {
+        lines.push(format!("vectors: {}", instruction_set()));
         lines.push("No WGSL runs on the CPU back end: --device gpu checks an adapter.".into());
     }
     lines.push(format!("\n{:<39}{:>8}  {:>5}", "against the f64 reference", "error", "limit"));

@@ -28,13 +28,25 @@ pub fn dispatch<T>(body: impl FnOnce() -> T) -> T {
 /// The best instruction set, unless `CNP_SIMD` is `none` or, on x86, `avx2`.
 #[inline(always)]
 pub fn arch() -> Arch {
-    static ARCH: LazyLock<Arch> = LazyLock::new(|| match std::env::var("CNP_SIMD").as_deref() {
-        Ok("none") => Arch::Scalar,
-        #[cfg(target_arch = "x86_64")]
-        Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
-        _ => Arch::new(),
-    });
+    static ARCH: LazyLock<Arch> =
+        LazyLock::new(|| match std::env::var("CNP_SIMD").map(|name| name.to_lowercase()).as_deref() {
+            Ok("none") => Arch::Scalar,
+            #[cfg(target_arch = "x86_64")]
+            Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+            _ => Arch::new(),
+        });
     *ARCH
+}
+
+/// What [`arch`] has chosen.
+pub fn instruction_set() -> &'static str {
+    match arch() {
+        Arch::Scalar => "none",
+        #[cfg(target_arch = "x86_64")]
+        Arch::V3(_) => "AVX2",
+        _ if cfg!(target_arch = "x86_64") => "AVX-512",
+        _ => "128 bits",
+    }
 }
 
 /// `a b + c`, fused where every processor with these vectors can. Elsewhere fusing is a call to `fmaf` for each lane.

@@ -47,3 +47,10 @@ fn with_no_driver_or_a_broken_one_the_cpu_predicts() {
         run("selftest --device gpu").fails(1, &["no GPU adapter", "mesa-vulkan-drivers"]);
     }
 }
+
+#[test]
+fn passes_without_vector_instructions() {
+    let output = Folder::new().command("selftest --device cpu").env("CNP_SIMD", "None").output().unwrap();
+    assert!(output.status.success(), "{output:#?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("vectors: none"), "{output:#?}");
+}

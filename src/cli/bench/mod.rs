@@ -20,7 +20,7 @@ use runner::{Runner, agreement};
 use timing::Timing;
 use workload::{Case, STANDARD, Task, Workload};
 
-use super::messages::{announce, warn};
+use super::messages::{announce, note, warn};
 use super::usage;
 use super::values::aggregates;
 
@@ -118,6 +118,9 @@ pub fn run(args: &Args) -> Result<()> {
     } else if args.kernels || args.sweep {
         let devices = args.devices()?;
         let gpu = gpu_of(&devices[0]).ok_or(usage("kernels and tiles need a GPU: try --device gpu"))?;
+        if args.kernels && args.workload.iter().any(|workload| workload.task == Task::Predict) {
+            note("--kernels times training steps, and skips a predict workload");
+        }
         if args.sweep {
             bench.sweep(args, gpu)?;
         }
