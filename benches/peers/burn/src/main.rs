@@ -16,6 +16,8 @@ const FLOOR: f32 = 0.1;
 const CHUNK_ROWS: usize = 50_000;
 /// Calls are grouped into samples this long, so that the wait for the device is not what is timed.
 const SAMPLE_SECONDS: f64 = 0.05;
+/// Calls after the first still fuse, compile and tune further kernels.
+const WARM_UP: usize = 4;
 
 #[derive(Module, Debug)]
 struct Cnp {
@@ -93,16 +95,15 @@ fn prediction([series, n, m]: [usize; 3], device: &Device) -> Box<dyn FnMut()> {
     })
 }
 
-/// Seconds a call, one figure a sample. The first `warm_up` calls compile shaders, which can take half a minute, and
-/// are never timed.
-fn measure(call: &mut dyn FnMut(), device: &Device, warm_up: usize, budget: f64) -> Vec<f64> {
+/// Seconds a call, one figure a sample. The first calls, which can take minutes, are never timed.
+fn measure(call: &mut dyn FnMut(), device: &Device, budget: f64) -> Vec<f64> {
     let mut sample = |calls: usize| {
         let start = Instant::now();
         (0..calls).for_each(|_| call());
         device.sync().expect("the device runs the work");
         start.elapsed().as_secs_f64() / calls as f64
     };
-    sample(warm_up);
+    sample(WARM_UP);
     let first = sample(1);
     if first > 5.0 {
         return vec![first];
@@ -126,13 +127,12 @@ fn main() {
         let (task, shape) = workload.split_once(':').expect(USAGE);
         let sizes: Vec<usize> = shape.split('x').map(|size| size.parse().expect(USAGE)).collect();
         let sizes = sizes.try_into().expect(USAGE);
-        let (mut call, warm_up) = match task {
-            // The optimiser's first step makes its state, so its second compiles further shaders.
-            "train" => (training(sizes, &device), 2),
-            "predict" => (prediction(sizes, &device), 1),
+        let mut call = match task {
+            "train" => training(sizes, &device),
+            "predict" => prediction(sizes, &device),
             _ => panic!("{USAGE}"),
         };
-        let seconds = measure(&mut call, &device, warm_up, budget);
+        let seconds = measure(&mut call, &device, budget);
         let adapter = device.identity().map(|identity| identity.name);
         let row = serde_json::json!({
             "runner": "Burn", "device": adapter, "setup": setup, "shape": workload, "seconds": seconds,
