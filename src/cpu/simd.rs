@@ -38,7 +38,7 @@ pub fn arch() -> Arch {
     *ARCH
 }
 
-/// What [`arch`] has chosen.
+/// The vectors in use.
 pub fn instruction_set() -> &'static str {
     match arch() {
         Arch::Scalar => "none",
