@@ -74,3 +74,9 @@ def test_a_guessed_bound_beyond_the_data_is_warned_of() -> None:
         Regressor().fit(x, 10.2 - x[:, 0]).predict([[12]])
     free = Regressor(bounds=(None, None)).fit(x, 10.2 - x[:, 0])
     assert free.predict([[12]]) == pytest.approx(-1.8, abs=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_given_bound_is_not_called_a_guess() -> None:
+    x = np.linspace(0, 10, 100)[:, None]
+    assert Regressor(bounds=(0, None)).fit(x, 10.2 - x[:, 0]).predict([[12]]) == 0

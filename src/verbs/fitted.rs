@@ -9,13 +9,14 @@ use super::results::Quantile;
 use super::targets::{Known, Places};
 use crate::guide::{Guides, Kept};
 use crate::table::Schema;
-use crate::{Job, Model, PredictOptions, Result, Table, Tabular};
+use crate::{Hints, Job, Model, PredictOptions, Result, Table, Tabular};
 
 /// A model with a table's observed rows, read and studied once by [`Job::fit`]. Threads can share it, and any device can
 /// [predict from it](Job::predict_from).
 pub struct Fitted {
     model: Model,
     schema: Schema,
+    hints: Hints,
     guides: Guides,
     observed: Observed,
     known: Known,
@@ -33,7 +34,15 @@ impl Job<'_> {
         question.observed.predict(self, &mut estimator, &first, 0..first.len())?;
         let Question { model, schema, guides, observed, targets, .. } = question;
         let Some((table, _)) = targets.table() else { unreachable!("the targets are the table's own rows") };
-        Ok(Fitted { known: Known::of(&schema, table), model, schema, guides, observed, kept: estimator.kept })
+        Ok(Fitted {
+            known: Known::of(&schema, table),
+            model,
+            schema,
+            hints: options.hints.clone(),
+            guides,
+            observed,
+            kept: estimator.kept,
+        })
     }
 
     /// What [`predict`](Self::predict) gives [at](crate::Targets::At) these targets, with these quantiles. A row's result does
@@ -53,7 +62,8 @@ impl Job<'_> {
             observed: fitted.observed.clone(),
             kept: fitted.kept.clone(),
         };
-        Table::collect(|out| answer(self, &question, &PredictOptions::default(), &quantiles, out))
+        let options = PredictOptions { hints: fitted.hints.clone(), ..PredictOptions::default() };
+        Table::collect(|out| answer(self, &question, &options, &quantiles, out))
     }
 }
 
