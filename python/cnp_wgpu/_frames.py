@@ -58,8 +58,9 @@ class Frame(ABC, Generic[C]):
         columns, names, own_names = {}, result.names(), list(self.columns)
         sources = result.source_rows()
         origins = None if sources is None else np.frombuffer(sources, np.uint32)
+        last = {name: place for place, name in enumerate(names)}
         for place, name in enumerate(names):
-            if name in names[place + 1 :] and origins is not None:
+            if place < last[name] and origins is not None:
                 # The frame's own column makes way for the verb's. A row that repeats its origin was added.
                 label = next(f"{name}.{n}" for n in itertools.count(1) if f"{name}.{n}" not in names)
                 rows = np.where(np.diff(origins, prepend=-1) == 0, -1, origins.astype(np.int64))

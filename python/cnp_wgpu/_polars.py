@@ -49,4 +49,4 @@ class Polars(Frame[pl.Series]):
         return one.zip_with(pl.Series(first), other)
 
     def build(self, columns: dict[Any, Any], rows: Array | None) -> pl.DataFrame:
-        return pl.DataFrame([column.alias(name) for name, column in columns.items()])
+        return pl.DataFrame(columns)

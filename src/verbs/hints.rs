@@ -137,7 +137,7 @@ impl Hints {
         limits
     }
 
-    fn bounds_of(&self, name: &str) -> Option<[f64; 2]> {
+    pub(super) fn bounds_of(&self, name: &str) -> Option<[f64; 2]> {
         self.bounds.iter().rfind(|(own, _)| same_name(own, name)).map(|&(_, bounds)| bounds)
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::data::{Dataset, Window};
 use crate::guide::Estimator;
+use crate::model::extent;
 use crate::predict::Limits;
 use crate::table::{Rows, Schema};
 use crate::{Aggregate, Config, Context, Distribution, Job, Points, Predictions, Query, Result};
@@ -69,15 +70,10 @@ impl Observed {
     }
 
     /// Of each x column, over all series.
-    pub fn ranges(&self) -> Vec<std::ops::RangeInclusive<f64>> {
+    pub fn extents(&self) -> Vec<Option<[f64; 2]>> {
         let columns = self.dataset.x_columns;
-        let range = |column: usize| {
-            let all = (0..self.dataset.len()).flat_map(|series| self.series(series).x.chunks(columns));
-            let (least, most) =
-                all.fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x[column]), b.max(x[column])));
-            least..=most
-        };
-        (0..columns).map(range).collect()
+        let rows = || (0..self.dataset.len()).flat_map(|series| self.series(series).x.chunks(columns));
+        (0..columns).map(|column| extent(rows().map(|x| x[column]))).collect()
     }
 
     pub fn rows(&self) -> usize {

@@ -7,7 +7,7 @@ use super::question::Question;
 use super::results::{Quantile, Results, write_header};
 use crate::error::require;
 use crate::predict::Limits;
-use crate::table::{Sink, same_name};
+use crate::table::Sink;
 use crate::text::{printable, quoted};
 use crate::{Columns, Event, Hints, Job, Model, Predictions, Result, Table, Tabular, Targets, WarningKind};
 
@@ -113,14 +113,19 @@ pub(super) fn answer(
     let mut predicted = left_out.map_or_else(|| predict_from(job, 0), Ok)?;
     write_header(job, out, &targets.header(schema), &results.names())?;
     let is_guessed = |&output: &usize| {
-        let is_given = options.hints.bounds.iter().any(|(name, _)| same_name(name, &schema.y[output].name));
+        let is_given = options.hints.bounds_of(&schema.y[output].name).is_some();
         !is_given && question.guides.limits(output) != Limits::None
     };
     let mut guessed: Vec<usize> = (0..schema.y.len()).filter(is_guessed).collect();
     // Among the data, a bound that its neighbours lie on is no surprise.
-    let ranges = LazyCell::new(|| observed.ranges());
+    let extents = LazyCell::new(|| observed.extents());
     let is_outside = |row: usize| {
-        targets.is_forecast || rows.x(row).iter().zip(&*ranges).any(|(x, range)| !range.contains(x))
+        targets.is_forecast
+            || rows
+                .x(row)
+                .iter()
+                .zip(&*extents)
+                .any(|(x, own)| own.is_none_or(|[least, most]| !(least..=most).contains(x)))
     };
     targets.write_rows(schema, out, |row, out| {
         if row == predicted.rows.end {

@@ -38,7 +38,7 @@ fn scores(found: &[Distribution], truth: &[f64]) -> (f64, f64) {
     (rmse(found.iter().map(Distribution::mean), truth), inside as f64 / truth.len() as f64)
 }
 
-/// Noisy values under its nearly noiseless kernels are the hardest case for f32.
+/// Noisy values under its nearly noiseless kernels use up most of f32's digits.
 fn rounding_moves_a_prediction_by_a_small_part_of_its_sd(device: &Device) {
     let model = Model::built_in("general").unwrap().with_columns(&["x0", "x1"], &["y"]).unwrap();
     let episode = cases::episodes(model.config(), &[[300, 12]], 0).remove(0);

@@ -67,21 +67,8 @@ impl Parquet {
         for (column, name) in result.names().iter().enumerate() {
             let (mut field, array) = match result.trace_column(column, &self.table) {
                 Some((place, rows)) => {
-                    let (field, source) = (self.typed.schema_ref().field(place), self.typed.column(place));
-                    let array = match (Period::of(field), result.values(column)) {
-                        (Some(period), Some((starts, _))) => {
-                            match starts.iter().map(|&start| period.number(start)).collect::<Option<Vec<_>>>()
-                            {
-                                Some(numbers) => array_of(&numbers, source.data_type())?,
-                                None => result.array(column, None)?,
-                            }
-                        }
-                        _ if is_row_number(field) && rows.contains(&None) => {
-                            cast(&Int64Array::from_iter_values(0..rows.len() as i64), source.data_type())?
-                        }
-                        _ => restored(result, column, source, &rows)?,
-                    };
-                    (field.clone(), array)
+                    let field = self.typed.schema_ref().field(place);
+                    (field.clone(), as_stored(result, column, field, self.typed.column(place), &rows)?)
                 }
                 None => {
                     let array = result.array(column, None)?;
@@ -99,6 +86,28 @@ impl Parquet {
         }
         write(Schema::new_with_metadata(distinct(fields), metadata), arrays, out)
     }
+}
+
+/// As `restored`, but that pandas' periods go back to their numbers, and its row numbers start afresh where rows are added.
+fn as_stored(
+    result: &Table,
+    column: usize,
+    field: &Field,
+    source: &ArrayRef,
+    rows: &[Option<u32>],
+) -> Result<ArrayRef> {
+    if let Some(period) = Period::of(field)
+        && let Some((starts, _)) = result.values(column)
+    {
+        return match starts.iter().map(|&start| period.number(start)).collect::<Option<Vec<_>>>() {
+            Some(numbers) => array_of(&numbers, source.data_type()),
+            None => result.array(column, None),
+        };
+    }
+    if is_row_number(field) && rows.contains(&None) {
+        return cast(&Int64Array::from_iter_values(0..rows.len() as i64), source.data_type());
+    }
+    restored(result, column, source, rows)
 }
 
 /// The `source`'s own cells at its `rows`, and the result's others in its type.
