@@ -2,8 +2,11 @@
 //! and `commands.txt` explains its lines.
 //!
 //! Flags, output columns, JSON keys, exit statuses and numbers must keep working. JSON may gain keys and `info` lines;
-//! the wording on standard error may change. `CNP_BINARY` names a binary to test in place of the one just built.
+//! the wording on standard error may change. Lines marked `~` are held more loosely, as `outline.rs` says.
+//! `CNP_BINARY` names a binary to test in place of the one just built.
 #![cfg(feature = "cli")]
+
+mod outline;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -72,6 +75,7 @@ fn replay(binary: &Path, release: &Path, line: &str) -> Result<()> {
     if *expected == "130" {
         return Ok(()); // The recorder's way to a checkpoint.
     }
+    let (expected, may_improve) = (expected.trim_end_matches('~'), expected.ends_with('~'));
     let (status, cause) = expected.split_once(':').unwrap_or((expected, ""));
     let (arguments, stdin) = match arguments {
         [arguments @ .., "<", file] => (arguments, File::open(release.join(file))?.into()),
@@ -95,6 +99,10 @@ fn replay(binary: &Path, release: &Path, line: &str) -> Result<()> {
     for result in &results {
         let file = name_of(result);
         let new = fs::read(folder.path().join(file)).with_context(|| format!("{file} was not written"))?;
+        if may_improve && !file.ends_with(".svg") {
+            outline::same(arguments, file, &fs::read(result)?, &new).context(file.to_owned())?;
+            continue;
+        }
         same_file(arguments, file, &fs::read(result)?, &new).context(file.to_owned())?;
         if file.ends_with(".safetensors") {
             // Series columns, kinds of axes, windows and markers must be kept, wherever the format puts them.
