@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from os import PathLike
 from typing import Any, Generic, TypeVar, Unpack
 
@@ -12,6 +12,7 @@ from . import _native, _options
 from ._call import Call
 from ._columns import Column
 from ._frames import AnyFrame, Frame, wrap
+from ._use import USUAL, Use
 
 # Any kind of frame, which comes back as that kind.
 F = TypeVar("F")
@@ -95,25 +96,40 @@ class Model:
         draws, seed: how many splits, and which.
         joint: also scores each series' targets together.
         """
-        frame = wrap(data, "the frame", options)
-        given = None if observed is None else wrap(observed, "observed", options).table
+        use = Use.of(options, self._columns)
+        frame = wrap(data, "the frame", use)
+        given = None if observed is None else wrap(observed, "observed", use).table
         with Call("eval MODEL DATA" + " --observed=FRAME" * bool(given), options, _options.Eval) as call:
             return _scores(frame, *_native.score(call, self._native, frame.table, given))
 
     def fit(self, observed: AnyFrame, **options: Unpack[_options.Fit]) -> "Fitted":
         """Reads and studies the observed rows once, for many frames of targets. No weight changes."""
-        fitted = Fitted(self, wrap(observed, "the frame", options).encoded(), options)
+        frame = wrap(observed, "the frame", Use.of(options, self._columns))
+        fitted = Fitted(self, frame.encoded(), options)
         fitted._ready()
         return fitted
 
     def _run(
         self, verb: str, observed: AnyFrame, at: AnyFrame, options: Mapping[str, Any], allowed: type
     ) -> AnyFrame:
-        frame = wrap(observed, "the frame", options)
-        targets = None if at is None else wrap(at, "at", options)
+        use = Use.of(options, self._columns)
+        frame = wrap(observed, "the frame", use)
+        targets = None if at is None else wrap(at, "at", use.at_targets())
         with Call(f"{verb} MODEL FRAME" + " --at=FRAME" * bool(targets), options, allowed) as call:
             result = _native.run(call, self._native, frame.table, targets.table if targets else None)
         return (targets or frame).restore(result)
+
+    @cached_property
+    def _columns(self) -> Mapping[str, list[str]]:
+        """The names of the model's own x, y and series, from the JSON header of its file."""
+        file = self._native.to_bytes()
+        header = json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
+        config = json.loads(header["__metadata__"]["cnp"])
+        return {
+            "x": [name for own in config["x"] for name in [own["name"], *own.get("parts", [])]],
+            "y": [own["name"] for own in config["y"]],
+            "series": config.get("series", USUAL["series"]),
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._native.to_bytes(), self.history, self.scores)
@@ -132,7 +148,7 @@ class Fitted:
 
     def predict(self, at: F, **options: Unpack[_options.Quantiles]) -> F:
         """What `Model.predict` gives at these targets. A row's result does not depend on the others."""
-        targets = wrap(at, "at", self._options)
+        targets = self._targets(at)
         running = {
             key: value for key, value in self._options.items() if key in _options.Running.__annotations__
         }
@@ -142,9 +158,12 @@ class Fitted:
     def sample(self, at: F, **options: Unpack[_options.Draws]) -> F:
         """What `Model.sample` gives at these targets."""
         _options.check(options, _options.Draws)
-        targets = wrap(at, "at", self._options)
+        targets = self._targets(at)
         with Call("sample MODEL FRAME", {**self._options, **options}, _options.Sample) as call:
             return targets.restore(_native.run(call, self._model._native, self._table(), targets.table))
+
+    def _targets(self, at: AnyFrame) -> Frame[Any]:
+        return wrap(at, "at", Use.of(self._options, self._model._columns).at_targets())
 
     def _table(self) -> _native.Table:
         return _native.Table("the frame", self._columns)
@@ -185,11 +204,12 @@ def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
     verbose: prints what was found, and how well hidden readings are filled.
     progress: False shows none; a function is called with the task, what is done and the total.
     """
-    own = wrap(frame, "the frame", options)
-    named = _options.names(options, "x", "y", "series", "time", "sphere", "helpers")
-    own.as_labels = set(own.codes()) - set(named)
-    with Call("fill FRAME", options, _options.Fill) as call:
-        return own.restore(_native.run(call, general()._native, own.table, None))
+    return run_fill(wrap(frame, "the frame", Use.of_fill(options)))
+
+
+def run_fill(frame: Frame[Any], kind: type[Call] = Call) -> AnyFrame:
+    with kind("fill FRAME", frame.use.options, _options.Fill) as call:
+        return frame.restore(_native.run(call, general()._native, frame.table, None))
 
 
 def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Forecast]) -> F:
@@ -201,7 +221,7 @@ def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Fore
     The other keywords are those of `Model.predict`.
     """
     _options.check(options, _options.Forecast)
-    kinds = {name: column.kind for name, column in wrap(frame, "the frame", options).encoded()}
+    kinds = wrap(frame, "the frame", Use.of(options)).kinds()
     dates = [name for name, kind in kinds.items() if kind in ("date", "clock")]
     found: dict[str, Any] = {}
     if not _options.names(options, "x", "time") and not options.get("wide"):
@@ -228,8 +248,8 @@ def train(
     steps, batch, seed, rate, context, aggregate, encoder, decoder, slots, neighbours, mixture, floor,
     no_centring: as the flags of `cnp train`. By default they follow the data.
     """
-    data = wrap(frame, "the frame", options)
     init = init if init is None or isinstance(init, Model) else load(init)
+    data = wrap(frame, "the frame", Use.of(options, init._columns if init else USUAL))
     with Call("train FRAME --output=MODEL" + " --init=MODEL" * bool(init), options, _options.Train) as call:
         model, history, scores = _native.train(call, data.table, init._native if init else None)
     return Model(model, data.fresh(history), _scores(data, *scores) if scores else None)

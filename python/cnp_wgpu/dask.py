@@ -3,28 +3,37 @@
 Both functions give a lazy Dask frame, for whichever scheduler or cluster is in use.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any, Unpack
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
+from dask import config
 from dask.base import compute
 from dask.delayed import delayed
 
 from . import _model, _options
-from ._pandas import widened
+from ._call import Call
+from ._frames import spare_name
+from ._pandas import Pandas, cell_type
+from ._use import Use
 
 __all__ = ["fill", "predict"]
 
 # `fill` leaves a column alone that has so many gaps for each reading.
 _SPARSE = 20
+# The library refuses a table with no number at all, so each partition gets a constant column of this name.
+_FILLER = "cnp_wgpu.dask"
 
 
 def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     """`cnp_wgpu.fill` for a frame of many series, each of which must fit one worker's memory.
 
     `series` names columns, by which the rows are shuffled: they come back in another order. Without `y`,
-    one pass over the frame first finds the columns of numbers that have gaps.
+    one pass over the frame first finds the columns of numbers that have gaps. With `every`, or a `y` that
+    is not of floats, the result's types depend on the data, and so further passes first find those.
     """
     _options.check(options, _options.Fill)
     if not _options.listed(options.get("series")):
@@ -37,19 +46,27 @@ def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     series = _options.listed(options["series"])
     for name in {*series, *y} - {*frame.columns}:
         raise ValueError(f"the frame has no column {name!r}; its columns are {list(frame.columns)}")
-    meta = frame._meta.astype({name: widened(frame.dtypes[name]) for name in y})
-    if options.get("every") is not None:
-        # Added rows have blanks.
-        others = [
-            name
-            for name in meta.select_dtypes(["integer", "bool"])
-            if name
-            not in [*series, *_options.listed(options.get("x")), *_options.listed(options.get("time"))]
-        ]
-        meta[others] = meta[others].convert_dtypes()
-    meta[[f"{str(name).strip()}_sd" for name in y]] = 0.0
     settings = {"progress": False, **options, "y": y}
-    return frame.shuffle(on=series).map_partitions(_fill, settings, meta, meta=meta).clear_divisions()
+    # A cluster's usual shuffle converts the rows to Arrow and back, which changes or refuses some types.
+    shuffled = frame.shuffle(
+        on=series, shuffle_method=config.get("dataframe.shuffle.method", None) or "tasks"
+    )
+    sds = [f"{str(name).strip()}_sd" for name in y]
+    taken = [*map(str, frame.columns), *sds]
+    meta = frame._meta.rename(
+        columns={name: spare_name(name, taken) for name in sds if name in frame.columns}
+    )
+    meta[sds] = 0.0
+    others = [name for name in y if frame.dtypes[name].kind != "f"]
+    scales: dict[str, int | None] = {}
+    if others:
+        found = _for_each(frame[others], _scales)
+        for name in map(str, others):
+            scales[name] = max((own[name] for own in found if own[name] is not None), default=None)
+    if others or options.get("every") is not None:
+        found = _for_each(shuffled, _types, settings, scales)
+        meta = meta.astype({name: _widest(own, name, found) for name, own in meta.dtypes.items()})
+    return shuffled.map_partitions(_fill, settings, scales, meta, meta=meta).clear_divisions()
 
 
 def predict(fitted: _model.Fitted, at: dd.DataFrame, **options: Unpack[_options.Quantiles]) -> dd.DataFrame:
@@ -67,18 +84,72 @@ def _with_gaps(frame: dd.DataFrame, options: Mapping[str, Any]) -> list[Any]:
     if options.get("na") is not None or options.get("every") is not None:
         raise ValueError("with na= or every=, name the columns to fill, with y=")
     keys = _options.names(options, "series", "x", "time", "sphere")
-    numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fiu" and str(name) not in keys]
+    numeric = [
+        name
+        for name, dtype in frame.dtypes.items()
+        if (dtype.kind in "fiu" or cell_type(dtype) is Decimal) and str(name) not in keys
+    ]
     readings, rows = compute(frame[numeric].count(), frame.shape[0])
+    # The sds of an earlier fill are empty at each reading.
+    sds = {f"{name}_sd" for name in frame.columns}
+    numeric = [name for name in numeric if name not in sds or readings[name] == rows]
     hinted = _options.names(options, "bounds", "angle", "log")
     gaps = [name for name in numeric if 0 < rows - readings[name] <= _SPARSE * readings[name]]
     return [name for name in numeric if name in gaps or (gaps and str(name) in hinted)]
 
 
-def _fill(part: pd.DataFrame, options: dict[str, Any], meta: pd.DataFrame) -> pd.DataFrame:
-    if part[options["y"]].count().any():
-        part = _model.fill(part.sort_index(kind="stable"), **options)
-    return part.reindex(columns=meta.columns).astype(
-        {name: dtype for name, dtype in meta.dtypes.items() if dtype.kind in "fiub"}
+def _for_each(frame: dd.DataFrame, function: Callable[..., Any], *arguments: object) -> list[Any]:
+    """Computes a function of each partition now."""
+    return list(compute(*(delayed(function)(part, *arguments) for part in frame.to_delayed())))
+
+
+def _scales(part: pd.DataFrame) -> dict[str, int | None]:
+    frame = Pandas("the frame", Use.of({}), part.reset_index(drop=True))
+    return {name: frame.scale(column) for name, column in frame.columns.items()}
+
+
+class _Silent(Call):
+    """A trial has warnings and notes that do not hold for the fill itself."""
+
+    def warn(self, message: str) -> None: ...
+
+    def note(self, message: str) -> None: ...
+
+
+def _types(part: pd.DataFrame, options: dict[str, Any], scales: dict[str, int | None]) -> dict[Any, Any]:
+    """The types that a partition has after a trial fill. Floats keep theirs, so they are left empty."""
+    if part.empty:
+        return {}
+    trial = part.copy(deep=False)
+    for name in options["y"]:
+        if part[name].dtype.kind == "f":
+            trial[name] = part[name].mask(np.ones(len(part), bool))
+    return _filled(trial, {**options, "progress": False}, scales, _Silent).dtypes.to_dict()
+
+
+def _widest(own: Any, name: object, found: list[dict[Any, Any]]) -> Any:  # noqa: ANN401
+    """The type that one process gives a column: floats or else any other that some partition needs."""
+    changed = [types[name] for types in found if name in types and str(types[name]) != str(own)]
+    return max(changed, key=lambda dtype: dtype.kind == "f", default=own)
+
+
+def _filled(
+    part: pd.DataFrame, options: dict[str, Any], scales: dict[str, int | None], kind: type[Call] = Call
+) -> pd.DataFrame:
+    frame = Pandas("the frame", Use.of_fill(options), part.sort_index(kind="stable").assign(**{_FILLER: 0.0}))
+    frame.scales = scales
+    return _model.run_fill(frame, kind).drop(columns=_FILLER)
+
+
+def _fill(
+    part: pd.DataFrame, options: dict[str, Any], scales: dict[str, int | None], meta: pd.DataFrame
+) -> pd.DataFrame:
+    if part.empty:
+        return meta
+    filled = _filled(part, options, scales)
+    # Dask may not know a column's categories, so types are compared by name.
+    return filled.astype(
+        {name: own for name, own in meta.dtypes.items() if str(own) != str(filled[name].dtype)}
     )
 
 

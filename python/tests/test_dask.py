@@ -2,16 +2,21 @@
 
 import os
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
 
 import cnp_wgpu
+
+DECIMALS = pd.ArrowDtype(pa.decimal128(5, 2))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -64,6 +69,59 @@ def test_fill_adds_rows(sites: pd.DataFrame) -> None:
         for own in (found, cnp_wgpu.fill(sparse, **options))
     ]
     assert_frame_equal(*ordered, check_exact=True)
+
+
+def assert_as_one_process(frame: pd.DataFrame, partitions: int, **options: object) -> pd.DataFrame:
+    lazy = cnp_wgpu.dask.fill(dd.from_pandas(frame, partitions), series="site", **options)
+    parts, expected = dask.compute(*lazy.to_delayed()), cnp_wgpu.fill(frame, series="site", **options)
+    found = pd.concat(parts)
+    assert_frame_equal(found.sort_values(["site", "t"], ignore_index=True), expected, check_exact=True)
+    assert all(part.dtypes.equals(expected.dtypes) for part in parts)
+    assert lazy.dtypes.equals(expected.dtypes)
+    return expected
+
+
+@pytest.fixture
+def small() -> pd.DataFrame:
+    """Three series of 12 days, of which the first has a gap."""
+    site, day = np.divmod(np.arange(36), 12)
+    level = np.where((site == 0) & (day == 5), np.nan, 10.0 * site + day)
+    return pd.DataFrame({"site": site, "t": pd.Timestamp("2025") + pd.to_timedelta(day, "D"), "level": level})
+
+
+@pytest.mark.filterwarnings("ignore::cnp_wgpu.DataWarning")
+def test_fill_keeps_an_earlier_column_of_sds(small: pd.DataFrame) -> None:
+    sds = np.where(small["t"].dt.day == 2, np.nan, np.arange(36) / 8)
+    filled = assert_as_one_process(small.assign(level_sd=sds), 3)
+    assert list(filled.columns) == ["site", "t", "level", "level_sd.1", "level_sd"]
+    np.testing.assert_array_equal(filled["level_sd.1"], sds)
+
+
+@pytest.mark.filterwarnings("ignore::cnp_wgpu.DataWarning")
+def test_fill_adds_rows_to_a_series_with_no_readings(small: pd.DataFrame) -> None:
+    frame = small.assign(level=small["level"].where(small["site"] == 0))
+    assert len(assert_as_one_process(frame.drop(index=[15, 30]), 7, y="level", every="1d")) == 36
+
+
+@pytest.mark.filterwarnings("ignore::cnp_wgpu.DataWarning")
+@pytest.mark.parametrize("partitions", [1, 7])
+def test_types_that_depend_on_the_data_are_those_of_one_process(small: pd.DataFrame, partitions: int) -> None:
+    """Only the first series has a gap or lacks a row, and only the last has numbers past 2^53."""
+    count = small["level"].astype("Int64")
+    frame = small.assign(
+        site=pd.array([Decimal(10**20 + site) for site in small["site"]], pd.ArrowDtype(pa.decimal128(38))),
+        count=count,
+        large=count * np.where(small["site"] == 2, 2**55 + 1, 1),
+        price=pd.array([Decimal(level) / 4 for level in small["level"].fillna(5)], DECIMALS),
+        height=100 * small["site"],
+        row=np.arange(36),
+    )
+    frame = frame.drop(index=8).reset_index(drop=True)
+    filled = assert_as_one_process(frame, partitions, y=["count", "large", "price"], every="1d")
+    types = filled.dtypes[["count", "large", "price", "height", "row"]].tolist()
+    assert types == ["Float64", "Int64", DECIMALS, "int64", "Int64"]
+    assert filled["large"][[5, 8, 35]].tolist() == [5, 8, 31 * (2**55 + 1)]
+    assert assert_as_one_process(frame, partitions, y="row")["row"].dtype == "int64"
 
 
 @pytest.mark.parametrize("killed", [False, True])

@@ -1,0 +1,91 @@
+"""Which columns of a frame a call uses. The library is given only stand-ins for the others."""
+
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from . import _options
+from ._columns import Content
+
+# The columns that a verb takes when neither its keywords nor a model name others.
+USUAL: Mapping[str, list[str]] = {"x": ["x"], "y": ["y"], "series": ["series"]}
+
+
+@dataclass(frozen=True)
+class Use:
+    """The names of a call's columns, and what it looks for among the rest."""
+
+    options: Mapping[str, Any]
+    inputs: list[str]
+    outputs: list[str]
+    series: list[str]
+    helpers: list[str]
+    # `fill` finds its time, outputs and helpers if they are not named, and copies constants to added rows.
+    fills: bool = False
+    # Of a frame of targets, only the inputs, series and helpers are read.
+    is_targets: bool = False
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], known: Mapping[str, list[str]] = USUAL) -> Self:
+        """`known` are a model's own columns."""
+        inputs, time = _options.names(options, "x", "sphere", "time"), _options.names(options, "time")
+        return cls(
+            options,
+            inputs=inputs + [" ".join(time)] * bool(time) or known["x"],
+            outputs=_options.names(options, "y", "categorical") or known["y"],
+            series=_options.names(options, "series") or known["series"],
+            helpers=_options.names(options, "helpers"),
+        )
+
+    @classmethod
+    def of_fill(cls, options: Mapping[str, Any]) -> Self:
+        return replace(cls.of(options, {**USUAL, "x": [], "y": []}), fills=True)
+
+    def at_targets(self) -> Self:
+        return replace(self, outputs=[], is_targets=True)
+
+    @property
+    def adds_rows(self) -> bool:
+        return self.options.get("every") is not None
+
+    def named(self, columns: Collection[str]) -> set[str]:
+        found = _matching([*self.inputs, *self.outputs, *self.series, *self.helpers], columns)
+        if self.options.get("wide"):
+            # The first column names the series, and the header's numbers and times are x.
+            found |= {own for at, own in enumerate(columns) if at == 0 or any(map(str.isdigit, own))}
+        return found
+
+    def compares(self, columns: Collection[str]) -> bool:
+        """Whether the library looks at the other columns. With no series named, it warns of a likely one."""
+        if self.fills or self.options.get("wide"):
+            return True
+        return not self.is_targets and not _matching(self.series, columns)
+
+    def reads(self, content: Content) -> bool:
+        """Whether the library is given the values of a column that is not named, or only which are equal."""
+        if content == "text":
+            return self.fills and not (self.inputs and self.outputs and self.helpers)
+        if content == "times":
+            # Times lose their nanoseconds, so some that differ would be copied as a constant.
+            return not (self.inputs and self.adds_rows)
+        return content == "numbers"
+
+
+def _matching(names: list[str], columns: Collection[str]) -> set[str]:
+    """The columns that the library may take for these names, which may also be lists with commas."""
+    exact = {piece.strip() for name in names for piece in [name, *name.split(",")]}
+    loose = {_folded(name) for name in exact - {own.strip() for own in columns}}
+    pieces = {_folded(name) for name in exact}
+    return {
+        own
+        for own in columns
+        if own.strip() in exact
+        or _folded(own) in loose
+        or ("," in own and all(_folded(piece) in pieces for piece in own.split(",")))
+    }
+
+
+def _folded(name: str) -> str:
+    """Names that the library takes as the same are equal here too."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
