@@ -160,6 +160,7 @@ impl Error {
     pub(crate) fn during(self, what: impl std::fmt::Display) -> Self {
         match self {
             Self::Io { kind, message } => Self::Io { kind, message: format!("{what}: {message}") },
+            Self::Limit { limit, message } => Self::Limit { limit, message: format!("{what}: {message}") },
             other => Self::Input(format!("{what}: {other}")),
         }
     }

@@ -19,6 +19,8 @@ pub struct Job<'a> {
     cancelled: Box<dyn FnMut() -> bool + 'a>,
     warnings: Vec<Warning>,
     has_told_failure: bool,
+    #[cfg(feature = "csv")]
+    pub(crate) writes_tabs: bool,
 }
 
 /// What a [`Job`] tells its listener, on the caller's thread.
@@ -85,6 +87,8 @@ impl<'a> Job<'a> {
             cancelled: Box::new(|| false),
             warnings: Vec::new(),
             has_told_failure: false,
+            #[cfg(feature = "csv")]
+            writes_tabs: false,
         }
     }
 
@@ -99,6 +103,13 @@ impl<'a> Job<'a> {
     #[must_use]
     pub fn cancel_when(self, cancelled: impl FnMut() -> bool + 'a) -> Self {
         Self { cancelled: Box::new(cancelled), ..self }
+    }
+
+    /// Sets whether [`fill_csv`](Self::fill_csv) and its like put tabs between the cells. Needs the feature `csv`.
+    #[cfg(feature = "csv")]
+    #[must_use]
+    pub fn with_tabs(self, writes_tabs: bool) -> Self {
+        Self { writes_tabs, ..self }
     }
 
     /// The warnings of all verbs so far.

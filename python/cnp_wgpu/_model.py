@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from os import PathLike
 from typing import Any, Generic, TypeVar, Unpack
 
@@ -119,17 +119,9 @@ class Model:
             result = _native.run(call, self._native, frame.table, targets.table if targets else None)
         return (targets or frame).restore(result)
 
-    @cached_property
+    @property
     def _columns(self) -> Mapping[str, list[str]]:
-        """The names of the model's own x, y and series, from the JSON header of its file."""
-        file = self._native.to_bytes()
-        header = json.loads(file[8 : 8 + int.from_bytes(file[:8], "little")])
-        config = json.loads(header["__metadata__"]["cnp"])
-        return {
-            "x": [name for own in config["x"] for name in [own["name"], *own.get("parts", [])]],
-            "y": [own["name"] for own in config["y"]],
-            "series": config.get("series", USUAL["series"]),
-        }
+        return self._native.columns()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._native.to_bytes(), self.history, self.scores)

@@ -6,6 +6,7 @@ mod cli;
 mod table;
 mod verbs;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -63,6 +64,18 @@ impl Model {
     fn save(&self, path: PathBuf) -> PyResult<()> {
         let output = cli::output::Files::reading([]).output(Some(&path));
         output.and_then(|output| output.write_bytes(&self.0.to_bytes())).map_err(exception)
+    }
+
+    /// The names of its `x`, `y` and `series` columns. A time that is split over columns also has theirs.
+    fn columns(&self) -> HashMap<&'static str, Vec<String>> {
+        let config = self.0.config();
+        let x = config.x.iter().flat_map(|column| [&column.name].into_iter().chain(&column.parts));
+        let y = config.y.iter().map(|column| &column.name);
+        HashMap::from([
+            ("x", x.cloned().collect()),
+            ("y", y.cloned().collect()),
+            ("series", config.series.clone()),
+        ])
     }
 
     fn to_bytes(&self) -> Vec<u8> {

@@ -1,6 +1,8 @@
 """The command beside other programs' readers and writers."""
 
+import datetime as dt
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -85,7 +87,7 @@ def test_pandas_reads_no_false_notes(log: pd.DataFrame, cnp: Command) -> None:
     found = pd.read_parquet("out.parquet")
     assert list(found.columns) == ["0", "1", "2", "1_sd"]
     assert found.index.tolist() == list(range(500))
-    assert not found["2"].cat.ordered
+    assert found["2"].dtype == size.dtype
     assert found["2"].dropna().tolist() == frame[2].tolist()
 
 
@@ -107,3 +109,27 @@ def test_a_workbooks_numbers_and_formulas_are_not_misread(cnp: Command) -> None:
     assert "formula_sd" not in found
     with pytest.raises(AssertionError, match="not written with a decimal comma"):
         cnp("fill book.xlsx --decimal comma")
+
+
+def test_a_workbooks_cells_come_back_as_they_show(cnp: Command) -> None:
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.append(["date", "hour", "level", "share", "zip", "phone", "typed", "ok"])
+    for row in range(24):
+        day, level = dt.date(2025, 3, 1 + row // 4), None if row == 9 else row
+        sheet.append([day, 6 * (row % 4), level, 1.125, 501, 5550123, "12", True])
+        sheet.cell(row + 2, 5).number_format = "00000"
+        sheet.cell(row + 2, 6).number_format = r"000\-0000"
+    for first in range(2, 26, 4):
+        sheet.merge_cells(f"A{first}:A{first + 3}")
+    sheet["XFD1048576"] = " "
+    book.save("book.xlsx")
+
+    assert cnp("fill book.xlsx")["level"][9] == pytest.approx(9, abs=0.2)
+    cnp("fill book.xlsx -o out.csv")
+    assert Path("out.csv").read_text().splitlines()[1:3] == [
+        f"2025-03-01,{6 * row},{row},1.125,00501,555-0123,12,TRUE," for row in (0, 1)
+    ]
+    cnp("fill book.xlsx -o out.parquet")
+    first = pl.read_parquet("out.parquet").row(0)
+    assert first == (dt.date(2025, 3, 1), 0, 0, 1.125, "00501", "555-0123", "12", True, None)

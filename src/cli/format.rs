@@ -1,27 +1,27 @@
 //! The formats of tables, which are known by their files' endings.
 
-use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use cnp_wgpu::{Columns, Csv, Parquet, Table, Tabular};
-use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
 use super::output::{Files, Output};
 use super::usage;
 
 /// Endings that promise a format which is neither read nor written.
-const OTHERS: &str = "7z accdb arrow avro br bz2 db dbf doc docx dta duckdb feather fst ftr gpkg grb grib grib2 gzip h5 hdf \
-    hdf5 ipc jpeg jpg lz4 mat mdb nc nc4 npy npz numbers ods orc pdf pickle pkl png pt rar rda rdata rds safetensors sas7bdat sav \
-    shp sqlite sqlite3 tar tdms tgz tif tiff xls xlsb xpt xz zarr zip zst zstd";
+const OTHERS: &str = "7z accdb arrow avro bmp br bz2 db dbf doc docx dta duckdb dxf feather fgb fits fst ftr geojson geojsonl \
+    gif gml gpkg gpx grb grib grib2 gzip h5 hdf hdf5 htm html ipc jpeg jpg json jsonl kml kmz las laz lz4 mat mdb nc nc4 ndjson \
+    npy npz numbers ods orc pdf pickle pkl png pt rar rda rdata rds rtf safetensors sas7bdat sav shp sql sqlite sqlite3 svg tar \
+    tdms tgz tif tiff toml topojson webp xls xlsb xml xpt xz yaml yml zarr zip zst zstd";
+/// Endings that promise another format, but that are also given to text tables, or to files with one in them.
+const READ_ONLY: &str = "arff asc geoeas grd gslib md ply sgems tex vtk";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
-    Text,
-    Gzip,
+    Text { is_zipped: bool, has_tabs: bool, can_write: bool },
     Parquet,
     Xlsx,
     Other,
@@ -30,15 +30,29 @@ enum Format {
 impl Format {
     fn of(path: &Path) -> Self {
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_among = |endings: &str| endings.split(' ').any(|other| other == ending);
         match &ending[..] {
-            "gz" if Self::of(&path.with_extension("")) == Self::Text => Self::Gzip,
-            "gz" => Self::Other,
+            "gz" => match Self::of(&path.with_extension("")) {
+                Self::Text { is_zipped: false, has_tabs, can_write } => {
+                    Self::Text { is_zipped: true, has_tabs, can_write }
+                }
+                _ => Self::Other,
+            },
             "parquet" | "parq" | "pq" => Self::Parquet,
             "xlsx" | "xlsm" => Self::Xlsx,
-            _ if OTHERS.split(' ').any(|other| other == ending) => Self::Other,
-            _ => Self::Text,
+            _ if is_among(OTHERS) => Self::Other,
+            _ => Self::Text {
+                is_zipped: false,
+                has_tabs: is_among("tsv tab"),
+                can_write: !is_among(READ_ONLY),
+            },
         }
     }
+}
+
+/// Whether a file's ending is Parquet's.
+pub fn is_parquet(path: &Path) -> bool {
+    Format::of(path) == Format::Parquet
 }
 
 pub enum Input {
@@ -47,7 +61,7 @@ pub enum Input {
 }
 
 impl Input {
-    /// `-` is standard input. The `encoding` is for text, and the `sheet` for a workbook.
+    /// `-` is standard input, and a folder holds Parquet parts. The `encoding` is for text, and the `sheet` for a workbook.
     pub fn open(path: &Path, encoding: Option<&str>, sheet: Option<&str>) -> Result<Self> {
         static STDIN_TAKEN: AtomicBool = AtomicBool::new(false);
         let name = path.display().to_string();
@@ -59,14 +73,13 @@ impl Input {
                 );
                 Csv::from_reader("standard input", std::io::stdin().lock())?
             }
-            Format::Text => Csv::open(path)?,
-            Format::Gzip => {
-                let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
-                Csv::from_reader(name, MultiGzDecoder::new(file))?
+            format if format == Format::Parquet || path.is_dir() => {
+                return Ok(Self::Parquet(Parquet::open_lazy(path)?));
             }
-            Format::Parquet => return Ok(Self::Parquet(Parquet::open(path)?)),
+            Format::Text { is_zipped: false, .. } => Csv::open(path)?,
+            Format::Text { is_zipped: true, .. } => Csv::from_gzip(path)?,
             Format::Xlsx => return Ok(Self::Csv(Csv::from_xlsx(path, sheet)?)),
-            Format::Other => bail!(
+            _ => bail!(
                 "cannot read {name}: save it as .csv, .csv.gz, .parquet or .xlsx; if it is text after all, rename it to .csv"
             ),
         };
@@ -93,14 +106,20 @@ pub struct TableOutput {
 impl TableOutput {
     /// Standard output for `None` or `-`.
     pub fn new(path: Option<&Path>, files: &mut Files) -> Result<Self> {
-        let format = path.map_or(Format::Text, Format::of);
-        if let (Some(path), Format::Xlsx | Format::Other) = (path, format) {
+        let format = Format::of(path.unwrap_or(Path::new("-")));
+        if let (Some(path), Format::Xlsx | Format::Other | Format::Text { can_write: false, .. }) =
+            (path, format)
+        {
             bail!(usage(format!(
                 "cannot write {}: a table is written as .csv, .csv.gz or .parquet",
                 path.display()
             )));
         }
         Ok(Self { output: files.output(path)?, format })
+    }
+
+    pub fn has_tabs(&self) -> bool {
+        matches!(self.format, Format::Text { has_tabs: true, .. })
     }
 
     /// `verb` is given a writer if CSV is wanted, and may then write to that instead of returning its table. Parquet gets the
@@ -116,19 +135,21 @@ impl TableOutput {
                 Ok(source.write_result(&verb(None)?.unwrap_or_default(), out)?)
             }
             (Format::Parquet, _) => Ok(verb(None)?.unwrap_or_default().write_parquet(columns, out)?),
-            (Format::Gzip, _) => {
+            (Format::Text { is_zipped: true, .. }, _) => {
                 let mut zipped = GzEncoder::new(out, flate2::Compression::default());
-                as_csv(&mut zipped, verb)?;
+                self.as_text(&mut zipped, verb)?;
                 Ok(zipped.try_finish()?)
             }
-            _ => as_csv(out, verb),
+            _ => self.as_text(out, verb),
         })
     }
-}
 
-fn as_csv(
-    out: &mut dyn Write,
-    verb: impl FnOnce(Option<&mut dyn Write>) -> Result<Option<Table>>,
-) -> Result<()> {
-    Ok(verb(Some(&mut *out))?.map_or(Ok(()), |table| table.write_csv(out))?)
+    fn as_text(
+        &self,
+        out: &mut dyn Write,
+        verb: impl FnOnce(Option<&mut dyn Write>) -> Result<Option<Table>>,
+    ) -> Result<()> {
+        let write = if self.has_tabs() { Table::write_tsv } else { Table::write_csv };
+        Ok(verb(Some(&mut *out))?.map_or(Ok(()), |table| write(&table, out))?)
+    }
 }

@@ -11,6 +11,12 @@ static ASKED: AtomicBool = AtomicBool::new(false);
 static TEMPORARY: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 pub fn listen() {
+    // Under `ulimit -f` this signal would end the program at once. Ignored, it makes the write fail, which is handled.
+    #[cfg(unix)]
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
     // It fails only where the signal is not ours to handle, and then stays as the shell set it.
     let _ = ctrlc::set_handler(|| {
         // A second Ctrl-C does not wait.
@@ -38,4 +44,11 @@ pub fn temporary_files() -> MutexGuard<'static, Vec<PathBuf>> {
 
 pub fn forget(file: &Path) {
     temporary_files().retain(|own| own != file);
+}
+
+/// For a program that must end now. It does not wait for the list, which this thread may hold.
+pub fn remove_temporary_files() {
+    if let Ok(files) = TEMPORARY.try_lock() {
+        files.iter().for_each(|file| drop(std::fs::remove_file(file)));
+    }
 }

@@ -11,6 +11,7 @@ mod fill;
 mod format;
 mod hints;
 mod interrupt;
+mod memory;
 mod messages;
 pub mod model;
 pub mod output;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
-use super::messages;
 use super::replace::{Successor, folder};
+use super::{format, messages};
 
 /// A destination known to be writable. Make it before long work, and write to it after.
 pub struct Output {
@@ -30,7 +30,7 @@ enum Kind {
 pub struct Files(Vec<PathBuf>);
 
 impl Files {
-    /// `-` is standard input, and a folder stands for the pictures in it.
+    /// `-` is standard input, and a folder stands for the pictures or Parquet parts in it.
     pub fn reading<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
         Self(inputs.into_iter().cloned().collect())
     }
@@ -63,8 +63,9 @@ fn is_among(file: &Path, other: &Path) -> bool {
         let is_picture = image::ImageFormat::from_path(file).is_ok() && file.is_file();
         let entries = || fs::read_dir(other).into_iter().flatten().flatten();
         let is_inside = fs::canonicalize(other).is_ok_and(|folder| file.starts_with(folder));
-        return is_picture
-            && (is_inside || entries().any(|entry| entry.path().is_file() && is_among(file, &entry.path())));
+        let is_linked = || entries().any(|entry| entry.path().is_file() && is_among(file, &entry.path()));
+        // A new Parquet file in the folder would be read as one of its parts from then on.
+        return (is_picture || format::is_parquet(file)) && (is_inside || is_linked());
     }
     let theirs = || {
         if other == Path::new("-") {

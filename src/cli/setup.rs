@@ -48,7 +48,7 @@ pub struct Inputs {
 
 #[derive(clap::Args)]
 pub struct Common {
-    /// Write here instead of to standard output: .csv, .csv.gz or .parquet
+    /// Write here instead of to standard output: .csv, .tsv, .csv.gz or .parquet
     #[arg(short, long, value_name = "OUT.csv")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -79,7 +79,7 @@ impl Common {
         let device = self.device.select_by_size()?;
         output.write(Some(source), &self.columns.columns(), |csv| {
             let (mut listener, mut drawn) = (Listener::default(), Ok(()));
-            let job = Job::new(&device).on_event(|event| match (event, &plot) {
+            let job = Job::new(&device).with_tabs(output.has_tabs()).on_event(|event| match (event, &plot) {
                 (Event::Overview(overview), Some(plot)) => drawn = plot.write(&plot::predictions(overview)),
                 _ => listener.hear(event),
             });

@@ -1,6 +1,6 @@
 //! Matrix products with a bias, ReLU or mask fused in.
 //!
-//! Wide layers go to the `gemm` crate, which packs and blocks them for the cache. A layer that fits the cache as it
+//! Wide layers go to the `gemm-f32` crate, which packs and blocks them for the cache. A layer that fits the cache as it
 //! is gains nothing from packing, and goes through the register tile here, which also saves the passes over the output.
 
 use pulp::{Scalar128b, Simd};
@@ -77,15 +77,16 @@ impl Product<'_> {
             (self.left_strides.map(|s| s as isize), !matches!(self.start, Start::Zero));
         let (left, right, right_stride) =
             (self.left.as_ptr(), self.right.as_ptr(), self.right_stride as isize);
+        // The kernel writes by columns, so it is given the transposed product: output^T = right^T left^T.
         // SAFETY: `check_bounds` has passed for these sizes and strides, and the output is borrowed uniquely.
         #[rustfmt::skip]
         unsafe {
-            gemm::gemm(
-                rows, columns, depth,
-                output.as_mut_ptr(), 1, stride as isize, keep,
-                left, left_depth, left_row,
-                right, 1, right_stride,
-                1.0, 1.0, false, false, false, gemm::Parallelism::None,
+            gemm_f32::gemm::f32::get_gemm_fn()(
+                columns, rows, depth,
+                output.as_mut_ptr(), stride as isize, 1, keep,
+                right, right_stride, 1,
+                left, left_row, left_depth,
+                1.0, 1.0, false, false, false, gemm_common::Parallelism::None,
             );
         };
         for index in 0..rows {

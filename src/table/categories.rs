@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::names::canonical;
+use super::number::{Missing, without_limit_sign};
 use super::survey::Kind;
 use super::{Cell, Columns, Tabular, trimmed};
 use crate::{Column, Job, Result};
@@ -22,15 +23,16 @@ pub fn inputs(job: &Job, table: &dyn Tabular, columns: &Columns) -> Result<Vec<C
     let plain: Vec<Column> = names.iter().enumerate().map(own).collect();
     let Some(table) = (names.len() > 1).then(|| columns.peek(job, table)).flatten() else { return Ok(plain) };
     let places: Vec<Option<usize>> = names.iter().map(|name| table.column(name).ok()).collect();
-    let (mut found, mut rows, mut pass) = (vec![(0, BTreeSet::new()); names.len()], 0, table.pass());
+    let (mut found, mut rows, mut pass) =
+        (vec![(0, BTreeSet::new()); names.len()], 0, table.pass_over(places.iter().flatten().copied()));
     while let Some(row) = pass.next_row()? {
         for ((words, labels), column) in
             found.iter_mut().zip(&places).filter_map(|(own, place)| Some((own, (*place)?)))
         {
             let text = row.text(column);
-            *words += usize::from(
-                Kind::of(Cell::Text(&row.bare(column)), &super::number::Missing::new(&[])) == Kind::Word,
-            );
+            let kind = Kind::of(Cell::Text(&row.bare(column)), &Missing::new(&[]));
+            // Among x, "<5" names a class.
+            *words += usize::from(kind == Kind::Word || without_limit_sign(&text) != text);
             if labels.len() <= MOST_LABELS && !text.is_empty() {
                 labels.insert(canonical(&text).into_owned());
             }

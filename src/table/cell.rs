@@ -2,9 +2,9 @@
 
 use super::convention::{Convention, Conventions};
 use super::names::{Names, canonical};
-use super::number::{Decimal, Missing, any_number};
-use super::open::Row;
+use super::number::{Decimal, Missing, any_number, without_limit_sign};
 use super::parts::{Part, Parts};
+use super::pass::Row;
 use super::time::{DateOrder, has_short_year, month_by_name, stamp};
 use super::{Cell, Columns, MAX_CLASSES, MAX_MAGNITUDE, OpenTable, YKind};
 use crate::text::{listed, quoted};
@@ -21,6 +21,8 @@ pub struct CellReader {
     pub first_axes: Vec<Option<Axis>>,
     /// The same for its greatest value.
     pub latest: Vec<(f64, Axis)>,
+    /// For each column, how many of its cells are below a limit of detection, and the first of those.
+    pub below_limit: Vec<(usize, String)>,
 }
 
 impl CellReader {
@@ -33,6 +35,7 @@ impl CellReader {
             trained,
             first_axes: vec![None; table.header.len()],
             latest: vec![(f64::MIN, Axis::Number); table.header.len()],
+            below_limit: vec![(0, String::new()); table.header.len()],
         }
     }
 
@@ -123,7 +126,11 @@ impl CellReader {
         if is_missing {
             return Ok(f64::NAN);
         }
-        let problem = match self.number(row, column)? {
+        let number = match self.number(row, column)? {
+            None => self.half_of_limit(row, column)?,
+            number => number,
+        };
+        let problem = match number {
             Some(value) if self.missing[column].is_number(value) => return Ok(f64::NAN),
             Some(value) if value > 0.0 || matches!(kind, YKind::Number) => return Ok(value),
             Some(0.0) => {
@@ -131,6 +138,12 @@ impl CellReader {
                  add a small constant to it, or if 0 marks a missing value, give --na COLUMN=0"
             }
             Some(_) => "is not positive, as a column under --log must be",
+            None if row.text(column).starts_with(['<', '≤', '>', '≥'])
+                || is_not_detected(&row.text(column)) =>
+            {
+                "is beyond a limit of measurement, and leaving it out would bias the result; \
+                 write a number in its place or, below a limit of detection, the limit, as in <0.5"
+            }
             None if super::units::unit(&row.text(column)).is_some() => {
                 "is not a number; a unit is taken only where the whole column has the same, \
                  and if it marks a missing value, name it with --na"
@@ -144,9 +157,24 @@ impl CellReader {
         Err(row.refuse(column, problem))
     }
 
+    /// For a cell such as `<0.5`. Half the limit is the usual stand-in: the middle of what the value can be.
+    fn half_of_limit(&mut self, row: &Row, column: usize) -> Result<Option<f64>> {
+        let cell = row.bare(column);
+        let limit = self.numbers.read(row, column, without_limit_sign(&cell))?;
+        let Some(limit) = limit.filter(|&limit| limit > 0.0 && limit <= MAX_MAGNITUDE) else {
+            return Ok(None);
+        };
+        let (count, first) = &mut self.below_limit[column];
+        if *count == 0 {
+            *first = row.text(column).into();
+        }
+        *count += 1;
+        Ok(Some(limit / 2.0))
+    }
+
     fn number(&mut self, row: &Row, column: usize) -> Result<Option<f64>> {
         let value = match row.cell(column) {
-            Cell::Text(_) => self.numbers.read(row, column)?,
+            Cell::Text(_) => self.numbers.read(row, column, &row.bare(column))?,
             Cell::Number { value, axis, .. } => (axis.is_number() && !value.is_nan()).then_some(value),
         };
         if value.is_some_and(|value| value.abs() > MAX_MAGNITUDE) {
@@ -170,7 +198,7 @@ impl CellReader {
             let question = "is ambiguous: its year has two digits; give --dates dmy, mdy or ymd";
             return Err(row.refuse(column, question));
         }
-        self.dates.read(row, column)
+        self.dates.read(row, column, text)
     }
 
     fn class(&self, text: &str, column: usize, labels: &mut Names) -> Result<f64, String> {
@@ -196,4 +224,9 @@ impl CellReader {
             None => Ok(labels.number(label) as f64),
         }
     }
+}
+
+/// Whether a cell is a laboratory's word for a value too small to detect.
+fn is_not_detected(text: &str) -> bool {
+    ["nd", "n.d.", "bdl", "lod", "loq"].iter().any(|word| word.eq_ignore_ascii_case(text))
 }

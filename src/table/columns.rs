@@ -1,5 +1,9 @@
 //! Matching a table's columns to a model's.
 
+use std::collections::HashSet;
+
+use super::names::fold;
+use super::open::Wanted;
 use super::{
     DateOrder, Decimal, Names, OpenTable, Schema, Tabular, XColumn, YColumn, YKind, categories, parts,
     same_name,
@@ -72,11 +76,13 @@ impl Columns {
         // A wide table's own cells may well hold those names.
         let wanted =
             Vec::from_iter(wanted.iter().copied().filter(|name| !self.wide || ![x, y].contains(name)));
-        let mut table = table.open_for(&wanted, job)?;
+        let mut table = table.open_for(Wanted { names: &wanted, is_wide: self.wide }, job)?;
         if self.wide && !table.has_column(x) {
             table = table.widened(x, y)?;
         }
-        table.units = super::units::of_columns(&table);
+        let used: HashSet<String> = wanted.iter().chain(&[x, y]).map(|name| fold(name)).collect();
+        let is_used = |column: &usize| used.contains(&fold(&table.header[*column]));
+        table.find_units(Vec::from_iter((0..table.header.len()).filter(is_used)));
         Ok(table)
     }
 
@@ -213,6 +219,7 @@ impl Columns {
         Ok(Schema {
             series: if self.series.is_empty() { config.series.clone() } else { trimmed(&self.series) },
             x: x.iter().map(|column| XColumn::of(column, bound)).collect(),
+            sphere: config.sphere,
             helpers: Vec::new(),
             trusted: Vec::new(),
             sets_suspects_aside: config.takes_any_columns(),

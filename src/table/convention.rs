@@ -1,7 +1,8 @@
 //! Settles cells that can be read two ways, such as `1,234` and `03/04/2020`, from the rest of the file.
 
-use super::open::Row;
-use super::{Cell, OpenTable};
+use super::number::without_limit_sign;
+use super::pass::Row;
+use super::{Cell, LONGEST_NUMBER, OpenTable};
 use crate::Result;
 
 /// A way of writing on which countries differ.
@@ -19,6 +20,11 @@ pub trait Convention: Copy + PartialEq + 'static {
 
     /// The way to take where nothing in the file tells, if one is safe.
     fn presume(_text: &str, _table: &OpenTable) -> Option<Self> {
+        None
+    }
+
+    /// The way that a file states for a column.
+    fn declared(_table: &OpenTable, _column: usize) -> Option<Self> {
         None
     }
 
@@ -44,18 +50,19 @@ pub struct Conventions<C> {
 
 impl<C: Convention> Conventions<C> {
     pub fn new(flag: Option<C>, table: &OpenTable) -> Self {
-        Self { flag, columns: vec![flag; table.header.len()], surveyed: false }
+        let columns =
+            (0..table.header.len()).map(|column| flag.or_else(|| C::declared(table, column))).collect();
+        Self { flag, columns, surveyed: false }
     }
 
-    /// The value of a cell; `None` if it has none under any convention.
-    pub fn read(&mut self, row: &Row, column: usize) -> Result<Option<C::Value>> {
-        let text = &*row.bare(column);
+    /// The value of `text`, which is a cell or a part of one; `None` if it has none under any convention.
+    pub fn read(&mut self, row: &Row, column: usize, text: &str) -> Result<Option<C::Value>> {
         let way = match self.columns[column] {
             Some(way) => way,
             None if !C::matters(text) => C::USUAL[0],
             None if C::USUAL.iter().all(|way| way.read(text).is_none()) => return Ok(None),
             None => {
-                let way = shown_by(text).map_or_else(|| self.settle(row, column), Ok)?;
+                let way = shown_by(text).map_or_else(|| self.settle(row, column, text), Ok)?;
                 *self.columns[column].insert(way)
             }
         };
@@ -69,9 +76,8 @@ impl<C: Convention> Conventions<C> {
     }
 
     /// A column follows its own first telling cell, else the other columns if they all agree.
-    fn settle(&mut self, row: &Row, column: usize) -> Result<C> {
+    fn settle(&mut self, row: &Row, column: usize, text: &str) -> Result<C> {
         self.survey(row.table, column)?;
-        let text = &*row.bare(column);
         let mut shown = self.columns.iter().flatten().copied();
         let agreed = shown.next().filter(|&first| shown.all(|way| way == first));
         let unopposed = |way: &C| self.columns.iter().flatten().all(|other| other == way);
@@ -80,7 +86,7 @@ impl<C: Convention> Conventions<C> {
     }
 
     fn survey(&mut self, table: &OpenTable, column: usize) -> Result<()> {
-        let mut pass = table.pass();
+        let mut pass = table.pass_over(table.light_columns().into_iter().chain([column]));
         while !self.surveyed && self.columns[column].is_none() {
             let Some(row) = pass.next_row()? else {
                 self.surveyed = true;
@@ -88,9 +94,10 @@ impl<C: Convention> Conventions<C> {
             };
             for (column, way) in self.columns.iter_mut().enumerate() {
                 if let (None, Cell::Text(_)) = (&way, row.cell(column))
+                    && row.bare(column).len() <= LONGEST_NUMBER
                     && C::matters(&row.bare(column))
                 {
-                    *way = shown_by(&row.bare(column));
+                    *way = shown_by(without_limit_sign(&row.bare(column)));
                 }
             }
         }

@@ -2,10 +2,10 @@
 
 use jiff::tz::TimeZone;
 
-use super::open::{Body, Open};
+use super::open::{Body, Open, Wanted};
 use super::time::offset_in;
 use super::trace::Origin;
-use super::{Cell, OpenTable, Sink, Tabular};
+use super::{Cell, OpenTable, Tabular};
 use crate::error::{bail, require};
 use crate::text::quoted;
 use crate::{Axis, Job, Result};
@@ -24,13 +24,13 @@ use crate::{Axis, Job, Result};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Table {
     name: Option<String>,
-    names: Vec<String>,
-    columns: Vec<Values>,
+    pub(super) names: Vec<String>,
+    pub(super) columns: Vec<Values>,
     pub(super) origin: Origin,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-enum Values {
+pub(super) enum Values {
     Text(Vec<String>),
     Numbers {
         values: Vec<f64>,
@@ -38,16 +38,18 @@ enum Values {
         whole_days: bool,
     },
     /// Each with its own offset.
-    #[cfg_attr(not(feature = "zones"), expect(dead_code))]
     Zoned {
         values: Vec<f64>,
         zone: TimeZone,
     },
+    /// So many rows of a lazy Parquet file's column, which stay in the file.
+    Carried(usize),
 }
 
 impl Values {
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         match self {
+            Self::Carried(len) => *len,
             Self::Text(cells) => cells.len(),
             Self::Numbers { values, .. } | Self::Zoned { values, .. } => values.len(),
         }
@@ -115,7 +117,7 @@ impl Table {
         zone: &str,
     ) -> Result<Self> {
         let name = name.into();
-        let Ok(zone) = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone) else {
+        let Some(zone) = super::time::zone_by_name(zone) else {
             bail!(
                 Input,
                 "column {} has the time zone {}, which is not known; convert it to UTC",
@@ -190,7 +192,7 @@ impl Table {
             Values::Zoned { values, zone } => {
                 Some(Axis::Date { offset: Some(values.first().map_or(0, |&first| offset_in(zone, first))) })
             }
-            Values::Text(_) => None,
+            Values::Text(_) | Values::Carried(_) => None,
         }
     }
 
@@ -200,6 +202,7 @@ impl Table {
 
     pub(crate) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self.columns[column] {
+            Values::Carried(_) => Cell::Text(""),
             Values::Text(ref cells) => Cell::Text(&cells[row]),
             Values::Numbers { ref values, axis, whole_days } => {
                 Cell::Number { value: values[row], axis, whole_days }
@@ -215,69 +218,37 @@ impl Table {
         if let Values::Zoned { zone, .. } = &self.columns[column] { Some(zone) } else { None }
     }
 
-    /// The table that `fill` writes.
-    pub(crate) fn collect(fill: impl FnOnce(&mut dyn Sink) -> Result<()>) -> Result<Self> {
-        let mut collector = Collector { table: Self::new(), column: 0 };
-        fill(&mut collector)?;
-        Ok(collector.table)
+    /// A column's numbers or seconds, and what they stand for.
+    #[cfg(feature = "parquet")]
+    pub(super) fn values(&self, column: usize) -> Option<(&[f64], Axis)> {
+        match &self.columns[column] {
+            Values::Numbers { values, axis, .. } => Some((values, *axis)),
+            Values::Zoned { values, .. } => Some((values, Axis::Date { offset: Some(0) })),
+            other => (other.len() == 0).then_some((&[], Axis::Number)),
+        }
+    }
+
+    /// Fails for a column whose cells are not here, so that it is never taken for an empty one.
+    pub(super) fn check_held(&self, column: usize) -> Result<()> {
+        require!(
+            !matches!(self.columns[column], Values::Carried(_)),
+            Usage,
+            "column {} is still in its Parquet file: use that file's `write_result`, or open it with `Parquet::open`",
+            quoted(&self.names[column])
+        );
+        Ok(())
+    }
+
+    pub(super) fn opened(&self) -> OpenTable<'_> {
+        OpenTable::new(self.name.as_deref().unwrap_or("the table"), self.names.clone(), Body::Memory(self))
     }
 }
 
 impl Tabular for Table {}
 
 impl Open for Table {
-    fn open_for(&self, _: &[&str], _: &mut Job) -> Result<OpenTable<'_>> {
-        let name = self.name.as_deref().unwrap_or("the table");
-        Ok(OpenTable::new(name, self.names.clone(), Body::Memory(self)))
-    }
-}
-
-struct Collector {
-    table: Table,
-    column: usize,
-}
-
-impl Sink for Collector {
-    fn header(&mut self, names: &[String]) -> Result<()> {
-        self.table.names = names.to_vec();
-        self.table.columns = vec![Values::Text(Vec::new()); names.len()];
-        self.table.origin.new = 0..names.len();
-        Ok(())
-    }
-
-    fn leads_with(&mut self, columns: usize) {
-        self.table.origin.new.start = columns;
-    }
-
-    fn stands_for(&mut self, row: usize) {
-        self.table.origin.rows.push(row as u32);
-    }
-
-    fn push(&mut self, cell: Cell) -> Result<()> {
-        match (&mut self.table.columns[self.column], cell) {
-            (Values::Text(cells), Cell::Text(text)) => cells.push(text.into()),
-            (Values::Numbers { values, whole_days, .. }, Cell::Number { value, whole_days: whole, .. }) => {
-                values.push(value);
-                *whole_days &= whole;
-            }
-            (first, Cell::Number { value, axis, whole_days }) if first.len() == 0 => {
-                *first = Values::Numbers { values: vec![value], axis, whole_days };
-            }
-            // The values of a wide table come from columns of any kind.
-            (Values::Text(cells), _) => cells.push(cell.text().into()),
-            _ => {
-                let (table, column) = (&mut self.table, self.column);
-                let before = (0..table.columns[column].len()).map(|row| table.cell(row, column));
-                table.columns[column] =
-                    Values::Text(before.chain([cell]).map(|own| own.text().into()).collect());
-            }
-        }
-        self.column += 1;
-        Ok(())
-    }
-
-    fn end_row(&mut self) -> Result<()> {
-        self.column = 0;
-        Ok(())
+    fn open_for(&self, _: Wanted, _: &mut Job) -> Result<OpenTable<'_>> {
+        (0..self.names.len()).try_for_each(|column| self.check_held(column))?;
+        Ok(self.opened())
     }
 }

@@ -1,11 +1,12 @@
 //! Tables as people save them, read into numbers and written back. `docs/files.md` lists the forms.
 //!
-//! A [`Schema`] names the columns wanted. It opens a [`Table`] or a CSV file as an [`OpenTable`], and reads that into
+//! A [`Schema`] names the columns wanted. It opens a [`Table`] or a file as an [`OpenTable`], and reads that into
 //! [`Rows`]. Tables read through one schema share series numbers, labels and kinds of x. Results go to a [`Sink`].
 
 mod axis;
 pub mod categories;
 mod cell;
+mod collect;
 mod columns;
 mod convention;
 #[cfg(feature = "csv")]
@@ -19,10 +20,12 @@ mod open;
 #[cfg(feature = "parquet")]
 mod parquet;
 pub mod parts;
+mod pass;
 mod rows;
 mod schema;
 mod sink;
 mod step;
+mod strays;
 pub mod survey;
 mod suspect_times;
 mod suspect_values;
@@ -36,7 +39,8 @@ pub use grid::{Grid, Length, tidy};
 pub use memory::Table;
 pub use names::{Names, same_name};
 pub use number::{Decimal, significant};
-pub use open::{OpenTable, Tabular};
+pub use open::{Declared, OpenTable, Tabular};
+pub use pass::Row;
 pub use rows::Rows;
 pub use schema::{Schema, XColumn, YColumn, YKind};
 pub use sink::{Cell, Sink};
@@ -55,6 +59,8 @@ const MAX_ROWS: usize = 4_000_000_000;
 /// The most columns in a file.
 #[cfg(any(feature = "csv", feature = "parquet"))]
 const MAX_COLUMNS: usize = 20_000;
+/// A cell of more bytes is not tried as a number or a time by a search through all columns.
+const LONGEST_NUMBER: usize = 400;
 /// The most labels in a class column.
 const MAX_CLASSES: usize = 4096;
 /// The largest size of a number: sums of squares must stay finite.

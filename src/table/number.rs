@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::convention::Convention;
-use super::{OpenTable, same_name};
+use super::{Declared, OpenTable, same_name};
 
 /// The decimal mark of numbers written as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,10 @@ impl Convention for Decimal {
         (!text.contains(',') && !table.has_semicolons()).then_some(Self::Point)
     }
 
+    fn declared(table: &OpenTable, column: usize) -> Option<Self> {
+        (table.declared(column) == Some(Declared::Fractions)).then_some(Self::Point)
+    }
+
     fn matters(text: &str) -> bool {
         text.bytes().any(|byte| matches!(byte, b'.' | b','))
     }
@@ -73,6 +77,11 @@ fn are_thousands(groups: &[&str]) -> bool {
 /// A number under either convention, for text that has no file around it.
 pub fn any_number(text: &str) -> Option<f64> {
     Decimal::USUAL.iter().find_map(|way| way.read(text)).filter(|value| value.is_finite())
+}
+
+/// A cell such as `<0.5` without its sign. A laboratory writes that for a value below its limit of detection.
+pub fn without_limit_sign(text: &str) -> &str {
+    text.strip_prefix(['<', '≤']).map_or(text, |limit| limit.trim_start_matches('=').trim_start())
 }
 
 /// The shortest text that reads back as `value`.

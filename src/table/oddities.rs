@@ -1,7 +1,7 @@
 //! What can be read, but perhaps not as it was meant.
 
 use super::names::{Names, trim};
-use super::open::Row;
+use super::pass::Row;
 use super::{Cell, OpenTable, XColumn};
 use crate::text::quoted;
 use crate::{Axis, Job, WarningKind};

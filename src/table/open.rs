@@ -1,15 +1,16 @@
-//! An open table, in memory or in a file: its header, and passes over its rows.
+//! An open table, in memory or in a file: its header, and what is known of its columns.
 
-use std::borrow::Cow;
-use std::fmt::{self, Display};
+use std::fmt;
 
 use jiff::tz::TimeZone;
 
+use super::Table;
 #[cfg(feature = "csv")]
-use super::csv::{Csv, Layout, Records};
+use super::csv::{Csv, Layout};
 use super::names::{fold, nearest, trim};
+#[cfg(feature = "parquet")]
+use super::parquet::Parquet;
 use super::wide::Wide;
-use super::{Cell, Table};
 use crate::error::bail;
 use crate::text::quoted;
 use crate::{Error, Job, Result};
@@ -18,8 +19,27 @@ use crate::{Error, Job, Result};
 pub trait Tabular: Open + fmt::Debug + Sync {}
 
 pub trait Open {
-    /// `wanted` are the names by which a file's header is told from the titles above it. There may be none.
-    fn open_for(&self, wanted: &[&str], job: &mut Job) -> Result<OpenTable<'_>>;
+    fn open_for(&self, wanted: Wanted, job: &mut Job) -> Result<OpenTable<'_>>;
+}
+
+/// What tells a file's header from the titles above it and the data below.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "csv"), expect(dead_code))]
+pub struct Wanted<'a> {
+    /// Names of columns. There may be none.
+    pub names: &'a [&'a str],
+    /// Whether the header holds numbers or times.
+    pub is_wide: bool,
+}
+
+/// What a workbook says of a column, and its text does not show.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "xlsx"), expect(dead_code))]
+pub enum Declared {
+    Text,
+    Boolean,
+    /// Numbers, of which some are written with a decimal point.
+    Fractions,
 }
 
 pub struct OpenTable<'a> {
@@ -37,6 +57,8 @@ pub(super) enum Body<'a> {
     Memory(&'a Table),
     #[cfg(feature = "csv")]
     File(&'a Csv, Layout),
+    #[cfg(feature = "parquet")]
+    Parquet(&'a Parquet),
 }
 
 impl<'a> OpenTable<'a> {
@@ -62,7 +84,21 @@ impl<'a> OpenTable<'a> {
 
     pub(crate) fn has_column(&self, name: &str) -> bool {
         let folded = fold(name);
-        self.header.iter().any(|cell| fold(cell) == folded)
+        self.header.iter().any(|cell| fold(cell) == folded) || self.column_by_number(name).is_some()
+    }
+
+    /// Whether it is a file with no header.
+    pub(crate) fn is_numbered(&self) -> bool {
+        match self.body {
+            #[cfg(feature = "csv")]
+            Body::File(_, layout) => layout.is_numbered,
+            _ => false,
+        }
+    }
+
+    fn column_by_number(&self, name: &str) -> Option<usize> {
+        let column = name.trim().parse::<usize>().ok()?.checked_sub(1)?;
+        (self.is_numbered() && column < self.header.len()).then_some(column)
     }
 
     /// The column called `name`: exactly so or, failing that, but for letter case and spaces.
@@ -71,6 +107,9 @@ impl<'a> OpenTable<'a> {
         let mut found: Vec<usize> = (0..header.len()).filter(|&i| trim(&header[i]) == trim(name)).collect();
         if found.is_empty() {
             found.extend((0..header.len()).filter(|&i| fold(&header[i]) == folded));
+        }
+        if found.is_empty() {
+            found.extend(self.column_by_number(name));
         }
         match found[..] {
             [column] => Ok(column),
@@ -95,19 +134,89 @@ impl<'a> OpenTable<'a> {
         }
     }
 
-    /// A comma, for a table in memory.
+    /// A comma, for a table that is not text.
     pub(crate) fn separator(&self) -> u8 {
         match self.body {
-            Body::Memory(_) => b',',
             #[cfg(feature = "csv")]
             Body::File(_, layout) => layout.separator,
+            _ => b',',
         }
     }
 
-    pub(super) fn zone(&self, column: usize) -> Option<&TimeZone> {
+    /// The number of the table's own rows, where that is known without reading them.
+    pub(super) fn len(&self) -> Option<usize> {
         match self.body {
-            Body::Memory(table) if self.wide.is_none() => table.zone(column),
+            Body::Memory(table) => Some(table.len()),
+            #[cfg(feature = "csv")]
+            Body::File(..) => None,
+            #[cfg(feature = "parquet")]
+            Body::Parquet(file) => Some(file.len()),
+        }
+    }
+
+    /// Where a column is in the table as it is stored. `None` for the x and y that a wide table gains.
+    pub(super) fn source_column(&self, column: usize) -> Option<usize> {
+        self.wide.as_ref().map_or(Some(column), |wide| wide.kept.get(column).copied())
+    }
+
+    pub(crate) fn zone(&self, column: usize) -> Option<&TimeZone> {
+        match self.body {
+            Body::Memory(table) => table.zone(self.source_column(column)?),
+            #[cfg(feature = "csv")]
+            Body::File(..) => None,
+            #[cfg(feature = "parquet")]
+            Body::Parquet(file) => file.zone(self.source_column(column)?),
+        }
+    }
+
+    #[cfg_attr(not(feature = "csv"), expect(unused_variables))]
+    pub(super) fn declared(&self, column: usize) -> Option<Declared> {
+        match self.body {
+            #[cfg(feature = "csv")]
+            Body::File(csv, _) => match (self.source_column(column), &self.wide) {
+                (Some(column), _) => *csv.declared.get(column)?,
+                // The values of a wide table come from many columns.
+                (None, Some(wide)) if column > wide.kept.len() => {
+                    let declared = wide.places.iter().filter_map(|&place| *csv.declared.get(place)?);
+                    declared.into_iter().find(|&own| own == Declared::Fractions)
+                }
+                (None, _) => None,
+            },
             _ => None,
+        }
+    }
+
+    /// Whether a column holds lists, shapes or documents. It is read only if it is named.
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    pub(crate) fn is_bulky(&self, column: usize) -> bool {
+        match self.body {
+            #[cfg(feature = "parquet")]
+            Body::Parquet(file) => self.source_column(column).is_some_and(|column| file.is_bulky(column)),
+            _ => false,
+        }
+    }
+
+    /// The columns that are not [bulky](Self::is_bulky).
+    pub(crate) fn light_columns(&self) -> Vec<usize> {
+        (0..self.header.len()).filter(|&column| !self.is_bulky(column)).collect()
+    }
+
+    /// Whether cells that are only copied can stay in the file.
+    pub(crate) fn is_lazy(&self) -> bool {
+        match self.body {
+            #[cfg(feature = "parquet")]
+            Body::Parquet(file) => file.is_lazy(),
+            _ => false,
+        }
+    }
+
+    /// Fails if all rows of so many columns are more than may be read.
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    pub(super) fn check_size(&self, columns: usize) -> Result<()> {
+        match self.body {
+            #[cfg(feature = "parquet")]
+            Body::Parquet(file) => file.check_size(columns * self.points_per_row()),
+            _ => Ok(()),
         }
     }
 
@@ -122,153 +231,23 @@ impl<'a> OpenTable<'a> {
 
     /// Where a row is, as a message says it.
     pub(crate) fn place_of(&self, row: usize) -> Result<String> {
-        let mut pass = self.pass();
-        for _ in 0..row {
-            pass.next_row()?;
-        }
-        Ok(pass.next_row()?.map_or(self.name.into(), |row| row.place().words))
+        self.places_of(&[row])
     }
 
-    /// Starts a pass over the rows below the header.
-    pub(crate) fn pass(&self) -> Pass<'_> {
-        let cursor = match self.body {
-            Body::Memory(table) => Cursor::Memory { table, taken: 0 },
-            #[cfg(feature = "csv")]
-            Body::File(csv, layout) => {
-                Cursor::File(Box::new(Records::new(csv, layout.data_start, layout.separator)), layout)
+    /// The same for rows in rising order: "log.csv, lines 2, 3 and 152".
+    pub(crate) fn places_of(&self, rows: &[usize]) -> Result<String> {
+        let (mut pass, mut numbers) = (self.pass_over([]), Vec::new());
+        for index in 0..rows.last().map_or(0, |last| last + 1) {
+            if let (Some(row), true) = (pass.next_row()?, rows.contains(&index)) {
+                numbers.push(row.place().row.to_string());
             }
-        };
-        Pass { row: Row { table: self, cursor, turns_left: 0 } }
-    }
-}
-
-enum Cursor<'a> {
-    Memory {
-        table: &'a Table,
-        taken: usize,
-    },
-    #[cfg(feature = "csv")]
-    File(Box<Records<'a>>, Layout),
-}
-
-pub struct Pass<'a> {
-    row: Row<'a>,
-}
-
-impl<'a> Pass<'a> {
-    pub fn next_row(&mut self) -> Result<Option<&Row<'a>>> {
-        let (table, row) = (self.row.table, &mut self.row);
-        if row.turns_left > 0 {
-            row.turns_left -= 1;
-            return Ok(Some(row));
         }
-        row.turns_left = table.points_per_row() - 1;
-        let found = match &mut row.cursor {
-            Cursor::Memory { table, taken } => {
-                *taken += 1;
-                *taken <= table.len()
-            }
-            #[cfg(feature = "csv")]
-            Cursor::File(records, layout) => records
-                .advance_below(table.wide.as_ref().map_or(&table.header, |wide| &wide.header), *layout)?,
-        };
-        Ok(found.then_some(row))
-    }
-}
-
-pub struct Row<'a> {
-    pub(super) table: &'a OpenTable<'a>,
-    cursor: Cursor<'a>,
-    /// In a wide table: the points that this row of it still has.
-    turns_left: usize,
-}
-
-impl Row<'_> {
-    /// A cell as typed; empty where the row stops short.
-    #[inline]
-    pub fn cell(&self, mut column: usize) -> Cell<'_> {
-        if let Some(Wide { header, kept, places }) = &self.table.wide {
-            let place = places[places.len() - 1 - self.turns_left];
-            if column == kept.len() {
-                return Cell::Text(&header[place]);
-            }
-            column = kept.get(column).copied().unwrap_or(place);
-        }
-        match &self.cursor {
-            Cursor::Memory { table, taken } => table.cell(taken - 1, column),
-            #[cfg(feature = "csv")]
-            Cursor::File(records, _) => Cell::Text(records.cells.get(column).unwrap_or("")),
-        }
-    }
-
-    /// One cell for each column of the header.
-    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        (0..self.table.header.len()).map(|column| self.cell(column))
-    }
-
-    /// A cell as text, without the spaces around it.
-    #[inline]
-    pub(super) fn text(&self, column: usize) -> Cow<'_, str> {
-        match self.cell(column) {
-            Cell::Text(text) => trim(text).into(),
-            number => number.text(),
-        }
-    }
-
-    /// The same, without the column's unit.
-    #[inline]
-    pub(super) fn bare(&self, column: usize) -> Cow<'_, str> {
-        match (self.text(column), self.table.units.get(column)) {
-            (Cow::Borrowed(text), Some(unit)) if !unit.is_empty() => {
-                text.strip_suffix(unit.as_str()).unwrap_or(text).into()
-            }
-            (text, _) => text,
-        }
-    }
-
-    /// How many cells it has.
-    pub(super) fn width(&self) -> usize {
-        match &self.cursor {
-            _ if self.table.wide.is_some() => self.table.header.len(),
-            Cursor::Memory { table, .. } => table.names().len(),
-            #[cfg(feature = "csv")]
-            Cursor::File(records, _) => records.cells.len(),
-        }
-    }
-
-    pub(super) fn place(&self) -> Place {
-        match &self.cursor {
-            Cursor::Memory { taken, .. } => {
-                Place { words: format!("{}, row {}", self.table.name, taken - 1), row: *taken as u64 - 1 }
-            }
-            #[cfg(feature = "csv")]
-            Cursor::File(records, _) => records.source.place(records.offset),
-        }
-    }
-
-    pub(super) fn error(&self, column: usize, message: impl Display) -> Error {
-        self.place().error(Some(trim(&self.table.header[column])), message)
-    }
-
-    /// An error that starts with the cell's text.
-    pub(super) fn refuse(&self, column: usize, problem: impl Display) -> Error {
-        self.error(column, format_args!("{} {problem}", quoted(&self.text(column))))
-    }
-}
-
-/// Where a row is: see [`Error::Cell`].
-pub struct Place {
-    pub words: String,
-    pub row: u64,
-}
-
-impl Place {
-    pub fn error(self, column: Option<&str>, problem: impl Display) -> Error {
-        Error::Cell {
-            place: self.words,
-            row: self.row,
-            column: column.map(String::from),
-            problem: problem.to_string(),
-        }
+        numbers.dedup();
+        let (name, unit) = (self.name, if self.len().is_some() { "row" } else { "line" });
+        Ok(match &numbers[..] {
+            [] => name.into(),
+            [one] => format!("{name}, {unit} {one}"),
+            [some @ .., last] => format!("{name}, {unit}s {} and {last}", some.join(", ")),
+        })
     }
 }

@@ -108,7 +108,7 @@ impl Part {
 }
 
 fn kinds(table: &OpenTable, columns: &[usize]) -> Result<Vec<Option<Part>>> {
-    let mut pass = table.pass();
+    let mut pass = table.pass_over(columns.iter().copied().filter(|&column| !table.is_bulky(column)));
     let row = pass.next_row()?;
     Ok(columns
         .iter()

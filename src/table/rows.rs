@@ -15,11 +15,14 @@ pub struct Rows {
     pub x: Vec<f64>,
     /// `[rows, y_dim]`, NaN where missing.
     pub y: Vec<f64>,
+    /// The rows whose x is far from the rest of their series, in order. They can be targets, but are in no context and
+    /// count for no range or spacing.
+    pub strays: Vec<u32>,
 }
 
 impl Rows {
     pub fn new(x_dim: usize, y_dim: usize) -> Self {
-        Self { x_dim, y_dim, series: Vec::new(), x: Vec::new(), y: Vec::new() }
+        Self { x_dim, y_dim, series: Vec::new(), x: Vec::new(), y: Vec::new(), strays: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -39,24 +42,30 @@ impl Rows {
             series: rows.iter().map(|&row| self.series[row]).collect(),
             x: rows.iter().flat_map(|&row| self.x(row)).copied().collect(),
             y: rows.iter().flat_map(|&row| self.y(row)).copied().collect(),
+            strays: (0..rows.len() as u32).filter(|&index| self.is_stray(rows[index as usize])).collect(),
             ..*self
         }
     }
 
-    /// The rows of each series that has any, in order of their first x.
+    pub fn is_stray(&self, row: usize) -> bool {
+        self.strays.binary_search(&(row as u32)).is_ok()
+    }
+
+    /// The rows of each series that has any, in order of their first x and without the strays.
     pub fn in_order(&self) -> Vec<Vec<usize>> {
         let sorted = |members: &[u32]| {
             let mut rows: Vec<usize> = members.iter().map(|&row| row as usize).collect();
             rows.sort_by(|&a, &b| self.x(a)[0].total_cmp(&self.x(b)[0]));
             rows
         };
-        let order = self.by_series(0..self.len());
+        let mut order = self.by_series(0..self.len());
+        order.retain(|&row| !self.is_stray(row as usize));
         order.chunk_by(|&a, &b| self.series[a as usize] == self.series[b as usize]).map(sorted).collect()
     }
 
-    /// Whether the row has any output.
+    /// Whether the row has any output that a context takes.
     pub fn is_observed(&self, row: usize) -> bool {
-        self.y(row).iter().any(|y| !y.is_nan())
+        self.y(row).iter().any(|y| !y.is_nan()) && !self.is_stray(row)
     }
 
     /// The series that have a row, in order of their numbers.
@@ -66,9 +75,9 @@ impl Rows {
         (0..present.len()).filter(|&series| present[series]).collect()
     }
 
-    /// One x column.
+    /// One x column, without the strays.
     pub fn x_values(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
-        self.x.iter().copied().skip(column).step_by(self.x_dim)
+        (0..self.len()).filter(|&row| !self.is_stray(row)).map(move |row| self.x(row)[column])
     }
 
     /// The numbers of `rows`, series after series, and otherwise in the order that they had.
@@ -77,7 +86,7 @@ impl Rows {
         order
     }
 
-    /// These series in this order, less the rows that have no output.
+    /// These series in this order, less the strays and the rows that have no output.
     pub fn dataset(&self, series: impl IntoIterator<Item = usize>) -> Dataset {
         let (order, ends) = self.counting_sort(0..self.len());
         let end = |series: usize| ends.get(series).map_or(order.len(), |&end| end as usize);
@@ -86,14 +95,15 @@ impl Rows {
         for series in series {
             let rows = &order[series.checked_sub(1).map_or(0, end)..end(series)];
             // One long record is not copied twice.
-            if rows.len() == self.len() {
+            if rows.len() == self.len() && self.strays.is_empty() {
                 dataset.push(Points { x: &self.x, y: &self.y });
                 continue;
             }
             x.clear();
             y.clear();
-            x.extend(rows.iter().flat_map(|&row| self.x(row as usize)));
-            y.extend(rows.iter().flat_map(|&row| self.y(row as usize)));
+            let kept = rows.iter().map(|&row| row as usize).filter(|&row| !self.is_stray(row));
+            x.extend(kept.clone().flat_map(|row| self.x(row)));
+            y.extend(kept.flat_map(|row| self.y(row)));
             dataset.push(Points { x: &x, y: &y });
         }
         dataset

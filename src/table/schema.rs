@@ -1,6 +1,7 @@
 //! The columns that a verb wants, and the pass that reads them.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
@@ -8,10 +9,10 @@ use jiff::tz::TimeZone;
 use super::cell::CellReader;
 use super::names::{Names, canonical};
 use super::oddities::{Oddities, warn_of_lookalikes, warn_of_offsets};
-use super::open::Row;
 use super::parts::{self, Parts};
+use super::pass::Row;
 use super::time::{offset_in, stamp};
-use super::{Columns, MAX_ROWS, OpenTable, Rows, Tabular, suspect_times, suspect_values};
+use super::{Columns, MAX_ROWS, OpenTable, Rows, Tabular, strays, suspect_times, suspect_values};
 use crate::error::{bail, require};
 use crate::text::{listed, quoted};
 use crate::{Axis, Column, Error, Job, Result, WarningKind};
@@ -36,6 +37,8 @@ pub struct XColumn {
     pub latest: Option<Axis>,
     /// Where the table names one.
     pub zone: Option<TimeZone>,
+    /// What follows each of its numbers in the first table that has a unit there.
+    pub unit: String,
 }
 
 #[derive(Clone)]
@@ -69,6 +72,25 @@ impl XColumn {
         zoned.or(self.axis).unwrap_or_default()
     }
 
+    /// Takes the time zone and the unit of its column in a table that has been read.
+    fn follow(&mut self, table: &OpenTable, column: usize) -> Result<()> {
+        self.zone = table.zone(column).cloned();
+        let unit = table.units[column].trim();
+        require!(
+            unit.is_empty() || self.unit.is_empty() || unit == self.unit,
+            Input,
+            "{} has {} in {}, but the table before it has {}; give both the same unit",
+            table.name,
+            quoted(&self.name),
+            quoted(unit),
+            quoted(&self.unit)
+        );
+        if self.unit.is_empty() {
+            self.unit = unit.into();
+        }
+        Ok(())
+    }
+
     /// With its axis still open, unless it is `bound` to that of the column.
     pub fn of(column: &Column, bound: bool) -> Self {
         let axis = (bound || column.level.is_some()).then_some(column.axis);
@@ -79,6 +101,7 @@ impl XColumn {
             parts: column.parts.clone(),
             latest: None,
             zone: None,
+            unit: String::new(),
         }
     }
 }
@@ -97,6 +120,8 @@ impl YColumn {
 pub struct Schema {
     pub series: Vec<String>,
     pub x: Vec<XColumn>,
+    /// Where longitude and latitude are among x.
+    pub sphere: Option<[usize; 2]>,
     pub y: Vec<YColumn>,
     /// Columns of numbers that follow x in the rows, NaN where they are missing.
     pub helpers: Vec<String>,
@@ -117,7 +142,8 @@ pub struct Schema {
 impl Schema {
     /// Opens a table, and reads every row's series, x and y in its order.
     pub fn read<'t>(&mut self, job: &mut Job, table: &'t dyn Tabular) -> Result<(OpenTable<'t>, Rows)> {
-        let (table, rows) = self.open_and_read(job, table, self.y.len())?;
+        let (table, mut rows) = self.open_and_read(job, table, self.y.len())?;
+        rows.strays = strays::find(job, self, &table, &rows)?;
         self.trusted = suspect_values::check(job, self, &table, &rows)?;
         suspect_times::check(job, self, &table, &rows)?;
         Ok((table, rows))
@@ -264,7 +290,10 @@ impl Schema {
         let (groups, mut rows) = (self.x_groups(), Rows::new(xs.len() + helpers.len(), y_dim));
         let (mut names, mut waiting) = (vec![String::new(); NAME_BATCH], 0);
         let mut oddities = Oddities::default();
-        let mut pass = table.pass();
+        let used = [&series, &xs, &ys, &helpers].into_iter().flatten().copied();
+        let used = BTreeSet::from_iter(used.chain(parts.iter().map(|&(_, column)| column)));
+        table.check_size(used.len())?;
+        let mut pass = table.pass_over(used);
         while let Some(row) = pass.next_row()? {
             for group in &groups {
                 match (&mut self.x[group.clone()], xs[group.start]) {
@@ -297,7 +326,18 @@ impl Schema {
         oddities.finish(job, table);
         rows.series.extend(names[..waiting].iter().map(|name| self.names.number(name) as u32));
 
-        self.x[0].zone = table.zone(xs[0]).cloned();
+        for (x, &column) in self.x.iter_mut().zip(&xs) {
+            x.follow(table, column)?;
+        }
+        for (name, (count, first)) in
+            table.header.iter().zip(&cells.below_limit).filter(|(_, (count, _))| *count > 0)
+        {
+            let (name, first, cells) =
+                (quoted(name.trim()), quoted(first), if *count > 1 { "cells" } else { "cell" });
+            job.note(format_args!(
+                "{name} has {count} {cells} such as {first}; half the limit is taken for each"
+            ));
+        }
         self.x[0].latest = Some(cells.latest[xs[0]].1).filter(|axis| !axis.is_number());
         for (x, &column) in known_axes.iter().zip(&xs) {
             warn_of_offsets(job, table, x, cells.first_axes[column]);
@@ -316,7 +356,7 @@ impl Schema {
 
 /// How its first cell is read, if the whole column is compact stamps of one length.
 fn first_of_stamps(table: &OpenTable, column: usize) -> Option<String> {
-    let (mut pass, mut first) = (table.pass(), None);
+    let (mut pass, mut first) = (table.pass_over([column]), None);
     while let Some(row) = pass.next_row().ok()? {
         let text = row.text(column);
         let own = (stamp(&text)?, text.len());
@@ -338,7 +378,7 @@ fn series_name(row: &Row, columns: &[usize], name: &mut String) -> Result<()> {
     name.clear();
     for (i, &column) in columns.iter().enumerate() {
         name.extend((i > 0).then_some(NAME_JOINT));
-        let text = row.cell(column).name();
+        let text = row.name(column);
         let cell = canonical(&text);
         if cell.contains(NAME_JOINT) {
             return Err(row.error(column, format_args!("{} holds a control character", quoted(&cell))));

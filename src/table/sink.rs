@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use jiff::tz::TimeZone;
+
+use super::pass::Row;
 use crate::{Axis, Decimal, Result};
 
 #[derive(Clone, Copy)]
@@ -51,13 +54,24 @@ pub trait Sink {
 
     fn header(&mut self, names: &[String]) -> Result<()>;
 
-    /// After the header: so many columns at the start are the targets' own.
-    fn leads_with(&mut self, _columns: usize) {}
+    /// After the header: the columns at the start are the targets' own, and have these time zones.
+    fn leads_with(&mut self, _zones: &[Option<&TimeZone>]) {}
+
+    /// Whether it notes where copied cells are from, and so can do without those of a lazy file.
+    fn traces_copies(&self) -> bool {
+        false
+    }
 
     /// The next row is this one of the targets' table, or is added after it.
     fn stands_for(&mut self, _row: usize) {}
 
+    /// Takes a cell that the verb computed.
     fn push(&mut self, cell: Cell) -> Result<()>;
+
+    /// Takes the `cell` in a column of the targets' row, unchanged.
+    fn copy(&mut self, row: &Row, column: usize, cell: Cell) -> Result<()> {
+        self.push(row.exact(column).as_deref().map_or(cell, Cell::Text))
+    }
 
     fn end_row(&mut self) -> Result<()>;
 

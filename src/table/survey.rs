@@ -1,10 +1,16 @@
 //! What each column of a table holds, for a verb that is told no names.
 
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+
 use super::convention::{Convention, shown_by};
 use super::names::trim;
-use super::number::{Missing, any_number};
-use super::{Cell, Columns, DateOrder, Decimal, OpenTable};
-use crate::{Job, Result};
+use super::number::{Missing, any_number, without_limit_sign};
+use super::{Cell, Columns, DateOrder, Decimal, LONGEST_NUMBER, OpenTable};
+use crate::{Axis, Job, Result};
+
+/// The rows in which a column's distinct times are counted.
+const COUNTED_ROWS: usize = 50_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -19,10 +25,11 @@ impl Kind {
         let value = match cell {
             Cell::Number { value, axis, .. } if !axis.is_number() && !value.is_nan() => return Self::Time,
             Cell::Number { value, .. } => Some(value),
+            Cell::Text(text) if text.len() > LONGEST_NUMBER => return Self::Word,
             Cell::Text(text) if missing.is_text(trim(text)) => return Self::Missing,
             // Most cells are told by their shape, which is much quicker than trying each reading.
             Cell::Text(text) if text.contains(':') => None,
-            Cell::Text(text) => any_number(trim(text)),
+            Cell::Text(text) => any_number(without_limit_sign(trim(text))),
         };
         let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
         match value {
@@ -53,23 +60,65 @@ pub struct Content {
     pub decimal: Option<Decimal>,
     /// Whether any cell differs from the first.
     pub varies: bool,
+    /// Whether its times have no dates.
+    pub is_time_of_day: bool,
     first: Option<String>,
     last: Option<f64>,
+    /// Hashes of the times and stamps in the first rows.
+    seen: HashSet<u64>,
+}
+
+impl Content {
+    /// Whether it holds dates, times or compact stamps.
+    pub fn is_time(&self) -> bool {
+        self.times > self.numbers + self.words
+            || (self.stamps > 1 && self.stamps == self.numbers && self.missing == 0)
+    }
+
+    /// Whether it holds numbers, and has no gap.
+    pub fn is_complete(&self) -> bool {
+        self.numbers > self.words && self.missing == 0
+    }
+
+    /// Whether, besides, they only rise or only fall.
+    pub fn is_monotonic(&self) -> bool {
+        self.is_complete() && self.rises.max(self.falls) + 1 == self.numbers
+    }
+
+    /// The number of different values in the first rows, for times and for monotonic numbers.
+    pub fn distinct(&self) -> usize {
+        if self.is_time() { self.seen.len() } else { self.numbers.min(COUNTED_ROWS) }
+    }
 }
 
 /// For each column of the header.
 pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<Vec<Content>> {
     let (missing, mut all) =
         (Missing::of_columns(&columns.na, table), vec![Content::default(); table.header.len()]);
-    let (mut pass, mut rows) = (table.pass(), 0usize);
+    let mut open = table.light_columns();
+    open.extend(
+        columns.y.iter().filter_map(|name| table.column(name).ok()).filter(|&column| table.is_bulky(column)),
+    );
+    table.check_size(open.len())?;
+    for column in (0..all.len()).filter(|&column| table.is_bulky(column) && !open.contains(&column)) {
+        (all[column].words, all[column].varies) = (1, true);
+    }
+    let (mut pass, mut rows, hasher) = (table.pass_over(open.iter().copied()), 0usize, RandomState::new());
     while let Some(row) = pass.next_row()? {
-        for (column, own) in all.iter_mut().enumerate() {
+        for &column in &open {
+            let own = &mut all[column];
             let (bare, cell) = (row.bare(column), row.cell(column));
             let cell = if let Cell::Text(_) = cell { Cell::Text(&bare) } else { cell };
             own.varies = own.varies || *own.first.get_or_insert_with(|| bare.to_string()) != bare;
             match Kind::of(cell, &missing[column]) {
                 Kind::Missing => own.missing += 1,
-                Kind::Time => own.times += 1,
+                Kind::Time => {
+                    if own.times == 0 {
+                        own.is_time_of_day = matches!(DateOrder::Ymd.read(&bare), Some((_, Axis::TimeOfDay)));
+                    }
+                    own.times += 1;
+                    own.seen.extend((rows < COUNTED_ROWS).then(|| hasher.hash_one(&bare)));
+                }
                 Kind::Word => {
                     own.words += 1;
                     own.first_word.get_or_insert_with(|| trim(&cell.text()).into());
@@ -85,10 +134,13 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
                         && bare.starts_with('0')
                         && bare.bytes().all(|byte| byte.is_ascii_digit());
                     own.numbers += 1;
+                    own.seen.extend(
+                        (rows < COUNTED_ROWS && own.stamps == own.numbers).then(|| hasher.hash_one(&bare)),
+                    );
                     own.rises += usize::from(value > last);
                     own.falls += usize::from(value < last);
                     if let (None, Cell::Text(text)) = (own.decimal, cell) {
-                        own.decimal = shown_by(trim(text));
+                        own.decimal = shown_by(without_limit_sign(trim(text)));
                     }
                 }
             }
@@ -104,5 +156,6 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
 /// The mark that the table's numbers are written with. Where none shows it, semicolons speak for a comma.
 pub fn decimal_mark(table: &OpenTable, contents: &[Content], columns: &Columns) -> Decimal {
     let usual = if table.has_semicolons() { Decimal::Comma } else { Decimal::Point };
-    columns.decimal.or_else(|| contents.iter().find_map(|own| own.decimal)).unwrap_or(usual)
+    let declared = || (0..contents.len()).find_map(|column| Decimal::declared(table, column));
+    columns.decimal.or_else(declared).or_else(|| contents.iter().find_map(|own| own.decimal)).unwrap_or(usual)
 }

@@ -10,6 +10,8 @@ use crate::{Axis, Job, Result, WarningKind};
 /// Of a table in order of x, only so many rows are searched for a column that names series.
 const FIRST_ROWS: usize = 5000;
 const MOST_SERIES: usize = 200;
+/// In bytes.
+const LONGEST_NAME: usize = 1000;
 
 pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> Result<()> {
     let (x, file, name) = (|row: usize| rows.x(row)[0], table.name, quoted(&schema.x[0].name));
@@ -89,15 +91,17 @@ fn naming_column(schema: &Schema, table: &OpenTable, rows: &Rows, order: &[usize
     let mut used = schema.keys(table)?;
     used.extend(schema.y.iter().filter_map(|y| table.column(&y.name).ok()));
     let count = if order.is_sorted() { FIRST_ROWS.min(rows.len()) } else { rows.len() };
-    let unused = (0..table.header.len()).filter(|column| !used.contains(column)).take(32);
+    let unused =
+        (0..table.header.len()).filter(|column| !used.contains(column) && !table.is_bulky(*column)).take(32);
     let mut open: Vec<(usize, Names, Vec<u8>)> =
         unused.map(|column| (column, Names::default(), Vec::new())).collect();
-    let mut pass = table.pass();
+    let mut pass = table.pass_over(open.iter().map(|&(column, ..)| column));
     for _ in 0..count {
         let Some(row) = (if open.is_empty() { None } else { pass.next_row()? }) else { break };
         open.retain_mut(|(column, names, labels)| {
-            labels.push(names.number(&row.text(*column)) as u8);
-            names.len() <= MOST_SERIES
+            let label = row.text(*column);
+            labels.push(names.number(&label) as u8);
+            names.len() <= MOST_SERIES && label.len() <= LONGEST_NAME
         });
     }
     let y = |row: usize| rows.y(row)[0];

@@ -1,5 +1,6 @@
 //! Dates, times of day and timestamps as text, and as seconds from 1970 or from midnight.
 
+use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{Offset, TimeZone};
 
@@ -93,10 +94,16 @@ pub fn civil(seconds: f64, offset: i32) -> Option<DateTime> {
     )
 }
 
-/// The seconds that a zone's clocks are ahead at an instant.
+/// A zone such as `Europe/Berlin`, `UTC` or `+01:00`.
+#[cfg(feature = "zones")]
+pub fn zone_by_name(name: &str) -> Option<TimeZone> {
+    jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name).ok()
+}
+
+/// The seconds that a zone's clocks are ahead at an instant, in whole minutes, as ISO 8601 can write them.
 pub fn offset_in(zone: &TimeZone, seconds: f64) -> i32 {
     jiff::Timestamp::from_second(seconds.floor() as i64)
-        .map_or(0, |instant| zone.to_offset(instant).seconds())
+        .map_or(0, |instant| zone.to_offset(instant).seconds() / 60 * 60)
 }
 
 /// In the form of `neighbour`, if that is a stamp, a quarter or a month, and the form holds it.
@@ -148,15 +155,33 @@ fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
 }
 
 pub fn month_by_name(text: &str) -> Option<i8> {
+    let text = if text.eq_ignore_ascii_case("sept") { "sep" } else { text };
     let parsed = ["%b", "%B"].iter().find_map(|format| jiff::fmt::strtime::parse(format, text).ok());
     parsed?.month()
+}
+
+fn is_weekday(text: &str) -> bool {
+    ["%a", "%A"].iter().any(|format| jiff::fmt::strtime::parse(format, text).is_ok())
+}
+
+/// Where letters start, if that is after the one or two digits of a day.
+fn month_after_day(text: &str) -> Option<usize> {
+    text.find(|c: char| c.is_ascii_alphabetic()).filter(|start| (1..=2).contains(start))
 }
 
 /// Seconds from 1970 to the start of a date.
 fn midnight(text: &str, order: DateOrder) -> Option<f64> {
     let is_word = |field: &str| field.starts_with(char::is_alphabetic);
-    let mut pieces = pieces(text);
+    let mut pieces = pieces(text).peekable();
+    pieces.next_if(|first| is_word(first) && is_weekday(first));
     let (year, month, day) = match std::array::from_fn(|_| pieces.next()) {
+        // 01Mar2024, as SAS and Stata write it.
+        [Some(a), None, None, None] if month_after_day(a).is_some() => {
+            let (day, rest) = a.split_at(month_after_day(a)?);
+            let (month, year) = rest.split_at_checked(3)?;
+            (year, month, day)
+        }
+        [Some(a), Some(b), None, None] if a.len() == 4 && b.len() > 2 && is_word(b) => (a, b, "1"),
         [Some(a), Some(b), None, None] if is_word(a) && a.len() > 2 && b.len() == 4 => (b, a, "1"),
         [Some(a), Some(b), None, None]
             if a.len() == 4 && b.len() == 2 && text.contains('-') && !is_word(b) =>
@@ -178,6 +203,7 @@ fn midnight(text: &str, order: DateOrder) -> Option<f64> {
         (2, year) => year + if year < 69 { 2000 } else { 1900 },
         _ => return None,
     };
+    let day = ["st", "nd", "rd", "th"].iter().find_map(|ending| day.strip_suffix(ending)).unwrap_or(day);
     start_of(year, digits(month).or_else(|| month_by_name(month))?, digits(day)?)
 }
 
@@ -215,23 +241,41 @@ fn offset(text: &str) -> Option<i32> {
 
 /// ISO 8601 to the microsecond; only the date if `whole_days`.
 pub fn format_date(seconds: f64, offset: Option<i32>, whole_days: bool) -> Option<String> {
-    let instant = jiff::Timestamp::from_microsecond((seconds * 1e6).round() as i64).ok()?;
-    let zone = Offset::from_seconds(offset.unwrap_or(0)).ok()?;
+    // The whole seconds are kept apart, since their microseconds can be too many for an f64.
+    let microseconds =
+        i128::from(seconds.floor() as i64) * 1_000_000 + ((seconds - seconds.floor()) * 1e6).round() as i128;
+    format_nanoseconds(microseconds * 1000, Axis::Date { offset }, whole_days)
+}
+
+/// A date or a time of day with all its digits. `None` beyond the year 9999.
+pub fn format_nanoseconds(nanoseconds: i128, axis: Axis, whole_days: bool) -> Option<String> {
+    const SECOND: i128 = 1_000_000_000;
+    let Axis::Date { offset } = axis else {
+        let (sign, size) = (if nanoseconds < 0 { "-" } else { "" }, nanoseconds.abs());
+        let (whole, fraction) = (size / SECOND, size % SECOND);
+        let text =
+            format!("{sign}{:02}:{:02}:{:02}.{fraction:09}", whole / 3600, whole / 60 % 60, whole % 60);
+        return Some(text.trim_end_matches('0').trim_end_matches('.').to_owned());
+    };
+    let seconds =
+        i64::try_from(nanoseconds.div_euclid(SECOND)).ok()?.checked_add(offset.unwrap_or(0).into())?;
+    let since = SignedDuration::new(seconds, nanoseconds.rem_euclid(SECOND) as i32);
+    let local = DateTime::from(EPOCH).checked_add(since).ok()?;
     Some(match offset {
-        Some(0) => instant.to_string(),
-        Some(_) => instant.display_with_offset(zone).to_string(),
-        None if whole_days => zone.to_datetime(instant).date().to_string(),
-        None => format!("{} {}", zone.to_datetime(instant).date(), zone.to_datetime(instant).time()),
+        Some(0) => format!("{local}Z"),
+        Some(east) => {
+            let (sign, minutes) = (if east < 0 { '-' } else { '+' }, east.abs() / 60);
+            format!("{local}{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+        }
+        None if whole_days => local.date().to_string(),
+        None => format!("{} {}", local.date(), local.time()),
     })
 }
 
 /// Hours may pass 24, as those of a stopwatch do.
 pub fn format_time_of_day(seconds: f64) -> String {
-    let micros = (seconds * 1e6).round() as u64;
-    let whole = micros / 1_000_000;
-    let text =
-        format!("{:02}:{:02}:{:02}.{:06}", whole / 3600, whole / 60 % 60, whole % 60, micros % 1_000_000);
-    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    format_nanoseconds(i128::from((seconds * 1e6).round() as u64) * 1000, Axis::TimeOfDay, false)
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -253,6 +297,9 @@ mod tests {
             "14.03.2024 13.30",
             "14 Mar 2024 13:30",
             "March 14, 2024 13:30",
+            "Thu, 14 Mar 2024 13:30:00 GMT",
+            "14th March 2024 13:30",
+            "14MAR2024 13:30",
             "2024-03-14T13:30:00Z",
             "2024-03-14 13:30:00 UTC",
             "2024-03-14T19:00:00+05:30",

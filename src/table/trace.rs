@@ -1,10 +1,12 @@
-//! Where a result's cells come from, so that a front end can give them back in its own types.
+//! Where a result's cells come from, so that a writer can take them from there as they are.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
 use super::names::canonical;
-use super::{Cell, Table, same_name};
+use super::{Cell, Declared, OpenTable, Table, same_name};
+use crate::Result;
 
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
@@ -12,12 +14,92 @@ pub struct Origin {
     pub rows: Vec<u32>,
     /// The columns that the verb made.
     pub new: Range<usize>,
+    /// For each column, the cells that the verb copied from its targets' table, if it copied any.
+    pub copies: Vec<Option<Copies>>,
+}
+
+impl Origin {
+    #[cfg(feature = "parquet")]
+    pub fn declared(&self, column: usize) -> Option<Declared> {
+        self.copies.get(column)?.as_ref()?.declared
+    }
 }
 
 /// Tables are equal by their cells.
 impl PartialEq for Origin {
     fn eq(&self, _: &Self) -> bool {
         true
+    }
+}
+
+/// For each row of a result's column, the row of the source that its cell is a copy of.
+#[derive(Debug, Clone)]
+pub struct Copies {
+    /// The source's column, and the type that a workbook gives it.
+    pub column: usize,
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    pub declared: Option<Declared>,
+    /// Most cells continue a run, so the runs are few.
+    runs: Vec<Run>,
+    len: usize,
+}
+
+/// Rows from `start` on that are copies of those from `source` on, or that are all computed.
+#[derive(Debug, Clone, Copy)]
+struct Run {
+    start: u32,
+    source: Option<u32>,
+}
+
+impl Run {
+    fn source_of(self, row: usize) -> Option<u32> {
+        Some(self.source? + (row as u32 - self.start))
+    }
+}
+
+impl Copies {
+    /// So many rows, all computed.
+    pub fn none(column: usize, len: usize) -> Self {
+        let runs = Vec::from_iter((len > 0).then_some(Run { start: 0, source: None }));
+        Self { column, declared: None, runs, len }
+    }
+
+    /// Appends a row that is a copy of `source`, or is computed.
+    #[inline]
+    pub fn push(&mut self, source: Option<u32>) {
+        if self.runs.last().is_none_or(|run| run.source_of(self.len) != source) {
+            self.runs.push(Run { start: self.len as u32, source });
+        }
+        self.len += 1;
+    }
+
+    /// `None` for a computed cell.
+    pub fn row(&self, row: usize) -> Option<u32> {
+        self.runs[self.runs.partition_point(|run| run.start as usize <= row) - 1].source_of(row)
+    }
+
+    /// Whether the cells are all those of a source that has so many rows, in their order.
+    #[cfg(feature = "parquet")]
+    pub fn is_whole(&self, rows: usize) -> bool {
+        self.len == rows && matches!(self.runs[..], [Run { source: Some(0), .. }])
+    }
+
+    /// The rows whose cells are computed.
+    #[cfg(feature = "parquet")]
+    pub fn computed(&self) -> impl Iterator<Item = usize> {
+        let ends = self.runs.iter().skip(1).map(|run| run.start as usize).chain([self.len]);
+        self.runs
+            .iter()
+            .zip(ends)
+            .filter(|(run, _)| run.source.is_none())
+            .flat_map(|(run, end)| run.start as usize..end)
+    }
+
+    /// The same for a result that has only these rows.
+    pub fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
+        let mut selected = Self { runs: Vec::new(), len: 0, ..*self };
+        rows.for_each(|row| selected.push(self.row(row)));
+        selected
     }
 }
 
@@ -34,42 +116,58 @@ impl Table {
     ///
     /// With that, a program whose own columns have richer types than a `Table`'s can copy those cells as they were.
     pub fn trace(&self, name: &str, source: &Table) -> Option<(usize, Vec<Option<u32>>)> {
-        self.trace_column(self.names().iter().rposition(|own| own == name)?, source)
+        let column = self.names().iter().rposition(|own| own == name)?;
+        let copies = self.trace_column(column, &source.opened()).ok()??;
+        Some((copies.column, (0..self.len()).map(|row| copies.row(row)).collect()))
     }
 
-    pub(super) fn trace_column(&self, column: usize, source: &Table) -> Option<(usize, Vec<Option<u32>>)> {
-        let (name, theirs) = (&self.names()[column], source.names());
+    pub(super) fn trace_column(&self, column: usize, source: &OpenTable) -> Result<Option<Cow<'_, Copies>>> {
+        let (name, theirs) = (&self.names()[column], &source.header);
+        if let Some(Some(copies)) = self.origin.copies.get(column) {
+            let fits =
+                |run: &Run| run.source.is_none_or(|row| source.len().is_some_and(|len| (row as usize) < len));
+            let is_theirs = theirs.get(copies.column).is_some_and(|own| same_name(own, name));
+            return Ok((is_theirs && copies.runs.iter().all(fits)).then_some(Cow::Borrowed(copies)));
+        }
         let place = Some(column)
             .filter(|&column| theirs.get(column) == Some(name))
             .or_else(|| theirs.iter().position(|own| own == name))
             .or_else(|| theirs.iter().position(|own| same_name(own, name)))
-            .filter(|_| !self.origin.new.contains(&column))?;
-        let mut by_name = None;
-        let mut find = |row: usize| {
-            let own = self.source_rows().map(|rows| rows[row]).filter(|&own| (own as usize) < source.len());
-            match (self.cell(row, column), own.map(|own| source.cell(own as usize, place))) {
-                (Cell::Number { value: a, .. }, Some(Cell::Number { value: b, .. })) => {
-                    own.filter(|_| a.to_bits() == b.to_bits())
-                }
-                (Cell::Text(a), Some(Cell::Text(b))) => own.filter(|_| a == b),
-                // A row that a verb makes names its series in text.
-                (Cell::Text(text), _) => {
-                    by_name.get_or_insert_with(|| source.rows_by_name(place)).get(text).copied()
-                }
-                (Cell::Number { .. }, _) => None,
+            .filter(|_| !self.origin.new.contains(&column));
+        place.map(|place| self.find_by_name(column, source, place).map(Cow::Owned)).transpose()
+    }
+
+    /// A row of a grid or a forecast names its series and its categories in text. Each name is traced to the first row
+    /// of the source that has it.
+    fn find_by_name(&self, column: usize, source: &OpenTable, place: usize) -> Result<Copies> {
+        let name = |row: usize| if let Cell::Text(name) = self.cell(row, column) { Some(name) } else { None };
+        let mut rows: HashMap<&str, Option<u32>> =
+            (0..self.len()).filter_map(name).map(|name| (name, None)).collect();
+        let (mut pass, mut unfound) = (source.pass_over([place]), rows.len());
+        while unfound > 0
+            && let Some(row) = pass.next_row()?
+        {
+            if let Some(found @ None) = rows.get_mut(&*canonical(&row.name(place))) {
+                (*found, unfound) = (Some(row.number() as u32), unfound - 1);
             }
-        };
-        Some((place, (0..self.len()).map(&mut find).collect()))
+        }
+        let mut copies = Copies::none(place, 0);
+        (0..self.len()).for_each(|row| copies.push(name(row).and_then(|name| rows[name])));
+        Ok(copies)
     }
 
-    fn rows_by_name(&self, column: usize) -> HashMap<String, u32> {
-        (0..self.len()).map(|row| (canonical(&self.cell(row, column).name()).into(), row as u32)).collect()
-    }
-
-    /// For a result whose rows are these of the targets' table, and whose last so many columns are copied from there.
-    pub(crate) fn picked_from(mut self, rows: &[usize], copied: usize) -> Self {
-        self.origin.rows = rows.iter().map(|&row| row as u32).collect();
+    /// For a result whose rows are these `rows` of `picked`, a table of cells copied from the targets. The last `copied`
+    /// columns are from there, and so are the series and x.
+    pub(crate) fn picked_from(mut self, picked: &Table, rows: &[usize], copied: usize) -> Self {
+        self.origin.rows = rows.iter().map(|&row| picked.origin.rows[row]).collect();
         self.origin.new.end -= copied;
+        for column in (0..self.names().len()).filter(|column| !self.origin.new.contains(column)) {
+            let name = &self.names()[column];
+            let place = picked.names().iter().position(|own| own == name);
+            let place = place.or_else(|| picked.names().iter().position(|own| same_name(own, name)));
+            let copies = place.and_then(|place| picked.origin.copies[place].as_ref());
+            self.origin.copies[column] = copies.map(|copies| copies.select(rows.iter().copied()));
+        }
         self
     }
 }

@@ -1,40 +1,58 @@
 //! Columns with one unit in every cell, such as `10.5 °C`.
 
-use super::number::any_number;
-use super::{Cell, OpenTable};
+use super::number::{any_number, without_limit_sign};
+use super::time::month_by_name;
+use super::{Cell, LONGEST_NUMBER, OpenTable};
 
 const FIRST_ROWS: usize = 100;
 
 /// What follows the number that a cell starts with, if that could be a unit.
 pub fn unit(text: &str) -> Option<&str> {
+    let text = Some(without_limit_sign(text)).filter(|text| text.len() <= LONGEST_NUMBER)?;
     let end = text.find(|c: char| c.is_alphabetic() || matches!(c, '%' | '°' | '‰' | '€' | '$' | '£'))?;
-    let number = text[..end].trim_end();
-    // m3 and m/s2 end in a digit, but an exponent or a quarter is no unit.
-    let is_unit = text[end..].chars().count() <= 12
-        && any_number(text).is_none()
-        && !text[end..].starts_with(['Q', 'q']);
+    let (number, rest) = (text[..end].trim_end(), &text[end..]);
+    // m3 and m/s2 end in a digit, but an exponent is no unit.
+    let is_unit = rest.chars().count() <= 12 && any_number(text).is_none() && !continues_a_time(number, rest);
     (is_unit && any_number(number).is_some()).then(|| &text[number.len()..])
 }
 
-/// For each column, the unit that all numbers of its first rows have; else nothing.
-pub fn of_columns(table: &OpenTable) -> Vec<String> {
-    let mut found: Vec<(Option<String>, usize)> = vec![(None, 0); table.header.len()];
-    let mut pass = table.pass();
-    for _ in 0..FIRST_ROWS {
-        // A bad row is refused when its turn comes.
-        let Ok(Some(row)) = pass.next_row() else { break };
-        for (column, (known, count)) in found.iter_mut().enumerate() {
-            let text = row.text(column);
-            if matches!(row.cell(column), Cell::Text(_)) && text.contains(|c: char| c.is_ascii_digit()) {
-                let own = unit(&text).unwrap_or_default();
-                *known = Some(if known.as_deref().is_none_or(|known| known == own) {
-                    own.into()
-                } else {
-                    String::new()
-                });
-                *count += 1;
+/// Whether `rest` makes a date or a time of the number before it, whether or not that form can be read: `1 March`,
+/// `1. März 2024`, `2024Q1`, `2024-W05`, `20240301T12`, `12h30`, `3 PM` or `2nd`.
+fn continues_a_time(number: &str, rest: &str) -> bool {
+    let digits = number.trim_end_matches('.');
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return false;
+    }
+    let word = rest.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    let is_time_word =
+        ["am", "pm", "q", "nd", "rd", "th"].iter().any(|known| known.eq_ignore_ascii_case(word));
+    // The digits of a unit are an exponent, as in m3, or follow a slash, as in mg/100g.
+    let before_slash = rest.split('/').next().unwrap_or_default();
+    let has_field = before_slash.as_bytes().windows(2).any(|pair| pair.iter().all(u8::is_ascii_digit));
+    is_time_word || has_field || month_by_name(word).is_some()
+}
+
+impl OpenTable<'_> {
+    /// Finds, for these columns at least, the unit that all numbers of their first rows have.
+    pub(crate) fn find_units(&mut self, columns: impl IntoIterator<Item = usize>) {
+        let mut found: Vec<(Option<String>, usize)> = vec![(None, 0); self.header.len()];
+        let mut pass = self.pass_over(columns);
+        for _ in 0..FIRST_ROWS {
+            // A bad row is refused when its turn comes.
+            let Ok(Some(row)) = pass.next_row() else { break };
+            for (column, (known, count)) in found.iter_mut().enumerate() {
+                let Cell::Text(_) = row.cell(column) else { continue };
+                let text = row.text(column);
+                if text.contains(|c: char| c.is_ascii_digit()) {
+                    let own = unit(&text).unwrap_or_default();
+                    let agrees = known.as_deref().is_none_or(|known| known == own);
+                    *known = Some(if agrees { own.into() } else { String::new() });
+                    *count += 1;
+                }
             }
         }
+        drop(pass);
+        self.units =
+            found.into_iter().map(|(unit, count)| unit.filter(|_| count > 1).unwrap_or_default()).collect();
     }
-    found.into_iter().map(|(unit, count)| unit.filter(|_| count > 1).unwrap_or_default()).collect()
 }

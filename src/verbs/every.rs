@@ -27,6 +27,7 @@ pub fn add_absent_rows(job: &mut Job, rows: &Rows, length: Length, x: &XColumn) 
     let mut gaps = gaps.into_iter().peekable();
     let (mut all, mut added) = (Rows::new(rows.x_dim, rows.y_dim), Vec::new());
     for row in 0..rows.len() {
+        all.strays.extend(rows.is_stray(row).then_some(all.len() as u32));
         all.series.push(rows.series[row]);
         all.x.extend(rows.x(row));
         all.y.extend(rows.y(row));

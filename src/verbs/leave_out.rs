@@ -33,6 +33,8 @@ pub fn predict(
             shift += random.integer(0, FOLDS / 2);
         }
     }
+    // No context has the strays, so any fold leaves them out.
+    folds[0].extend(rows.strays.iter().map(|&row| row as usize));
     // Two wild readings in a row would vouch for each other.
     let mut tame = context.clone();
     for (members, output) in

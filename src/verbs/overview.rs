@@ -203,7 +203,8 @@ impl Question<'_> {
         let (context, columns) = (self.observed.series(series).x, self.rows().x_dim);
         let long = self.observed.window.is_some() || context.len() / columns > LONG_SERIES;
         let range = |column: usize| {
-            let rows = (0..self.rows().len()).filter(|&row| self.rows().series[row] as usize == series);
+            let rows = (0..self.rows().len())
+                .filter(|&row| self.rows().series[row] as usize == series && !self.rows().is_stray(row));
             let targets = rows.map(|row| self.rows().x(row)[column]);
             let mut own = config.extent(column, targets.clone()).unwrap_or_default();
             if long && self.targets.is_forecast {

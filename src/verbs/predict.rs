@@ -58,7 +58,7 @@ impl Job<'_> {
         options: &PredictOptions,
         out: &mut dyn std::io::Write,
     ) -> Result<()> {
-        let mut csv = crate::table::CsvWriter::new(out);
+        let mut csv = crate::table::CsvWriter::new(out, self.writes_tabs);
         predict(self, model, observed, options, &mut csv)?;
         csv.finish()
     }

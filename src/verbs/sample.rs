@@ -70,7 +70,7 @@ impl Job<'_> {
         options: &SampleOptions,
         out: &mut dyn std::io::Write,
     ) -> Result<()> {
-        let mut csv = crate::table::CsvWriter::new(out);
+        let mut csv = crate::table::CsvWriter::new(out, self.writes_tabs);
         sample(self, model, observed, options, &mut csv)?;
         csv.finish()
     }

@@ -166,39 +166,40 @@ impl<'a> Places<'a> {
         let Some((table, added @ [_, ..])) = self.table() else { return Ok(()) };
         let mut free = vec![true; table.header.len()];
         schema.y.iter().try_for_each(|y| table.column(&y.name).map(|column| free[column] = false))?;
+        let mut pass = table.pass_over((0..free.len()).filter(|&column| free[column]));
         let (mut first, mut same) = (vec![None; schema.names.len()], vec![free; schema.names.len()]);
-        let mut pass = table.pass();
         for row in (0..self.rows.len()).filter(|&row| added.binary_search(&(row as u32)).is_err()) {
             let (Some(typed), series) = (pass.next_row()?, self.rows.series[row] as usize) else { break };
-            let first: &Vec<String> =
-                first[series].get_or_insert_with(|| typed.cells().map(|cell| cell.name().into()).collect());
-            for ((same, first), cell) in same[series].iter_mut().zip(first).zip(typed.cells()) {
-                *same = *same && *first == cell.name();
+            let names = || (0..table.header.len()).map(|column| typed.name(column).into()).collect();
+            let first: &Vec<String> = first[series].get_or_insert_with(names);
+            for (column, (same, first)) in same[series].iter_mut().zip(first).enumerate() {
+                *same = *same && *first == typed.name(column);
             }
         }
         self.copied = same;
         Ok(())
     }
 
-    /// For some rows of a table, in order: their cells that are neither series nor x.
-    pub fn other_cells(&self, schema: &Schema, rows: &[usize]) -> Result<Table> {
-        let Some((table, [])) = self.table() else { return Ok(Table::new()) };
-        let used = schema.keys(table)?;
-        let others: Vec<usize> = (0..table.header.len()).filter(|column| !used.contains(column)).collect();
-        Table::collect(|out| {
-            out.header(&Vec::from_iter(others.iter().map(|&column| table.header[column].clone())))?;
+    /// Copies some rows of the targets' table, given in order. Also returns the columns that are neither series nor x.
+    pub fn pick(&self, schema: &Schema, rows: &[usize]) -> Result<(Table, Vec<usize>)> {
+        let Some((table, [])) = self.table() else { return Ok((Table::new(), Vec::new())) };
+        let keys = schema.keys(table)?;
+        let picked = Table::collect(|out| {
+            out.header(&table.header)?;
             let mut pass = table.pass();
             for row in 0..rows.last().map_or(0, |last| last + 1) {
                 let Some(typed) = pass.next_row()? else {
                     bail!(Input, "{} changed while it was read", table.name)
                 };
                 if rows.binary_search(&row).is_ok() {
-                    others.iter().try_for_each(|&column| out.push(typed.cell(column)))?;
+                    out.stands_for(typed.number());
+                    typed.cells().enumerate().try_for_each(|(column, cell)| out.copy(typed, column, cell))?;
                     out.end_row()?;
                 }
             }
             Ok(())
-        })
+        })?;
+        Ok((picked, (0..table.header.len()).filter(|column| !keys.contains(column)).collect()))
     }
 
     /// The names of the cells that [`Self::write_rows`] starts each row with.
@@ -222,7 +223,14 @@ impl<'a> Places<'a> {
         out: &mut dyn Sink,
         mut rest: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
     ) -> Result<()> {
-        out.leads_with(self.header(schema).len());
+        let zones: Vec<_> = match &self.origin {
+            Origin::Table { table, .. } => (0..table.header.len()).map(|column| table.zone(column)).collect(),
+            Origin::Grid { named } => {
+                let x = schema.x_groups().into_iter().map(|group| schema.x[group.start].zone.as_ref());
+                schema.series.iter().filter(|_| *named).map(|_| None).chain(x).collect()
+            }
+        };
+        out.leads_with(&zones);
         let finish = |row: usize, out: &mut dyn Sink| rest(row, out).and_then(|()| out.end_row());
         match &self.origin {
             Origin::Table { table, added } => self.write_typed(schema, table, added, out, finish),
@@ -242,22 +250,25 @@ impl<'a> Places<'a> {
         let (parts, axis) = (schema.parts(table)?, schema.x[0].axis.unwrap_or(Axis::Number));
         let x = parts.is_empty().then(|| table.column(&schema.x[0].name)).transpose()?;
         let (mut added, whole_days) = (added.iter().peekable(), self.whole_days(schema));
-        let mut pass = table.pass();
-        let (mut row, mut taken) = (0, 0);
+        let mut pass = if table.is_lazy() && out.traces_copies() {
+            let outputs = schema.y.iter().filter_map(|y| table.column(&y.name).ok());
+            table.pass_over(schema.keys(table)?.into_iter().chain(outputs))
+        } else {
+            table.pass()
+        };
+        let mut row = 0;
         while row < self.rows.len() {
             let Some(typed) = pass.next_row()? else {
                 bail!(Input, "{} changed while it was read", table.name)
             };
-            let source = taken / table.points_per_row();
-            taken += 1;
-            out.stands_for(source);
+            out.stands_for(typed.number());
             for (column, mut cell) in typed.cells().enumerate() {
                 if let Cell::Number { whole_days: own, .. } = &mut cell
                     && Some(column) == x
                 {
                     *own = whole_days[0];
                 }
-                out.push(cell)?;
+                out.copy(typed, column, cell)?;
             }
             finish(row, out)?;
             row += 1;
@@ -266,12 +277,13 @@ impl<'a> Places<'a> {
                 let (value, copied) = (self.rows.x(row)[0], self.copied.get(self.rows.series[row] as usize));
                 let is_copied =
                     |column: usize| series.contains(&column) || copied.is_some_and(|own| own[column]);
-                out.stands_for(source);
+                out.stands_for(typed.number());
                 for (column, cell) in typed.cells().enumerate() {
                     let part = parts.iter().position(|&(_, own)| own == column);
                     let own = part.map(|index| parts[index].0.split(value, index + 1 == parts.len()));
                     match (own.or((Some(column) == x).then_some((value, axis))), cell) {
-                        (None, _) => out.push(if is_copied(column) { cell } else { cell.blank() })?,
+                        (None, _) if is_copied(column) => out.copy(typed, column, cell)?,
+                        (None, _) => out.push(cell.blank())?,
                         (Some((value, axis)), Cell::Text(text)) => {
                             let unit = &table.units[column];
                             out.text(
@@ -286,7 +298,11 @@ impl<'a> Places<'a> {
                         (Some((value, _)), Cell::Number { axis, whole_days: own, .. }) => {
                             out.push(Cell::Number {
                                 value,
-                                axis,
+                                axis: if table.zone(column).is_some() {
+                                    schema.x[0].axis_at(value)
+                                } else {
+                                    axis
+                                },
                                 whole_days: if part.is_some() { own } else { whole_days[0] },
                             })?
                         }
@@ -322,7 +338,7 @@ impl<'a> Places<'a> {
                 .try_for_each(|name| out.text(name))?;
             for group in &groups {
                 let (x, column) = (rows.x(row), group.start);
-                let axis = schema.x[column].axis.unwrap_or_default();
+                let axis = schema.x[column].axis_at(x[column]);
                 let number = Cell::Number { value: x[column], axis, whole_days: whole_days[column] };
                 out.push(schema.label(group.clone(), x).map_or(number, Cell::Text))?;
             }

@@ -1,4 +1,4 @@
-//! Parquet, gzip and endings that are refused. `python/tests/test_files.py` has other programs' files, and workbooks.
+//! Parquet, gzip and endings that are refused. `python/tests` has other programs' files, and workbooks.
 
 use std::io::{Read, Write};
 
@@ -68,9 +68,18 @@ fn a_damaged_file_is_an_error_that_names_it() {
 }
 
 #[test]
-fn other_binary_endings_are_refused_before_the_work() {
+fn other_formats_endings_are_refused_before_the_work() {
     let folder = log();
-    for name in ["out.xlsx", "out.feather", "out.csv.zst", "out.parquet.gz", "out.NC"] {
+    for name in [
+        "out.xlsx",
+        "out.feather",
+        "out.csv.zst",
+        "out.parquet.gz",
+        "out.NC",
+        "out.geojson",
+        "out.asc",
+        "out.json.gz",
+    ] {
         for command in [
             "fill absent.csv -o",
             "sample general absent.csv -o",
@@ -81,4 +90,31 @@ fn other_binary_endings_are_refused_before_the_work() {
         }
     }
     folder.write("old.xls", "").run("fill old.xls").fails(1, &["old.xls", ".xlsx"]);
+}
+
+#[test]
+fn tsv_is_written_with_tabs() {
+    let folder = log();
+    for command in ["fill t.csv", "suggest general t.csv --x time --y level"] {
+        folder.run(&format!("{command} -o out.tsv")).succeeds();
+        assert_eq!(folder.text("out.tsv"), folder.run(command).succeeds().stdout.replace(',', "\t"));
+    }
+}
+
+#[test]
+fn gzip_that_unpacks_past_the_limit_is_refused() {
+    let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    member.write_all(&b"1,2\n".repeat(1 << 20)).unwrap();
+    let zipped = member.finish().unwrap().repeat(65);
+    Folder::new().write("t.csv.gz", zipped).run("fill t.csv.gz").fails(1, &["t.csv.gz", "limit of 256 MiB"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_limit_on_the_size_of_files_leaves_none_behind() {
+    let folder = log();
+    let script = format!("ulimit -f 1; exec '{}' fill t.csv -o out.csv", crate::support::binary().display());
+    let output = std::process::Command::new("sh").args(["-c", &script]).current_dir(folder.path("")).output();
+    crate::support::Run::from(output.unwrap()).fails(1, &["cannot write out.csv"]);
+    assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 1);
 }

@@ -190,3 +190,22 @@ fn a_results_cells_are_traced_to_their_source() {
     assert_eq!(filled.trace("level", &table), Some((2, readings.collect())));
     assert_eq!(filled.trace("level_sd", &table), None);
 }
+
+#[cfg(feature = "parquet")]
+#[test]
+fn a_lazy_parquet_file_gives_the_same_file_and_no_empty_columns() {
+    let (folder, mut options) = (tempfile::tempdir().unwrap(), FillOptions::default());
+    let (path, rows) = (folder.path().join("log.parquet"), record().len());
+    let table = record().with_text("remark", (0..rows).map(|row| format!("remark {row}"))).unwrap();
+    table.write_parquet(&Columns::default(), &mut std::fs::File::create(&path).unwrap()).unwrap();
+    options.columns = settings(0).columns;
+    let files = [cnp_wgpu::Parquet::open(&path).unwrap(), cnp_wgpu::Parquet::open_lazy(&path).unwrap()];
+    let [(held, from_held), (lazy, from_lazy)] = files.map(|file| {
+        let (result, mut bytes) = (job().fill(&file, &options).unwrap(), Vec::new());
+        file.write_result(&result, &mut bytes).unwrap();
+        (result, bytes)
+    });
+    assert_eq!(from_held, from_lazy);
+    assert_eq!((held.text("remark"), lazy.text("remark")), (table.text("remark"), None));
+    assert!(matches!(lazy.write_parquet(&Columns::default(), &mut Vec::new()), Err(Error::Usage(_))));
+}

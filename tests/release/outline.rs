@@ -54,7 +54,8 @@ fn same_table(command: &str, old: &str, new: &str) -> Result<()> {
             let sd = header.iter().position(|other| *other == format!("{name}_sd"));
             let is_filled = command == "fill" && sd.is_some_and(|sd| !old[sd].is_empty());
             let (old, new) = (old[column], *new.get(column).context("a row is short")?);
-            let is_same = if name.contains('_') || is_filled { old.is_empty() == new.is_empty() } else { old == new };
+            let is_same =
+                if name.contains('_') || is_filled { old.is_empty() == new.is_empty() } else { old == new };
             ensure!(is_same, "in line {}, {name} was `{old}` and is now `{new}`", line + 1);
         }
     }

@@ -4,39 +4,52 @@ use std::collections::HashSet;
 use std::io::Read;
 
 use super::records::{NOT_UTF8, Records};
-use super::{Csv, MAX_TITLE_ROWS};
+use super::{Csv, MAX_TITLE_ROWS, headerless};
 use crate::error::bail;
 use crate::table::names::{fold, trim};
 use crate::table::number::Missing;
-use crate::table::open::{Body, Open};
+use crate::table::open::{Body, Open, Wanted};
 use crate::table::survey::Kind;
 use crate::table::{Cell, OpenTable, Tabular};
+use crate::text::listed;
 use crate::{Job, Result, WarningKind};
 
 /// In order of preference, where several fit equally well. Spaces are the last resort.
 const SEPARATORS: [u8; 5] = *b",;\t| ";
 const MOST_UNIT_ROWS: usize = 4;
 /// The search for a header stops after the row that passes this many bytes.
-const SEARCHED_BYTES: u64 = 1 << 20;
+pub const SEARCHED_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub separator: u8,
     /// Where the rows below the header start.
     pub data_start: u64,
+    /// Whether there is no header, so that columns go by their numbers.
+    pub is_numbered: bool,
 }
 
-struct Header {
-    names: Vec<String>,
-    layout: Layout,
+pub struct Header {
+    pub names: Vec<String>,
+    pub layout: Layout,
 }
 
 impl Tabular for Csv {}
 
 impl Open for Csv {
-    fn open_for(&self, wanted: &[&str], job: &mut Job) -> Result<OpenTable<'_>> {
+    fn open_for(&self, wanted: Wanted, job: &mut Job) -> Result<OpenTable<'_>> {
         self.note.iter().for_each(|note| job.note(note));
-        let Header { names, layout } = Header::find(self, wanted, job)?;
+        let names = wanted.names.iter().map(|name| fold(name)).collect();
+        let numbered = || headerless::numbered(self, &names).filter(|_| !wanted.is_wide);
+        let Header { names, layout } =
+            headerless::gslib(self).or_else(numbered).map_or_else(|| Header::find(self, &names, job), Ok)?;
+        if layout.is_numbered {
+            job.note(format_args!(
+                "{} has no header, so its columns are called {}",
+                self.name,
+                listed(&names)
+            ));
+        }
         Ok(OpenTable::new(&self.name, names, Body::File(self, layout)))
     }
 }
@@ -52,8 +65,7 @@ struct Fit {
 
 impl Header {
     /// The row that has the most of `wanted`. With none, the wordiest full row above the data.
-    fn find(source: &Csv, wanted: &[&str], job: &mut Job) -> Result<Self> {
-        let wanted: HashSet<String> = wanted.iter().map(|name| fold(name)).collect();
+    fn find(source: &Csv, wanted: &HashSet<String>, job: &mut Job) -> Result<Self> {
         let mut best: Option<(Fit, Self)> = None;
         let mut failure = None;
         for separator in SEPARATORS {
@@ -73,7 +85,7 @@ impl Header {
                         break;
                     }
                 }
-                let fit = Fit::of(&records.cells, &wanted, width);
+                let fit = Fit::of(&records.cells, wanted, width);
                 // Below a row that could be the header, data is none, unless it has a wanted name.
                 if fit.wanted_names == 0
                     && fit.is_full
@@ -87,8 +99,13 @@ impl Header {
                 }
                 if best.as_ref().is_none_or(|(best, _)| fit > *best) && (separator != b' ' || fit.is_full) {
                     let names = records.cells.iter().map(String::from).collect();
-                    best =
-                        Some((fit, Self { names, layout: Layout { separator, data_start: records.end() } }));
+                    best = Some((
+                        fit,
+                        Self {
+                            names,
+                            layout: Layout { separator, data_start: records.end(), is_numbered: false },
+                        },
+                    ));
                 }
                 if fit.wanted_names == wanted.len().max(1) || records.end() > SEARCHED_BYTES {
                     break;
@@ -180,7 +197,7 @@ impl Header {
 }
 
 /// The cells in most of the first rows that look like data; 0 if that is one or none.
-fn data_width(source: &Csv, separator: u8) -> usize {
+pub fn data_width(source: &Csv, separator: u8) -> usize {
     let (mut records, mut widths) = (Records::new(source, 0, separator), Vec::new());
     for _ in 0..2 * MAX_TITLE_ROWS {
         if records.end() > SEARCHED_BYTES || !records.advance().unwrap_or(false) {

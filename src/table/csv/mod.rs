@@ -1,6 +1,7 @@
 //! A CSV file's bytes, readable any number of times and from several places at once.
 
 mod header;
+mod headerless;
 mod records;
 mod write;
 #[cfg(feature = "xlsx")]
@@ -14,7 +15,8 @@ use std::sync::{Mutex, PoisonError};
 pub use self::header::Layout;
 pub use self::records::Records;
 pub use self::write::CsvWriter;
-use super::open::Place;
+use super::Declared;
+use super::pass::Place;
 use crate::error::{bail, require};
 use crate::text::quoted;
 use crate::{Error, Result};
@@ -37,6 +39,8 @@ pub struct Csv {
     file: Mutex<File>,
     /// What a verb that reads it should say.
     note: Option<String>,
+    /// For each column of a workbook.
+    pub(super) declared: Vec<Option<Declared>>,
 }
 
 impl Csv {
@@ -48,6 +52,18 @@ impl Csv {
     /// Saves a stream to a temporary file. Messages call it `name`.
     pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self> {
         Self::of(name.into(), spool(BufReader::new(reader)))
+    }
+
+    /// Unpacks a `.gz` file to a temporary one.
+    pub fn from_gzip(path: impl AsRef<Path>) -> Result<Self> {
+        let unpack = || {
+            let file = File::open(&path)?;
+            let limit = UnpackLimit::of(&file)?;
+            let text = spool(BufReader::new(flate2::read::MultiGzDecoder::new(file).take(limit.bytes + 1)))?;
+            limit.check(text.metadata()?.len())?;
+            Ok(text)
+        };
+        Self::of(path.as_ref().display().to_string(), unpack())
     }
 
     /// The same table, for a file that is not UTF-8 but in this encoding: a label of the web's Encoding Standard, such as
@@ -69,7 +85,13 @@ impl Csv {
 
     fn of(name: String, file: Result<File>) -> Result<Self> {
         let file = file.map_err(|error| error.during(format_args!("cannot read {name}")))?;
-        Ok(Self { name, len: file.metadata()?.len(), file: Mutex::new(file), note: None })
+        Ok(Self {
+            name,
+            len: file.metadata()?.len(),
+            file: Mutex::new(file),
+            note: None,
+            declared: Vec::new(),
+        })
     }
 
     fn bytes_from(&self, offset: u64) -> Bytes<'_> {
@@ -94,6 +116,35 @@ impl Csv {
             previous = byte;
         }
         Place { words: format!("{}, line {line}", self.name), row: line }
+    }
+}
+
+/// How large a compressed file may become. Tables shrink far less than this allows.
+#[derive(Clone, Copy)]
+struct UnpackLimit {
+    bytes: u64,
+}
+
+impl UnpackLimit {
+    const RATIO: u64 = 200;
+    const LEAST_MIB: u64 = 256;
+
+    /// A pipe has no size, and so no limit.
+    fn of(file: &File) -> Result<Self> {
+        let size = Some(file.metadata()?).filter(|file| file.is_file()).map_or(1 << 48, |file| file.len());
+        Ok(Self { bytes: size.saturating_mul(Self::RATIO).max(Self::LEAST_MIB << 20) })
+    }
+
+    fn check(self, bytes: u64) -> Result<()> {
+        if bytes <= self.bytes {
+            return Ok(());
+        }
+        let message = format!(
+            "it unpacks to more than the limit of {} MiB or {} times its size; if that is meant, give it as plain CSV",
+            Self::LEAST_MIB,
+            Self::RATIO
+        );
+        Err(Error::Limit { limit: self.bytes as usize, message })
     }
 }
 

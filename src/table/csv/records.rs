@@ -17,7 +17,7 @@ const BUFFER_BYTES: usize = 1 << 16;
 pub struct Records<'a> {
     pub source: &'a Csv,
     start: u64,
-    /// Whether runs of spaces set the cells off.
+    /// Whether runs of spaces and tabs set the cells off.
     spaced: bool,
     reader: csv::Reader<Take<Chain<Bytes<'a>, &'static [u8]>>>,
     pub cells: StringRecord,
@@ -47,7 +47,7 @@ impl<'a> Records<'a> {
             if !self.advance()? {
                 return Ok(false);
             }
-            if !self.cells.iter().eq(header) {
+            if layout.is_numbered || !self.cells.iter().eq(header) {
                 break;
             }
         }
@@ -97,6 +97,7 @@ impl<'a> Records<'a> {
                     self.cells = self
                         .cells
                         .iter()
+                        .flat_map(|cell| cell.split('\t'))
                         .filter(|cell| !cell.is_empty())
                         .skip_while(|cell| *cell == "#")
                         .collect();

@@ -14,11 +14,14 @@ pub struct CsvWriter<'a> {
     decimal: Decimal,
     /// Between spaces, an empty cell could not be seen.
     blank: &'static str,
+    /// Whether the separator was asked for, and so does not follow the input's.
+    is_fixed: bool,
 }
 
 impl<'a> CsvWriter<'a> {
-    pub fn new(out: &'a mut dyn Write) -> Self {
-        Self { writer: Some(csv::Writer::from_writer(out)), decimal: Decimal::Point, blank: "" }
+    pub fn new(out: &'a mut dyn Write, tabs: bool) -> Self {
+        let writer = csv::WriterBuilder::new().delimiter(if tabs { b'\t' } else { b',' }).from_writer(out);
+        Self { writer: Some(writer), decimal: Decimal::Point, blank: "", is_fixed: tabs }
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -37,6 +40,7 @@ impl<'a> CsvWriter<'a> {
 
 impl Sink for CsvWriter<'_> {
     fn follow(&mut self, separator: u8, decimal: Decimal) {
+        let separator = if self.is_fixed { b'\t' } else { separator };
         let out = self.writer.take().and_then(|writer| writer.into_inner().ok());
         self.writer = out.map(|out| csv::WriterBuilder::new().delimiter(separator).from_writer(out));
         (self.decimal, self.blank) = (decimal, if separator == b' ' { "NA" } else { "" });
@@ -67,7 +71,16 @@ impl Table {
     /// Writes the table as the commands do: commas, decimal points, ISO 8601, an empty cell for NaN, and an apostrophe
     /// before text that a spreadsheet would run. Needs the feature `csv`.
     pub fn write_csv(&self, out: &mut dyn Write) -> Result<()> {
-        let mut csv = CsvWriter::new(out);
+        self.write_text(CsvWriter::new(out, false))
+    }
+
+    /// [`write_csv`](Self::write_csv), with tabs between the cells. Needs the feature `csv`.
+    pub fn write_tsv(&self, out: &mut dyn Write) -> Result<()> {
+        self.write_text(CsvWriter::new(out, true))
+    }
+
+    fn write_text(&self, mut csv: CsvWriter) -> Result<()> {
+        (0..self.names().len()).try_for_each(|column| self.check_held(column))?;
         csv.header(self.names())?;
         for row in 0..self.len() {
             (0..self.names().len()).try_for_each(|column| csv.push(self.cell(row, column)))?;

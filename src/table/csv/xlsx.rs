@@ -1,50 +1,83 @@
 //! A sheet of an Excel workbook as CSV, so that its titles, units and cells are read as those of any other file.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx};
 
-use super::Csv;
+use super::{Csv, UnpackLimit};
 use crate::error::bail;
-use crate::table::convention::shown_by;
+use crate::table::Declared;
 use crate::table::time::{DAY, start_of};
 use crate::text::{listed, quoted};
-use crate::{Axis, Decimal, Error, Result};
+use crate::{Axis, Error, Result};
 
-/// In the rectangle around a sheet's values.
+/// In the rows that have a value, from the first column that has one to the last.
 const MAX_CELLS: usize = 200_000_000;
 
+type Workbook = Xlsx<BufReader<File>>;
+/// A row and a column, from 0.
+type Position = (u32, u32);
+
+#[derive(Clone)]
 enum Value {
     Text(String),
+    Boolean(bool),
     Number(f64, Axis),
 }
 
 impl Csv {
     /// Reads the sheet of this name from an `.xlsx` file, or else its first visible one. A formula counts as its saved
-    /// value. The lines that messages name are the sheet's rows. Needs the feature `xlsx`.
+    /// value, and a merged cell counts for all its rows. The lines that messages name are the sheet's rows. Needs the
+    /// feature `xlsx`.
     pub fn from_xlsx(path: impl AsRef<Path>, sheet: Option<&str>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
-        let (text, note) = read(path.as_ref(), &name, sheet)
-            .map_err(|error| error.during(format_args!("cannot read {name}")))?;
-        Ok(Self { note, ..Self::from_reader(name, &text[..])? })
+        let read = || {
+            let limit = check_size(path.as_ref())?;
+            let mut book = Xlsx::new(BufReader::new(File::open(&path)?)).map_err(damaged)?;
+            let (sheet, note) = choose_sheet(&book, sheet)?;
+            let cells = cells(&mut book, &sheet, limit)?;
+            let merged = book.merge_cells_by_sheet_name(&sheet).map_err(damaged)?;
+            Ok((as_csv(cells, merged, limit)?, note))
+        };
+        let ((text, declared), note) =
+            read().map_err(|error: Error| error.during(format_args!("cannot read {name}")))?;
+        Ok(Self {
+            note: note.map(|note| format!("{name}: {note}")),
+            declared,
+            ..Self::from_reader(name, &text[..])?
+        })
     }
 }
 
-fn read(path: &Path, name: &str, wanted: Option<&str>) -> Result<(Vec<u8>, Option<String>)> {
-    let damaged = |error: XlsxError| {
-        Error::Input(format!("it is no .xlsx workbook, or is damaged or locked ({error})"))
-    };
-    let mut book = Xlsx::new(BufReader::new(File::open(path)?)).map_err(damaged)?;
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::Input(format!("it is no .xlsx workbook, or is damaged or locked ({cause})"))
+}
+
+/// A workbook is a zip archive, whose stated sizes need not be true. So it is unpacked once, to count its bytes.
+fn check_size(path: &Path) -> Result<UnpackLimit> {
+    let file = File::open(path)?;
+    let (limit, mut total) = (UnpackLimit::of(&file)?, 0);
+    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index).map_err(damaged)?.take(limit.bytes + 1 - total);
+        total += io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
+        limit.check(total)?;
+    }
+    Ok(limit)
+}
+
+/// The sheet's name, and a note if there were others to choose from.
+fn choose_sheet(book: &Workbook, wanted: Option<&str>) -> Result<(String, Option<String>)> {
     let is_offered = |sheet: &&calamine::Sheet| {
         sheet.typ == SheetType::WorkSheet && (wanted.is_some() || sheet.visible == SheetVisible::Visible)
     };
-    let sheets =
-        Vec::from_iter(book.sheets_metadata().iter().filter(is_offered).map(|sheet| sheet.name.clone()));
-    let Some(sheet) =
-        sheets.iter().find(|own| wanted.is_none_or(|wanted| own.to_lowercase() == wanted.to_lowercase()))
-    else {
+    let sheets = Vec::from_iter(book.sheets_metadata().iter().filter(is_offered).map(|sheet| &sheet.name));
+    let is_wanted =
+        |name: &&&String| wanted.is_none_or(|wanted| name.to_lowercase() == wanted.to_lowercase());
+    let Some(&sheet) = sheets.iter().find(is_wanted) else {
         bail!(
             Input,
             "it has no sheet {}; its sheets are {}",
@@ -52,35 +85,76 @@ fn read(path: &Path, name: &str, wanted: Option<&str>) -> Result<(Vec<u8>, Optio
             listed(&sheets)
         )
     };
-    let (mut reader, mut cells) = (book.worksheet_cells_reader(sheet).map_err(damaged)?, Vec::new());
+    let note = (wanted.is_none() && sheets.len() > 1)
+        .then(|| format!("reading the sheet {}; --sheet takes any of {}", quoted(sheet), listed(&sheets)));
+    Ok((sheet.clone(), note))
+}
+
+/// The cells that have a value, in order.
+fn cells(book: &mut Workbook, sheet: &str, limit: UnpackLimit) -> Result<Vec<(Position, Value)>> {
+    let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
+    let (mut cells, mut text_bytes) = (Vec::new(), 0);
     while let Some(cell) = reader.next_cell_with_formula().map_err(damaged)? {
         // A formula that was never worked out is no gap.
         let formula = || cell.formula.as_ref().map(|formula| Value::Text(format!("={formula}")));
-        cells.extend(value(&cell.value).or_else(formula).map(|value| (cell.pos, value)));
-        Error::limit(cells.len(), MAX_CELLS, too_many)?;
+        let Some(value) = value(&cell.value).or_else(formula) else { continue };
+        // A workbook stores a repeated text once.
+        if let Value::Text(text) = &value {
+            text_bytes += text.len() as u64;
+            limit.check(text_bytes)?;
+        }
+        cells.push((cell.pos, value));
     }
-    let note = (wanted.is_none() && sheets.len() > 1).then(|| {
-        format!("{name}: reading the sheet {}; --sheet takes any of {}", quoted(sheet), listed(&sheets))
-    });
-    Ok((text(cells)?, note))
+    cells.sort_by_key(|&(position, _)| position);
+
+    let formats =
+        reader.styles().iter().map(|style| code_pattern(&style.number_format.as_ref()?.format_code));
+    let patterns: HashMap<usize, String> =
+        formats.enumerate().filter_map(|(id, code)| Some((id, code?))).collect();
+    drop(reader);
+    let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
+    while !patterns.is_empty()
+        && let Some((row, column, style)) = reader.next_style_id().map_err(damaged)?
+    {
+        if let Some(pattern) = patterns.get(&style)
+            && let Ok(index) = cells.binary_search_by_key(&(row, column), |&(position, _)| position)
+            && let Value::Number(number, Axis::Number) = cells[index].1
+            && let Some(code) = shown_as_code(number, pattern)
+        {
+            cells[index].1 = Value::Text(code);
+        }
+    }
+    Ok(cells)
 }
 
-fn too_many() -> String {
-    format!(
-        "the sheet spans more than the limit of {MAX_CELLS} cells; look for a stray one far from the table"
-    )
+/// A number format that shows codes, such as `00000` or `00000-0000` for postcodes, without its escapes.
+fn code_pattern(format: &str) -> Option<String> {
+    let pattern = format.replace(['\\', '"'], "");
+    let is_code =
+        pattern.starts_with("00") && pattern.ends_with('0') && pattern.chars().all(|c| "0- ".contains(c));
+    is_code.then_some(pattern)
+}
+
+/// What a whole number shows under such a pattern, if that is more than its digits.
+fn shown_as_code(number: f64, pattern: &str) -> Option<String> {
+    let digits = (number >= 0.0 && number.fract() == 0.0).then(|| number.to_string())?;
+    let mut rest = digits.chars().rev();
+    let mut shown =
+        Vec::from_iter(pattern.chars().rev().map(|c| if c == '0' { rest.next().unwrap_or(c) } else { c }));
+    shown.extend(rest);
+    Some(String::from_iter(shown.into_iter().rev())).filter(|shown| *shown != digits)
 }
 
 fn value(cell: &DataRef) -> Option<Value> {
     Some(match cell {
         DataRef::Empty => return None,
-        DataRef::Int(number) => Value::Text(number.to_string()),
+        DataRef::Int(number) => Value::Number(*number as f64, Axis::Number),
         DataRef::Float(number) => Value::Number(*number, Axis::Number),
         DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
             Value::Text(text.clone())
         }
         DataRef::SharedString(text) => Value::Text((*text).into()),
-        DataRef::Bool(truth) => Value::Text(truth.to_string().to_uppercase()),
+        DataRef::Bool(truth) => Value::Boolean(*truth),
         DataRef::Error(error) => Value::Text(error.to_string()),
         DataRef::DateTime(time) if time.as_f64() < 0.0 => Value::Number(time.as_f64(), Axis::Number),
         // A time of day is kept as a share of day 0.
@@ -101,39 +175,95 @@ fn value(cell: &DataRef) -> Option<Value> {
     })
 }
 
-/// A line for each row, from the first column that has a value to the last.
-fn text(mut cells: Vec<((u32, u32), Value)>) -> Result<Vec<u8>> {
-    cells.sort_by_key(|&(place, _)| place);
-    let columns = || cells.iter().map(|&((_, column), _)| column as usize);
-    let (first, last) = (columns().min().unwrap_or(0), columns().max().unwrap_or(0));
-    let (width, height) = (last - first + 1, cells.last().map_or(0, |&((row, _), _)| row as usize + 1));
-    Error::limit(width.saturating_mul(height), MAX_CELLS, too_many)?;
-    let (mut whole_days, mut shows_point) = (vec![true; width], vec![false; width]);
-    for ((_, value), column) in cells.iter().zip(columns().map(|column| column - first)) {
+/// What the cells of one column have in common.
+#[derive(Clone, Default)]
+struct Summary {
+    has_clock: bool,
+    has_number: bool,
+    has_fraction: bool,
+    has_boolean: bool,
+}
+
+impl Summary {
+    fn add(&mut self, value: &Value) {
         match *value {
-            Value::Number(seconds, Axis::Date { .. }) => whole_days[column] &= Axis::whole_days([seconds]),
-            Value::Number(number, Axis::Number) if !shows_point[column] => {
-                shows_point[column] = shown_by::<Decimal>(&Axis::Number.format(number, false)).is_some();
+            Value::Number(number, axis) => {
+                self.has_number = true;
+                self.has_fraction |= axis.is_number() && number.fract() != 0.0;
+                self.has_clock |= matches!(axis, Axis::Date { .. }) && !Axis::whole_days([number]);
             }
-            _ => {}
+            Value::Boolean(_) => self.has_boolean = true,
+            Value::Text(_) => {}
         }
     }
-    let (mut out, mut cells) = (csv::Writer::from_writer(Vec::new()), cells.into_iter().peekable());
-    for row in 0..height {
-        let mut line = vec![String::new(); width];
-        while let Some(((_, column), value)) = cells.next_if(|&((own, _), _)| own as usize == row) {
-            let column = column as usize - first;
-            line[column] = match value {
-                Value::Text(text) => text,
-                // In a column of numbers such as 1.234, a further zero says that the point sets off no thousands.
-                Value::Number(number, Axis::Number) if !shows_point[column] && number.fract().abs() > 0.0 => {
-                    shows_point[column] = true;
-                    format!("{number}0")
-                }
-                Value::Number(number, axis) => axis.format(number, whole_days[column]),
-            };
+
+    fn declared(&self) -> Option<Declared> {
+        match self {
+            Self { has_number: true, has_fraction, .. } => has_fraction.then_some(Declared::Fractions),
+            Self { has_boolean: true, .. } => Some(Declared::Boolean),
+            _ => Some(Declared::Text),
         }
-        out.write_record(&line).map_err(std::io::Error::from)?;
     }
-    Ok(out.into_inner().map_err(csv::IntoInnerError::into_error)?)
+
+    fn text(&self, value: &Value) -> String {
+        match *value {
+            Value::Text(ref text) => text.clone(),
+            Value::Boolean(truth) => truth.to_string().to_uppercase(),
+            // A long ID gets no exponent.
+            Value::Number(number, Axis::Number) if number.fract() == 0.0 && number.abs() < 1e21 => {
+                number.to_string()
+            }
+            Value::Number(number, axis) => axis.format(number, !self.has_clock),
+        }
+    }
+}
+
+/// A line for each row of the sheet, and the types of its columns. Cells of mere spaces do not make the table larger.
+fn as_csv(
+    cells: Vec<(Position, Value)>,
+    mut merged: Vec<Dimensions>,
+    limit: UnpackLimit,
+) -> Result<(Vec<u8>, Vec<Option<Declared>>)> {
+    let is_shown =
+        |(_, value): &&(Position, Value)| !matches!(value, Value::Text(text) if text.trim().is_empty());
+    let columns = || cells.iter().filter(is_shown).map(|&((_, column), _)| column as usize);
+    let columns = columns().min().unwrap_or(0)..columns().max().unwrap_or(0) + 1;
+    let rows = || cells.chunk_by(|a, b| a.0.0 == b.0.0).filter(|row| row.iter().any(|cell| is_shown(&cell)));
+    Error::limit(columns.len().saturating_mul(rows().count()), MAX_CELLS, || {
+        format!(
+            "the sheet spans more than the limit of {MAX_CELLS} cells; look for a stray one far from the table"
+        )
+    })?;
+    let place = |column: u32| columns.contains(&(column as usize)).then(|| column as usize - columns.start);
+    let mut summaries = vec![Summary::default(); columns.len()];
+    for ((_, column), value) in &cells {
+        place(*column).into_iter().for_each(|place| summaries[place].add(value));
+    }
+
+    merged.sort_by_key(|area| area.start);
+    // For each column, the merged cell that reaches down from above: its text and its last row.
+    let mut reaching: Vec<Option<(String, u32)>> = vec![None; columns.len()];
+    let (mut text, mut next_row) = (Vec::new(), 0);
+    for cells in rows() {
+        let row = cells[0].0.0;
+        let from_above = |merged: &Option<(String, u32)>| {
+            Some(merged.as_ref().filter(|(_, last)| row <= *last)?.0.clone())
+        };
+        let mut line = Vec::from_iter(reaching.iter().map(|merged| from_above(merged).unwrap_or_default()));
+        for (position, value) in cells {
+            let Some(place) = place(position.1) else { continue };
+            line[place] = summaries[place].text(value);
+            if let Ok(area) = merged.binary_search_by_key(position, |area| area.start) {
+                reaching[place] = Some((line[place].clone(), merged[area].end.0));
+            }
+        }
+        // Empty lines keep the rows' numbers, for messages.
+        limit.check(text.len() as u64 + u64::from(row - next_row))?;
+        text.resize(text.len() + (row - next_row) as usize, b'\n');
+        next_row = row.saturating_add(1);
+        let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(&mut text);
+        writer.write_record(&line).map_err(io::Error::from)?;
+        writer.flush()?;
+    }
+    Ok((text, summaries.iter().map(Summary::declared).collect()))
 }

@@ -1,47 +1,41 @@
 //! The types of columns that come as text, as all of a CSV file's do.
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, Int64Array, StringArray};
-
-use super::types::{array_of, widest};
+use super::column::Type;
 use crate::table::OpenTable;
 use crate::table::cell::CellReader;
 use crate::table::number::Missing;
 use crate::{Axis, Columns, Result};
 
-/// Whole numbers, numbers or times where every cell is one or is missing; else text.
-pub fn column(table: &OpenTable, column: usize, options: &Columns) -> Result<ArrayRef> {
-    let (mut pass, mut cells, missing) = (table.pass(), Vec::new(), Missing::new(&[]));
+/// Whole numbers, numbers or times where every cell is one or is missing; else text. Numbers and times come with their
+/// values.
+pub fn column(table: &OpenTable, column: usize, options: &Columns) -> Result<(Type, Option<Vec<f64>>)> {
+    let (mut pass, missing) = (table.pass(), Missing::new(&[]));
+    let (mut has_value, mut is_whole) = (false, true);
     while let Some(row) = pass.next_row()? {
-        cells.push(row.cell(column).text().into_owned());
+        let cell = row.text(column);
+        if missing.is_text(&cell) {
+            continue;
+        }
+        let whole = cell.parse::<i64>().ok();
+        // 007, +4712345678, and more digits than a number keeps.
+        let is_digits = cell.trim_start_matches(['+', '-']).bytes().all(|byte| byte.is_ascii_digit());
+        if is_digits && cell != "-0" && whole.is_none_or(|whole| whole.to_string() != cell) {
+            return Ok((Type::Text, None));
+        }
+        (has_value, is_whole) = (true, is_whole && whole.is_some());
     }
-    let present = || cells.iter().map(|cell| Some(cell.trim()).filter(|cell| !missing.is_text(cell)));
-    // 007, +4712345678, or more digits than a number keeps.
-    let is_name = |cell: &str| {
-        cell.trim_start_matches('+').bytes().all(|byte| byte.is_ascii_digit())
-            && cell.parse::<i64>().ok().is_none_or(|whole| whole.to_string() != cell)
-    };
+    if !has_value || is_whole {
+        return Ok((if has_value { Type::Integer } else { Type::Text }, None));
+    }
     // The series 1.1 is not the series 1.10.
-    let is_series = options
-        .series
-        .iter()
-        .map(String::as_str)
-        .chain(["series"])
-        .any(|name| table.column(name) == Ok(column));
-    if present().flatten().next().is_some() && !present().flatten().any(is_name) {
-        if let Ok(whole) =
-            present().map(|cell| cell.map(str::parse::<i64>).transpose()).collect::<Result<Int64Array, _>>()
-        {
-            return Ok(Arc::new(whole));
+    let mut series = options.series.iter().map(String::as_str).chain(["series"]);
+    let is_series = series.any(|name| table.column(name) == Ok(column));
+    Ok(match read(table, column, options, &missing) {
+        Ok((values, axis)) if !(is_series && axis.is_number()) => {
+            (Type::holding(&values, axis, None), Some(values))
         }
-        if let Ok((values, axis)) = read(table, column, options, &missing)
-            && !(is_series && axis.is_number())
-        {
-            return array_of(&values, &widest(&values, axis, None));
-        }
-    }
-    Ok(Arc::new(StringArray::from_iter(cells.iter().map(|cell| Some(cell).filter(|cell| !cell.is_empty())))))
+        _ => (Type::Text, None),
+    })
 }
 
 /// As an x column is read, but that cells may be missing.

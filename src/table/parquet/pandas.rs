@@ -1,72 +1,96 @@
-//! What pandas notes in a Parquet file beside its columns: the index, and periods.
+//! What pandas notes in a Parquet file beside its columns: their types, the index, and periods.
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, Int64Array, RecordBatch};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_format::ipc as arrow;
 use serde_json::{Value, json};
 
-use super::failure;
+use super::column::{Column, Source, Type};
+use super::footer::{Fate, Footer};
+use super::kind::Kind;
 use crate::Result;
 use crate::table::time::{DAY, civil, month_by_name, start_of};
 
 const UNNAMED: &str = "__index_level_";
 
 /// Whether the column only numbers the rows.
-pub fn is_row_number(field: &Field) -> bool {
-    field.name().starts_with(UNNAMED) && field.data_type().is_integer()
+pub fn is_row_number(column: &Column) -> bool {
+    column.name().starts_with(UNNAMED) && column.is_flat() && matches!(column.kinds[0], Kind::Integer { .. })
 }
 
-/// What a user calls the column.
-pub fn name<'a>(field: &'a Field, schema: &Schema) -> &'a str {
-    match field.name().strip_prefix(UNNAMED) {
-        _ if is_row_number(field) => "",
-        Some("0__") if schema.index_of("index").is_err() => "index",
-        _ => field.name(),
+/// What a user calls a column among `all`.
+pub fn label<'a>(column: &'a Column, all: &[Column]) -> &'a str {
+    match column.name().strip_prefix(UNNAMED) {
+        _ if is_row_number(column) => "",
+        Some("0__") if all.iter().all(|other| other.name() != "index") => "index",
+        _ => column.name(),
     }
 }
 
-/// Puts the index first, as a frame shows it, and leaves notes that stay true of a result.
-pub fn arranged(batch: RecordBatch) -> Result<RecordBatch> {
-    let mut metadata = batch.schema().metadata.clone();
-    let Some(mut notes @ Value::Object(_)) = metadata.get("pandas").and_then(|text| text.parse().ok()) else {
-        return Ok(batch);
-    };
-    // The writer puts categories in the order of the rows, which must not pass for theirs.
-    let fields =
-        batch.schema_ref().fields().iter().map(|field| (**field).clone().with_dict_is_ordered(false));
-    let mut columns = Vec::from_iter(fields.zip(batch.columns().iter().cloned()));
-
-    // A range is only noted, and not stored.
-    let range = notes["index_columns"][0].clone();
+/// Orders the columns as a frame shows them. An index that is a named range is not stored, and becomes a column.
+pub fn put_index_first(columns: &mut Vec<Column>, footer: &Footer, rows: usize) -> Result<()> {
+    let notes = footer.json("pandas").unwrap_or_default();
+    let index = notes["index_columns"].as_array().map_or(&[][..], Vec::as_slice);
+    let range = &notes["index_columns"][0];
     if let (Some(name), [Some(start), Some(stop), Some(step)]) =
         (range["name"].as_str(), ["start", "stop", "step"].map(|key| range[key].as_i64()))
-        && batch.schema().index_of(name).is_err()
+        && columns.iter().all(|column| column.name() != name)
+        && step != 0
+        && start.abs_diff(stop).div_ceil(step.unsigned_abs()) == rows as u64
     {
-        let values = std::iter::successors(Some(start), |value| value.checked_add(step));
-        let values = values.take_while(|value| stop.cmp(value) == step.cmp(&0)).take(batch.num_rows() + 1);
-        let array: ArrayRef = Arc::new(Int64Array::from_iter_values(values));
-        if let Some(noted) = notes["columns"].as_array_mut().filter(|_| array.len() == batch.num_rows()) {
-            let kind = "int64";
-            noted.push(json!({"name": name, "field_name": name, "pandas_type": kind, "numpy_type": kind, "metadata": null}));
-            notes["index_columns"] = json!([name]);
-            columns.push((Field::new(name, DataType::Int64, true), array));
+        columns
+            .insert(0, Column { source: Source::Range { start, step }, ..Column::new(name, Type::Integer)? });
+        return Ok(());
+    }
+    columns.sort_by_key(|column| index.iter().position(|name| name == column.name()).unwrap_or(usize::MAX));
+    Ok(())
+}
+
+/// Makes pandas' notes true of a result. `None` if they are not in the form that pandas writes.
+pub fn update(notes: &mut Value, columns: &[Fate], same_rows: bool) -> Option<()> {
+    let fate = |name: &Value| columns.iter().find(|fate| fate.was.is_some() && fate.was == name.as_str());
+    let (mut index, mut entries) = (Vec::new(), Vec::new());
+    for entry in notes["columns"].as_array()?.iter().filter(|entry| entry.is_object()) {
+        let Some(fate) = fate(&entry["field_name"]) else { continue };
+        let mut entry = entry.clone();
+        if fate.was != Some(fate.column.name()) {
+            (entry["name"], entry["field_name"]) = (fate.column.name().into(), fate.column.name().into());
+        }
+        if !fate.keeps_type {
+            // pandas would force the column back into the type that is noted.
+            (entry["pandas_type"], entry["numpy_type"]) = ("object".into(), "object".into());
+            entry["metadata"] = Value::Null;
+        } else if fate.gains_nulls && entry["pandas_type"] == entry["numpy_type"] {
+            // NumPy's integers have no null, so pandas would make floats of them.
+            let kind = entry["numpy_type"].as_str()?;
+            let nullable = kind.replace("uint", "UInt").replace("int", "Int");
+            entry["numpy_type"] = if kind == "bool" { "boolean".into() } else { nullable.into() };
+        }
+        entries.push(entry);
+    }
+    for level in notes["index_columns"].as_array()? {
+        let is_range = |fate: &&Fate| matches!(fate.column.source, Source::Range { .. }) || !fate.keeps_type;
+        match (fate(level), fate(&level["name"]).filter(is_range)) {
+            (Some(fate), _) => index.push(fate.column.name().into()),
+            // The range has become a column.
+            (_, Some(fate)) => {
+                let (name, kind) = (fate.column.name(), if fate.keeps_type { "int64" } else { "object" });
+                entries.push(
+                    json!({"name": name, "field_name": name, "pandas_type": kind, "numpy_type": kind, "metadata": null}),
+                );
+                index.push(name.into());
+            }
+            _ if level.is_object() && same_rows => index.push(level.clone()),
+            _ => {}
         }
     }
-    let index = notes["index_columns"].as_array().cloned().unwrap_or_default();
-    columns
-        .sort_by_key(|(field, _)| index.iter().position(|name| name == field.name()).unwrap_or(usize::MAX));
+    (notes["columns"], notes["index_columns"]) = (entries.into(), index.into());
 
     // New columns are named by text, and pandas would force that into the type of the other labels.
     let labels = &notes["column_indexes"];
-    if !labels[1].is_null()
-        || !["unicode", "string", "object"].iter().any(|kind| labels[0]["pandas_type"] == *kind)
-    {
+    let is_text = ["unicode", "string", "object"].iter().any(|kind| labels[0]["pandas_type"] == *kind);
+    if columns.iter().any(|fate| fate.was.is_none()) && !(is_text && labels[1].is_null()) {
         notes["column_indexes"] = json!([]);
     }
-    metadata.insert("pandas", notes.to_string());
-    let (fields, arrays): (Vec<_>, _) = columns.into_iter().unzip();
-    RecordBatch::try_new(Arc::new(Schema::new_with_metadata(fields, metadata)), arrays).map_err(failure)
+    Some(())
 }
 
 /// A column of periods holds their numbers. Number n starts `first + n length` months or seconds after 1970 does.
@@ -79,8 +103,17 @@ pub struct Period {
 
 impl Period {
     /// `None` for other columns, and for kinds that follow no calendar, such as business days.
-    pub fn of(field: &Field) -> Option<Self> {
-        let noted = |key: &str| field.metadata().get(&format!("ARROW:extension:{key}"));
+    pub fn of(field: &arrow::Field) -> Option<Self> {
+        let noted = |key: &str| {
+            let key = format!("ARROW:extension:{key}");
+            field
+                .custom_metadata
+                .as_ref()?
+                .iter()
+                .find(|note| note.key.as_ref() == Some(&key))?
+                .value
+                .as_ref()
+        };
         noted("name").filter(|name| *name == "pandas.period")?;
         let notes: Value = noted("metadata")?.parse().ok()?;
         let frequency = notes["freq"].as_str()?.trim_start_matches(char::is_numeric);

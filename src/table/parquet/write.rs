@@ -1,172 +1,177 @@
-//! A result as Parquet.
+//! Writes a Parquet file, one row group at a time.
 
-use std::collections::HashSet;
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
-use arrow_schema::{DataType, Field, Schema};
-use arrow_select::interleave::interleave;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
+use parquet::basic::Type as Physical;
+use parquet::column::writer::ColumnCloseResult;
 use parquet::file::properties::WriterProperties;
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::schema::types::{ColumnDescPtr, Type as Node};
 
-use super::pandas::{Period, is_row_number};
-use super::types::{array_of, cast, numbers, widest};
-use super::{Parquet, failure, infer};
-use crate::table::open::Body;
-use crate::table::{Cell, OpenTable};
-use crate::{Axis, Columns, Result, Table};
+use super::footer::{Fate, Footer};
+use super::leaf::{Entry, Leaf, LeafReader, OpenParts, Value};
+use super::result::Output;
+use super::{Parquet, RowGroup, chunk, decode, failure};
+use crate::Result;
+use crate::text::quoted;
 
-impl Table {
-    /// Writes the table as Parquet, with null for NaN. Text that comes from a file is written as numbers or times where its
-    /// whole column is such, read as `columns` says. Needs the feature `parquet`.
-    pub fn write_parquet(&self, columns: &Columns, out: &mut dyn Write) -> Result<()> {
-        let open = OpenTable::new("the table", self.names().into(), Body::Memory(self));
-        let array = |column: usize| match self.values(column) {
-            None if !self.origin.new.contains(&column) => infer::column(&open, column, columns),
-            _ => self.array(column, None),
-        };
-        let arrays = (0..self.names().len()).map(array).collect::<Result<Vec<_>>>()?;
-        let fields = self
-            .names()
-            .iter()
-            .zip(&arrays)
-            .map(|(name, array)| Field::new(name, array.data_type().clone(), true));
-        write(Schema::new(distinct(fields.collect())), arrays, out)
-    }
+/// The rows in a group, where the result does not have the source's rows.
+const GROUP_ROWS: usize = 1 << 18;
+/// A file numbers its row groups in 16 bits.
+const MAX_GROUPS: usize = i16::MAX as usize;
 
-    /// In a type that holds all of its cells.
-    fn array(&self, column: usize, zone: Option<Arc<str>>) -> Result<ArrayRef> {
-        let text = |row: usize| Some(self.cell(row, column).text()).filter(|text| !text.is_empty());
-        match self.values(column) {
-            Some((values, axis)) => array_of(&values, &widest(&values, axis, zone)),
-            None => Ok(Arc::new(StringArray::from_iter((0..self.len()).map(text)))),
+pub fn file(
+    outputs: &[Output],
+    rows: usize,
+    source: Option<&Parquet>,
+    footer: &Footer,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let whole = source.filter(|source| outputs.iter().any(|output| is_whole(output, source)));
+    let fates = outputs.iter().map(|output| Fate {
+        was: output.original.map(|original| original.name()),
+        column: &output.column,
+        keeps_type: output.copies.is_some(),
+        gains_nulls: output.gains_nulls,
+    });
+    let same_rows = source.is_some_and(|source| source.len() == rows && (whole.is_some() || rows == 0));
+    let notes = footer.for_result(&Vec::from_iter(fates), same_rows);
+    let properties = WriterProperties::builder().set_key_value_metadata(Some(notes)).build();
+    let fields = outputs.iter().map(|output| Arc::clone(&output.column.node));
+    let schema = Node::group_type_builder("schema").with_fields(fields.collect()).build().map_err(failure)?;
+    // The writer wants a sink that it could send to another thread, so it gets a buffer, which is emptied into `out`.
+    let mut writer =
+        SerializedFileWriter::new(Vec::new(), schema.into(), properties.into()).map_err(failure)?;
+
+    let mut descriptors = writer.schema_descr().columns().to_vec().into_iter();
+    let mut leaves = Vec::new();
+    for output in outputs {
+        for (index, descriptor) in descriptors.by_ref().take(output.column.kinds.len()).enumerate() {
+            let original = source.zip(output.original).filter(|_| output.copies.is_some());
+            let original = original.map(|(table, column)| Leaf { table, column, index });
+            leaves.push(LeafWriter::new(output, descriptor, original)?);
         }
     }
-
-    /// `None` for text.
-    fn values(&self, column: usize) -> Option<(Vec<f64>, Axis)> {
-        let (mut values, mut own) = (Vec::with_capacity(self.len()), Axis::Number);
-        for row in 0..self.len() {
-            let Cell::Number { value, axis, .. } = self.cell(row, column) else { return None };
-            values.push(value);
-            own = axis;
-        }
-        Some((values, own))
-    }
-}
-
-impl Parquet {
-    /// Writes a verb's result as Parquet, where this file held its targets or, for a forecast or a grid, its observed rows.
-    /// This file's columns keep their types: a fill is rounded to its column's, and only an x that does not fit gets a
-    /// wider one.
-    pub fn write_result(&self, result: &Table, out: &mut dyn Write) -> Result<()> {
-        let (mut fields, mut arrays, mut metadata) =
-            (Vec::new(), Vec::new(), self.typed.schema().metadata.clone());
-        for (column, name) in result.names().iter().enumerate() {
-            let (mut field, array) = match result.trace_column(column, &self.table) {
-                Some((place, rows)) => {
-                    let field = self.typed.schema_ref().field(place);
-                    (field.clone(), as_stored(result, column, field, self.typed.column(place), &rows)?)
-                }
-                None => {
-                    let array = result.array(column, None)?;
-                    (Field::new(name, array.data_type().clone(), true), array)
-                }
-            };
-            if field.data_type() != array.data_type() {
-                // Readers would force the column back into the type that is noted there.
-                metadata = Default::default();
-                field = Field::new(name, array.data_type().clone(), true);
-            }
-            let nullable = field.is_nullable() || array.logical_null_count() > 0;
-            fields.push(field.with_nullable(nullable));
-            arrays.push(array);
-        }
-        write(Schema::new_with_metadata(distinct(fields), metadata), arrays, out)
-    }
-}
-
-/// As `restored`, but that pandas' periods go back to their numbers, and its row numbers start afresh where rows are added.
-fn as_stored(
-    result: &Table,
-    column: usize,
-    field: &Field,
-    source: &ArrayRef,
-    rows: &[Option<u32>],
-) -> Result<ArrayRef> {
-    if let Some(period) = Period::of(field)
-        && let Some((starts, _)) = result.values(column)
+    // With the source's own row groups, an unchanged column is copied without being decoded.
+    let groups: Vec<(Range<usize>, Option<&RowGroup>)> = match whole
+        .filter(|whole| whole.groups.len() < MAX_GROUPS)
     {
-        return match starts.iter().map(|&start| period.number(start)).collect::<Option<Vec<_>>>() {
-            Some(numbers) => array_of(&numbers, source.data_type()),
-            None => result.array(column, None),
-        };
-    }
-    if is_row_number(field) && rows.contains(&None) {
-        return cast(&Int64Array::from_iter_values(0..rows.len() as i64), source.data_type());
-    }
-    restored(result, column, source, rows)
-}
-
-/// The `source`'s own cells at its `rows`, and the result's others in its type.
-fn restored(result: &Table, column: usize, source: &ArrayRef, rows: &[Option<u32>]) -> Result<ArrayRef> {
-    let zone = if let DataType::Timestamp(_, zone) = source.data_type() { zone.clone() } else { None };
-    let fresh = Vec::from_iter((0..rows.len()).filter(|&row| rows[row].is_none()));
-    let kind =
-        if let DataType::Dictionary(_, values) = source.data_type() { values } else { source.data_type() };
-    let others = match result.values(column) {
-        _ if fresh.iter().all(|&row| result.cell(row, column).text().is_empty()) => {
-            arrow_array::new_null_array(kind, fresh.len())
+        Some(source) => source.groups.iter().map(|group| (group.rows.clone(), Some(group))).collect(),
+        None => {
+            (0..rows).step_by(GROUP_ROWS).map(|start| (start..rows.min(start + GROUP_ROWS), None)).collect()
         }
-        Some((values, _)) => {
-            let values = Vec::from_iter(fresh.iter().map(|&row| values[row]));
-            let is_filled = result.names().contains(&format!("{}_sd", result.names()[column].trim()));
-            let may_round = is_filled || kind.is_floating();
-            let is_kept = |(own, kept): (&f64, f64)| {
-                own.is_nan() || (own - kept).abs() < if may_round { f64::INFINITY } else { 1e-6 }
-            };
-            let is_whole = |array: &ArrayRef| {
-                numbers(array).ok().flatten().is_some_and(|kept| values.iter().zip(kept).all(is_kept))
-            };
-            let Some(array) = array_of(&values, kind).ok().filter(is_whole) else {
-                return result.array(column, zone);
-            };
-            array
-        }
-        None if kind.is_string() => cast(
-            &StringArray::from_iter(
-                fresh
-                    .iter()
-                    .map(|&row| Some(result.cell(row, column).text()).filter(|text| !text.is_empty())),
-            ),
-            kind,
-        )?,
-        None => return result.array(column, None),
     };
-    let mut next = 0..;
-    let places =
-        rows.iter().map(|row| row.map_or_else(|| (1, next.next().unwrap_or(0)), |row| (0, row as usize)));
-    interleave(&[source, &cast(&others, source.data_type())?], &Vec::from_iter(places)).map_err(failure)
-}
-
-/// Readers refuse a name that stands twice, so all but its last column get a number.
-fn distinct(mut fields: Vec<Field>) -> Vec<Field> {
-    let (mut taken, mut seen) =
-        (HashSet::<String>::from_iter(fields.iter().map(|field| field.name().clone())), HashSet::new());
-    for field in fields.iter_mut().rev().filter(|field| !seen.insert(field.name().clone())) {
-        let name =
-            (1..).map(|number| format!("{}.{number}", field.name())).find(|name| taken.insert(name.clone()));
-        field.set_name(name.unwrap_or_default());
+    let mut open = OpenParts::default();
+    for (rows, same) in groups {
+        let mut group = writer.next_row_group().map_err(failure)?;
+        for leaf in &mut leaves {
+            if !same.map_or(Ok(false), |same| leaf.copy(same, &mut group, &mut open))? {
+                leaf.encode(rows.clone(), &mut group, &mut open)?;
+            }
+        }
+        group.close().map_err(failure)?;
+        out.write_all(&std::mem::take(writer.inner_mut()))?;
     }
-    fields
+    Ok(out.write_all(&writer.into_inner().map_err(failure)?)?)
 }
 
-fn write(schema: Schema, arrays: Vec<ArrayRef>, out: &mut dyn Write) -> Result<()> {
-    let batch = RecordBatch::try_new(Arc::new(schema), arrays).map_err(failure)?;
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).map_err(failure)?;
-    writer.write(&batch).map_err(failure)?;
-    Ok(out.write_all(&writer.into_inner().map_err(failure)?)?)
+fn is_whole(output: &Output, source: &Parquet) -> bool {
+    output.copies.as_ref().is_some_and(|copies| copies.is_whole(source.len()))
+}
+
+struct LeafWriter<'a> {
+    output: &'a Output<'a>,
+    descriptor: ColumnDescPtr,
+    original: Option<(Leaf<'a>, LeafReader<'a>)>,
+    /// Those of a categorical, in their order.
+    categories: Vec<Value>,
+}
+
+impl<'a> LeafWriter<'a> {
+    fn new(output: &'a Output, descriptor: ColumnDescPtr, original: Option<Leaf<'a>>) -> Result<Self> {
+        let categorical = original.filter(|leaf| leaf.column.is_categorical());
+        let categories = categorical.map(chunk::categories).transpose()?.unwrap_or_default();
+        Ok(Self {
+            output,
+            descriptor,
+            original: original.map(|leaf| (leaf, LeafReader::new(leaf))),
+            categories,
+        })
+    }
+
+    /// Copies the bytes of the source's chunk if they are right for the result, and returns whether they were.
+    fn copy(
+        &self,
+        same: &RowGroup,
+        group: &mut SerializedRowGroupWriter<Vec<u8>>,
+        open: &mut OpenParts,
+    ) -> Result<bool> {
+        let Some((leaf, _)) = self.original.as_ref().filter(|(leaf, _)| is_whole(self.output, leaf.table))
+        else {
+            return Ok(false);
+        };
+        let Some(chunk) = leaf.chunk(same).filter(|chunk| *chunk.column_descr() == *self.descriptor) else {
+            return Ok(false);
+        };
+        let mut metadata = chunk.clone().into_builder();
+        // Some writers give 0 for a dictionary that is absent.
+        metadata =
+            metadata.set_dictionary_page_offset(chunk.dictionary_page_offset().filter(|&offset| offset > 0));
+        if chunk.column_type() == Physical::INT96 {
+            // Writers disagree on the order of these, so their least and greatest must not be vouched for.
+            metadata = metadata.clear_statistics();
+        }
+        let contents = open.get(leaf.table, same.part)?;
+        let copied = decode(|| {
+            let closed = ColumnCloseResult {
+                bytes_written: chunk.compressed_size() as u64,
+                rows_written: same.rows.len() as u64,
+                metadata: metadata.build()?,
+                bloom_filter: None,
+                column_index: None,
+                offset_index: None,
+            };
+            group.append_column(&*contents, closed)
+        });
+        copied.map(|()| true).map_err(|error| leaf.locate(same, error))
+    }
+
+    fn encode(
+        &mut self,
+        rows: Range<usize>,
+        group: &mut SerializedRowGroupWriter<Vec<u8>>,
+        open: &mut OpenParts,
+    ) -> Result<()> {
+        let output = self.output;
+        let source_row = |row: usize| output.copies.as_ref()?.row(row);
+        let (mut wanted, mut stored, mut starts) = (Vec::new(), Vec::new(), vec![0]);
+        if let Some((leaf, reader)) = &mut self.original {
+            // The source is read in its own order, whatever that of the result.
+            wanted.extend(rows.clone().filter_map(source_row));
+            wanted.sort_unstable();
+            wanted.dedup();
+            let gained = i16::from(output.column.node.is_optional() != leaf.column.node.is_optional());
+            for &row in &wanted {
+                reader.seek(row as usize, open)?;
+                let entries = reader.entries(row as usize).iter().cloned();
+                stored.extend(entries.map(|entry| Entry { definition: entry.definition + gained, ..entry }));
+                starts.push(stored.len());
+            }
+        }
+        let (bytes, closed) = chunk::encode(&self.descriptor, &self.categories, rows, |row, entries| {
+            match source_row(row).and_then(|row| wanted.binary_search(&row).ok()) {
+                Some(index) => entries.extend_from_slice(&stored[starts[index]..starts[index + 1]]),
+                None => entries.push(Entry::single(output.value(row).ok_or_else(|| {
+                    failure(format_args!(
+                        "row {row} of {} fits none of its types",
+                        quoted(output.column.name())
+                    ))
+                })?)),
+            }
+            Ok(())
+        })?;
+        group.append_column(&bytes, closed).map_err(failure)
+    }
 }

@@ -1,31 +1,11 @@
 //! Which columns of a log are its time, which are filled, and which may help.
 
-use super::FillOptions;
-use crate::error::{bail, require};
+use super::{FillOptions, time};
+use crate::error::require;
 use crate::table::survey::{self, Content};
-use crate::table::{is_place, parts, same_name, trimmed, unit};
+use crate::table::{is_place, trimmed, unit};
 use crate::text::{listed, quoted};
 use crate::{Columns, Decimal, Hints, Job, Result, Tabular, WarningKind};
-
-/// A column of numbers by one of these names is the time, even if its rows are out of order.
-const TIME_NAMES: [&str; 16] = [
-    "time",
-    "timestamp",
-    "datetime",
-    "date",
-    "t",
-    "x",
-    "year",
-    "month",
-    "week",
-    "day",
-    "hour",
-    "minute",
-    "second",
-    "seconds",
-    "epoch",
-    "step",
-];
 
 pub struct Choice {
     pub columns: Columns,
@@ -42,7 +22,8 @@ impl Choice {
             columns.x.extend(columns.x.is_empty().then(|| "time".into()));
             columns.y.extend(columns.y.is_empty().then(|| "value".into()));
         }
-        let table = columns.peek_or_fail(job, table)?;
+        let mut table = columns.peek_or_fail(job, table)?;
+        table.find_units(table.light_columns());
         let mut inputs =
             [&columns.time[..], &Columns { time: Vec::new(), ..columns.clone() }.input_names()].concat();
         inputs
@@ -56,10 +37,13 @@ impl Choice {
         let (contents, names, file) =
             (survey::contents(job, &table, &columns)?, trimmed(&table.header), table.name);
         require!(!names.is_empty(), Input, "{file} has no columns");
-        let is_wide =
-            inputs.is_empty() && 2 * names.iter().filter(|name| is_place(name)).count() > names.len().max(4);
+        let is_wide = inputs.is_empty()
+            && !table.is_numbered()
+            && 2 * names.iter().filter(|name| is_place(name)).count() > names.len().max(4);
+        let has_time =
+            contents[0].is_time() || names.iter().zip(&contents).any(|(name, own)| time::is_plain(name, own));
         require!(
-            !is_wide || contents.iter().take(1).any(is_time),
+            !is_wide || has_time,
             Input,
             "{file} has times in its header; if each row is a series, give --wide, and if not, --x"
         );
@@ -90,21 +74,13 @@ impl Choice {
         if inputs.is_empty() {
             let candidates: Vec<usize> =
                 free.iter().copied().filter(|&column| !among(&columns.y, column)).collect();
-            let Some(time) = time_column(&names, &contents, &candidates) else {
-                bail!(
-                    Input,
-                    "{file} has no column that looks like the time; name one with --x or several with --time, or add one that numbers the rows: there are {}",
-                    listed(&names)
-                )
-            };
-            // A whole timestamp is better than its parts.
-            let parts =
-                Vec::from_iter(parts::found(&table, &candidates)?.into_iter().map(|(_, column)| column));
-            let time = if parts.contains(&time) || (!parts.is_empty() && !is_time(&contents[time])) {
-                parts
-            } else {
-                vec![time]
-            };
+            let time = time::columns(&table, &contents, &candidates)?;
+            require!(
+                !time.is_empty(),
+                Input,
+                "{file} has no column that looks like the time; name one with --x or several with --time, or add one that numbers the rows: there are {}",
+                listed(&names)
+            );
             inputs = time.iter().map(|&column| names[column].clone()).collect();
             job.note(format_args!("taking {} as the time", listed(&inputs)));
             free.retain(|column| !time.contains(column));
@@ -112,7 +88,7 @@ impl Choice {
         }
         let is_numeric = |&column: &usize| {
             let Content { numbers, words, times, .. } = contents[column];
-            numbers > 0 && words + times == 0 && !is_time(&contents[column]) && !names[column].is_empty()
+            numbers > 0 && words + times == 0 && !contents[column].is_time() && !names[column].is_empty()
         };
         // An earlier run's own columns are empty at each reading.
         let is_sd = |&column: &usize| {
@@ -176,34 +152,6 @@ impl Choice {
         }
         Ok(Self { decimal: survey::decimal_mark(&table, &contents, &columns), columns, hints, has_gaps })
     }
-}
-
-fn is_time(content: &Content) -> bool {
-    content.times > content.numbers + content.words
-        || (content.stamps > 1 && content.stamps == content.numbers && content.missing == 0)
-}
-
-/// The first of dates or times that varies; else of numbers, by its name or because they only rise or only fall.
-fn time_column(names: &[String], contents: &[Content], candidates: &[usize]) -> Option<usize> {
-    let first = |is_it: &dyn Fn(&str, &Content) -> bool| {
-        candidates.iter().copied().find(|&column| is_it(&names[column], &contents[column]))
-    };
-    let is_whole = |own: &Content| own.numbers > own.words && own.missing == 0;
-    first(&|_, own| is_time(own) && own.varies)
-        .or_else(|| {
-            first(&|name, own| {
-                is_whole(own)
-                    && own.rises.max(own.falls) + 1 == own.numbers
-                    && TIME_NAMES.iter().any(|time| same_name(time, name))
-            })
-        })
-        .or_else(|| first(&|name, own| is_whole(own) && TIME_NAMES.iter().any(|time| same_name(time, name))))
-        .or_else(|| {
-            first(&|name, own| {
-                is_whole(own) && !name.is_empty() && own.rises.max(own.falls) + 1 == own.numbers
-            })
-        })
-        .or_else(|| first(&|_, own| is_time(own)))
 }
 
 fn warn_if_left(job: &mut Job, name: &str, content: &Content) {

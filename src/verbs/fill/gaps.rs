@@ -212,6 +212,8 @@ impl<'a> Filler<'a> {
 
 /// No surer than the readings' own rounding, and to their decimals or two digits of the sd.
 fn written(mean: f64, sd: f64, decimals: Option<i32>) -> (f64, f64) {
+    // An f64 rounds too, which shows in whole numbers of over 15 digits.
+    let sd = sd.max(mean.abs() * f64::EPSILON);
     let sd = significant(sd.max(decimals.map_or(0.0, |decimals| 10f64.powi(-decimals) / 12f64.sqrt())), 3);
     let own = Some(sd).filter(|&sd| sd > 0.0).map(|sd| 1 - sd.log10().floor() as i32);
     (own.max(decimals).map_or(mean, |decimals| rounded(mean, decimals)), sd)

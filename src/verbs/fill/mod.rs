@@ -4,14 +4,17 @@ mod check;
 mod choice;
 mod gaps;
 mod picture;
+mod time;
 mod wild;
+
+use jiff::tz::TimeZone;
 
 use self::choice::Choice;
 use self::gaps::{Filler, Fills};
 use super::question::Question;
 use super::results::write_header;
 use crate::guide::Spacing;
-use crate::table::{Cell, Sink, Step};
+use crate::table::{Cell, Row, Sink, Step};
 use crate::{Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Result, Table, Tabular, Targets};
 
 /// What [`Job::fill`] is asked. The default suits an ordinary log.
@@ -47,7 +50,7 @@ impl Job<'_> {
         options: &FillOptions,
         out: &mut dyn std::io::Write,
     ) -> Result<()> {
-        let mut csv = crate::table::CsvWriter::new(out);
+        let mut csv = crate::table::CsvWriter::new(out, self.writes_tabs);
         fill(self, table, options, &mut csv)?;
         csv.finish()
     }
@@ -155,8 +158,12 @@ impl Sink for InPlace<'_> {
         self.out.header(names)
     }
 
-    fn leads_with(&mut self, columns: usize) {
-        self.out.leads_with(columns);
+    fn leads_with(&mut self, zones: &[Option<&TimeZone>]) {
+        self.out.leads_with(zones);
+    }
+
+    fn traces_copies(&self) -> bool {
+        self.out.traces_copies()
     }
 
     fn stands_for(&mut self, row: usize) {
@@ -174,6 +181,14 @@ impl Sink for InPlace<'_> {
             )),
             (Some(value), Cell::Number { .. }) => self.out.number(value),
         }
+    }
+
+    fn copy(&mut self, row: &Row, column: usize, cell: Cell) -> Result<()> {
+        if (self.value)(self.row, self.column).is_some() {
+            return self.push(cell);
+        }
+        self.column += 1;
+        self.out.copy(row, column, cell)
     }
 
     fn end_row(&mut self) -> Result<()> {

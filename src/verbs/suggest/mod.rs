@@ -138,28 +138,26 @@ impl Job<'_> {
         let (places, mut sorted) = (Places::made(rows.select(&chosen), schema), chosen.clone());
         let predicted = observed.predict(self, &mut estimator, &places.rows, 0..chosen.len())?;
         sorted.sort_unstable();
-        let others = match targets {
-            Targets::At(_) => question.targets.other_cells(schema, &sorted)?,
-            _ => Table::new(),
+        let (picked, mut kept) = match targets {
+            Targets::At(_) => question.targets.pick(schema, &sorted)?,
+            _ => (Table::new(), Vec::new()),
         };
+        let own_rows = Vec::from_iter(chosen.iter().map(|row| sorted.partition_point(|other| other < row)));
         let results = Results::new(schema, &[], false);
         let mut header = [places.header(schema), vec!["rank".into()], results.names()].concat();
         // A column of the candidates that has the name of one of ours would hide it.
-        let kept: Vec<usize> =
-            (0..others.names().len()).filter(|&column| !header.contains(&others.names()[column])).collect();
-        header.extend(kept.iter().map(|&column| others.names()[column].clone()));
+        kept.retain(|&column| !header.contains(&picked.names()[column]));
+        header.extend(kept.iter().map(|&column| picked.names()[column].clone()));
         let result = Table::collect(|out| {
             out.header(&header)?;
             places.write_rows(schema, out, |row, out| {
                 out.number(ranks[row] as f64)?;
                 results.write(out, &predicted, row, &[])?;
-                let own = sorted.partition_point(|&other| other < chosen[row]);
-                kept.iter().try_for_each(|&column| out.push(others.cell(own, column)))
+                kept.iter().try_for_each(|&column| out.push(picked.cell(own_rows[row], column)))
             })
         })?;
         let Targets::At(_) = targets else { return Ok(result) };
-        let points = question.targets.table().map_or(1, |(table, _)| table.points_per_row());
-        Ok(result.picked_from(&Vec::from_iter(chosen.iter().map(|row| row / points)), kept.len()))
+        Ok(result.picked_from(&picked, &own_rows, kept.len()))
     }
 }
 

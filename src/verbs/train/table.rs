@@ -100,9 +100,11 @@ fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result
         };
         YColumn { name, kind }
     };
+    let x = categories::inputs(job, data, &settings.columns)?;
     Ok(Schema {
         series: trimmed(&settings.columns.series),
-        x: categories::inputs(job, data, &settings.columns)?.iter().map(|x| XColumn::of(x, false)).collect(),
+        sphere: settings.columns.sphere_among(&x),
+        x: x.iter().map(|x| XColumn::of(x, false)).collect(),
         helpers: Vec::new(),
         trusted: Vec::new(),
         sets_suspects_aside: false,

@@ -1,0 +1,144 @@
+//! Text that has no header row: bare columns, which go by their numbers, and GSLIB, which lists its names one to a line.
+
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader, Read};
+
+use csv::StringRecord;
+
+use super::header::{Header, Layout, SEARCHED_BYTES, data_width};
+use super::records::Records;
+use super::{Csv, MAX_TITLE_ROWS};
+use crate::table::names::{fold, trim};
+use crate::table::number::Missing;
+use crate::table::survey::Kind;
+use crate::table::{Cell, MAX_COLUMNS};
+
+/// A comma may be a decimal mark, and a space may join a date to its time, so those come last.
+const SEPARATORS: [u8; 5] = *b";\t|, ";
+/// The rows that show what each column holds.
+const SAMPLE_ROWS: usize = 20;
+
+/// A GSLIB file has a title, the number of columns, a line for each column's name, and then numbers between spaces.
+pub fn gslib(source: &Csv) -> Option<Header> {
+    let (mut lines, mut data_start) = (BufReader::new(source.bytes_from(0).take(SEARCHED_BYTES)), 0);
+    let mut next_line = || {
+        let mut line = String::new();
+        data_start += lines.read_line(&mut line).ok().filter(|&bytes| bytes > 0)? as u64;
+        Some(line)
+    };
+    next_line()?;
+    // The size of a grid may follow the count.
+    let counts = next_line()?;
+    let counts = counts.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>().ok()?;
+    let count =
+        counts.first().filter(|count| count.fract() == 0.0 && (2.0..=MAX_COLUMNS as f64).contains(count))?;
+    let is_name = |name: &String| name.contains(char::is_alphabetic) && name.parse::<f64>().is_err();
+    let names = (0..*count as usize).map(|_| next_line().map(|line| trim(&line).to_owned()).filter(is_name));
+    let names = names.collect::<Option<Vec<_>>>()?;
+    let mut records = Records::new(source, data_start, b' ');
+    let is_data = records.advance().ok()?
+        && records.cells.len() == names.len()
+        && records.cells.iter().all(|cell| cell.parse::<f64>().is_ok());
+    is_data.then_some(Header { names, layout: Layout { separator: b' ', data_start, is_numbered: false } })
+}
+
+/// The columns of a file whose first row is plainly data, called 1, 2, 3 and so on. In an `.xyz` file the first three are
+/// x, y and z. `wanted` are folded names.
+pub fn numbered(source: &Csv, wanted: &HashSet<String>) -> Option<Header> {
+    let widths = SEPARATORS.map(|separator| (separator, data_width(source, separator)));
+    let starts = widths.into_iter().filter(|&(_, width)| width > 1);
+    // A wrong separator leaves pieces that are no numbers.
+    let start = starts
+        .filter_map(|(separator, width)| Start::find(source, separator, width))
+        .min_by_key(Start::has_word);
+    let start = start.or_else(|| Start::find(source, b'\t', 1))?;
+
+    let width = start.kinds.len();
+    let is_xyz = source.name.to_lowercase().trim_end_matches(".gz").ends_with(".xyz");
+    let name = |column: usize| match ["x", "y", "z"].get(column).filter(|_| is_xyz) {
+        Some(letter) => (*letter).to_owned(),
+        None => (column + 1).to_string(),
+    };
+    let names = Vec::from_iter((0..width).map(name));
+    let is_ours = |name: &String| {
+        names.contains(name) || name.parse().is_ok_and(|number| (1..=width).contains(&number))
+    };
+    let is_asked_for = wanted.iter().any(is_ours);
+
+    // Asking for columns by number makes a title of any row above that does not have those numbers as names.
+    let has_wanted = |row: &StringRecord| row.iter().any(|cell| wanted.contains(&fold(cell)));
+    let is_comment = |row: &StringRecord| row.len() != width && row[0].starts_with(['#', '%', '!', '/']);
+    if start.above.iter().any(|row| has_wanted(row) || !(is_asked_for || is_comment(row))) {
+        return None;
+    }
+    // A header can be numbers too: pandas' 0, 1, 2, years, or sensors' numbers after an empty name.
+    let counts_from =
+        |from: usize| start.first.iter().zip(from..).all(|(cell, number)| trim(cell) == number.to_string());
+    let cells = Vec::from_iter(start.first.iter().map(|cell| trim(cell).to_owned()));
+    let is_header = (width > 2 && (counts_from(0) || counts_from(1)))
+        || cells[0].is_empty()
+        || cells.iter().any(|cell| wanted.contains(&fold(cell)) && !is_ours(&fold(cell)));
+    let names_wanted = cells.iter().any(|cell| wanted.contains(cell));
+    let is_data = match (start.has_word(), width) {
+        (_, 1) => is_asked_for,
+        (true, _) => start.is_like_rows_below || (is_asked_for && !names_wanted),
+        (false, _) => true,
+    };
+    let layout = Layout { separator: start.separator, data_start: start.offset, is_numbered: true };
+    (is_data && !is_header).then_some(Header { names, layout })
+}
+
+/// The first row of a file that has no word where the rows below have numbers or times.
+struct Start {
+    separator: u8,
+    above: Vec<StringRecord>,
+    first: StringRecord,
+    kinds: Vec<Kind>,
+    offset: u64,
+    /// Whether it has a time above times, or a word that comes again below it.
+    is_like_rows_below: bool,
+}
+
+impl Start {
+    fn find(source: &Csv, separator: u8, width: usize) -> Option<Self> {
+        let (mut records, mut rows) = (Records::new(source, 0, separator), Vec::new());
+        while rows.len() < MAX_TITLE_ROWS + SAMPLE_ROWS
+            && records.end() < SEARCHED_BYTES
+            && records.advance().unwrap_or(false)
+        {
+            rows.push((records.cells.clone(), records.offset));
+        }
+        let missing = Missing::new(&[]);
+        let kinds =
+            |row: &StringRecord| Vec::from_iter(row.iter().map(|cell| Kind::of(Cell::Text(cell), &missing)));
+        let full = rows.iter().map(|(row, _)| row).filter(|row| row.len() == width);
+        let sample = Vec::from_iter(full.rev().take(SAMPLE_ROWS).map(kinds));
+        let count =
+            |column: usize, is_it: fn(&Kind) -> bool| sample.iter().filter(|row| is_it(&row[column])).count();
+        let is_quantity = |kind: &Kind| matches!(kind, Kind::Number(_) | Kind::Time);
+        let holds_quantities =
+            Vec::from_iter((0..width).map(|column| {
+                count(column, is_quantity) >= count(column, |kind| *kind == Kind::Word).max(1)
+            }));
+        let is_data = |row: &StringRecord| {
+            let kinds = kinds(row);
+            let fits =
+                kinds.iter().zip(&holds_quantities).all(|(kind, &numeric)| !numeric || *kind != Kind::Word);
+            row.len() == width && fits && kinds.iter().any(is_quantity)
+        };
+        let index = rows.iter().position(|(row, _)| is_data(row))?;
+        let ((first, offset), below) = (rows[index].clone(), &rows[index + 1..]);
+        let own = kinds(&first);
+        let is_like_rows_below = own.iter().enumerate().any(|(column, kind)| match kind {
+            Kind::Time => 2 * count(column, |kind| *kind == Kind::Time) > sample.len().max(2),
+            Kind::Word => below.iter().any(|(row, _)| row.get(column) == first.get(column) && *row != first),
+            _ => false,
+        });
+        let above = rows[..index].iter().map(|(row, _)| row.clone()).collect();
+        Some(Self { separator, above, first, kinds: own, offset, is_like_rows_below })
+    }
+
+    fn has_word(&self) -> bool {
+        self.kinds.contains(&Kind::Word)
+    }
+}

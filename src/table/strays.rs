@@ -1,0 +1,169 @@
+//! Rows whose time or place is far from all others of their series, as when a clock is reset or a receiver has no fix.
+//!
+//! The *bulk* of a column grows from its middle half, by taking in every value within some multiple of its own span. What
+//! is then left outside is astray, if it is a small part of the series.
+
+use super::time::DAY;
+use super::{OpenTable, Rows, Schema};
+use crate::model::{east_of, extent};
+use crate::text::quoted;
+use crate::{Axis, Job, Result, WarningKind};
+
+/// A shorter series does not show what is usual.
+const LEAST_ROWS: usize = 12;
+/// In spans of the bulk. Doses that rise tenfold each time stay within this.
+const FAR: f64 = 15.0;
+/// The same for rows that also break the order of a log.
+const FAR_OUT_OF_ORDER: f64 = 1.0;
+/// With more x columns than a place and a time have, they are features, whose rare large values are real.
+const MOST_COLUMNS: usize = 4;
+/// So many rows at the end of a log show that it has resumed.
+const RESUMED_ROWS: usize = 3;
+const MOST_NAMED: usize = 5;
+
+/// Returns the stray rows in order, and warns of them.
+pub fn find(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> Result<Vec<u32>> {
+    let mut columns = Vec::from_iter((0..schema.x.len()).filter(|&column| schema.x[column].level.is_none()));
+    if columns.len() > MOST_COLUMNS {
+        let on_sphere = |column: &usize| schema.sphere.is_some_and(|both| both.contains(column));
+        columns.retain(|column| {
+            on_sphere(column) || schema.x[*column].axis.is_some_and(|axis| !axis.is_number())
+        });
+    }
+    let (order, mut strays) = (rows.by_series(0..rows.len()), Vec::new());
+    let series = order.chunk_by(|&a, &b| rows.series[a as usize] == rows.series[b as usize]);
+    for members in series.filter(|members| members.len() >= LEAST_ROWS) {
+        let coordinates =
+            Vec::from_iter(columns.iter().map(|&column| Coordinate::new(schema, rows, members, column)));
+        for (coordinate, &column) in coordinates.iter().zip(&columns) {
+            let found = match coordinate.out_of_order().filter(|_| columns.len() == 1) {
+                Some(found) => found,
+                None => coordinate.far(&coordinates),
+            };
+            strays.extend(found.into_iter().map(|index| (members[index], column)));
+        }
+    }
+    strays.sort_unstable();
+    strays.dedup_by_key(|&mut (row, _)| row);
+    if let Some(&(first, column)) = strays.first() {
+        let named = Vec::from_iter(strays.iter().take(MOST_NAMED).map(|&(row, _)| row as usize));
+        let more = if strays.len() > MOST_NAMED {
+            format!(" (and {} more)", strays.len() - MOST_NAMED)
+        } else {
+            "".into()
+        };
+        let (x, value) = (&schema.x[column], rows.x(first as usize)[column]);
+        let them =
+            if strays.len() > 1 { "these rows; mend or delete them" } else { "this row; mend or delete it" };
+        job.warn(
+            WarningKind::Reading,
+            format_args!(
+                "{}{more}: {} has {}, which is far from the rest; no prediction relies on {them}",
+                table.places_of(&named)?,
+                quoted(&x.name),
+                x.axis_at(value).format(value, Axis::whole_days([value]))
+            ),
+        );
+    }
+    Ok(strays.into_iter().map(|(row, _)| row).collect())
+}
+
+/// One x column of one series, in the order of the file.
+struct Coordinate<'a> {
+    rows: &'a Rows,
+    members: &'a [u32],
+    column: usize,
+    axis: Axis,
+    /// For a longitude: the one opposite the data, from which the others are measured.
+    antipode: Option<f64>,
+    quartiles: [f64; 2],
+    bulk: [f64; 2],
+}
+
+impl<'a> Coordinate<'a> {
+    fn new(schema: &Schema, rows: &'a Rows, members: &'a [u32], column: usize) -> Self {
+        let axis = schema.x[column].axis.unwrap_or_default();
+        let mut own =
+            Self { rows, members, column, axis, antipode: None, quartiles: [0.0; 2], bulk: [0.0; 2] };
+        if schema.sphere.is_some_and(|[longitude, _]| longitude == column) {
+            own.antipode = Some(own.quantiles([2])[0] - 180.0);
+        }
+        own.quartiles = own.quantiles([1, 3]);
+        own.bulk = own.bulk_within(FAR);
+        own
+    }
+
+    fn get(&self, index: usize) -> f64 {
+        let value = self.rows.x(self.members[index] as usize)[self.column];
+        self.antipode.map_or(value, |start| east_of(start, value))
+    }
+
+    fn values(&self) -> impl Iterator<Item = f64> + Clone {
+        (0..self.members.len()).map(|index| self.get(index))
+    }
+
+    /// The values at so many quarters of the way through.
+    fn quantiles<const N: usize>(&self, quarters: [usize; N]) -> [f64; N] {
+        let mut values = Vec::from_iter(self.values());
+        quarters
+            .map(|quarter| *values.select_nth_unstable_by(self.members.len() * quarter / 4, f64::total_cmp).1)
+    }
+
+    fn bulk_within(&self, spans: f64) -> [f64; 2] {
+        let mut bulk = self.quartiles;
+        // A bulk that is still growing after so many rounds has no edge.
+        for _ in 0..20 {
+            let reach = spans * (bulk[1] - bulk[0]);
+            let near = self.values().filter(|value| (bulk[0] - reach..=bulk[1] + reach).contains(value));
+            match extent(near) {
+                Some(grown) if grown != bulk => bulk = grown,
+                _ if reach > 0.0 => return bulk,
+                _ => break,
+            }
+        }
+        extent(self.values()).unwrap_or(bulk)
+    }
+
+    fn outside(&self, [low, high]: [f64; 2]) -> Vec<usize> {
+        (0..self.members.len()).filter(|&index| !(low..=high).contains(&self.get(index))).collect()
+    }
+
+    /// The rows that are astray by their distance. `all` are the series' coordinates.
+    fn far(&self, all: &[Self]) -> Vec<usize> {
+        // The rows beside a straight transect are near it if the transect is long.
+        let others = all.iter().filter(|other| other.axis.is_number() && self.axis.is_number());
+        let reach = others.map(|other| other.bulk[1] - other.bulk[0]).fold(0.0, f64::max);
+        let (mut far, count) =
+            (self.outside([self.bulk[0] - reach, self.bulk[1] + reach]), self.members.len());
+        if !self.axis.is_number() {
+            let later = far.iter().rev().zip((0..count).rev());
+            let resumed =
+                later.take_while(|&(&index, last)| index == last && self.get(index) > self.bulk[1]).count();
+            far.truncate(far.len() - if resumed >= RESUMED_ROWS { resumed } else { 0 });
+        }
+        // A device with no fix gives zero, and one with no time counts from 1970. These can be many.
+        let is_unset = |&index: &usize| match self.axis {
+            Axis::Date { .. } => self.get(index).abs() < 365.0 * DAY,
+            _ => self.rows.x(self.members[index] as usize)[self.column] == 0.0,
+        };
+        if far.len() > 2 + count / 50 {
+            far.retain(is_unset);
+        }
+        far
+    }
+
+    /// For a log that runs one way but for some rows that leap out of it and back, those rows.
+    fn out_of_order(&self) -> Option<Vec<usize>> {
+        let bulk = self.bulk_within(FAR_OUT_OF_ORDER);
+        let (leaps, is_near) = (self.outside(bulk), |value: &f64| (bulk[0]..=bulk[1]).contains(value));
+        let (first, last) = (self.values().position(|value| is_near(&value))?, self.members.len() - 1);
+        let last = (0..=last).rfind(|&index| is_near(&self.get(index)))?;
+        let mut inner = Vec::from_iter(leaps.into_iter().filter(|index| (first..last).contains(index)));
+        let near = || self.values().filter(is_near);
+        let is_log = !inner.is_empty() && (near().is_sorted() || near().is_sorted_by(|a, b| a >= b));
+        is_log.then(|| {
+            inner.extend(self.far(&[]));
+            inner
+        })
+    }
+}
