@@ -118,6 +118,7 @@ def test_a_workbooks_cells_come_back_as_they_show(cnp: Command) -> None:
     for row in range(24):
         day, level = dt.date(2025, 3, 1 + row // 4), None if row == 9 else row
         sheet.append([day, 6 * (row % 4), level, 1.125, 501, 5550123, "12", True])
+        sheet.cell(row + 2, 3).number_format = "000"
         sheet.cell(row + 2, 5).number_format = "00000"
         sheet.cell(row + 2, 6).number_format = r"000\-0000"
     for first in range(2, 26, 4):
@@ -128,7 +129,7 @@ def test_a_workbooks_cells_come_back_as_they_show(cnp: Command) -> None:
     assert cnp("fill book.xlsx")["level"][9] == pytest.approx(9, abs=0.2)
     cnp("fill book.xlsx -o out.csv")
     assert Path("out.csv").read_text().splitlines()[1:3] == [
-        f"2025-03-01,{6 * row},{row},1.125,00501,555-0123,12,TRUE," for row in (0, 1)
+        f"2025-03-01,{6 * row},00{row},1.125,00501,555-0123,12,TRUE," for row in (0, 1)
     ]
     cnp("fill book.xlsx -o out.parquet")
     first = pl.read_parquet("out.parquet").row(0)

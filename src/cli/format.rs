@@ -111,7 +111,7 @@ impl TableOutput {
             (path, format)
         {
             bail!(usage(format!(
-                "cannot write {}: a table is written as .csv, .csv.gz or .parquet",
+                "cannot write {}: a table is written as .csv, .csv.gz or .parquet, or with tabs as .tsv",
                 path.display()
             )));
         }

@@ -29,7 +29,7 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use cnp_wgpu::Error;
 
@@ -163,7 +163,11 @@ pub unsafe fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let cli = Cli::parse_from(arguments);
     messages::configure(cli.quiet, cli.strict);
     interrupt::listen();
-    match cli.command.run() {
+    // Where the system allows no more threads, rayon would panic at its first use.
+    let threads = rayon::ThreadPoolBuilder::new()
+        .build_global()
+        .map_err(|error| anyhow!("cannot start threads: {error}"));
+    match threads.and_then(|()| cli.command.run()) {
         _ if messages::has_failed() => {
             messages::error("--strict makes that warning a failure");
             1

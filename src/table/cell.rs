@@ -21,8 +21,8 @@ pub struct CellReader {
     pub first_axes: Vec<Option<Axis>>,
     /// The same for its greatest value.
     pub latest: Vec<(f64, Axis)>,
-    /// For each column, how many of its cells are below a limit of detection, and the first of those.
-    pub below_limit: Vec<(usize, String)>,
+    /// For each column, its first cell that is below a limit of detection.
+    pub below_limit: Vec<Option<String>>,
 }
 
 impl CellReader {
@@ -35,7 +35,7 @@ impl CellReader {
             trained,
             first_axes: vec![None; table.header.len()],
             latest: vec![(f64::MIN, Axis::Number); table.header.len()],
-            below_limit: vec![(0, String::new()); table.header.len()],
+            below_limit: vec![None; table.header.len()],
         }
     }
 
@@ -138,15 +138,15 @@ impl CellReader {
                  add a small constant to it, or if 0 marks a missing value, give --na COLUMN=0"
             }
             Some(_) => "is not positive, as a column under --log must be",
+            None if super::units::unit(&row.text(column)).is_some() => {
+                "is not a number; a unit is taken only where the whole column has the same, \
+                 and if it marks a missing value, name it with --na"
+            }
             None if row.text(column).starts_with(['<', '≤', '>', '≥'])
                 || is_not_detected(&row.text(column)) =>
             {
                 "is beyond a limit of measurement, and leaving it out would bias the result; \
                  write a number in its place or, below a limit of detection, the limit, as in <0.5"
-            }
-            None if super::units::unit(&row.text(column)).is_some() => {
-                "is not a number; a unit is taken only where the whole column has the same, \
-                 and if it marks a missing value, name it with --na"
             }
             None if self.trained => "is not a number; if it marks a missing value, name it with --na",
             None => {
@@ -164,11 +164,7 @@ impl CellReader {
         let Some(limit) = limit.filter(|&limit| limit > 0.0 && limit <= MAX_MAGNITUDE) else {
             return Ok(None);
         };
-        let (count, first) = &mut self.below_limit[column];
-        if *count == 0 {
-            *first = row.text(column).into();
-        }
-        *count += 1;
+        self.below_limit[column].get_or_insert_with(|| row.text(column).into());
         Ok(Some(limit / 2.0))
     }
 

@@ -40,6 +40,8 @@ pub enum Declared {
     Boolean,
     /// Numbers, of which some are written with a decimal point.
     Fractions,
+    /// Numbers that are shown with two or three digits, as hours and bearings are.
+    Padded,
 }
 
 pub struct OpenTable<'a> {

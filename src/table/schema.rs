@@ -329,14 +329,11 @@ impl Schema {
         for (x, &column) in self.x.iter_mut().zip(&xs) {
             x.follow(table, column)?;
         }
-        for (name, (count, first)) in
-            table.header.iter().zip(&cells.below_limit).filter(|(_, (count, _))| *count > 0)
-        {
-            let (name, first, cells) =
-                (quoted(name.trim()), quoted(first), if *count > 1 { "cells" } else { "cell" });
-            job.note(format_args!(
-                "{name} has {count} {cells} such as {first}; half the limit is taken for each"
-            ));
+        for (name, first) in table.header.iter().zip(&cells.below_limit) {
+            if let Some(first) = first {
+                let (name, first) = (quoted(name.trim()), quoted(first));
+                job.note(format_args!("{name} has cells such as {first}; half the limit is taken for each"));
+            }
         }
         self.x[0].latest = Some(cells.latest[xs[0]].1).filter(|axis| !axis.is_number());
         for (x, &column) in known_axes.iter().zip(&xs) {

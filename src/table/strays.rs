@@ -3,7 +3,7 @@
 //! The *bulk* of a column grows from its middle half, by taking in every value within some multiple of its own span. What
 //! is then left outside is astray, if it is a small part of the series.
 
-use super::time::DAY;
+use super::time::{DAY, civil};
 use super::{OpenTable, Rows, Schema};
 use crate::model::{east_of, extent};
 use crate::text::quoted;
@@ -13,11 +13,15 @@ use crate::{Axis, Job, Result, WarningKind};
 const LEAST_ROWS: usize = 12;
 /// In spans of the bulk. Doses that rise tenfold each time stay within this.
 const FAR: f64 = 15.0;
+/// The same for a lone column of plain numbers, where an experiment may well have one far control or end point.
+const FAR_ALONE: f64 = 1000.0;
 /// The same for rows that also break the order of a log.
 const FAR_OUT_OF_ORDER: f64 = 1.0;
 /// With more x columns than a place and a time have, they are features, whose rare large values are real.
 const MOST_COLUMNS: usize = 4;
-/// So many rows at the end of a log show that it has resumed.
+/// Larger numbers than this may be seconds since 1970.
+const LEAST_EPOCH: f64 = 1e8;
+/// So many rows after a long pause show that a log has resumed.
 const RESUMED_ROWS: usize = 3;
 const MOST_NAMED: usize = 5;
 
@@ -135,19 +139,30 @@ impl<'a> Coordinate<'a> {
         let reach = others.map(|other| other.bulk[1] - other.bulk[0]).fold(0.0, f64::max);
         let (mut far, count) =
             (self.outside([self.bulk[0] - reach, self.bulk[1] + reach]), self.members.len());
-        if !self.axis.is_number() {
-            let later = far.iter().rev().zip((0..count).rev());
-            let resumed =
-                later.take_while(|&(&index, last)| index == last && self.get(index) > self.bulk[1]).count();
-            far.truncate(far.len() - if resumed >= RESUMED_ROWS { resumed } else { 0 });
+        if far.is_empty() {
+            return far;
         }
-        // A device with no fix gives zero, and one with no time counts from 1970. These can be many.
-        let is_unset = |&index: &usize| match self.axis {
-            Axis::Date { .. } => self.get(index).abs() < 365.0 * DAY,
-            _ => self.rows.x(self.members[index] as usize)[self.column] == 0.0,
+        let is_date = matches!(self.axis, Axis::Date { .. });
+        if is_date && far.iter().filter(|&&index| self.get(index) > self.bulk[1]).count() >= RESUMED_ROWS {
+            far.retain(|&index| self.get(index) < self.bulk[0]);
+        }
+        // A clock that has lost its time counts from 1970 or from some other New Year, and a receiver with no fix gives
+        // zero. Such rows can be many.
+        let earliest = far.iter().map(|&index| self.get(index)).fold(self.bulk[0], f64::min);
+        let is_reset =
+            earliest.abs() < 365.0 * DAY || civil(earliest, 0).is_some_and(|time| time.day_of_year() == 1);
+        let is_unset = |&index: &usize| match is_date {
+            true => is_reset && self.get(index) < self.bulk[0],
+            false => self.rows.x(self.members[index] as usize)[self.column] == 0.0,
         };
         if far.len() > 2 + count / 50 {
             far.retain(is_unset);
+        }
+        if !is_date && all.len() <= 1 {
+            let [low, high] = self.bulk_within(FAR_ALONE);
+            far.retain(|index| {
+                !(low..=high).contains(&self.get(*index)) || (is_unset(index) && self.bulk[0] > LEAST_EPOCH)
+            });
         }
         far
     }

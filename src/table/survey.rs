@@ -6,11 +6,13 @@ use std::hash::{BuildHasher, RandomState};
 use super::convention::{Convention, shown_by};
 use super::names::trim;
 use super::number::{Missing, any_number, without_limit_sign};
-use super::{Cell, Columns, DateOrder, Decimal, LONGEST_NUMBER, OpenTable};
+use super::{Cell, Columns, DateOrder, Decimal, Declared, LONGEST_NUMBER, MAX_MAGNITUDE, OpenTable};
 use crate::{Axis, Job, Result};
 
 /// The rows in which a column's distinct times are counted.
 const COUNTED_ROWS: usize = 50_000;
+/// The times of a column that show whether it is in order.
+const ORDERED_TIMES: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -34,6 +36,14 @@ impl Kind {
         let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
         match value {
             Some(value) if value.is_nan() || missing.is_number(value) => Self::Missing,
+            // It cannot be used, so its column is no helper and is left as it is.
+            Some(value) if value.abs() > MAX_MAGNITUDE => {
+                if missing.is_text(&value.to_string()) {
+                    Self::Missing
+                } else {
+                    Self::Word
+                }
+            }
             Some(value) => Self::Number(value),
             None if orders.iter().any(|order| order.read(trim(&cell.text())).is_some()) => Self::Time,
             None => Self::Word,
@@ -52,7 +62,7 @@ pub struct Content {
     pub words: usize,
     /// Whether any number is written as 007 is.
     pub has_codes: bool,
-    /// How many numbers are above, and below, the one before.
+    /// How many numbers or first times are above, and below, the one before.
     pub rises: usize,
     pub falls: usize,
     /// The first cell that is no number and no time.
@@ -69,6 +79,17 @@ pub struct Content {
 }
 
 impl Content {
+    fn follow(&mut self, value: f64) {
+        let last = self.last.replace(value).unwrap_or(value);
+        self.rises += usize::from(value > last);
+        self.falls += usize::from(value < last);
+    }
+
+    /// The share of its steps that go against its direction: 0 for a log, and a half for shuffled rows.
+    pub fn disorder(&self) -> f64 {
+        self.rises.min(self.falls) as f64 / (self.rises + self.falls).max(1) as f64
+    }
+
     /// Whether it holds dates, times or compact stamps.
     pub fn is_time(&self) -> bool {
         self.times > self.numbers + self.words
@@ -113,8 +134,10 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
             match Kind::of(cell, &missing[column]) {
                 Kind::Missing => own.missing += 1,
                 Kind::Time => {
-                    if own.times == 0 {
-                        own.is_time_of_day = matches!(DateOrder::Ymd.read(&bare), Some((_, Axis::TimeOfDay)));
+                    let read = || DateOrder::USUAL.iter().find_map(|order| order.read(&bare));
+                    if let Some((seconds, axis)) = (own.times < ORDERED_TIMES).then(read).flatten() {
+                        own.is_time_of_day = axis == Axis::TimeOfDay;
+                        own.follow(seconds);
                     }
                     own.times += 1;
                     own.seen.extend((rows < COUNTED_ROWS).then(|| hasher.hash_one(&bare)));
@@ -124,21 +147,20 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
                     own.first_word.get_or_insert_with(|| trim(&cell.text()).into());
                 }
                 Kind::Number(value) => {
-                    let last = own.last.replace(value).unwrap_or(value);
+                    own.follow(value);
                     own.stamps += usize::from(
                         own.stamps == own.numbers
                             && !columns.no_stamps
                             && super::time::stamp(&bare).is_some(),
                     );
                     own.has_codes |= bare.len() > 1
+                        && table.declared(column) != Some(Declared::Padded)
                         && bare.starts_with('0')
                         && bare.bytes().all(|byte| byte.is_ascii_digit());
                     own.numbers += 1;
                     own.seen.extend(
                         (rows < COUNTED_ROWS && own.stamps == own.numbers).then(|| hasher.hash_one(&bare)),
                     );
-                    own.rises += usize::from(value > last);
-                    own.falls += usize::from(value < last);
                     if let (None, Cell::Text(text)) = (own.decimal, cell) {
                         own.decimal = shown_by(without_limit_sign(trim(text)));
                     }

@@ -142,7 +142,7 @@ pub fn has_short_year(text: &str) -> bool {
 }
 
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
-    text.split(['-', '/', '.', ',', ' ']).filter(|field| !field.is_empty())
+    text.split(['-', '/', '.', ',', ' ', '\u{a0}']).filter(|field| !field.is_empty())
 }
 
 fn fields(text: &str) -> [Option<&str>; 3] {
@@ -190,7 +190,7 @@ fn midnight(text: &str, order: DateOrder) -> Option<f64> {
         }
         [Some(a), Some(b), Some(c), None] => match order {
             _ if is_word(a) => (c, a, b),
-            _ if a.len() == 4 => (a, b, c),
+            _ if a.len() == 4 && digits::<i16>(a).is_some() => (a, b, c),
             DateOrder::Ymd => (a, b, c),
             DateOrder::Mdy if !is_word(b) => (c, a, b),
             DateOrder::Dmy | DateOrder::Mdy => (c, b, a),
@@ -300,6 +300,7 @@ mod tests {
             "Thu, 14 Mar 2024 13:30:00 GMT",
             "14th March 2024 13:30",
             "14MAR2024 13:30",
+            "14\u{a0}Mar\u{a0}2024 13:30",
             "2024-03-14T13:30:00Z",
             "2024-03-14 13:30:00 UTC",
             "2024-03-14T19:00:00+05:30",

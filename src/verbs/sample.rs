@@ -215,6 +215,7 @@ impl<'a> Samples<'a> {
         let x = |row: &usize| self.targets.x(*row)[column];
         let mut rows: Vec<usize> =
             (0..self.targets.len()).filter(|&row| self.targets.series[row] as usize == series).collect();
+        rows.retain(|&row| !self.targets.is_stray(row));
         rows.sort_by(|a, b| x(a).total_cmp(&x(b)));
         let line =
             |sample| rows.iter().map(|row| (x(row), self.values[self.index(*row, sample, output)])).collect();

@@ -94,7 +94,7 @@ fn a_bad_destination_is_refused_before_any_work() {
         folder.run(&format!("{command} --plot no/out.svg")).fails(1, &["no folder"]);
     }
     folder.write("old.svg", "kept");
-    folder.run("predict model sites.csv -o old.svg --plot old.svg").fails(1, &["another name"]);
+    folder.run("train --gp rbf -o old.svg --plot old.svg").fails(1, &["another name"]);
     folder.run("predict model absent.csv --plot old.svg --device cpu").fails(1, &["absent.csv"]);
     assert_eq!(folder.text("old.svg"), "kept");
 }

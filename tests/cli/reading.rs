@@ -51,6 +51,8 @@ fn the_finest_time_column_wins() {
         "stamp" => format!("2024-01-{:02} {:02}:00", 1 + row / 24, row % 24),
         "epoch" => (1_704_067_200 + 3600 * row).to_string(),
         "serviced" if row % 2 == 0 => format!("2023-{:02}-{:02}", 1 + row % 12, 1 + row % 27),
+        "uploaded" => format!("2024-02-{:02} {:02}:00", 1 + row * 77 % 240 / 24, row * 77 % 24),
+        "installed" => "2020-01-01".into(),
         "temp" if row != 102 => {
             format!("{:.2}", 10.0 + 5.0 * (row as f64 * std::f64::consts::PI / 12.0).sin())
         }
@@ -61,6 +63,8 @@ fn the_finest_time_column_wins() {
         ("clock,stamp,temp", "stamp"),
         ("date,clock,stamp,temp", "stamp"),
         ("serviced,stamp,temp", "stamp"),
+        ("uploaded,stamp,temp", "stamp"),
+        ("installed,date,clock,temp", "date\", \"clock"),
         ("date,epoch,temp", "epoch"),
         ("date,clock,temp", "date\", \"clock"),
     ] {
@@ -133,6 +137,21 @@ fn fill_keeps_the_first_row_of_a_log_with_no_header() {
 }
 
 #[test]
+fn fill_finds_no_header_among_titles_gaps_or_units() {
+    for (title, separator, gap, unit) in [
+        ("Mast seven, as read out in May\n", " ", "NaN", ""),
+        ("Mast seven\n", ",", "", ""),
+        ("# a comment, too\nMast seven\n", ",", "", ""),
+        ("", ",", "", " °C"),
+    ] {
+        let cell = |row: u32| if row == 7 { gap.into() } else { format!("{}.5{unit}", 2 * row) };
+        let rows = String::from_iter((0..20).map(|row| format!("{}{separator}{}\n", row + 3, cell(row))));
+        let run = Folder::new().write("t.txt", format!("{title}{rows}")).run("fill t.txt").succeeds();
+        assert_eq!(run.says(&["filling \"2\""]).stdout.lines().count(), 21, "{title}");
+    }
+}
+
+#[test]
 fn a_value_below_a_limit_of_detection_is_half_of_it() {
     let folder = Folder::new();
     let rows = |low: &str, gap: &str| {
@@ -150,10 +169,7 @@ fn a_value_below_a_limit_of_detection_is_half_of_it() {
     let mean =
         |low: &str| folder.write("t.csv", rows(low, "")).run("predict general t.csv --strict").succeeds();
     for low in ["<0,5", "< 0,5", "≤0,5"] {
-        assert_eq!(
-            mean(low).says(&["9 cells", "half the limit"]).column("y_mean"),
-            mean("0,25").column("y_mean")
-        );
+        assert_eq!(mean(low).says(&[low, "half the limit"]).column("y_mean"), mean("0,25").column("y_mean"));
     }
     let filled = folder.write("t.csv", rows("<0,5", "")).run("fill t.csv").succeeds();
     assert!(filled.stdout.contains("\n3;<0,5;\n4;0,2"), "{filled:#?}");

@@ -20,6 +20,7 @@ fn a_stray_time_is_named_and_changes_no_result() {
     for (rows, date, lines) in [
         (100..102, "1970-01-01", "lines 102 and 103"),
         (0..20, "1970-01-01", "lines 2, 3, 4, 5 and 6 (and 15 more)"),
+        (230..240, "2000-01-01", "lines 232, 233"),
         (239..240, "2099-06-10", "line 241"),
         (50..51, "2025-05-03", "line 52"),
     ] {
@@ -82,6 +83,15 @@ fn rows_that_are_far_for_a_reason_are_kept() {
     );
     let aside = |row: f64| if row == 30.0 { 20.0 } else { row.sin() / 10.0 };
     quiet(table("e,n,y", 60, |row| format!("{row},{},{}", aside(row), row.cos())), "--x e,n");
+    // An experiment's end point, and its controls.
+    quiet(
+        table("x,y", 14, |row| format!("{},{}", if row < 13.0 { 5.0 * row } else { 1440.0 }, row.sqrt())),
+        "",
+    );
+    quiet(
+        table("x,y", 30, |row| format!("{},{}", if row < 3.0 { 0.0 } else { 100.0 + row / 9.0 }, row.sin())),
+        "",
+    );
     // A logger that is started again after years.
     let resumed = quiet(log(|row| (row >= 236).then_some("2028-01-01")), "--x time --y level --horizon 1");
     assert!(resumed.column("time")[0].starts_with("2028-01-02"));

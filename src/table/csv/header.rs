@@ -227,7 +227,12 @@ fn separator_below_one_name(line: &[u8]) -> u8 {
 impl Fit {
     fn of(cells: &csv::StringRecord, wanted: &HashSet<String>, width: usize) -> Self {
         let found: HashSet<String> = cells.iter().map(fold).filter(|name| wanted.contains(name)).collect();
-        let words = cells.iter().filter(|cell| trim(cell).starts_with(char::is_alphabetic)).count();
+        let missing = Missing::new(&[]);
+        let words = cells
+            .iter()
+            .map(trim)
+            .filter(|cell| cell.starts_with(char::is_alphabetic) && !missing.is_text(cell))
+            .count();
         // R leaves out the name of the first column.
         let is_full =
             cells.len() > 1 && words > 0 && (width.saturating_sub(1)..=width).contains(&cells.len());

@@ -11,7 +11,7 @@ use super::{Csv, MAX_TITLE_ROWS};
 use crate::table::names::{fold, trim};
 use crate::table::number::Missing;
 use crate::table::survey::Kind;
-use crate::table::{Cell, MAX_COLUMNS};
+use crate::table::{Cell, MAX_COLUMNS, unit};
 
 /// A comma may be a decimal mark, and a space may join a date to its time, so those come last.
 const SEPARATORS: [u8; 5] = *b";\t|, ";
@@ -67,15 +67,14 @@ pub fn numbered(source: &Csv, wanted: &HashSet<String>) -> Option<Header> {
 
     // Asking for columns by number makes a title of any row above that does not have those numbers as names.
     let has_wanted = |row: &StringRecord| row.iter().any(|cell| wanted.contains(&fold(cell)));
-    let is_comment = |row: &StringRecord| row.len() != width && row[0].starts_with(['#', '%', '!', '/']);
-    if start.above.iter().any(|row| has_wanted(row) || !(is_asked_for || is_comment(row))) {
+    if start.above.iter().any(has_wanted) || (!is_asked_for && start.may_have_header()) {
         return None;
     }
     // A header can be numbers too: pandas' 0, 1, 2, years, or sensors' numbers after an empty name.
     let counts_from =
         |from: usize| start.first.iter().zip(from..).all(|(cell, number)| trim(cell) == number.to_string());
     let cells = Vec::from_iter(start.first.iter().map(|cell| trim(cell).to_owned()));
-    let is_header = (width > 2 && (counts_from(0) || counts_from(1)))
+    let is_header = (width > 2 && start.separator != b' ' && !is_xyz && (counts_from(0) || counts_from(1)))
         || cells[0].is_empty()
         || cells.iter().any(|cell| wanted.contains(&fold(cell)) && !is_ours(&fold(cell)));
     let names_wanted = cells.iter().any(|cell| wanted.contains(cell));
@@ -95,7 +94,7 @@ struct Start {
     first: StringRecord,
     kinds: Vec<Kind>,
     offset: u64,
-    /// Whether it has a time above times, or a word that comes again below it.
+    /// Whether it has a time above times, or a word or a unit that comes again below it.
     is_like_rows_below: bool,
 }
 
@@ -129,13 +128,36 @@ impl Start {
         let index = rows.iter().position(|(row, _)| is_data(row))?;
         let ((first, offset), below) = (rows[index].clone(), &rows[index + 1..]);
         let own = kinds(&first);
+        // Spaces are no separator where another one joins the cells, as in `1 m,10.5 °C`.
+        let is_joined = |(cell, kind): (&str, &Kind)| *kind == Kind::Word && cell.contains([',', ';', '|']);
+        if separator == b' ' && first.iter().zip(&own).any(is_joined) {
+            return None;
+        }
         let is_like_rows_below = own.iter().enumerate().any(|(column, kind)| match kind {
             Kind::Time => 2 * count(column, |kind| *kind == Kind::Time) > sample.len().max(2),
-            Kind::Word => below.iter().any(|(row, _)| row.get(column) == first.get(column) && *row != first),
+            Kind::Word => below.iter().filter(|(row, _)| *row != first).any(|(row, _)| {
+                let [own, other] = [&first, row].map(|row| trim(row.get(column).unwrap_or_default()));
+                own == other || unit(own).is_some_and(|own| Some(own) == unit(other))
+            }),
             _ => false,
         });
         let above = rows[..index].iter().map(|(row, _)| row.clone()).collect();
         Some(Self { separator, above, first, kinds: own, offset, is_like_rows_below })
+    }
+
+    /// Whether a row above it has a cell for each column, or lacks only the first, as R's header does. Titles have
+    /// other lengths.
+    fn may_have_header(&self) -> bool {
+        let width = self.kinds.len();
+        self.above.iter().enumerate().any(|(index, row)| match row.len() {
+            // NumPy writes its header as the last comment.
+            cells if row[0].starts_with(['#', '%', '!', '/']) => {
+                cells == width && index + 1 == self.above.len()
+            }
+            cells if self.separator == b' ' => cells == width || cells + 1 == width,
+            // Under one name, 1,5 is a number with a decimal comma.
+            cells => cells > 1 || (width == 2 && self.separator == b',' && !row[0].contains(' ')),
+        })
     }
 
     fn has_word(&self) -> bool {

@@ -24,6 +24,8 @@ type Position = (u32, u32);
 #[derive(Clone)]
 enum Value {
     Text(String),
+    /// A whole number that is shown with leading zeros, in two or three digits.
+    Padded(String),
     Boolean(bool),
     Number(f64, Axis),
 }
@@ -121,7 +123,7 @@ fn cells(book: &mut Workbook, sheet: &str, limit: UnpackLimit) -> Result<Vec<(Po
             && let Value::Number(number, Axis::Number) = cells[index].1
             && let Some(code) = shown_as_code(number, pattern)
         {
-            cells[index].1 = Value::Text(code);
+            cells[index].1 = if pattern.len() <= 3 { Value::Padded(code) } else { Value::Text(code) };
         }
     }
     Ok(cells)
@@ -129,20 +131,26 @@ fn cells(book: &mut Workbook, sheet: &str, limit: UnpackLimit) -> Result<Vec<(Po
 
 /// A number format that shows codes, such as `00000` or `00000-0000` for postcodes, without its escapes.
 fn code_pattern(format: &str) -> Option<String> {
-    let pattern = format.replace(['\\', '"'], "");
+    // Letters in quotes may come first, as in "S-"000.
+    let digits = format.strip_prefix('"').and_then(|rest| rest.split_once('"')).filter(|(text, _)| {
+        text.starts_with(char::is_alphabetic) && text.ends_with(['-', '_']) && !text.contains('0')
+    });
+    let [pattern, digits] =
+        [format, digits.map_or(format, |(_, digits)| digits)].map(|text| text.replace(['\\', '"'], ""));
     let is_code =
-        pattern.starts_with("00") && pattern.ends_with('0') && pattern.chars().all(|c| "0- ".contains(c));
+        digits.starts_with("00") && digits.ends_with('0') && digits.chars().all(|c| "0- ".contains(c));
     is_code.then_some(pattern)
 }
 
 /// What a whole number shows under such a pattern, if that is more than its digits.
 fn shown_as_code(number: f64, pattern: &str) -> Option<String> {
     let digits = (number >= 0.0 && number.fract() == 0.0).then(|| number.to_string())?;
+    let (prefix, pattern) = pattern.split_at(pattern.find('0')?);
     let mut rest = digits.chars().rev();
     let mut shown =
         Vec::from_iter(pattern.chars().rev().map(|c| if c == '0' { rest.next().unwrap_or(c) } else { c }));
     shown.extend(rest);
-    Some(String::from_iter(shown.into_iter().rev())).filter(|shown| *shown != digits)
+    Some(String::from_iter(prefix.chars().chain(shown.into_iter().rev()))).filter(|shown| *shown != digits)
 }
 
 fn value(cell: &DataRef) -> Option<Value> {
@@ -181,6 +189,7 @@ struct Summary {
     has_clock: bool,
     has_number: bool,
     has_fraction: bool,
+    has_padding: bool,
     has_boolean: bool,
 }
 
@@ -192,6 +201,7 @@ impl Summary {
                 self.has_fraction |= axis.is_number() && number.fract() != 0.0;
                 self.has_clock |= matches!(axis, Axis::Date { .. }) && !Axis::whole_days([number]);
             }
+            Value::Padded(_) => self.has_padding = true,
             Value::Boolean(_) => self.has_boolean = true,
             Value::Text(_) => {}
         }
@@ -199,6 +209,7 @@ impl Summary {
 
     fn declared(&self) -> Option<Declared> {
         match self {
+            Self { has_padding: true, has_fraction: false, .. } => Some(Declared::Padded),
             Self { has_number: true, has_fraction, .. } => has_fraction.then_some(Declared::Fractions),
             Self { has_boolean: true, .. } => Some(Declared::Boolean),
             _ => Some(Declared::Text),
@@ -207,7 +218,10 @@ impl Summary {
 
     fn text(&self, value: &Value) -> String {
         match *value {
-            Value::Text(ref text) => text.clone(),
+            Value::Padded(ref text) if self.has_fraction => {
+                text.parse::<u32>().unwrap_or_default().to_string()
+            }
+            Value::Text(ref text) | Value::Padded(ref text) => text.clone(),
             Value::Boolean(truth) => truth.to_string().to_uppercase(),
             // A long ID gets no exponent.
             Value::Number(number, Axis::Number) if number.fract() == 0.0 && number.abs() < 1e21 => {

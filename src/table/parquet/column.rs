@@ -8,11 +8,11 @@ use jiff::tz::TimeZone;
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::schema::types::{Type as Node, TypePtr};
 
-use super::failure;
 use super::files::Part;
 use super::footer::Footer;
 use super::kind::Kind;
 use super::leaf::Value;
+use super::{failure, pandas};
 use crate::error::bail;
 use crate::table::Cell;
 use crate::table::time::{DAY, zone_by_name};
@@ -29,6 +29,8 @@ pub struct Column {
     pub kinds: Vec<Kind>,
     pub zone: Option<TimeZone>,
     pub source: Source,
+    /// Whether readers take the text in its dictionary page for its categories.
+    pub is_categorical: bool,
     /// Whether all its times are midnights, once that has been looked up.
     pub whole_days: OnceLock<bool>,
 }
@@ -130,15 +132,21 @@ impl Column {
         };
         let is_instant = node.is_primitive() && kinds[0].is_instant();
         let zone = is_instant.then(|| named.unwrap_or(TimeZone::UTC));
-        Self { node, arrow, kinds, zone, source, whole_days: OnceLock::new() }
+        Self { node, arrow, kinds, zone, source, is_categorical: false, whole_days: OnceLock::new() }
     }
 
     /// The columns that the parts store. All parts must have the same ones, in any order.
     pub fn stored(parts: &[Part], footer: &Footer) -> Result<Vec<Self>> {
         let fields = |part: usize| parts[part].metadata.file_metadata().schema().get_fields();
+        let categoricals = pandas::categoricals(footer);
         let mut columns = Vec::from_iter(fields(0).iter().enumerate().map(|(position, node)| {
             let source = Source::Stored { position, first_leaves: Vec::new() };
-            Self::of(Arc::clone(node), footer.arrow_field(position).cloned(), source)
+            let mut column = Self::of(Arc::clone(node), footer.arrow_field(position).cloned(), source);
+            let has_dictionary = column.arrow.as_ref().is_some_and(|field| field.dictionary.is_some());
+            column.is_categorical = (has_dictionary || categoricals.iter().any(|name| name == node.name()))
+                && column.is_flat()
+                && node.get_physical_type() == Physical::BYTE_ARRAY;
+            column
         }));
         if let Some(empty) = columns.iter().find(|column| column.kinds.is_empty()) {
             bail!(Input, "its column {} is a group with nothing in it", quoted(empty.name()));
@@ -184,12 +192,6 @@ impl Column {
     /// Whether its cells can be no numbers, times or words.
     pub fn is_opaque(&self) -> bool {
         !self.is_flat() || matches!(self.kinds[0], Kind::Binary)
-    }
-
-    /// Whether readers take it for a categorical, whose categories are those of the dictionary page.
-    pub fn is_categorical(&self) -> bool {
-        let has_dictionary = self.arrow.as_ref().is_some_and(|field| field.dictionary.is_some());
-        has_dictionary && self.is_flat() && self.node.get_physical_type() == Physical::BYTE_ARRAY
     }
 
     /// A computed cell as a value of this column; `None` if it does not fit. With `may_round`, the nearest value fits.

@@ -7,8 +7,13 @@ use crate::table::number::Missing;
 use crate::{Axis, Columns, Result};
 
 /// Whole numbers, numbers or times where every cell is one or is missing; else text. Numbers and times come with their
-/// values.
-pub fn column(table: &OpenTable, column: usize, options: &Columns) -> Result<(Type, Option<Vec<f64>>)> {
+/// values. Leading zeros make a code, unless a workbook says that the column `is_padded`.
+pub fn column(
+    table: &OpenTable,
+    column: usize,
+    options: &Columns,
+    is_padded: bool,
+) -> Result<(Type, Option<Vec<f64>>)> {
     let (mut pass, missing) = (table.pass(), Missing::new(&[]));
     let (mut has_value, mut is_whole) = (false, true);
     while let Some(row) = pass.next_row()? {
@@ -19,7 +24,7 @@ pub fn column(table: &OpenTable, column: usize, options: &Columns) -> Result<(Ty
         let whole = cell.parse::<i64>().ok();
         // 007, +4712345678, and more digits than a number keeps.
         let is_digits = cell.trim_start_matches(['+', '-']).bytes().all(|byte| byte.is_ascii_digit());
-        if is_digits && cell != "-0" && whole.is_none_or(|whole| whole.to_string() != cell) {
+        if is_digits && !is_padded && cell != "-0" && whole.is_none_or(|whole| whole.to_string() != cell) {
             return Ok((Type::Text, None));
         }
         (has_value, is_whole) = (true, is_whole && whole.is_some());

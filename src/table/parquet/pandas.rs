@@ -10,10 +10,13 @@ use crate::Result;
 use crate::table::time::{DAY, civil, month_by_name, start_of};
 
 const UNNAMED: &str = "__index_level_";
+const DASK_UNNAMED: &str = "__null_dask_index__";
 
 /// Whether the column only numbers the rows.
 pub fn is_row_number(column: &Column) -> bool {
-    column.name().starts_with(UNNAMED) && column.is_flat() && matches!(column.kinds[0], Kind::Integer { .. })
+    (column.name().starts_with(UNNAMED) || column.name() == DASK_UNNAMED)
+        && column.is_flat()
+        && matches!(column.kinds[0], Kind::Integer { .. })
 }
 
 /// What a user calls a column among `all`.
@@ -23,6 +26,14 @@ pub fn label<'a>(column: &'a Column, all: &[Column]) -> &'a str {
         Some("0__") if all.iter().all(|other| other.name() != "index") => "index",
         _ => column.name(),
     }
+}
+
+/// The names of the columns that pandas reads as categoricals.
+pub fn categoricals(footer: &Footer) -> Vec<String> {
+    let notes = footer.json("pandas").unwrap_or_default();
+    let entries = notes["columns"].as_array().into_iter().flatten();
+    let categorical = entries.filter(|entry| entry["pandas_type"] == "categorical");
+    categorical.filter_map(|entry| entry["field_name"].as_str().map(String::from)).collect()
 }
 
 /// Orders the columns as a frame shows them. An index that is a named range is not stored, and becomes a column.
@@ -73,8 +84,9 @@ pub fn update(notes: &mut Value, columns: &[Fate], same_rows: bool) -> Option<()
             // The range has become a column.
             (_, Some(fate)) => {
                 let (name, kind) = (fate.column.name(), if fate.keeps_type { "int64" } else { "object" });
+                let in_numpy = if fate.gains_nulls { "Int64" } else { kind };
                 entries.push(
-                    json!({"name": name, "field_name": name, "pandas_type": kind, "numpy_type": kind, "metadata": null}),
+                    json!({"name": name, "field_name": name, "pandas_type": kind, "numpy_type": in_numpy, "metadata": null}),
                 );
                 index.push(name.into());
             }

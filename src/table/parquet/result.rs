@@ -44,7 +44,8 @@ impl Table {
                 _ if is_made => return Output::new(self, place, None),
                 Some(Declared::Text) => (Type::Text, None),
                 Some(Declared::Boolean) if has_only_truths(self, place) => (Type::Boolean, None),
-                _ => infer::column(&table, place, columns)?,
+                Some(Declared::Padded) => infer::column(&table, place, columns, true)?,
+                _ => infer::column(&table, place, columns, false)?,
             };
             let output = Output::new(self, place, Some(kind))?;
             Ok(Output { computed: values.map_or(output.computed, Computed::Numbers), ..output })

@@ -91,7 +91,7 @@ struct LeafWriter<'a> {
 
 impl<'a> LeafWriter<'a> {
     fn new(output: &'a Output, descriptor: ColumnDescPtr, original: Option<Leaf<'a>>) -> Result<Self> {
-        let categorical = original.filter(|leaf| leaf.column.is_categorical());
+        let categorical = original.filter(|leaf| leaf.column.is_categorical);
         let categories = categorical.map(chunk::categories).transpose()?.unwrap_or_default();
         Ok(Self {
             output,

@@ -27,11 +27,16 @@ const TIME_NAMES: [&str; 16] = [
 const WHOLE_TIME_NAMES: usize = 5;
 /// A column is finer than another if it has this many times its distinct values. A few repeats do not make it coarser.
 const FINER: f64 = 1.5;
+/// Less disorder than this may come from the starts of several series, or from days taken for months.
+const DISORDER: f64 = 0.1;
 
 /// The columns among `candidates` that make the time: one, or its parts. None if no column looks like it.
 pub fn columns(table: &OpenTable, contents: &[Content], candidates: &[usize]) -> Result<Vec<usize>> {
     let Some(time) = best_column(&table.header, contents, candidates) else { return Ok(Vec::new()) };
-    let parts = Vec::from_iter(parts::found(table, candidates)?.into_iter().map(|(_, column)| column));
+    // Of two dates, one that never changes is not the log's.
+    let mut varying_first = candidates.to_vec();
+    varying_first.sort_by_key(|&column| !contents[column].varies);
+    let parts = Vec::from_iter(parts::found(table, &varying_first)?.into_iter().map(|(_, column)| column));
     if parts.is_empty() || (contents[time].is_time() && !parts.contains(&time)) {
         return Ok(vec![time]);
     }
@@ -67,7 +72,10 @@ fn best_column(names: &[String], contents: &[Content], candidates: &[usize]) -> 
             let is_fuller =
                 new.missing < old.missing || (old.is_time_of_day && new.distinct() >= old.distinct());
             let is_finer = new.distinct() as f64 > FINER * old.distinct() as f64 && !new.is_time_of_day;
-            if new.missing <= old.missing && (is_fuller || is_finer) { next } else { best }
+            // When a row was uploaded is less orderly than when it was measured.
+            let is_as_fine = FINER * new.distinct() as f64 > old.distinct() as f64 && !new.is_time_of_day;
+            let is_orderly = is_as_fine && new.disorder() + DISORDER < old.disorder();
+            if new.missing <= old.missing && (is_fuller || is_finer || is_orderly) { next } else { best }
         }));
     }
     let is_complete = |name: &str, own: &Content| is_named(name, &TIME_NAMES) && own.is_complete();

@@ -204,7 +204,7 @@ fn candidates(observed: &Observed, rows: &Rows, columns: usize) -> Vec<Vec<usize
         let done: Vec<&[f64]> =
             points.filter(|(_, y)| y.iter().all(|y| !y.is_nan())).map(|(x, _)| x).collect();
         let mut open: Vec<usize> = members.iter().map(|&row| row as usize).collect();
-        open.retain(|&row| done.binary_search_by(|x| by_x(x, rows.x(row))).is_err());
+        open.retain(|&row| !rows.is_stray(row) && done.binary_search_by(|x| by_x(x, rows.x(row))).is_err());
         open.sort_by(|&a, &b| by_x(rows.x(a), rows.x(b)));
         open.dedup_by_key(|row| &rows.x(*row)[..columns]);
         open
