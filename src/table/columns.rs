@@ -82,7 +82,7 @@ impl Columns {
         }
         let used: HashSet<String> = wanted.iter().chain(&[x, y]).map(|name| fold(name)).collect();
         let is_used = |column: &usize| used.contains(&fold(&table.header[*column]));
-        table.find_units(Vec::from_iter((0..table.header.len()).filter(is_used)));
+        table.units = table.find_units((0..table.header.len()).filter(is_used));
         Ok(table)
     }
 

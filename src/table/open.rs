@@ -24,7 +24,6 @@ pub trait Open {
 
 /// What tells a file's header from the titles above it and the data below.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "csv"), expect(dead_code))]
 pub struct Wanted<'a> {
     /// Names of columns. There may be none.
     pub names: &'a [&'a str],
@@ -51,7 +50,7 @@ pub struct OpenTable<'a> {
     pub(crate) header: Vec<String>,
     pub(super) body: Body<'a>,
     pub(super) wide: Option<Wide>,
-    /// For each column, what follows each of its numbers. It may be shorter than the header.
+    /// For each column, what follows each of its numbers, once that has been looked for.
     pub(crate) units: Vec<String>,
 }
 

@@ -3,6 +3,8 @@
 //! The *bulk* of a column grows from its middle half, by taking in every value within some multiple of its own span. What
 //! is then left outside is astray, if it is a small part of the series.
 
+use rayon::prelude::*;
+
 use super::time::{DAY, civil};
 use super::{OpenTable, Rows, Schema};
 use crate::model::{east_of, extent};
@@ -34,19 +36,21 @@ pub fn find(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> R
             on_sphere(column) || schema.x[*column].axis.is_some_and(|axis| !axis.is_number())
         });
     }
-    let (order, mut strays) = (rows.by_series(0..rows.len()), Vec::new());
-    let series = order.chunk_by(|&a, &b| rows.series[a as usize] == rows.series[b as usize]);
-    for members in series.filter(|members| members.len() >= LEAST_ROWS) {
+    let of_series = |members: &[u32]| {
         let coordinates =
             Vec::from_iter(columns.iter().map(|&column| Coordinate::new(schema, rows, members, column)));
-        for (coordinate, &column) in coordinates.iter().zip(&columns) {
-            let found = match coordinate.out_of_order().filter(|_| columns.len() == 1) {
-                Some(found) => found,
-                None => coordinate.far(&coordinates),
-            };
-            strays.extend(found.into_iter().map(|index| (members[index], column)));
+        let mut strays = Vec::new();
+        for coordinate in &coordinates {
+            let leaps = (columns.len() == 1).then(|| coordinate.out_of_order()).flatten();
+            let found = leaps.unwrap_or_else(|| coordinate.far(&coordinates));
+            strays.extend(found.into_iter().map(|index| (members[index], coordinate.column)));
         }
-    }
+        strays
+    };
+    let order = rows.by_series(0..rows.len());
+    let series = order.par_chunk_by(|&a, &b| rows.series[a as usize] == rows.series[b as usize]);
+    let mut strays: Vec<_> =
+        series.filter(|members| members.len() >= LEAST_ROWS).flat_map_iter(of_series).collect();
     strays.sort_unstable();
     strays.dedup_by_key(|&mut (row, _)| row);
     if let Some(&(first, column)) = strays.first() {

@@ -37,7 +37,6 @@ impl PartialEq for Origin {
 pub struct Copies {
     /// The source's column, and the type that a workbook gives it.
     pub column: usize,
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     pub declared: Option<Declared>,
     /// Most cells continue a run, so the runs are few.
     runs: Vec<Run>,

@@ -33,8 +33,8 @@ fn continues_a_time(number: &str, rest: &str) -> bool {
 }
 
 impl OpenTable<'_> {
-    /// Finds, for these columns at least, the unit that all numbers of their first rows have.
-    pub(crate) fn find_units(&mut self, columns: impl IntoIterator<Item = usize>) {
+    /// Returns, for these columns at least, the unit that all numbers of their first rows have.
+    pub(crate) fn find_units(&self, columns: impl IntoIterator<Item = usize>) -> Vec<String> {
         let mut found: Vec<(Option<String>, usize)> = vec![(None, 0); self.header.len()];
         let mut pass = self.pass_over(columns);
         for _ in 0..FIRST_ROWS {
@@ -51,8 +51,6 @@ impl OpenTable<'_> {
                 }
             }
         }
-        drop(pass);
-        self.units =
-            found.into_iter().map(|(unit, count)| unit.filter(|_| count > 1).unwrap_or_default()).collect();
+        found.into_iter().map(|(unit, count)| unit.filter(|_| count > 1).unwrap_or_default()).collect()
     }
 }

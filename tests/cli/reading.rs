@@ -6,13 +6,13 @@ use crate::support::{Folder, table};
 
 #[test]
 fn a_date_is_never_a_number_with_a_unit() {
-    let forms: [&dyn Fn(u32, &str) -> String; 6] = [
-        &|day, month| format!("{day:02} {month} 2024"),
-        &|day, month| format!("{day} {month} 24"),
-        &|day, month| format!("{day:02}{}2024", month.to_uppercase()),
-        &|day, month| format!("{day}. {month} 2024"),
-        &|day, month| format!("{day} {month} 2024 00:00"),
-        &|day, month| format!("{day:02}-{month}-2024"),
+    let forms: [fn(u32, &str) -> String; 6] = [
+        |day, month| format!("{day:02} {month} 2024"),
+        |day, month| format!("{day} {month} 24"),
+        |day, month| format!("{day:02}{}2024", month.to_uppercase()),
+        |day, month| format!("{day}. {month} 2024"),
+        |day, month| format!("{day} {month} 2024 00:00"),
+        |day, month| format!("{day:02}-{month}-2024"),
     ];
     for form in forms {
         // A line that gains 1 each day, so 2 June is day 33.
@@ -50,7 +50,7 @@ fn the_finest_time_column_wins() {
         "clock" => format!("{:02}:00", row % 24),
         "stamp" => format!("2024-01-{:02} {:02}:00", 1 + row / 24, row % 24),
         "epoch" => (1_704_067_200 + 3600 * row).to_string(),
-        "serviced" if row % 2 == 0 => format!("2023-{:02}-{:02}", 1 + row % 12, 1 + row % 27),
+        "serviced" if row.is_multiple_of(2) => format!("2023-{:02}-{:02}", 1 + row % 12, 1 + row % 27),
         "uploaded" => format!("2024-02-{:02} {:02}:00", 1 + row * 77 % 240 / 24, row * 77 % 24),
         "installed" => "2020-01-01".into(),
         "temp" if row != 102 => {

@@ -23,7 +23,7 @@ impl Choice {
             columns.y.extend(columns.y.is_empty().then(|| "value".into()));
         }
         let mut table = columns.peek_or_fail(job, table)?;
-        table.find_units(table.light_columns());
+        table.units = table.find_units(table.light_columns());
         let mut inputs =
             [&columns.time[..], &Columns { time: Vec::new(), ..columns.clone() }.input_names()].concat();
         inputs
