@@ -180,6 +180,15 @@ fn find_neighbours() {
     }
 }
 
+// lavapipe ends all further loops once a thread's have made 65,535 turns, and says nothing. This loop shows whether it has.
+fn loops_still_run() -> bool {
+    var turns = 0u;
+    for (var left = 256u + search.zero; left > 1u; left /= 2u) {
+        turns++;
+    }
+    return turns == 8u;
+}
+
 @compute @workgroup_size(SEARCHERS)
 fn neighbourhoods(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = group_index(group) * SEARCHERS + local;
@@ -192,4 +201,8 @@ fn neighbourhoods(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation
     }
     find_neighbours();
     describe(row);
+    if !loops_still_run() {
+        // No true unit is negative, and this one is passed on to the outputs.
+        arena[float_at(search.targets, row, FRAME + 3u)] = -1.0;
+    }
 }

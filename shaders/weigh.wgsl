@@ -38,13 +38,12 @@ fn softened(logits: Lanes, power: f32) -> Lanes {
     return Lanes(exp(logs[0]), exp(logs[1]));
 }
 
+fn squashed_four(values: vec4f) -> vec4f {
+    return vec4(odd_asinh(values.x), odd_asinh(values.y), odd_asinh(values.z), odd_asinh(values.w));
+}
+
 fn squashed(values: Lanes) -> Lanes {
-    var found = values;
-    for (var lane = 0u; lane < 4u; lane++) {
-        found[0][lane] = odd_asinh(found[0][lane]);
-        found[1][lane] = odd_asinh(found[1][lane]);
-    }
-    return found;
+    return Lanes(squashed_four(values[0]), squashed_four(values[1]));
 }
 
 fn through_squash(gradient: Lanes, values: Lanes) -> Lanes {

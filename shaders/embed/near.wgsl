@@ -61,7 +61,9 @@ fn export_number(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_
     let frame = 4u * (search.outputs.columns - 1u);
     let level = decoded(row, frame) + (decoded(row, frame + 1u) + decoded(row, frame + 2u));
     let axis = vec2(search.centre + search.spread * level, search.spread * decoded(row, frame + 3u));
-    let moments = number_moments(Number(row, 0u, 1u, search.components, search.floor, axis, search.is_log));
+    var moments = number_moments(Number(row, 0u, 1u, search.components, search.floor, axis, search.is_log));
+    // A negative unit marks a search that the driver cut short.
+    moments = select(moments, vec2(MISSING), decoded(row, frame + 3u) < 0.0);
     let first = search.staged_results + row * search.result_floats + 2u * search.output;
     staged[first] = moments.x;
     staged[first + 1u] = moments.y;

@@ -6,7 +6,6 @@ use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline};
 
 use super::model_runner::ModelRunner;
 use crate::error::require;
-use crate::gpu::shaders::Shader;
 use crate::gpu::{Carrier, Carry, End, search, uniforms};
 use crate::neighbours::Index;
 use crate::neighbours::tree::pair;
@@ -54,7 +53,7 @@ impl Searcher {
                 .map(|column| origin.get(column).copied().unwrap_or(0.0))
                 .collect(),
             pipelines: ["import_places", "neighbourhoods", "export_number"]
-                .map(|entry| kernels.pipeline(Shader::Search, entry)),
+                .map(|entry| kernels.pipeline(search::shader(kernels), entry)),
         }
     }
 

@@ -5,7 +5,6 @@ use std::sync::{Arc, Weak};
 
 use wgpu::{BindGroup, Buffer};
 
-use super::shaders::Shader;
 use super::submitter::{Download, Submitter, Ticket};
 use super::{Gpu, Optimiser, Workspace, capacity_limit, search, uniforms};
 use crate::Result;
@@ -241,7 +240,7 @@ impl GpuBackend {
             tree,
             &staged,
         );
-        let pipeline = kernels.pipeline(Shader::Search, "neighbourhoods");
+        let pipeline = kernels.pipeline(search::shader(kernels), "neighbourhoods");
         let mut download = submitter.download(places.len() / dimensions * plan.outputs.stride);
         for places in places.chunks(most * dimensions) {
             let rows = places.len() / dimensions;
@@ -311,10 +310,14 @@ impl Backend for GpuBackend {
     }
 
     fn finish(&mut self, request: &Request, ticket: Option<Ticket>) -> Result<Vec<f32>> {
-        match (ticket.map_or_else(|| self.start(request), |own| Ok(Some(own)))?, request) {
-            (Some(ticket), _) => self.guarded(|this| this.submitter.collect(ticket)),
-            (None, Request::Search(search)) => search_on_host(Batch::empty(&self.plan.shape), self, search),
-            (None, _) => unreachable!("only a tree can be too large to start"),
+        let ticket = ticket.map_or_else(|| self.start(request), |own| Ok(Some(own)))?;
+        let outputs = ticket.map(|ticket| self.guarded(|this| this.submitter.collect(ticket))).transpose()?;
+        let Request::Search(search) = request else {
+            return Ok(outputs.expect("only a tree can be too large to start"));
+        };
+        match outputs.filter(|outputs| !search::was_cut_short(outputs, self.plan.outputs.stride)) {
+            Some(outputs) => Ok(outputs),
+            None => search_on_host(Batch::empty(&self.plan.shape), self, search),
         }
     }
 

@@ -128,7 +128,7 @@ impl Kernels {
         match shader {
             Shader::Adam => &self.adam_layout,
             Shader::Rows | Shader::Context => &self.embed_layout,
-            Shader::Search => &self.search_layout,
+            Shader::Search(_) => &self.search_layout,
             Shader::Load => &self.load_layout,
             _ => &self.stage_layout,
         }

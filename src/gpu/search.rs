@@ -2,13 +2,23 @@
 
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
 
-use super::shaders::{SEARCHERS, Shader};
+use super::shaders::Shader;
 use super::{Kernels, Workspace, uniforms};
 use crate::model::padded;
 use crate::neighbours::Index;
 use crate::neighbours::tree::Pair;
 use crate::plan::Plan;
 use crate::{Error, Result};
+
+pub fn shader(kernels: &Kernels) -> Shader {
+    Shader::Search(kernels.tiles.searchers())
+}
+
+/// Whether the driver ended any search early. `outputs` are rows of `stride` floats, and each ends in its unit of y, which
+/// such a search makes negative.
+pub fn was_cut_short(outputs: &[f32], stride: usize) -> bool {
+    outputs.chunks_exact(stride).any(|row| row[stride - 1] < 0.0)
+}
 
 /// The tree's points, its boxes, its plane and then `more`, unless that is more than the device can bind.
 pub fn upload(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Buffer> {
@@ -70,7 +80,7 @@ impl Bound {
             BufferUsages::UNIFORM | BufferUsages::COPY_DST,
         );
         let bindings = kernels
-            .bind(Shader::Search, &[visit, &uniform, arena, parameters, starts, partials, tree, staged]);
+            .bind(shader(kernels), &[visit, &uniform, arena, parameters, starts, partials, tree, staged]);
         Self { uniform, bindings }
     }
 
@@ -82,6 +92,6 @@ impl Bound {
         pipeline: &ComputePipeline,
         targets: usize,
     ) {
-        kernels.dispatch(pass, pipeline, &self.bindings, [targets.div_ceil(SEARCHERS), 1]);
+        kernels.dispatch(pass, pipeline, &self.bindings, [targets.div_ceil(kernels.tiles.searchers()), 1]);
     }
 }

@@ -10,8 +10,6 @@ use crate::plan::{MASS_FLOOR, RIDGE, TINY_MASS, VARIANCE_FLOOR};
 pub const THREADS: usize = 256;
 /// Threads in a solve's workgroup: one for each row of the largest system.
 pub const SOLVERS: usize = (crate::model::neighbours::MOST_NEIGHBOURS + 2).next_multiple_of(32);
-/// Threads in a search's workgroup: few, since each has much to hold.
-pub const SEARCHERS: usize = 64;
 /// Threads in a workgroup of the slots' products: enough for one to have four of the most slots.
 pub const SHARERS: usize = crate::model::config::MAX_SLOTS / 4;
 /// Workgroups in one line of a dispatch: within the least limit that a device may have.
@@ -48,7 +46,8 @@ pub enum Shader {
     Features,
     Solve,
     Weigh,
-    Search,
+    /// With so many threads in a workgroup: see [`Tiles::searchers`].
+    Search(usize),
     Adam,
     Rows,
     Context,
@@ -79,7 +78,8 @@ impl Shader {
             &Tiles::GRADIENT_CHOICES.map(Self::WeightGradient),
             &fixed,
             &local,
-            &[Self::Solve, Self::Weigh, Self::Search],
+            &[Self::Solve, Self::Weigh],
+            &[Tiles::HARDWARE, Tiles::SOFTWARE].map(|tiles| Self::Search(tiles.searchers())),
             &embedding,
         ]
         .concat()
@@ -124,8 +124,9 @@ impl Shader {
             Self::Weigh => {
                 neighbour_constants() + &on_floats(files!("shared/neighbours", "shared/asinh", "weigh"))
             }
-            Self::Search => {
+            Self::Search(threads) => {
                 neighbour_constants()
+                    + &constants(&[("SEARCHERS", threads)])
                     + &on_arena(files!(
                         "shared/asinh",
                         "shared/sigma",
@@ -174,7 +175,6 @@ fn neighbour_constants() -> String {
     use crate::neighbours::tree::{BEHIND, LEAF, REACH, TIE_BITS};
     let counts = [
         ("SOLVERS", SOLVERS),
-        ("SEARCHERS", SEARCHERS),
         ("LEAF", LEAF),
         ("KERNELS", KERNELS),
         ("MOST_NEIGHBOURS", MOST_NEIGHBOURS),

@@ -113,6 +113,14 @@ impl Tiles {
         Self::SOFTWARE.gradient,
     ];
 
+    /// Threads in a workgroup of the search for neighbours. They are few, since each has much to hold.
+    ///
+    /// A software driver runs a workgroup's threads as the lanes of a vector, and lavapipe counts the turns of all their
+    /// loops against one limit. Searches diverge, so there each gets a workgroup of its own.
+    pub fn searchers(self) -> usize {
+        if self.few == Self::SOFTWARE.few { 1 } else { 64 }
+    }
+
     pub fn for_device(device: &wgpu::Device) -> Self {
         match super::is_hardware(&device.adapter_info()) {
             true if Self::ROOMY_FEW.fits(&device.limits()) => Self { few: Self::ROOMY_FEW, ..Self::HARDWARE },

@@ -1,9 +1,10 @@
 //! The neighbour aggregate on both back ends, against the reference.
 
 use cnp_wgpu::internal::backend::Step;
-use cnp_wgpu::internal::device::backend;
-use cnp_wgpu::internal::reference::{cases, recorded};
-use cnp_wgpu::{Aggregate, Config, Device, Episode, Model, Random, Scaling};
+use cnp_wgpu::internal::device::{backend, falling_back, gpu_of};
+use cnp_wgpu::internal::gpu::Tiles;
+use cnp_wgpu::internal::reference::{cases, recorded, relative_error};
+use cnp_wgpu::{Aggregate, Config, Device, Episode, Model, Predictor, Random, Scaling};
 
 use crate::kernels::{RAGGED, check};
 use crate::support::{assert_within, on_both_back_ends};
@@ -87,6 +88,26 @@ fn the_search_breaks_ties_on_a_grid_and_bridges_its_holes(device: &Device) {
     let mut config = config(2, 1, 24, 1, Scaling::Fixed);
     config.x.iter_mut().for_each(|column| column.spread = 20.0);
     check_search(device, &cases::model(config, 2).unwrap(), &[episode]);
+}
+
+/// Long searches that diverge pass lavapipe's limit on loops, if they share a workgroup as they do on hardware.
+#[test]
+fn a_long_search_gives_the_hosts_neighbours_with_any_workgroup() {
+    let config = config(6, 1, 64, 1, Scaling::Fixed);
+    let (model, device) = (cases::model(config.clone(), 2).unwrap(), crate::support::gpu());
+    let episode = cases::episodes(&config, &[[30_000, 64]], 1).remove(0);
+    let predict = |device: &Device| {
+        let mut predictor = Predictor::new(device, &model).unwrap();
+        let context = predictor.encode(episode.context()).unwrap();
+        let found = predictor.decode(&context, episode.targets().x).unwrap();
+        Vec::from_iter(found.numbers(0).flat_map(|number| [number.mean(), number.sd()]))
+    };
+    let expected = predict(&Device::cpu());
+    for tiles in [Tiles::SOFTWARE, Tiles::HARDWARE] {
+        let gpu = falling_back(gpu_of(&device).unwrap().with_tiles(tiles));
+        let error = relative_error(&predict(&gpu), &expected);
+        assert!(error < 5e-4 && gpu.failure().is_none(), "{} searchers: {error}", tiles.searchers());
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use cnp_wgpu::internal::gpu::shaders::Shader;
 use cnp_wgpu::internal::gpu::uniforms::LAYOUTS;
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use naga::{AddressSpace, Module, TypeInner};
+use naga::{AddressSpace, Block, Expression, Handle, Module, Statement, TypeInner};
 
 fn modules() -> impl Iterator<Item = (Shader, Module, ModuleInfo)> {
     Shader::all().into_iter().map(|shader| {
@@ -103,4 +103,54 @@ fn each_host_struct_is_laid_out_as_its_shader_has_it() {
         }
     }
     assert_eq!(met, LAYOUTS.iter().map(|host| host.0).collect());
+}
+
+/// The pointers that a block and those inside it store through.
+fn stores(block: &Block) -> Vec<Handle<Expression>> {
+    let within = |statement: &Statement| match statement {
+        Statement::Store { pointer, .. } => vec![*pointer],
+        Statement::Block(inner) => stores(inner),
+        Statement::If { accept, reject, .. } => [stores(accept), stores(reject)].concat(),
+        Statement::Loop { body, continuing, .. } => [stores(body), stores(continuing)].concat(),
+        Statement::Switch { cases, .. } => cases.iter().flat_map(|case| stores(&case.body)).collect(),
+        _ => Vec::new(),
+    };
+    block.iter().flat_map(within).collect()
+}
+
+/// The functions that store to a vector's component by a variable index, which DX12's compiler FXC rejects.
+fn variable_stores(module: &Module, info: &ModuleInfo) -> Vec<String> {
+    let plain = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
+    let entries = module
+        .entry_points
+        .iter()
+        .zip(0..)
+        .map(|(entry, index)| (&entry.function, info.get_entry_point(index)));
+    let offenders = plain.chain(entries).filter(|(function, types)| {
+        stores(&function.body).into_iter().any(|pointer| {
+            let Expression::Access { base, .. } = function.expressions[pointer] else { return false };
+            match *types[base].ty.inner_with(&module.types) {
+                TypeInner::Pointer { base, .. } => {
+                    matches!(module.types[base].inner, TypeInner::Vector { .. })
+                }
+                // A matrix's column.
+                TypeInner::ValuePointer { size, .. } => size.is_some(),
+                _ => false,
+            }
+        })
+    });
+    offenders.map(|(function, _)| function.name.clone().unwrap_or_default()).collect()
+}
+
+#[test]
+fn no_shader_stores_to_a_vectors_component_by_a_variable_index() {
+    let faulty = "fn vector(i: u32) { var v: vec4f; if i < 4u { v[i] = 1.0; } }
+        fn matrix(i: u32) { var m: mat2x4f; loop { m[0][i] = 1.0; break; } }
+        fn sound(i: u32) { var a: array<vec4f, 4>; a[i].y = a[0][i]; }";
+    let module = naga::front::wgsl::parse_str(faulty).unwrap();
+    let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
+    assert_eq!(variable_stores(&module, &info), ["vector", "matrix"]);
+    for (shader, module, info) in modules() {
+        assert_eq!(variable_stores(&module, &info), [""; 0], "{shader:?}");
+    }
 }

@@ -2,7 +2,7 @@
 
 use cnp_wgpu::embed::{Network, Options};
 use cnp_wgpu::internal::reference::{cases, recorded};
-use cnp_wgpu::{Aggregate, Error, Model, Points, Query, Scaling};
+use cnp_wgpu::{Aggregate, Device, Error, Model, Points, Predictor, Query, Scaling};
 
 use super::{Series, assert_close, buffer, count, encoder, finish, gpu, narrow, poisoned};
 use crate::support::assert_within;
@@ -76,5 +76,27 @@ fn calls_that_make_no_sense_give_a_typed_error_gpu() {
     ];
     for refusal in refusals {
         assert!(matches!(refusal, Some(Error::Unsupported { .. })), "{refusal:?}");
+    }
+}
+
+/// An app's buffer has no host to fall back on, so the search must stay within lavapipe's limit on loops.
+#[test]
+fn long_searches_run_to_their_end_gpu() {
+    for columns in [6, 16] {
+        let mut config = cases::config(Aggregate::Neighbours, columns, 1, &[]);
+        config.neighbours = 80;
+        let model = cases::model(config, 3).unwrap();
+        let episode = cases::episodes(model.config(), &[[30_000, 32]], 1).remove(0);
+        let (at, context) = (narrow(episode.targets().x), episode.context());
+        let wide = Vec::from_iter(at.iter().copied().map(f64::from));
+        let on_host = Predictor::new(&Device::cpu(), &model).unwrap().predict(context, &wide).unwrap();
+        let expected = Vec::from_iter(on_host.numbers(0).flat_map(|number| [number.mean(), number.sd()]));
+
+        let network = Network::new(&gpu().device, &model).unwrap();
+        let (at, results, mut encoder) = (buffer(&at), poisoned(64), encoder());
+        network
+            .decode(&mut encoder, &network.context_from(context).unwrap(), at.slice(..), results.slice(..))
+            .unwrap();
+        assert_close(&finish(encoder, results.slice(..)), &expected, 5e-4);
     }
 }
