@@ -130,6 +130,13 @@ impl Choice {
             columns.y = named(
                 &mut numeric.iter().filter(|column| is_open(column) || among(&hinted, **column) || !has_gaps),
             );
+            if columns.y.is_empty() {
+                // Reading a column that only a number too large keeps out says where that number is.
+                let is_too_large = |word: &String| word.parse::<f64>().is_ok();
+                let has_one =
+                    |column: &&usize| contents[**column].first_word.as_ref().is_some_and(is_too_large);
+                columns.y = named(&mut free.iter().filter(has_one));
+            }
             require!(
                 !columns.y.is_empty(),
                 Input,
