@@ -7,8 +7,8 @@ fn offset_of(slot: u32, dimension: u32) -> f32 {
     return minus(part_of(found[slot].y, dimension), place[dimension]);
 }
 
-// Takes the line out of values that lie very nearly on one. Returns the share of it taken, and the change in level.
-fn straighten(offsets: u32, nearest: f32) -> vec2f {
+// Takes the line out of values that lie very nearly on one. Returns the share of it taken, the change in level, and the slope.
+fn straighten(offsets: u32, nearest: f32) -> vec3f {
     var middle = 0.0;
     for (var slot = 0u; slot < count; slot++) {
         middle += arena[offsets + slot];
@@ -26,16 +26,16 @@ fn straighten(offsets: u32, nearest: f32) -> vec2f {
     for (var slot = 0u; slot < count; slot++) {
         values[slot] -= slope * (arena[offsets + slot] - middle);
     }
-    return vec2(share, -slope * middle);
+    return vec3(share, -slope * middle, slope);
 }
 
 fn log_length(length: f32) -> f32 {
     return 0.5 * log(min(length, 1e3) + 0.02);
 }
 
-fn describe(row: u32) {
-    let first = float_at(search.targets, row, 0u);
-    for (var index = 0u; index < 4u * search.targets.columns; index++) {
+// The row starts at `first`.
+fn describe(first: u32) {
+    for (var index = 0u; index < 4u * search.anchors.columns / search.links; index++) {
         arena[first + index] = 0.0;
     }
     let n = f32(max(count, 1u));
@@ -43,6 +43,8 @@ fn describe(row: u32) {
     var level = 0.0;
     var total = 0.0;
     var farthest = 0.0;
+    // The degrees of freedom and the sum of squares of the readings that are repeated at one place.
+    var repeats = vec2(0.0);
     for (var slot = 0u; slot < count; slot++) {
         var squared = 0.0;
         for (var dimension = 0u; dimension < search.dimensions; dimension++) {
@@ -59,7 +61,17 @@ fn describe(row: u32) {
 
     let local = distances[clamp(count, 1u, 12u) - 1u];
     let unit = select(search.spacing, clamp(search.spacing, local / 24.0, local * 8.0), search.adapts != 0u && local > 0.0);
-    let offsets = first + HEADER + search.width;
+    let parts = first + NEIGHBOURS;
+    for (var slot = 0u; slot < count; slot++) {
+        let readings = part_of(found[slot].y, search.dimensions + 1u);
+        arena[parts + WEIGHT * search.width + slot] = 1.0 / readings.x;
+        if found[slot].y < search.points {
+            repeats += readings - vec2(1.0, 0.0);
+        } else {
+            arena[parts + SPREAD * search.width + slot] = min(readings.y / unit / unit, 1e8);
+        }
+    }
+    let offsets = parts + OFFSETS * search.width;
     var lean = 0.0;
     for (var dimension = 0u; dimension < search.dimensions; dimension++) {
         var sum = 0.0;
@@ -74,7 +86,7 @@ fn describe(row: u32) {
     for (var slot = 0u; slot < count; slot++) {
         values[slot] -= level;
     }
-    var straight = vec2(0.0);
+    var straight = vec3(0.0);
     if count >= 6u {
         straight = straighten(offsets, distances[0] / unit);
     }
@@ -83,13 +95,16 @@ fn describe(row: u32) {
     for (var slot = 0u; slot < count; slot++) {
         squares += values[slot] * values[slot];
     }
-    let least = search.variation * max(1.0 / (n * n), 0.03);
-    let scale = sqrt(squares / n + least * least);
+    let pooled = repeats.y / max(repeats.x, 1.0);
+    let freedom = min(repeats.x, MOST_FREEDOM);
+    let readings = f32(count) + freedom;
+    let least = search.variation * max(1.0 / max(readings * readings, 1.0), 0.03);
+    let scale = sqrt(squares / n + pooled * freedom / (n + freedom) + least * least);
     // The least, the greatest, and the sum of cubes.
     var shape = vec3(0.0);
     for (var slot = 0u; slot < count; slot++) {
         let value = values[slot] / scale;
-        arena[first + HEADER + slot] = value;
+        arena[parts + VALUE * search.width + slot] = value;
         if slot < 5u {
             arena[first + LANDMARKS + slot] = value;
         }
@@ -99,14 +114,14 @@ fn describe(row: u32) {
     let height = base.x + level;
     arena[first + FRAME] = base.x;
     arena[first + FRAME + 1u] = base.y;
-    var plane = 0.0;
-    for (var dimension = 0u; dimension < search.dimensions; dimension++) {
-        plane += tree[search.survey + dimension].x * place[dimension].x;
-    }
-    arena[first + FRAME + 2u] = level + clamp(plane, -1e30, 1e30);
+    arena[first + FRAME + 2u] = level;
     arena[first + FRAME + 3u] = scale;
     arena[first + COUNT] = f32(count);
-    arena[first + PRIOR] = max((least / scale) * (least / scale), 1e-12) * select(0.1, 1.0, count < 6u);
+    arena[first + PRIOR] = max((least / scale) * (least / scale), 1e-12) * select(0.1, 1.0, readings < 6.0);
+    arena[first + REPEATS] = freedom;
+    arena[first + REPEATS + 1u] = freedom * (pooled / scale / scale);
+    arena[first + UNIT] = unit;
+    arena[first + SLOPE] = straight.z / unit;
     arena[first + LIVELINESS] = min(log(scale / search.variation), 6.0);
     let nearest = min(distances[0] / unit, 1e3);
     arena[first + TRUST] = 0.5 / (1.0 + nearest * nearest);
@@ -114,7 +129,7 @@ fn describe(row: u32) {
     arena[first + LANDMARKS + 6u] = shape.y;
     arena[first + LANDMARKS + 7u] = clamp(-height / scale, -100.0, 100.0);
     let facts = first + FACTS;
-    arena[facts + 1u] = log(f32(count) + 1.0) / 2.0 - 1.5;
+    arena[facts + 1u] = log(min(readings, f32(search.near + search.outer * (1u + search.levels))) + 1.0) / 2.0 - 1.5;
     arena[facts + 2u] = log_length(distances[0] / unit);
     arena[facts + 3u] = log_length(distances[clamp(count, 1u, 4u) - 1u] / unit);
     arena[facts + 4u] = log_length(farthest / unit);
@@ -124,11 +139,5 @@ fn describe(row: u32) {
     arena[facts + 8u] = clamp(log(unit / search.spacing), -4.0, 4.0) / 2.0;
     arena[facts + 9u] = sqrt(lean) / max(total, 1e-30);
     arena[facts + 10u] = straight.x;
-    arena[facts + 11u] = min(log(f32(search.points) + 1.0), 9.0) / 4.0 - 1.0;
-
-    let own = offsets + search.dimensions * search.width;
-    for (var index = 0u; index < search.own_inputs; index++) {
-        let coordinate = clamp(place[min(index, search.dimensions - 1u)].x, -OWN_PLACE, OWN_PLACE);
-        arena[own + index] = select(f32(index == search.dimensions + search.output), coordinate, index < search.dimensions);
-    }
+    arena[facts + 11u] = min(log(f32(search.points) + freedom + 1.0), 9.0) / 4.0 - 1.0;
 }

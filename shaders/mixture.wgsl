@@ -3,7 +3,8 @@
 //   loss = -ln(sum over k of softmax(logit)_k N(y; mean_k, sigma_k)),  with sigma as in `gaussian.wgsl`
 //
 // a: the decoder's output [means, raw sigmas, logits, ...], each [components, numbers]. b and the output are those of
-// `gaussian.wgsl`. `stage.labels` is the number of components.
+// `gaussian.wgsl`. `stage.labels` is the number of components. With neighbours, the loss also has the pseudo-Huber
+// loss of the mixture's mean, whose error the truth's third float scales.
 
 const HALF_LN_TAU = 0.9189385;
 
@@ -49,19 +50,27 @@ fn mixture(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
             tops = max(tops, vec2(own.logit, own.term));
         }
         var sums = vec2(0.0);
+        var whole = 0.0;
         for (var mean = number; mean < part; mean += stage.numbers) {
             let own = component(row, mean, arena[truth]);
             sums += exp(min(vec2(own.logit, own.term) - tops, vec2(0.0)));
+            whole += exp(min(own.logit - tops.x, 0.0)) * arena[float_at(stage.a, row, mean)];
         }
+        whole /= sums.x;
+        let scale = select(0.0, arena[float_at(stage.b, row, 2u)], stage.scales_error != 0u);
+        let error = scale * (whole - arena[truth]);
+        let root = sqrt(1.0 + error * error / (SQUARED_UP_TO * SQUARED_UP_TO));
+        tally.x += 2.0 * error * error / (root + 1.0);
         for (var mean = number; mean < part; mean += stage.numbers) {
             let own = component(row, mean, arena[truth]);
             let shares = exp(min(vec2(own.logit, own.term) - tops, vec2(0.0))) / sums;
             let small = exp(-abs(own.raw));
             let sigmoid = select(small, 1.0, own.raw >= 0.0) / (1.0 + small);
             let first = float_at(stage.output, row, mean);
-            arena[first] = -shares.y * own.z / own.sigma;
+            let pull = 2.0 * error / root * scale * shares.x;
+            arena[first] = pull - shares.y * own.z / own.sigma;
             arena[first + part] = shares.y * (1.0 - own.z * own.z) / own.sigma * (1.0 - stage.floor) * sigmoid;
-            arena[first + 2u * part] = shares.x - shares.y;
+            arena[first + 2u * part] = shares.x - shares.y + pull * (arena[float_at(stage.a, row, mean)] - whole);
         }
         tally += vec2((tops.x - tops.y) + log(sums.x / sums.y) + HALF_LN_TAU, 1.0);
     }

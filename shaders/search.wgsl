@@ -1,9 +1,11 @@
-// Finds each target's neighbours in a k-d tree that the host has built, and writes their row for the solves. One thread
-// for each target. `src/neighbours/tree.rs` describes the tree and the rings, and searches in the same order.
+// Finds each anchor's neighbours in a k-d tree that the host has built, and writes their row for the solves. One thread
+// for each link. `src/neighbours/tree.rs` describes the tree and the rings, and searches in the same order.
 
 struct Search {
     targets: Matrix,
+    anchors: Matrix,
     outputs: Matrix,
+    links: u32,
     dimensions: u32,
     // Floats for one value or offset of all neighbours.
     width: u32,
@@ -12,7 +14,8 @@ struct Search {
     own_inputs: u32,
     output: u32,
     points: u32,
-    // Where the tree's boxes start, and after them the slopes of the plane that its values lack.
+    // Where the tree's boxes start. After them, each dimension has three pairs: the slope of the plane that the values
+    // lack with one over the data's span, and the data's two ends.
     boxes: u32,
     survey: u32,
     near: u32,
@@ -21,6 +24,20 @@ struct Search {
     budget: u32,
     spacing: f32,
     variation: f32,
+    // The `Lattice`, and the level from which to seek a target's own.
+    axes: u32,
+    radius: f32,
+    crowd: u32,
+    cutoff: f32,
+    first_level: u32,
+    // The `Extent`.
+    lowest_plane: f32,
+    highest_plane: f32,
+    unexplained: f32,
+    least_sd: f32,
+    far_sd: f32,
+    most_sd: f32,
+    varies: f32,
     // The rest is for `embed/near.wgsl`. With no sphere, its columns are past the last.
     x_columns: u32,
     longitude: u32,
@@ -47,7 +64,7 @@ struct Search {
 const NEVER = vec2(0xffffffffu);
 
 var<private> place: array<vec2f, MOST_DIMENSIONS>;
-// From the target to its nearest point.
+// From the anchor to its nearest point.
 var<private> towards: array<f32, MOST_DIMENSIONS>;
 // Keys: a squared distance's leading bits, and a point's number.
 var<private> found: array<vec2u, MOST_NEIGHBOURS>;
@@ -58,9 +75,9 @@ fn minus(a: vec2f, b: vec2f) -> f32 {
     return bitcast<f32>(bitcast<u32>(a.x - b.x) ^ search.zero) + (a.y - b.y);
 }
 
-// One coordinate of a point, or after those its value.
+// One coordinate of a point or a cell; after those its value, and then its readings.
 fn part_of(point: u32, part: u32) -> vec2f {
-    return tree[point * (search.dimensions + 1u) + part];
+    return tree[point * (search.dimensions + 2u) + part];
 }
 
 fn key_of(squared: f32, point: u32) -> vec2u {
@@ -94,13 +111,8 @@ fn key_of_box(first: u32, start: u32, bound: f32) -> vec2u {
     return select(key_of(sums.x, start), NEVER, sums.y >= bound);
 }
 
-// Puts a point in its place among the ring's, which start at `first`, unless an earlier ring has it.
-fn take(key: vec2u, first: u32, wanted: u32, may_repeat: bool) {
-    for (var slot = 0u; slot < select(0u, first, may_repeat); slot++) {
-        if found[slot].y == key.y {
-            return;
-        }
-    }
+// Puts a point in its place among the ring's, which start at `first`.
+fn take(key: vec2u, first: u32, wanted: u32) {
     count = min(count + 1u, first + wanted);
     var slot = count - 1u;
     for (; slot > first && is_before(key, found[slot - 1u]); slot--) {
@@ -113,6 +125,11 @@ fn take(key: vec2u, first: u32, wanted: u32, may_repeat: bool) {
 fn fill(ring: Ring) {
     let first = count;
     let stride = 1u << (3u * ring.level);
+    // Each level's cells follow those of the level below.
+    var first_entry = 0u;
+    for (var below = 1u; below < stride; below *= LEAF) {
+        first_entry += (search.points + below - 1u) / below;
+    }
     var within = ring.within;
     // Each has its least key, whose point is the range's start, and the range's end.
     var stack: array<vec3u, 34>;
@@ -138,7 +155,7 @@ fn fill(ring: Ring) {
             depth += 2u;
             continue;
         }
-        for (var point = start + stride * 25u / 64u; point < end; point += stride) {
+        for (var point = first_entry + start / stride; point < first_entry + (end + stride - 1u) / stride; point++) {
             var sums = vec2(0.0);
             for (var dimension = 0u; dimension < search.dimensions; dimension++) {
                 let offset = minus(part_of(point, dimension), place[dimension]);
@@ -146,7 +163,7 @@ fn fill(ring: Ring) {
             }
             let key = key_of(sums.x, point);
             if is_before(key, within) && !is_before(key, ring.least) && sums.y < ring.bound {
-                take(key, first, ring.wanted, ring.level > 0u);
+                take(key, first, ring.wanted);
                 if count == first + ring.wanted {
                     within = found[count - 1u];
                 }
@@ -155,7 +172,7 @@ fn fill(ring: Ring) {
     }
 }
 
-// The nearest points, the opposite side, then each thinner level.
+// The nearest points, the opposite side, then each level of cells.
 fn find_neighbours() {
     var ring = Ring(0u, search.near, 4u * search.budget, vec2(0u), NEVER, 3e38);
     var squared = 0.0;
@@ -191,18 +208,14 @@ fn loops_still_run() -> bool {
 
 @compute @workgroup_size(SEARCHERS)
 fn neighbourhoods(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = group_index(group) * SEARCHERS + local;
-    if row >= row_count(search.targets) {
+    let link = group_index(group) * SEARCHERS + local;
+    if !take_anchor(link) {
         return;
     }
-    for (var dimension = 0u; dimension < search.dimensions; dimension++) {
-        let first = 2u * (row * search.dimensions + dimension);
-        place[dimension] = vec2(staged[first], staged[first + 1u]);
-    }
     find_neighbours();
-    describe(row);
+    describe(anchor_start(link));
     if !loops_still_run() {
         // No true unit is negative, and this one is passed on to the outputs.
-        arena[float_at(search.targets, row, FRAME + 3u)] = -1.0;
+        arena[anchor_start(link) + FRAME + 3u] = -1.0;
     }
 }

@@ -1,12 +1,23 @@
 // One kernel's system on one neighbourhood, in one workgroup, with a thread for each of its rows.
 //
-//   solve        a: neighbourhoods. The output has, for each kernel, its fit, log amplitude, mean, log sd and the
-//                closest neighbours' relative amplitude; then the row's header.
-//   solve_back   a: neighbourhoods, b: the gradient for those five, or each series' for the first two. The output is
-//                the gradient for the settings.
+//   probe        a: probes. The output has each kernel's fit and log amplitude.
+//   solve        a: targets, b: anchors. A workgroup factorises one anchor, and then each thread takes one link to it. A
+//                link's output has each kernel's fit, log amplitude, mean, log sd, and the closest neighbours' relative
+//                amplitude.
+//   probe_back   a: probes, b: each series' gradient. The output is the gradient for the settings.
+//   solve_back   a: targets, b: the gradient for their first links, c: anchors. The output is the same.
 //
 //   k(r) = constant + share (1 + round a) e^-a + (1 + r^2 / (8 smooth^2))^-4,  a = r / rough
-//   K = L L^T,  e = L^-1 y,  w = L^-1 k,  mean = e.w,  variance = (k(0) - w.w) e.e / (n + 1)
+//   K = L L^T,  e = L^-1 y,  w = L^-1 k,  mean = e.w,  variance = (k(0) - w.w) amplitude^2
+//   amplitude^2 = (e.e + prior + S / nugget) / (n + m + 1),  fit = -(n + m) ln amplitude - ln det L - m ln(nugget) / 2
+//
+// S is the sum of squares of the readings that are repeated at one place, m is its degrees of freedom, and the
+// nugget is the noise plus jitter k(0). A neighbour is the mean of 1 / weight readings, whose mean squared distance
+// from their centre is its spread s:
+//
+//   K_ij = k(sqrt(r_ij^2 + s_i + s_j)),  K_ii = weight (k(0) + noise) + (1 - weight) k(sqrt(2 s_i)) + jitter k(0)
+//
+// This is a covariance, since k is a mixture of Gaussians in r.
 
 struct Kernel {
     per_rough: f32,
@@ -15,9 +26,9 @@ struct Kernel {
     noise: f32,
     level: f32,
     roundness: f32,
-    // A point's with itself, and the least that a pivot can be but for rounding.
+    // A reading's with itself, and the part of that which is jitter.
     variance: f32,
-    least: f32,
+    jitter: f32,
 }
 
 // L row by row with its diagonal inverted, then the rows e and w.
@@ -25,6 +36,8 @@ var<workgroup> triangle: array<f32, (MOST_NEIGHBOURS + 2u) * (MOST_NEIGHBOURS + 
 // For each point: K^-1 y, K^-1 k, and the first for the closest points alone.
 var<workgroup> weights: array<vec3f, MOST_NEIGHBOURS>;
 var<workgroup> shared_count: u32;
+// From the anchor to the target, in the neighbourhood's unit.
+var<private> to_target: vec3f;
 
 fn cell(row: u32, column: u32) -> u32 {
     return row * (row + 1u) / 2u + column;
@@ -36,21 +49,38 @@ fn kernel_of(index: u32) -> Kernel {
     let noise = setting(3u, index);
     let level = setting(4u, index);
     let odds = setting(5u, index);
-    let variance = (level + share + 1.0) * (1.0 + JITTER) + noise;
-    let least = 0.5 * (noise + variance * JITTER);
-    return Kernel(1.0 / setting(0u, index), 0.125 / (length * length), share, noise, level, odds / (odds + 1.0), variance, least);
+    let variance = (level + share + 1.0) * (1.0 + stage.jitter) + noise;
+    let jitter = (level + share + 1.0) * stage.jitter;
+    return Kernel(1.0 / setting(0u, index), 0.125 / (length * length), share, noise, level, odds / (odds + 1.0), variance, jitter);
 }
 
-// a, share e^-a, and the smooth part's fourth root, between two points. The target is any point from `count` on.
-fn parts(kernel: Kernel, first: u32, count: u32, i: u32, j: u32) -> vec3f {
-    var squared = 0.0;
-    for (var part = 1u; part <= dimensions(); part++) {
-        let own = select(0.0, arena[first + neighbour_at(min(i, count - 1u), part)], i < count);
-        let offset = own - arena[first + neighbour_at(j, part)];
-        squared += offset * offset;
-    }
+// The least that a pivot can be but for rounding.
+fn least_pivot(kernel: Kernel, weight: f32) -> f32 {
+    return 0.5 * (kernel.noise * weight + kernel.variance * stage.jitter);
+}
+
+fn covariance_of(kernel: Kernel, part: vec3f) -> f32 {
+    let squared = part.z * part.z;
+    return kernel.level + part.y * (kernel.roundness * part.x + 1.0) + squared * squared;
+}
+
+// a, share e^-a, and the smooth part's fourth root, at a squared distance.
+fn parts_at(kernel: Kernel, squared: f32) -> vec3f {
     let a = kernel.per_rough * sqrt(squared);
     return vec3(a, kernel.share * exp(-min(a, 80.0)), 1.0 / (kernel.per_smooth * min(squared, 1e6) + 1.0));
+}
+
+// The same between two points. The target is any point from `count` on.
+fn parts(kernel: Kernel, first: u32, count: u32, i: u32, j: u32) -> vec3f {
+    let row = min(i, count - 1u);
+    var squared = select(0.0, arena[first + neighbour_at(row, SPREAD)], i < count) + arena[first + neighbour_at(j, SPREAD)];
+    var ahead = to_target;
+    for (var part = OFFSETS; part < OFFSETS + dimensions(); part++) {
+        let offset = select(ahead.x, arena[first + neighbour_at(row, part)], i < count) - arena[first + neighbour_at(j, part)];
+        squared += offset * offset;
+        ahead = vec3(ahead.yz, 0.0);
+    }
+    return parts_at(kernel, squared);
 }
 
 // One term of a cell and of the pivot, whose rows have it at these places.
@@ -60,19 +90,22 @@ fn less_product(left: vec2f, places: vec2u) -> vec2f {
 }
 
 // Fills the triangle a column at a time, and returns the number of neighbours. Every thread finds the pivot itself,
-// which saves a barrier.
-fn factorise(kernel: Kernel, first: u32, local: u32) -> u32 {
+// which saves a barrier. A workgroup that is not wanted finds no neighbours.
+fn factorise(kernel: Kernel, first: u32, local: u32, is_wanted: bool) -> u32 {
     if local == 0u {
-        shared_count = min(u32(arena[first + COUNT]), MOST_NEIGHBOURS);
+        shared_count = select(0u, min(u32(arena[first + COUNT]), MOST_NEIGHBOURS), is_wanted);
     }
     let count = workgroupUniformLoad(&shared_count);
     for (var column = 0u; column < count; column++) {
         let row = column + local;
         if row < count + 2u {
-            let part = parts(kernel, first, count, row, column);
-            let squared = part.z * part.z;
-            let covariance = kernel.level + part.y * (kernel.roundness * part.x + 1.0) + squared * squared;
-            var left = vec2(select(covariance, arena[first + neighbour_at(column, 0u)], row == count), kernel.variance);
+            let covariance = covariance_of(kernel, parts(kernel, first, count, row, column));
+            let weight = arena[first + neighbour_at(column, WEIGHT)];
+            var left = vec2(select(covariance, arena[first + neighbour_at(column, VALUE)], row == count), kernel.variance);
+            if weight < 1.0 {
+                let within = covariance_of(kernel, parts_at(kernel, 2.0 * arena[first + neighbour_at(column, SPREAD)]));
+                left.y = weight * kernel.variance + (1.0 - weight) * (within + kernel.jitter);
+            }
             var places = vec2(cell(row, 0u), cell(column, 0u));
             for (var fours = 0u; fours < column / 4u; fours++) {
                 left = less_product(less_product(less_product(less_product(left, places), places + 1u), places + 2u), places + 3u);
@@ -81,26 +114,39 @@ fn factorise(kernel: Kernel, first: u32, local: u32) -> u32 {
             for (var rest = 0u; rest < column % 4u; rest++) {
                 left = less_product(left, places + rest);
             }
-            triangle[cell(row, column)] = select(left.x, 1.0, row == column) / sqrt(max(left.y, kernel.least));
+            triangle[cell(row, column)] = select(left.x, 1.0, row == column) / sqrt(max(left.y, least_pivot(kernel, weight)));
         }
         workgroupBarrier();
     }
     return count;
 }
 
-// e.e and its closest part, each with the prior; the variance left at the target; and e.w.
-fn squares_of(kernel: Kernel, first: u32, count: u32) -> vec4f {
-    var sums = vec4(0.0);
+// e.e with the prior and the repeats; its closest part with the prior; and the variance left at the target.
+fn squares_of(kernel: Kernel, first: u32, count: u32) -> vec3f {
+    var sums = vec3(0.0);
     for (var point = 0u; point < count; point++) {
         let e = triangle[cell(count, point)];
         let w = triangle[cell(count + 1u, point)];
-        sums += vec4(e * e, select(0.0, e * e, point < CLOSEST), w * w, e * w);
+        sums += vec3(e * e, select(0.0, e * e, point < CLOSEST), w * w);
     }
-    return vec4(sums.xy + arena[first + PRIOR], max(kernel.variance - sums.z, kernel.least), sums.w);
+    sums.x += arena[first + REPEATS + 1u] / (kernel.noise + kernel.jitter);
+    return vec3(sums.xy + arena[first + PRIOR], max(kernel.variance - sums.z, least_pivot(kernel, 1.0)));
+}
+
+// The fit, the log amplitude, and the closest neighbours' relative to that.
+fn fit_of(kernel: Kernel, first: u32, count: u32) -> vec3f {
+    let freedom = arena[first + REPEATS];
+    let readings = f32(count) + freedom;
+    var fit = -0.5 * freedom * log(kernel.noise + kernel.jitter);
+    for (var point = 0u; point < count; point++) {
+        fit += log(triangle[cell(point, point)]);
+    }
+    let amplitudes = 0.5 * log(squares_of(kernel, first, count).xy / (vec2(readings, f32(min(count, CLOSEST))) + 1.0));
+    return vec3(fit - amplitudes.x * readings, amplitudes.x, amplitudes.y - amplitudes.x);
 }
 
 @compute @workgroup_size(SOLVERS)
-fn solve(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+fn probe(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = group_index(group) / KERNELS;
     let index = group_index(group) % KERNELS;
     if row >= row_count(stage.output) {
@@ -108,24 +154,65 @@ fn solve(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) l
     }
     let kernel = kernel_of(index);
     let first = float_at(stage.a, row, 0u);
-    let count = factorise(kernel, first, local);
-    if index == 0u && local < HEADER {
-        arena[float_at(stage.output, row, SOLVED + local)] = arena[first + local];
-    }
+    let count = factorise(kernel, first, local, true);
     if local == 0u {
-        var fit = 0.0;
-        for (var point = 0u; point < count; point++) {
-            fit += log(triangle[cell(point, point)]);
-        }
-        let squares = squares_of(kernel, first, count);
-        let amplitudes = 0.5 * log(squares.xy / vec2f(vec2(count, min(count, CLOSEST)) + 1u));
-        let own = float_at(stage.output, row, index);
-        arena[own] = fit - amplitudes.x * f32(count);
-        arena[own + KERNELS] = amplitudes.x;
-        arena[own + 2u * KERNELS] = squares.w;
-        arena[own + 3u * KERNELS] = 0.5 * log(squares.z) + amplitudes.x;
-        arena[own + 4u * KERNELS] = amplitudes.y - amplitudes.x;
+        let fit = fit_of(kernel, first, count);
+        arena[float_at(stage.output, row, index)] = fit.x;
+        arena[float_at(stage.output, row, index + KERNELS)] = fit.y;
     }
+}
+
+// Where a link starts in the arena, by its number.
+fn link_at(link: u32) -> u32 {
+    return float_at(stage.a, link / links(), LINKS + link % links() * LINK_LEN);
+}
+
+// The link at a place in the list of all links.
+fn listed(position: u32) -> u32 {
+    let last = links() * row_count(stage.a) - 1u;
+    return min(u32(arena[link_at(min(position, last)) + LINK_LISTED]), last);
+}
+
+// Sets `to_target` from a link whose anchor starts at `first`.
+fn aim(link: u32, first: u32) {
+    let offset = vec3(arena[link + LINK_OFFSET], arena[link + LINK_OFFSET + 1u], arena[link + LINK_OFFSET + 2u]);
+    to_target = clamp(offset / arena[first + UNIT], vec3(-1e4), vec3(1e4));
+}
+
+@compute @workgroup_size(SOLVERS)
+fn solve(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let position = group_index(group) / KERNELS;
+    let index = group_index(group) % KERNELS;
+    if position >= links() * row_count(stage.output) {
+        return;
+    }
+    let run = u32(arena[link_at(position) + LINK_RUN]);
+    let kernel = kernel_of(index);
+    let first = anchor_at(stage.b, link_at(listed(position)));
+    let count = factorise(kernel, first, local, run > 0u);
+    if local >= run {
+        return;
+    }
+    let link = listed(position + local);
+    aim(link_at(link), first);
+    var w: array<f32, MOST_NEIGHBOURS>;
+    // e.w and w.w.
+    var sums = vec2(0.0);
+    for (var point = 0u; point < count; point++) {
+        var left = covariance_of(kernel, parts(kernel, first, count, count, point));
+        for (var column = 0u; column < point; column++) {
+            left -= triangle[cell(point, column)] * w[column];
+        }
+        w[point] = left * triangle[cell(point, point)];
+        sums += w[point] * vec2(triangle[cell(count, point)], w[point]);
+    }
+    let fit = fit_of(kernel, first, count);
+    let own = float_at(stage.output, link / links(), link % links() * SOLVED + index);
+    arena[own] = fit.x;
+    arena[own + KERNELS] = fit.y;
+    arena[own + 2u * KERNELS] = sums.x;
+    arena[own + 3u * KERNELS] = 0.5 * log(max(kernel.variance - sums.y, least_pivot(kernel, 1.0))) + fit.y;
+    arena[own + 4u * KERNELS] = fit.z;
 }
 
 // Replaces L by its inverse, a row at a time. Each thread keeps to its own column.
@@ -157,16 +244,10 @@ fn given(row: u32, index: u32) -> f32 {
     return arena[float_at(stage.b, select(row, series_of(stage.a, row), 4u * stage.b.columns < SOLVED), index)];
 }
 
-@compute @workgroup_size(SOLVERS)
-fn solve_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) j: u32) {
-    let row = group_index(group) / KERNELS;
-    let index = group_index(group) % KERNELS;
-    if row >= row_count(stage.output) {
-        return;
-    }
+// Thread j's part in one row's gradient for the settings of one kernel, on the neighbourhood that starts at `first`.
+fn back(row: u32, index: u32, first: u32, j: u32) {
     let kernel = kernel_of(index);
-    let first = float_at(stage.a, row, 0u);
-    let count = factorise(kernel, first, j);
+    let count = factorise(kernel, first, j, true);
     invert(count, j);
     if j < count {
         var own = vec3(0.0);
@@ -182,11 +263,13 @@ fn solve_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     let d_mean = given(row, index + 2u * KERNELS);
     let d_sd = given(row, index + 3u * KERNELS);
     let d_near = given(row, index + 4u * KERNELS);
+    let freedom = arena[first + REPEATS];
     // Twice the gradients for the sums of squares and the variance left, since each pair stands twice in K.
-    let d = vec3(given(row, index + KERNELS) + d_sd - d_near - d_fit * f32(count), d_near, d_sd) / squares_of(kernel, first, count).xyz;
-    // Over this thread's pairs: the slopes, then the gradients off the diagonal and on it.
+    let d = vec3(given(row, index + KERNELS) + d_sd - d_near - d_fit * (f32(count) + freedom), d_near, d_sd) / squares_of(kernel, first, count);
+    // Over this thread's pairs: the slopes. Then the gradients for the kernel's values between readings, for a reading's
+    // own variance, and for the jitter.
     var sums = vec4(0.0);
-    var plain = vec2(0.0);
+    var plain = vec3(0.0);
     if j < count {
         let own = weights[j];
         let by = vec3(-(d.x * own.x + d_mean * own.y), d.z * own.y - d_mean * own.x, -d.y * own.z);
@@ -196,36 +279,59 @@ fn solve_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
                 inverse += triangle[cell(k, i)] * triangle[cell(k, j)];
             }
             let between = dot(by, weights[min(i, count - 1u)]) - d_fit * inverse;
-            let gradient = select(d_mean * own.x - d.z * own.y, between, i < count);
+            var gradient = select(d_mean * own.x - d.z * own.y, between, i < count);
             if i == j {
-                plain.y = 0.5 * gradient;
-            } else {
-                sums += gradient * slopes(kernel, parts(kernel, first, count, i, j));
-                plain.x += gradient;
+                let weight = arena[first + neighbour_at(j, WEIGHT)];
+                plain = vec3(0.0, 0.5 * gradient * weight, 0.5 * gradient);
+                gradient *= 0.5 * (1.0 - weight);
             }
+            sums += gradient * slopes(kernel, parts(kernel, first, count, i, j));
+            plain.x += gradient;
         }
     }
     // The triangle has done its work, and now carries each thread's sums.
     workgroupBarrier();
     for (var part = 0u; part < 4u; part++) {
-        triangle[6u * j + part] = sums[part];
+        triangle[7u * j + part] = sums[part];
     }
-    triangle[6u * j + 4u] = plain.x;
-    triangle[6u * j + 5u] = plain.y;
+    triangle[7u * j + 4u] = plain.x;
+    triangle[7u * j + 5u] = plain.y;
+    triangle[7u * j + 6u] = plain.z;
     workgroupBarrier();
     if j == 0u {
-        for (var other = 6u; other < 6u * count; other += 6u) {
+        for (var other = 7u; other < 7u * count; other += 7u) {
             sums += vec4(triangle[other], triangle[other + 1u], triangle[other + 2u], triangle[other + 3u]);
-            plain += vec2(triangle[other + 4u], triangle[other + 5u]);
+            plain += vec3(triangle[other + 4u], triangle[other + 5u], triangle[other + 6u]);
         }
         let d_variance = plain.y + 0.5 * d.z;
-        let d_own = d_variance * (1.0 + JITTER);
+        let nugget = kernel.noise + kernel.jitter;
+        let d_nugget = -0.5 * (d.x * arena[first + REPEATS + 1u] / nugget + d_fit * freedom) / nugget;
+        let d_own = d_variance + (plain.z + 0.5 * d.z + d_nugget) * stage.jitter;
         let own = float_at(stage.output, row, index);
         arena[own] = SETTING_SCALE * sums.x;
         arena[own + KERNELS] = SETTING_SCALE * sums.y;
         arena[own + 2u * KERNELS] = SETTING_SCALE * (sums.z + d_own * kernel.share);
-        arena[own + 3u * KERNELS] = SETTING_SCALE * d_variance * kernel.noise;
+        arena[own + 3u * KERNELS] = SETTING_SCALE * (d_variance + d_nugget) * kernel.noise;
         arena[own + 4u * KERNELS] = SETTING_SCALE * (plain.x + d_own) * kernel.level;
         arena[own + 5u * KERNELS] = SETTING_SCALE * sums.w * kernel.roundness * (1.0 - kernel.roundness);
+    }
+}
+
+@compute @workgroup_size(SOLVERS)
+fn probe_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = group_index(group) / KERNELS;
+    if row < row_count(stage.output) {
+        back(row, group_index(group) % KERNELS, float_at(stage.a, row, 0u), local);
+    }
+}
+
+@compute @workgroup_size(SOLVERS)
+fn solve_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
+    let row = group_index(group) / KERNELS;
+    if row < row_count(stage.output) {
+        let link = link_at(row * links());
+        let first = anchor_at(stage.c, link);
+        aim(link, first);
+        back(row, group_index(group) % KERNELS, first, local);
     }
 }

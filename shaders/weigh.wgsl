@@ -1,5 +1,5 @@
 // From the kernels' solves to the decoder's inputs, from its outputs to the head's, and both ways back. One thread for
-// each target. a is what `solve` gave, and b the series' summary.
+// each target. a is what `interpolate` gave, and b the series' summary.
 //
 //   weigh        c: the target's own inputs
 //   weigh_back   c: the gradient for the decoder's inputs; `blocks`: what `blend_back` gave
@@ -160,6 +160,17 @@ fn blend_of(solved: Solved, row: u32) -> Blend {
     return Blend(for_means, for_sds, total(times(for_means, solved.mean)), total(times(for_sds, solved.log_sd)));
 }
 
+// A component's log sd within its bounds, and its slopes for the kernels' log sd and for the decoder's widening.
+fn widened_of(bounds: vec4f, log_sd: f32, widening: f32) -> vec3f {
+    let wanted = log_sd + widening;
+    let ceiling = max(bounds.y, log_sd + MOST_WIDENING);
+    let limited = min(wanted, ceiling);
+    if bounds.z == 0.0 || limited < bounds.x || limited > MOST_LOG_SD {
+        return vec3(min(select(max(limited, bounds.x), bounds.x, bounds.z == 0.0), MOST_LOG_SD), 0.0, 0.0);
+    }
+    return vec3(limited, f32(wanted <= ceiling || ceiling > bounds.y), f32(wanted <= ceiling));
+}
+
 @compute @workgroup_size(THREADS)
 fn blend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = thread_index(group, local);
@@ -172,10 +183,11 @@ fn blend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) l
         store4(stage.output, row, column, load4(stage.c, row, KERNELS / 2u + column));
     }
     store4(stage.output, row, frame, load4(stage.a, row, (SOLVED + FRAME) / 4u));
+    let bounds = load4(stage.a, row, BOUNDS / 4u);
     for (var component = 0u; component < components(); component++) {
         let mean = float_at(stage.output, row, component);
-        let widened = min(blended.log_sd + arena[mean + components()], MOST_LOG_SD);
-        arena[mean] = blended.mean + arena[mean] * exp(blended.log_sd);
+        let widened = widened_of(bounds, blended.log_sd, arena[mean + components()]).x;
+        arena[mean] = blended.mean + arena[mean] * bounds.z * exp(blended.log_sd);
         // Its softplus is close to e^widened, however large or small.
         arena[mean + components()] = widened + exp(widened);
     }
@@ -192,16 +204,18 @@ fn blend_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     for (var column = 0u; column < stage.blocks.columns; column++) {
         store4(stage.output, row, KERNELS + column, load4(stage.blocks, row, column));
     }
+    let bounds = load4(stage.a, row, BOUNDS / 4u);
     var d_mean = 0.0;
     var d_log_sd = 0.0;
     for (var component = 0u; component < components(); component++) {
         let own = float_at(stage.c, row, 2u * KERNELS + component);
         let d_own = float_at(stage.output, row, 4u * KERNELS + component);
-        let widened = blended.log_sd + arena[own + components()];
+        let widened = widened_of(bounds, blended.log_sd, arena[own + components()]);
+        let d_widened = arena[d_own + components()] * (1.0 + exp(widened.x));
         d_mean += arena[d_own];
-        arena[d_own] *= exp(blended.log_sd);
-        arena[d_own + components()] *= select(0.0, 1.0 + exp(min(widened, MOST_LOG_SD)), widened < MOST_LOG_SD);
-        d_log_sd += arena[d_own] * arena[own] + arena[d_own + components()];
+        arena[d_own] *= bounds.z * exp(blended.log_sd);
+        arena[d_own + components()] = d_widened * widened.z;
+        d_log_sd += arena[d_own] * arena[own] + d_widened * widened.y;
     }
     let d_means = blended.for_means * d_mean;
     let d_sds = blended.for_sds * d_log_sd;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::Result;
 use crate::batch::{BATCH_FLOATS, Batch};
 pub use crate::gpu::Ticket;
-use crate::neighbours::Index;
 use crate::neighbours::tree::Pair;
+use crate::neighbours::{Index, links};
 
 /// Adam's constants, as PyTorch has them.
 pub const BETA1: f64 = 0.9;
@@ -68,8 +68,12 @@ pub fn search_on_host(mut batch: Batch, backend: &mut dyn Backend, search: &Sear
         backend.encode(&batch)
     };
     let sums = sums.clone().map_or_else(&mut probes, Ok)?;
-    for places in places.chunks(BATCH_FLOATS / batch.strides.targets * index.shape.dimensions) {
+    // Most targets have far fewer anchors of their own than they have room for.
+    let most =
+        (8 * BATCH_FLOATS / (index.shape.links() * index.shape.width())).next_multiple_of(links::BLOCK);
+    for places in places.chunks(most * index.shape.dimensions) {
         batch.targets.clear();
+        batch.anchors.clear();
         batch.starts.truncate(1);
         index.push(&mut batch, false, places);
         outputs.extend(backend.decode(&sums, &batch)?);

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::model::{Frame, Shape, neighbours::header, padded};
+use crate::model::{Frame, Shape, padded};
 use crate::neighbours::Index;
+use crate::neighbours::links::{self, Linking};
 use crate::{Config, Episode, Points, Result};
 
 /// Floats in the inputs and outputs of one request for predictions.
@@ -14,14 +15,15 @@ pub const BATCH_FLOATS: usize = 1 << 21;
 const PACKED_ROWS: usize = 4096;
 
 /// Floats in a row of each of a batch's matrices. With neighbours, a neighbourhood stands for the encoder's inputs, and
-/// before a target's.
+/// links come before a target's.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Strides {
     /// The encoder's inputs, padded, then `[live, 0, 0, 0]`. A row whose `live` is 0 adds nothing to any sum.
     pub context: usize,
     /// `[x, levels]`, padded.
     pub targets: usize,
-    /// `[value, present]` for each number and then for each class, padded.
+    /// `[value, present]` for each number and then for each class, padded. With neighbours, the third float scales the
+    /// mean's error.
     pub truth: usize,
 }
 
@@ -30,7 +32,7 @@ impl Strides {
         let (context, before_inputs) = shape
             .aggregate
             .neighbours()
-            .map_or((padded(shape.encoder_inputs()), 0), |near| (near.width(), near.width()));
+            .map_or((padded(shape.encoder_inputs()), 0), |near| (near.width(), near.link_at(near.links())));
         Self {
             context: context + 4,
             targets: before_inputs + padded(shape.target_inputs()),
@@ -44,6 +46,8 @@ pub struct Batch {
     pub strides: Strides,
     pub context: Vec<f32>,
     pub targets: Vec<f32>,
+    /// With neighbours: the neighbourhoods that the targets are linked to.
+    pub anchors: Vec<f32>,
     /// Empty in a batch for prediction.
     pub truth: Vec<f32>,
     /// The first context row and first target row of each series, and the totals last.
@@ -120,14 +124,20 @@ impl Packer {
         let values = y.iter().skip(output).step_by(config.y.len());
         let present = x.chunks(config.x.len()).zip(values).filter(|(_, value)| !value.is_nan());
         let (index, start) = (Index::new(config, episode.context(), output, None), batch.targets.len());
-        index.push(
-            batch,
-            true,
-            &index.places(&present.clone().flat_map(|(x, _)| x).copied().collect::<Vec<_>>()),
-        );
-        for (row, (_, &value)) in batch.targets[start..].chunks(batch.strides.targets).zip(present) {
-            let value = index.unit(&row[header::FRAME..]).standardise(config.y[output].warp(value));
-            batch.truth.extend([value, 1.0, 0.0, 0.0]);
+        let places = index.places(&present.clone().flat_map(|(x, _)| x).copied().collect::<Vec<_>>());
+        index.push_with(batch, true, &places, Linking::Heaviest, |place| {
+            index.tree.search(place, index.rings)
+        });
+        let rows =
+            batch.targets[start..].chunks(batch.strides.targets).zip(places.chunks(index.shape.dimensions));
+        for ((row, place), (_, &value)) in rows.zip(present) {
+            let frame = links::frame(index.shape, &batch.anchors, row);
+            let value = index.unit(&frame).standardise(config.y[output].warp(value));
+            // The likelihood hardly minds where rare components lie, so the mean is held by its own error, in the series'
+            // sds. Far targets count less, since their errors have no bound.
+            let distance = place.iter().map(|at| at[0] * at[0]).sum::<f32>().sqrt();
+            let error_scale = if index.shape.adapts { frame[3] / (distance / 2.0).hypot(1.0) } else { 0.0 };
+            batch.truth.extend([value, 1.0, error_scale, 0.0]);
         }
     }
 

@@ -109,7 +109,9 @@ pub mod internal {
         pub use crate::plan::{Capacity, Plan};
     }
     pub mod reference {
-        pub use crate::reference::{Reference, cases, gaussian, recorded, relative_error, sigma, widen};
+        pub use crate::reference::{
+            Reference, SD_TOLERANCE, cases, error_in_sds, gaussian, recorded, relative_error, sigma, widen,
+        };
     }
     pub mod train {
         pub use crate::train::recipe;

@@ -1,7 +1,7 @@
 // With neighbours: the caller's x to places for the search, and one output of the decoder to the caller's units. One
 // thread for each target.
 //
-// After the slopes, the tree's buffer has what 0 stands for in each x column, the centre of each dimension
+// After all that `search.wgsl` reads, the tree's buffer has what 0 stands for in each x column, the centre of each dimension
 // measured from that, and the map.
 
 // The sine of so many degrees, to f32's last digit: a driver's own may be wrong by kilometres.
@@ -26,7 +26,7 @@ fn import_places(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_
         let value = staged[search.staged_x + row * search.x_columns + column];
         x[column] = select(0.0, value, (bitcast<u32>(value) & 0x7fffffffu) < bitcast<u32>(MISSING));
     }
-    let origin = search.survey + search.dimensions;
+    let origin = search.survey + 3u * search.dimensions;
     if search.longitude < search.x_columns {
         let longitude = x[search.longitude] + tree[origin + search.longitude].x;
         let latitude = x[search.latitude] + tree[origin + search.latitude].x;
@@ -62,8 +62,8 @@ fn export_number(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_
     let level = decoded(row, frame) + (decoded(row, frame + 1u) + decoded(row, frame + 2u));
     let axis = vec2(search.centre + search.spread * level, search.spread * decoded(row, frame + 3u));
     var moments = number_moments(Number(row, 0u, 1u, search.components, search.floor, axis, search.is_log));
-    // A negative unit marks a search that the driver cut short.
-    moments = select(moments, vec2(MISSING), decoded(row, frame + 3u) < 0.0);
+    // A negative unit marks a search that the driver cut short, and with no point a model that adapts has no scale.
+    moments = select(moments, vec2(MISSING), decoded(row, frame + 3u) < 0.0 || (search.adapts != 0u && search.points == 0u));
     let first = search.staged_results + row * search.result_floats + 2u * search.output;
     staged[first] = moments.x;
     staged[first + 1u] = moments.y;

@@ -2,7 +2,7 @@
 
 const GREATEST = 3e38;
 // As in `Distribution::sd`.
-const RARE = 0.06;
+const RARE = 0.1;
 const RARE_SHARE = 0.3;
 
 struct Number {
@@ -45,8 +45,7 @@ fn hypotenuse(sides: vec2f) -> f32 {
 
 fn trust_in(weight: f32) -> f32 {
     let share = min(weight / RARE, 1.0);
-    let fourth = share * share * share * share;
-    return fourth * fourth * fourth * fourth;
+    return share * share * share * share;
 }
 
 fn number_moments(number: Number) -> vec2f {

@@ -5,7 +5,7 @@ use cnp_wgpu::internal::backend::Step;
 use cnp_wgpu::internal::device::{backend, gpu_of, instruction_set};
 use cnp_wgpu::internal::gpu::tuned;
 use cnp_wgpu::internal::reference::cases::{self, Errors, tolerance};
-use cnp_wgpu::internal::reference::recorded;
+use cnp_wgpu::internal::reference::{SD_TOLERANCE, error_in_sds, recorded, relative_error};
 use cnp_wgpu::{Aggregate, Config, Device, Model, Scaling};
 
 use super::device::DeviceArg;
@@ -22,6 +22,11 @@ enum Work {
     Training,
     /// The search for neighbours, and all that follows it.
     Search,
+    /// The same with the shipped weights, on so many points that lie on a grid or at random. Its error is in sds.
+    General {
+        points: usize,
+        on_grid: bool,
+    },
     RecordedPrediction,
     RecordedTraining,
 }
@@ -46,6 +51,17 @@ fn neighbour_checks(on_gpu: bool) -> Result<Vec<Check>> {
         ("ten steps of Adam", family, Work::Training),
         ("search", adapting.clone(), Work::Search),
     ];
+    for (name, columns, points, on_grid) in [
+        ("general: even steps", 1, 300, true),
+        ("general: a grid", 2, 1600, true),
+        ("general: a grid of 3 columns", 3, 1000, true),
+        ("general: uneven steps", 1, 300, false),
+        ("general: a scattered map", 2, 1600, false),
+        ("general: 6 columns", 6, 400, false),
+        ("general: 16 columns", 16, 150, false),
+    ] {
+        checks.push((name, cases::general(columns)?, Work::General { points, on_grid }));
+    }
     checks.extend(on_gpu.then_some(("recorded prediction", adapting, Work::RecordedPrediction)));
     Ok(checks.into_iter().map(|(name, model, work)| Check { name, model, work }).collect())
 }
@@ -105,8 +121,15 @@ impl Check {
                 let steps = (0..STEPS).map(step).collect::<cnp_wgpu::Result<Vec<_>>>()?;
                 cases::training_errors(&mut *backend(device, model)?, model, &steps)
             }
-            Work::Search => {
-                recorded::decoding_errors(device, model, &cases::episodes(config, &[[3000, 70], [2, 3]], 4))
+            Work::Search => recorded::decoding_errors(
+                device,
+                model,
+                &cases::episodes(config, &[[3000, 70], [2, 3]], 4),
+                relative_error,
+            ),
+            Work::General { points, on_grid } => {
+                let field = cases::smooth_field(config.x.len(), [points, 12], [on_grid, false], 4);
+                recorded::decoding_errors(device, model, &[field], error_in_sds)
             }
             Work::RecordedPrediction => gpu().guarded(|| {
                 recorded::prediction_errors(gpu(), model, 8, &cases::episodes(config, RAGGED, 4))
@@ -118,8 +141,11 @@ impl Check {
     }
 
     fn limit(&self) -> f64 {
-        let steps = matches!(self.work, Work::Training | Work::RecordedTraining);
-        tolerance(self.model.config()) * if steps { 10.0 } else { 1.0 }
+        match self.work {
+            Work::General { .. } => SD_TOLERANCE,
+            Work::Training | Work::RecordedTraining => 10.0 * tolerance(self.model.config()),
+            _ => tolerance(self.model.config()),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::scratch::Call;
 use crate::model::config::MAX_COMPONENTS;
+use crate::model::neighbours::SQUARED_UP_TO;
 
 const HALF_LN_TAU: f32 = 0.918_938_5;
 
@@ -53,13 +54,25 @@ pub fn mixture(call: Call, components: usize) {
             }
             tally[0] += softmax(&mut before[..components]) - softmax(&mut after[..components]) + HALF_LN_TAU;
             tally[1] += 1.0;
+            let whole: f32 = places().map(|(component, mean)| before[component] * outputs[mean]).sum();
+            let scale = if call.plan.anchors.is_some() { truth.row(row)[2] } else { 0.0 };
+            let (squared, d_whole) = pseudo_huber(scale * (whole - value));
+            tally[0] += squared;
             for (component, mean) in places() {
-                gradient[mean] *= after[component];
+                let pull = d_whole * scale * before[component];
+                gradient[mean] = gradient[mean] * after[component] + pull;
                 gradient[part + mean] *= after[component];
-                gradient[2 * part + mean] = before[component] - after[component];
+                gradient[2 * part + mean] =
+                    before[component] - after[component] + pull * (outputs[mean] - whole);
             }
         }
     }
+}
+
+/// The square of an error up to about [`SQUARED_UP_TO`] and a straight line from there, with its slope.
+fn pseudo_huber(error: f32) -> (f32, f32) {
+    let root = (1.0 + (error / SQUARED_UP_TO).powi(2)).sqrt();
+    (2.0 * error * error / (root + 1.0), 2.0 * error / root)
 }
 
 /// Turns logits into shares, and returns the logarithm of their exponentials' sum.

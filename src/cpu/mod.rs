@@ -14,7 +14,8 @@ mod scratch;
 mod shares;
 pub mod simd;
 mod slots;
-pub mod solve;
+mod solve;
+pub mod system;
 mod weigh;
 mod weights;
 
@@ -28,6 +29,7 @@ use weights::Weights;
 use crate::Result;
 use crate::backend::{Backend, Request, State, Step, Ticket, search_on_host};
 use crate::batch::Batch;
+use crate::neighbours::links;
 use crate::plan::{Capacity, Part, Plan, Visit, WRITE, WRITE_BACK, schedule};
 
 pub const CAPACITY: Capacity = Capacity { context: 1024, targets: 1024, series: 128 };
@@ -36,6 +38,8 @@ const VISIT_ROWS: usize = 512;
 /// What one pass over targets may hold, and the fewest rows that pay for a pass over the weights.
 const PASS_FLOATS: usize = 100_000;
 const LEAST_PASS_ROWS: usize = 96;
+/// With neighbours, the anchors that a visit aims for.
+const VISIT_ANCHORS: usize = 128;
 const MOST_LANES: usize = 32;
 /// Floats in all lanes' gradients together.
 const LANE_MEMORY: usize = 1 << 26;
@@ -201,8 +205,14 @@ impl Cores {
     }
 }
 
-fn capacity(plan: &Plan) -> Capacity {
-    if plan.shape.aggregate.neighbours().is_some() { Capacity { targets: 192, ..CAPACITY } } else { CAPACITY }
+fn capacity(plan: &Plan, batch: &Batch) -> Capacity {
+    let Some(shape) = plan.shape.aggregate.neighbours() else { return CAPACITY };
+    // Only the targets of one visit share a factorisation, so the more they share, the more a visit takes.
+    let sharing = batch.rows()[1] / (batch.anchors.len() / shape.width()).max(1);
+    Capacity {
+        targets: (VISIT_ANCHORS * sharing.max(1)).next_power_of_two().min(links::BLOCK / 2),
+        ..CAPACITY
+    }
 }
 
 /// A power of two of about equal visits, where the series allow, shares out evenly.
@@ -211,7 +221,7 @@ fn cut(plan: &Plan, batch: &Batch, training: bool) -> Vec<Visit> {
     // A neighbourhood costs as much as many rows of a layer.
     let aim = if plan.shape.aggregate.neighbours().is_some() { VISIT_ROWS / 16 } else { VISIT_ROWS };
     let visits = rows.div_ceil(aim).next_power_of_two();
-    schedule(batch, capacity(plan), rows.div_ceil(visits).max(aim / 4), training)
+    schedule(batch, capacity(plan, batch), rows.div_ceil(visits).max(aim / 4), training)
 }
 
 /// Runs of visits that do not depend on each other.
@@ -235,13 +245,14 @@ impl Backend for CpuBackend {
     }
 
     fn finish(&mut self, request: &Request, _: Option<Ticket>) -> Result<Vec<f32>> {
-        let (cores, capacity) = (&self.cores, capacity(&self.cores.plan));
+        let cores = &self.cores;
+        let visits = |part: Part, batch| part.visits(batch, 0, capacity(&cores.plan, batch));
         Ok(match request {
             Request::Predict(batch) => cores.predict(batch),
-            Request::Encode(batch) => cores.sums(batch, &Part::Write.visits(batch, 0, capacity)),
+            Request::Encode(batch) => cores.sums(batch, &visits(Part::Write, batch)),
             Request::Decode(sums, batch) => {
                 let mut outputs = cores.outputs(batch);
-                cores.read(batch, &Part::Read.visits(batch, 0, capacity), sums, &mut outputs);
+                cores.read(batch, &visits(Part::Read, batch), sums, &mut outputs);
                 outputs
             }
             Request::Search(search) => search_on_host(Batch::empty(&cores.plan.shape), self, search)?,

@@ -77,10 +77,7 @@ impl Scratch {
         self.buffers.resize_with(plan.buffers.len(), Floats::default);
         self.starts.clear();
         self.starts.extend(visit.starts(batch));
-        for (matrix, values) in [plan.context, plan.targets, plan.truth].into_iter().zip(visit.rows_of(batch))
-        {
-            self.store(matrix, values);
-        }
+        visit.inputs(plan, batch).iter().for_each(|(matrix, values)| self.store(*matrix, values));
     }
 
     pub fn store(&mut self, matrix: Matrix, values: &[f32]) {
@@ -134,6 +131,9 @@ impl Scratch {
                 Op::ChannelRead => slots::read_channels(call),
                 Op::Features => features::features(call),
                 Op::FeaturesBack => features::features_back(call),
+                Op::Probe => solve::probe(call),
+                Op::ProbeBack => solve::probe_back(call),
+                Op::Interpolate => solve::interpolate(call),
                 Op::Solve => solve::solve(call),
                 Op::SolveBack => solve::solve_back(call),
                 Op::Weigh => weigh::weigh(call),

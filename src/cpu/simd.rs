@@ -49,7 +49,26 @@ pub fn instruction_set() -> &'static str {
     }
 }
 
-/// `a b + c`, fused where every processor with these vectors can. Elsewhere fusing is a call to `fmaf` for each lane.
+/// Whether the vectors in use have a fused multiply-add. Elsewhere fusing is a call to `fmaf` for each lane.
+pub fn can_fuse() -> bool {
+    cfg!(target_arch = "aarch64") || (cfg!(target_arch = "x86_64") && !matches!(arch(), Arch::Scalar))
+}
+
+/// As [`vectorised`], for a body that passes the constant `FUSED` on to [`Wide::multiply_add`].
+macro_rules! fused {
+    ($fused:ident, $body:expr) => {
+        if $crate::cpu::simd::can_fuse() {
+            const $fused: bool = true;
+            $crate::cpu::simd::vectorised!($body)
+        } else {
+            const $fused: bool = false;
+            $body
+        }
+    };
+}
+pub(crate) use fused;
+
+/// `a b + c`, fused where every processor with these vectors can.
 #[inline(always)]
 pub fn multiply_add<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
     let is_portable = TypeId::of::<S>() == TypeId::of::<Scalar128b>();
@@ -179,6 +198,15 @@ impl<const N: usize> Wide<N> {
         self
     }
 
+    /// `self factor + term`.
+    #[inline(always)]
+    pub fn multiply_add<const FUSED: bool>(mut self, factor: Self, term: Self) -> Self {
+        for lane in 0..N {
+            self.0[lane] = scalar_multiply_add::<FUSED>(self.0[lane], factor.0[lane], term.0[lane]);
+        }
+        self
+    }
+
     #[inline(always)]
     pub fn recip(self) -> Self {
         Self([1.0; N]) / self
@@ -206,6 +234,41 @@ impl<const N: usize> Wide<N> {
     pub fn at_least_zero(self) -> Self {
         self.map(|value| if value > 0.0 { value } else { 0.0 })
     }
+}
+
+#[inline(always)]
+fn scalar_multiply_add<const FUSED: bool>(a: f32, b: f32, c: f32) -> f32 {
+    if FUSED { a.mul_add(b, c) } else { a * b + c }
+}
+
+/// `2^-x` for `x >= 0`, within 3e-7 of it relatively, and never below 2^-60, so that no product with it is denormal.
+#[inline(always)]
+pub fn half_to_the<const FUSED: bool>(x: f32) -> f32 {
+    const ROUND: f32 = 12_582_912.0;
+    // The series of e^(rest ln 2), from its last term.
+    const TERMS: [f32; 6] =
+        [1.333_355_8e-3, 9.618_129e-3, 5.550_411e-2, 0.240_226_5, std::f32::consts::LN_2, 1.0];
+    let bounded = if x < 60.0 { x } else { 60.0 };
+    let shifted = ROUND - bounded;
+    let rest = (ROUND - shifted) - bounded;
+    let mut series = 1.540_353e-4;
+    for term in TERMS {
+        series = scalar_multiply_add::<FUSED>(series, rest, term);
+    }
+    f32::from_bits((shifted.to_bits() << 23).wrapping_add(series.to_bits()))
+}
+
+/// The natural logarithm of a positive, normal number, within 3e-7 of it or of 1, in a form that vectorises.
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    // x = 2^whole m, with m from √½ to √2, and ln m = 2 atanh((m - 1) / (m + 1)).
+    let whole = (x.to_bits() as i32).wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let mantissa = f32::from_bits(x.to_bits().wrapping_sub((whole << 23) as u32));
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let square = ratio * ratio;
+    let series = 2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0)));
+    // The last term passes on a NaN or an infinity.
+    whole as f32 * std::f32::consts::LN_2 + ratio * series + 0.0 * x
 }
 
 /// `e^x` for `x <= 0`, within 3e-7 of it relatively, and 0 below -30: smaller shares would make denormal products,
@@ -237,5 +300,19 @@ mod tests {
             assert!(abs_diff_eq!(ratio, 1.0, epsilon = 3e-7), "{x}: {ratio}");
         }
         assert_eq!(super::exp_of_negative(-1e30), 0.0);
+    }
+
+    #[test]
+    fn powers_and_logarithms_are_as_close_as_they_claim() {
+        for x in (0..6000).map(|step| step as f32 * 0.01) {
+            for power in [super::half_to_the::<true>(x), super::half_to_the::<false>(x)] {
+                assert!(abs_diff_eq!(f64::from(power) * f64::from(x).exp2(), 1.0, epsilon = 3e-7), "{x}");
+            }
+            let value = (x - 30.0).exp();
+            let expected = f64::from(value).ln();
+            let epsilon = 3e-7 * expected.abs().max(1.0);
+            assert!(abs_diff_eq!(f64::from(super::ln(value)), expected, epsilon = epsilon), "{value}");
+        }
+        assert!(super::ln(f32::NAN).is_nan() && super::ln(f32::INFINITY).is_nan());
     }
 }

@@ -2,11 +2,10 @@
 
 use std::array::from_fn;
 
-use super::heads::softmax;
 use super::scratch::Call;
-use super::simd::{exp_of_negative, vectorised};
-use super::solve::Lanes;
-use crate::model::neighbours::{FEATURES, KERNELS, MOST_LOG_SD, SOLVED, header};
+use super::simd::{exp_of_negative, ln, vectorised};
+use super::system::Lanes;
+use crate::model::neighbours::{BOUNDS, FEATURES, KERNELS, MOST_LOG_SD, MOST_WIDENING, SOLVED, header};
 
 /// A row of solves beside its series' summary.
 struct Solved<'a> {
@@ -18,6 +17,8 @@ struct Solved<'a> {
     log_sd: Lanes,
     near: Lanes,
     header: &'a [f32],
+    /// See [`BOUNDS`].
+    bounds: [f32; 3],
 }
 
 #[inline(always)]
@@ -31,21 +32,33 @@ fn store<const N: usize>(parts: [Lanes; N], row: &mut [f32]) {
 }
 
 #[inline(always)]
-fn shares(mut logits: Lanes) -> Lanes {
-    softmax(&mut logits.0);
-    logits
+fn below_top(logits: Lanes) -> Lanes {
+    let mut top = logits.0[0];
+    for logit in logits.0 {
+        top = if logit > top { logit } else { top };
+    }
+    logits - top
+}
+
+#[inline(always)]
+fn shares(logits: Lanes) -> Lanes {
+    let powers = below_top(logits).map(exp_of_negative);
+    powers / powers.sum()
 }
 
 /// softmax(logits) to the power of `power`.
 #[inline(always)]
 fn softened(logits: Lanes, power: f32) -> Lanes {
-    let top = logits.0.into_iter().fold(f32::MIN, f32::max);
-    ((logits - top - softmax(&mut (logits - top).0)) * power).map(exp_of_negative)
+    let logits = below_top(logits);
+    ((logits - ln(logits.map(exp_of_negative).sum())) * power).map(exp_of_negative)
 }
 
 #[inline(always)]
 fn asinh(values: Lanes) -> Lanes {
-    values.map(|value| (value.abs() + (value * value + 1.0).sqrt()).ln().copysign(value))
+    values.map(
+        #[inline(always)]
+        |value| ln(value.abs() + (value * value + 1.0).sqrt()).copysign(value),
+    )
 }
 
 #[inline(always)]
@@ -57,7 +70,7 @@ impl<'a> Solved<'a> {
     #[inline(always)]
     fn new(row: &'a [f32], summary: &[f32]) -> Self {
         let ([fit, amplitude, mean, log_sd, near], [series_fit, usual], header) =
-            (lanes(row), lanes(summary), &row[SOLVED..]);
+            (lanes(row), lanes(summary), &row[SOLVED..BOUNDS]);
         Self {
             fit,
             series_fit,
@@ -66,6 +79,7 @@ impl<'a> Solved<'a> {
             log_sd,
             near,
             header,
+            bounds: from_fn(|part| row[BOUNDS + part]),
         }
     }
 
@@ -86,6 +100,18 @@ impl<'a> Solved<'a> {
             [self.mean, Lanes::load(&self.header[header::LANDMARKS..])]
                 .map(|values| (values - mean) * (-log_sd).exp()),
         )
+    }
+
+    /// A component's log sd within its bounds, and its slopes for the kernels' log sd and for the decoder's widening.
+    #[inline(always)]
+    fn widened(&self, log_sd: f32, widening: f32) -> [f32; 3] {
+        let [least, most, varies] = self.bounds;
+        let wanted = log_sd + widening;
+        let limited = wanted.min(most.max(log_sd + MOST_WIDENING));
+        if varies == 0.0 || limited < least || limited > MOST_LOG_SD {
+            return [if varies == 0.0 { least } else { limited.max(least) }.min(MOST_LOG_SD), 0.0, 0.0];
+        }
+        [limited, f32::from(limited == wanted || limited > most), f32::from(limited == wanted)]
     }
 
     /// The decoder's weights for the means and for the log sds, and the mean and log sd under them.
@@ -190,9 +216,10 @@ pub fn blend(call: Call) {
             let (own, frame) = output.split_at_mut(output.len() - 4);
             own.fill(0.0);
             own[..head].copy_from_slice(&choices.row(row)[2 * KERNELS..][..head]);
+            let shift = solved.bounds[2] * log_sd.exp();
             for component in 0..components {
-                own[component] = mean + own[component] * log_sd.exp();
-                let widened = (log_sd + own[components + component]).min(MOST_LOG_SD);
+                own[component] = mean + own[component] * shift;
+                let [widened, ..] = solved.widened(log_sd, own[components + component]);
                 own[components + component] = widened + widened.exp();
             }
             frame.copy_from_slice(&solved.header[header::FRAME..][..4]);
@@ -211,11 +238,12 @@ pub fn blend_back(call: Call) {
             d_own.copy_from_slice(gradient.row(row));
             let (mut d_mean, mut d_log_sd) = (0.0, 0.0);
             for (shift, widen) in (0..components).zip(components..) {
-                let widened = log_sd + own[widen];
+                let [widened, by_kernels, by_decoder] = solved.widened(log_sd, own[widen]);
+                let d_widened = d_own[widen] * (1.0 + widened.exp());
                 d_mean += d_own[shift];
-                d_own[shift] *= log_sd.exp();
-                d_own[widen] *= if widened < MOST_LOG_SD { 1.0 + widened.exp() } else { 0.0 };
-                d_log_sd += d_own[shift] * own[shift] + d_own[widen];
+                d_own[shift] *= solved.bounds[2] * log_sd.exp();
+                d_own[widen] = d_widened * by_decoder;
+                d_log_sd += d_own[shift] * own[shift] + d_widened * by_kernels;
             }
             let (d_means, d_sds) = (for_means * d_mean, for_sds * d_log_sd);
             store([d_means, d_sds, d_means * (solved.mean - mean), d_sds * (solved.log_sd - log_sd)], output);

@@ -1,5 +1,6 @@
-//! The fields and records behind the `general` model: of every roughness, at two scales, warped, stepped and noisy;
-//! seen on grids, at random, in clusters and along lines, with holes. Units do not matter, since that model scales by its context.
+//! The fields and records behind the `general` model: of every roughness, at two scales, warped, stepped, noisy or
+//! counted; seen on grids, at random, in clusters, along lines and in replicates, with holes, ahead and far outside.
+//! Units do not matter, since that model scales by its context.
 //!
 //! A field of fewer dimensions than [`COLUMNS`] leaves the other columns at zero.
 
@@ -32,16 +33,26 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
     let dimensions = [1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4][random.integer(0, 12)];
     let size = match random.uniform(0.0, 1.0) {
         ..0.06 => random.log_integer(2, 12),
-        ..0.93 => random.log_integer(12, 3000),
-        _ => random.log_integer(3000, if dimensions == 2 { 40_000 } else { 8000 }),
+        0.8.. if dimensions == 2 => random.log_integer(2000, 40_000),
+        0.95.. => random.log_integer(3000, 8000),
+        _ => random.log_integer(12, 3000),
     };
     let lined = size > 40 && random.chance([0.0, 0.17, 0.4, 0.25][dimensions - 1]);
+    let is_log = dimensions == 1 && random.chance(0.25);
     let (places, context) = match lined {
+        _ if is_log => log(random),
         true => lines(random, dimensions, size),
-        false if size > 8 && random.chance(0.08) => replicates(random, dimensions, size)?,
+        false if size > 8 && random.chance(0.1) => replicates(random, dimensions, size)?,
         false => sites(random, dimensions, size)?,
     };
-    let values = values(random, &places);
+    let is_counted = random.chance(if is_log {
+        0.65
+    } else if dimensions == 1 {
+        0.1
+    } else {
+        0.05
+    });
+    let values = if is_counted { counts(random, &places) } else { values(random, &places) };
     if values[..context].iter().all(|&value| value == values[0]) {
         return None;
     }
@@ -52,6 +63,19 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
         if point < context { episode.push_context(&x, &[value]) } else { episode.push_target(&x, &[value]) }
     }
     Some(episode)
+}
+
+/// As [`sites`], for a record at even steps whose targets lie in one stretch: a gap, or the steps ahead.
+fn log(random: &mut Random) -> (Places, usize) {
+    let context =
+        if random.chance(0.7) { random.log_integer(12, 200) } else { random.log_integer(200, 4000) };
+    let length = random.log_integer(2, context / 2);
+    let start = if random.chance(0.7) { context } else { random.integer(1, context - 1) };
+    let steps = (0..start).chain(start + length..context + length);
+    let steps = steps.chain((0..TARGETS).map(|_| start + random.integer(0, length - 1)));
+    let spacing = 1.0 / (context + length) as f64;
+    let columns = vec![steps.map(|step| (step as f64 * spacing) as f32).collect()];
+    (Places { columns, spacing, lined: false, repeated: false }, context)
 }
 
 /// As [`sites`], for transects, boreholes, or stations through time. Most targets are on lines of their own.
@@ -78,17 +102,25 @@ fn lines(random: &mut Random, dimensions: usize, size: usize) -> (Places, usize)
     (Places { columns, spacing: 1.0 / length as f64, lined: true, repeated: false }, count * length)
 }
 
-/// As [`sites`], but each is measured several times, and half of the targets are at one of them.
+/// As [`sites`], but some or all are measured several times, and a third of the targets are at one of them.
 fn replicates(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places, usize)> {
     let times = random.log_integer(2, (size / 3).min(100));
-    let (mut places, context) = sites(random, dimensions, size / times)?;
-    let again: Vec<usize> = (0..TARGETS)
-        .map(|target| if target % 2 == 0 { random.integer(0, context - 1) } else { context + target })
-        .collect();
-    for x in &mut places.columns {
-        *x = x[..context].repeat(times).into_iter().chain(again.iter().map(|&point| x[point])).collect();
+    let share = if random.chance(0.5) { 1.0 } else { random.log_uniform(0.01, 0.5) };
+    let (mut places, context) =
+        sites(random, dimensions, (size as f64 / (1.0 + share * (times - 1) as f64)) as usize)?;
+    let mut points = Vec::from_iter(0..context);
+    for point in 0..context {
+        points.extend(std::iter::repeat_n(point, if random.chance(share) { times - 1 } else { 0 }));
     }
-    Some((Places { repeated: true, ..places }, context * times))
+    let readings = points.len();
+    points.extend(
+        (0..TARGETS)
+            .map(|target| if target % 3 == 0 { random.integer(0, context - 1) } else { context + target }),
+    );
+    for x in &mut places.columns {
+        *x = points.iter().map(|&point| x[point]).collect();
+    }
+    Some((Places { repeated: true, ..places }, readings))
 }
 
 /// A context of about `size` points and then the targets, and how many the context has.
@@ -131,8 +163,8 @@ fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places,
         matern(random, &all, length, smoothness, 1.0, 0.3)
     };
     let density = clustered.then(|| (pattern(random, 0.2), random.uniform(0.7, 2.5)));
-    let longest = if size > 3000 || dimensions == 1 { 0.3 } else { 0.15 };
-    let holes = (size > 8 && random.chance(if on_grid { 0.75 } else { 0.3 }))
+    let longest = if size > 300 || dimensions == 1 { 0.3 } else { 0.15 };
+    let holes = (size > 8 && random.chance(if on_grid { 0.75 } else { 0.45 }))
         .then(|| (pattern(random, longest), random.uniform(0.2, 1.4)));
 
     // A hole that is being sampled has a few points in it, and then ever more.
@@ -157,8 +189,13 @@ fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places,
         columns: all.columns.iter().map(|x| context.iter().map(|&point| x[point]).collect()).collect(),
         ..all
     };
-    let beyond =
-        if random.chance(0.2) { random.log_uniform(all.spacing, 1.0f64.max(2.0 * all.spacing)) } else { 0.0 };
+    // Most forecasts and map edges are near the data, and a few targets are many times its extent away.
+    let furthest = if random.chance(0.15) { 30.0 } else { 1.0f64 };
+    let beyond = if random.chance(0.3) {
+        random.log_uniform(all.spacing, furthest.max(2.0 * all.spacing))
+    } else {
+        0.0
+    };
     for target in 0..TARGETS {
         let among =
             if between.is_empty() || (!inside.is_empty() && random.chance(0.7)) { &inside } else { &between };
@@ -196,7 +233,7 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     } else {
         field(random, [(1.5 * spacing).min(0.3), 1.0], [0.3, 3.0], stretch)
     };
-    if !lawful && random.chance(0.5) {
+    if !lawful && random.chance(0.65) {
         let (finer, height) =
             (field(random, [0.5 * spacing, 0.12], [0.3, 3.0], stretch), random.log_uniform(0.05, 1.0));
         let (swell, contrast) =
@@ -227,8 +264,11 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
         y.iter_mut().zip(&places.columns[0]).for_each(|(y, &x)| *y += slope * (f64::from(x) - 0.5));
     }
     // Noise comes before the warp or after it: in skewed data it mostly grows with the level.
-    let noise = if places.repeated || random.chance(0.65) {
-        random.log_uniform(if lawful { 0.002 } else { 0.01 }, 0.8)
+    let noise = if lawful && random.chance(0.25) {
+        // A good instrument.
+        random.log_uniform(0.001, 0.05)
+    } else if places.repeated || random.chance(0.7) {
+        random.log_uniform(if lawful { 0.002 } else { 0.01 }, if lawful { 0.8 } else { 1.5 })
     } else {
         0.0
     };
@@ -247,6 +287,7 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     warp(random, places, &mut y);
     let spread = crate::model::Moments::of(y.iter().copied()).map_or(0.0, |moments| moments.sd);
     add_noise(&mut y, random, if early { 0.0 } else { noise * spread });
+    hold_targets(places, &mut y);
     // Targets never tie exactly, or a spike of no width would outweigh all else that the model could learn.
     let context = y.len() - TARGETS;
     y[context..].iter_mut().filter(|y| **y == 0.0).for_each(|y| *y = 0.01 * spread * random.normal());
@@ -270,7 +311,56 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     y
 }
 
-/// Skews, saturates, cuts off or steps some fields.
+/// Events at a rate that drifts, from one in a hundred places to dozens at each. Like sales or showers, each may bring a
+/// batch of some size.
+fn counts(random: &mut Random, places: &Places) -> Vec<f64> {
+    let (length, smoothness) =
+        (random.log_uniform((2.0 * places.spacing).min(0.5), 1.5), random.log_uniform(0.4, 2.0));
+    let field = matern(random, places, length, smoothness, 1.0, 1.0);
+    let (usual, contrast) = (random.log_uniform(0.01, 8.0), random.log_uniform(0.04, 1.6));
+    let (batch, is_whole) =
+        (if random.chance(0.4) { 0.0 } else { random.log_uniform(0.3, 8.0) }, random.chance(0.7));
+    // Demand dies away more often than it takes off.
+    let drift = if random.chance(0.4) { random.uniform(-4.0, 1.0) } else { 0.0 };
+    let mut count = |(level, &x): (f64, &f32)| {
+        let trend = drift * (f64::from(x).min(2.0) - 0.5);
+        let (rate, mut total) = ((usual * (contrast * level + trend).exp()).min(50.0), 0.0);
+        let mut exponential = || -random.uniform(1e-12, 1.0).ln();
+        let mut time = exponential();
+        while time < rate {
+            let size = batch * exponential();
+            total += if is_whole || batch == 0.0 { 1.0 + size.floor() } else { size };
+            time += exponential();
+        }
+        total
+    };
+    let mut y = Vec::from_iter(field.into_iter().zip(&places.columns[0]).map(&mut count));
+    hold_targets(places, &mut y);
+    // Targets are spread around their whole numbers, or a spike of no width would outweigh all else.
+    let context = y.len() - TARGETS;
+    let spread = crate::model::Moments::of(y.iter().copied()).map_or(0.0, |moments| moments.sd);
+    for y in &mut y[context..] {
+        *y += if *y == 0.0 {
+            0.02 * spread * random.normal()
+        } else {
+            f64::from(is_whole) * random.uniform(-0.5, 0.5)
+        };
+    }
+    y
+}
+
+/// Keeps the targets within some widths of the context's range: more for a few points, and far outside them. No Gaussian
+/// may be wide enough for a greater surprise, whose gradient would drown the rest of its batch.
+fn hold_targets(places: &Places, y: &mut [f64]) {
+    let (context, targets) = y.split_at_mut(y.len() - TARGETS);
+    let [low, high] = crate::model::extent(context.iter().copied()).unwrap_or_default();
+    for (y, &x) in targets.iter_mut().zip(&places.columns[0][context.len()..]) {
+        let room = 1.5 * (high - low) * (1.0 + 30.0 / context.len() as f64) * f64::from(x).max(1.0);
+        *y = y.clamp(low - room, high + room);
+    }
+}
+
+/// Skews, saturates, cuts off, steps or floods some fields.
 fn warp(random: &mut Random, places: &Places, y: &mut [f64]) {
     let (strength, sign) = (random.uniform(0.0, 1.0), if random.chance(0.8) { 1.0 } else { -1.0 });
     match random.uniform(0.0, 1.0) {
@@ -282,8 +372,17 @@ fn warp(random: &mut Random, places: &Places, y: &mut [f64]) {
         ..0.45 => {
             let (length, height, level) =
                 (random.log_uniform(0.05, 0.5), 2.0 * random.normal(), 0.5 * random.normal());
+            let height = height * if random.chance(0.3) { random.log_uniform(1.0, 30.0) } else { 1.0 };
             let regions = matern(random, places, length, 1.5, 1.0, 0.3);
             y.iter_mut().zip(regions).for_each(|(y, region)| *y += height * f64::from(region > level));
+        }
+        ..0.48 => {
+            let (length, height) =
+                (random.log_uniform(3.0, 60.0) * places.spacing, random.log_uniform(3.0, 100.0));
+            let surges = matern(random, places, length.min(0.3), 2.0, 1.0, 0.3);
+            y.iter_mut()
+                .zip(surges)
+                .for_each(|(y, surge)| *y += height * (surge - 0.5 - strength).max(0.0).powi(2));
         }
         _ => {}
     }

@@ -30,14 +30,14 @@ impl Output {
 }
 
 pub struct Searcher {
-    /// The targets' places, then from these floats on the caller's x, and the results.
-    pub staged: Buffer,
+    /// It stages the targets' places, then from these floats on the caller's x, and the results.
+    pub finder: search::Finder,
     pub staged_x: usize,
     pub staged_results: usize,
     /// For each x column and output.
     origin: Vec<f64>,
-    /// From x to places, to neighbourhoods, and from the decoder's output to results.
-    pipelines: [ComputePipeline; 3],
+    /// From x to places, and from the decoder's output to results.
+    pipelines: [ComputePipeline; 2],
 }
 
 impl Searcher {
@@ -46,13 +46,18 @@ impl Searcher {
         let staged_x = 2 * rows * runner.device_model.plan.neighbours().dimensions;
         let staged_results = staged_x + rows * config.x.len();
         Self {
-            staged: kernels.storage("cnp rows", staged_results + 2 * rows * config.y.len()),
+            finder: search::Finder::new(
+                kernels,
+                &runner.device_model.plan,
+                rows,
+                rows * (config.x.len() + 2 * config.y.len()),
+            ),
             staged_x,
             staged_results,
             origin: (0..config.x.len() + config.y.len())
                 .map(|column| origin.get(column).copied().unwrap_or(0.0))
                 .collect(),
-            pipelines: ["import_places", "neighbourhoods", "export_number"]
+            pipelines: ["import_places", "export_number"]
                 .map(|entry| kernels.pipeline(search::shader(kernels), entry)),
         }
     }
@@ -111,7 +116,7 @@ impl Searcher {
                 &device_model.parameters,
                 &uniform,
                 &tree,
-                &self.staged,
+                &self.finder,
             ),
             sums: held,
         })
@@ -126,12 +131,12 @@ impl Searcher {
         outputs: &[Output],
         visit: &uniforms::Visit,
     ) {
-        let ([import, find, export], workspace, rows) =
+        let ([import, export], workspace, rows) =
             (&self.pipelines, &runner.workspace, visit.counts[1] as usize);
         for Output { search, load, .. } in outputs {
             carrier.carry(pass, load);
             search.record(&workspace.kernels, pass, import, rows);
-            search.record(&workspace.kernels, pass, find, rows);
+            self.finder.record(&workspace.kernels, pass, search, rows);
             workspace.record(pass, Part::Read, visit);
             search.record(&workspace.kernels, pass, export, rows);
         }

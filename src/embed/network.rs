@@ -94,7 +94,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// Empties it, so that it gives the prior.
+    /// Empties it, so that it gives the prior or, from `general`, [`MISSING`](super::MISSING).
     pub fn clear(&self, encoder: &mut CommandEncoder) {
         encoder.clear_buffer(&self.bound.buffer, 0, None);
         self.outputs.iter().for_each(|output| output.clear(encoder));
@@ -139,7 +139,7 @@ impl Network {
                 .neighbours()
                 .map(|_| Searcher::new(&runner, model.config(), &options.origin));
             let (staged, x) =
-                (searcher.as_ref().map_or(&runner.staged, |own| &own.staged), model.config().x.len());
+                (searcher.as_ref().map_or(&runner.staged, |own| &own.finder.staged), model.config().x.len());
             let place = |first: usize, row_floats: usize| Place { buffer: staged.clone(), first, row_floats };
             let [targets, results] = searcher.as_ref().map_or(
                 [runner.places.staged_targets as usize, runner.places.staged_results as usize],

@@ -25,6 +25,9 @@ pub fn capacity_limit(binding_floats: usize, plan: &Plan, training: bool) -> Cap
         regions.map(|region| region[0].stride).sum::<usize>()
     };
     let [context, target, series] = plan.operations_per_row(training);
+    // In prediction, every link of a target may have an anchor of its own.
+    let target =
+        target * plan.shape.aggregate.neighbours().filter(|_| !training).map_or(1, |shape| shape.links());
     let by_time =
         |operations: usize| (SUBMIT_OPERATIONS / operations.max(1) as u64).min(MOST_ROWS as u64) as usize;
     let budget = binding_floats.saturating_sub(2 * ALIGNMENT * (regions.len() + 1));
@@ -66,7 +69,8 @@ fn lifetimes(plan: &Plan, training: bool) -> Vec<Option<[usize; 2]>> {
         jobs.chain(phase.totals.iter().map(|total| total.values)).for_each(|own| touch(&own, usize::MAX));
     }
     // The host fills and reads these, and later visits of a long series go on from them.
-    let ends = [plan.context, plan.targets, plan.truth, plan.outputs].map(|matrix| matrix.buffer);
+    let ends = [plan.context, plan.targets, plan.truth, plan.outputs].into_iter().chain(plan.anchors);
+    let ends = Vec::from_iter(ends.map(|matrix| matrix.buffer));
     for buffer in plan.used_buffers(training) {
         if plan.keeps_buffers || buffer.rows == Rows::Series || ends.contains(&buffer.buffer) {
             lifetimes[buffer.buffer] = Some([0, usize::MAX]);

@@ -156,10 +156,9 @@ impl GpuBackend {
                 visit.starts(batch).map(|start| start.map(|row| row as u32)).collect();
             uniform.longest = [0, 1]
                 .map(|rows| starts.windows(2).map(|pair| pair[1][rows] - pair[0][rows]).fold(0, u32::max));
-            let mut inputs = Vec::from_iter(
-                [plan.context, plan.targets, plan.truth].into_iter().zip(visit.rows_of(batch)),
-            );
-            inputs.truncate(if training { 3 } else { 2 });
+            let rows = visit.inputs(plan, batch);
+            let rows = rows.iter().filter(|(matrix, _)| training || *matrix != plan.truth);
+            let mut inputs = Vec::from_iter(rows.map(|(matrix, values)| (*matrix, &values[..])));
             if let (0, Purpose::Predict(Some(sums), _)) = (index, &purpose) {
                 inputs.push((plan.sums, sums));
             }
@@ -232,20 +231,19 @@ impl GpuBackend {
         }
         let Self { plan, submitter, parameters, workspaces, gpu: Gpu { kernels, .. }, .. } = self;
         let workspace = workspaces[0].as_ref().expect("made above");
-        let staged = kernels.storage("cnp places", 2 * most * dimensions);
+        let finder = search::Finder::new(kernels, plan, most, 0);
         let bound = search::Bound::new(
             workspace,
             parameters,
             &search::uniform(workspace, plan, index),
             tree,
-            &staged,
+            &finder,
         );
-        let pipeline = kernels.pipeline(search::shader(kernels), "neighbourhoods");
         let mut download = submitter.download(places.len() / dimensions * plan.outputs.stride);
         for places in places.chunks(most * dimensions) {
             let rows = places.len() / dimensions;
             let visit = uniforms::Visit::new(Part::Read, [0, rows, 1], false);
-            submitter.upload(&staged, 0, places)?;
+            submitter.upload(&finder.staged, 0, places)?;
             submitter.load(
                 workspace,
                 &visit,
@@ -253,7 +251,7 @@ impl GpuBackend {
                 &[(plan.sums, sums.as_deref().unwrap_or_default())],
             )?;
             submitter.compute(rows as u64 * plan.operations_per_row(false)[1] as u64, |pass| {
-                bound.record(kernels, pass, &pipeline, rows);
+                finder.record(kernels, pass, &bound, rows);
                 workspace.record(pass, Part::Read, &visit);
             })?;
             submitter.append(

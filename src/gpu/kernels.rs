@@ -35,7 +35,6 @@ pub struct Kernels {
     stage_layout: BindGroupLayout,
     adam_layout: BindGroupLayout,
     embed_layout: BindGroupLayout,
-    search_layout: BindGroupLayout,
     load_layout: BindGroupLayout,
     pipelines: Mutex<HashMap<(Shader, &'static str), ComputePipeline>>,
     counts: Mutex<Counts>,
@@ -68,7 +67,6 @@ impl Kernels {
             stage_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE]),
             adam_layout: layout(&[UNIFORM, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE]),
             embed_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE, WRITE]),
-            search_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE]),
             load_layout: layout_with(&[UNIFORM, READ, WRITE, WRITE, WRITE], Some(0)),
             pipelines: Mutex::default(),
             counts: Mutex::default(),
@@ -127,8 +125,7 @@ impl Kernels {
     fn layout(&self, shader: Shader) -> &BindGroupLayout {
         match shader {
             Shader::Adam => &self.adam_layout,
-            Shader::Rows | Shader::Context => &self.embed_layout,
-            Shader::Search(_) => &self.search_layout,
+            Shader::Rows | Shader::Context | Shader::Search(_) => &self.embed_layout,
             Shader::Load => &self.load_layout,
             _ => &self.stage_layout,
         }

@@ -39,13 +39,11 @@ impl Replay {
             gpu.queue.write_buffer(&weights, 0, bytemuck::cast_slice(parameters(model)));
             gpu.queue.write_buffer(&workspace.visit, 0, bytemuck::bytes_of(&uniform));
             gpu.queue.write_buffer(&workspace.starts, 0, bytemuck::cast_slice(&starts));
-            for (matrix, rows) in
-                [plan.context, plan.targets, plan.truth].into_iter().zip(visit.rows_of(batch))
-            {
+            for (matrix, rows) in visit.inputs(&plan, batch) {
                 gpu.queue.write_buffer(
                     &workspace.arena,
                     workspace.offset(matrix),
-                    bytemuck::cast_slice(rows),
+                    bytemuck::cast_slice(&rows),
                 );
             }
             let optimiser = Optimiser::new(kernels, &plan, &weights, 1);

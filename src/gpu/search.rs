@@ -1,4 +1,4 @@
-//! The host's side of `search.wgsl`: an index on the device, and the dispatches that use it.
+//! The host's side of `search.wgsl` and `lattice.wgsl`: an index on the device, and the dispatches that use it.
 
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
 
@@ -6,9 +6,13 @@ use super::shaders::Shader;
 use super::{Kernels, Workspace, uniforms};
 use crate::model::padded;
 use crate::neighbours::Index;
+use crate::neighbours::lattice::{SIDES, first_level};
 use crate::neighbours::tree::Pair;
 use crate::plan::Plan;
 use crate::{Error, Result};
+
+/// Words of `lattice.wgsl`'s claims for each link: two, and enough buckets that few anchors share one.
+pub const CLAIMS_A_LINK: usize = 18;
 
 pub fn shader(kernels: &Kernels) -> Shader {
     Shader::Search(kernels.tiles.searchers())
@@ -20,10 +24,13 @@ pub fn was_cut_short(outputs: &[f32], stride: usize) -> bool {
     outputs.chunks_exact(stride).any(|row| row[stride - 1] < 0.0)
 }
 
-/// The tree's points, its boxes, its plane and then `more`, unless that is more than the device can bind.
+/// The tree's entries, its boxes, its plane and ends, and then `more`, unless that is more than the device can bind.
 pub fn upload(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Buffer> {
-    let slopes: Vec<Pair> = index.survey.slopes.iter().map(|&slope| [slope, 0.0]).collect();
-    let parts = [&index.tree.points[..], &index.tree.boxes, &slopes, more];
+    let dimensions = index.survey.slopes.iter().zip(&index.extent.per_span).zip(&index.tree.ends);
+    let survey = Vec::from_iter(
+        dimensions.flat_map(|((&slope, &per_span), &[low, high])| [[slope, per_span], low, high]),
+    );
+    let parts = [&index.tree.entries[..], &index.tree.boxes, &survey, more];
     Error::limit(parts.iter().map(|part| 2 * part.len()).sum(), kernels.binding_floats(), || {
         format!("{} points are more than one buffer of this device holds", index.tree.len())
     })?;
@@ -34,10 +41,12 @@ pub fn upload(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Buffer>
 pub fn uniform(
     workspace: &Workspace,
     plan: &Plan,
-    Index { shape, output, survey, tree, rings }: &Index,
+    Index { shape, output, survey, tree, rings, lattice, extent }: &Index,
 ) -> uniforms::Search {
     uniforms::Search {
         targets: workspace.layout.matrix(plan.targets),
+        anchors: plan.anchors.map(|anchors| workspace.layout.matrix(anchors)).unwrap_or_default(),
+        links: shape.links() as u32,
         outputs: workspace.layout.matrix(plan.outputs),
         dimensions: shape.dimensions as u32,
         width: padded(shape.most) as u32,
@@ -45,15 +54,58 @@ pub fn uniform(
         own_inputs: shape.own_inputs as u32,
         output: *output as u32,
         points: tree.len() as u32,
-        boxes: tree.points.len() as u32,
-        survey: (tree.points.len() + tree.boxes.len()) as u32,
+        boxes: tree.entries.len() as u32,
+        survey: (tree.entries.len() + tree.boxes.len()) as u32,
         near: rings.near as u32,
         outer: rings.outer as u32,
         levels: rings.levels as u32,
         budget: rings.budget as u32,
         spacing: survey.usual.spacing,
         variation: survey.usual.variation,
+        axes: lattice.axes as u32,
+        radius: lattice.radius,
+        crowd: lattice.crowd as u32,
+        cutoff: lattice.cutoff,
+        first_level: (first_level(*lattice, survey.usual.spacing) + SIDES[1] * lattice.axes as i32) as u32,
+        lowest_plane: extent.plane[0],
+        highest_plane: extent.plane[1],
+        unexplained: extent.unexplained,
+        least_sd: extent.least[0],
+        far_sd: extent.least[1],
+        most_sd: extent.most,
+        varies: extent.varies.into(),
         ..Default::default()
+    }
+}
+
+/// What the searches of one workspace share.
+#[derive(Debug)]
+pub struct Finder {
+    /// It is to start with the targets' places.
+    pub staged: Buffer,
+    claims: Buffer,
+    links: usize,
+    pipelines: [ComputePipeline; 4],
+}
+
+impl Finder {
+    /// For so many targets at a time, with `more` floats staged after their places.
+    pub fn new(kernels: &Kernels, plan: &Plan, targets: usize, more: usize) -> Self {
+        let (shape, entries) =
+            (plan.neighbours(), ["link_targets", "join_anchors", "neighbourhoods", "list_links"]);
+        Self {
+            staged: kernels.storage("cnp rows", 2 * targets * shape.dimensions + more),
+            claims: kernels.storage("cnp claims", 1 + CLAIMS_A_LINK * targets * shape.links()),
+            links: shape.links(),
+            pipelines: entries.map(|entry| kernels.pipeline(shader(kernels), entry)),
+        }
+    }
+
+    /// Takes the staged places to the plan's targets and anchors.
+    pub fn record(&self, kernels: &Kernels, pass: &mut ComputePass, bound: &Bound, targets: usize) {
+        for (pipeline, each) in self.pipelines.iter().zip([1, self.links, self.links, self.links]) {
+            bound.record(kernels, pass, pipeline, targets * each);
+        }
     }
 }
 
@@ -65,13 +117,12 @@ pub struct Bound {
 }
 
 impl Bound {
-    /// `staged` is to start with the targets' places.
     pub fn new(
         workspace: &Workspace,
         parameters: &Buffer,
         uniform: &uniforms::Search,
         tree: &Buffer,
-        staged: &Buffer,
+        Finder { staged, claims, .. }: &Finder,
     ) -> Self {
         let Workspace { kernels, visit, arena, starts, partials, .. } = workspace;
         let uniform = kernels.filled(
@@ -79,19 +130,21 @@ impl Bound {
             bytemuck::bytes_of(uniform),
             BufferUsages::UNIFORM | BufferUsages::COPY_DST,
         );
-        let bindings = kernels
-            .bind(shader(kernels), &[visit, &uniform, arena, parameters, starts, partials, tree, staged]);
+        let bindings = kernels.bind(
+            shader(kernels),
+            &[visit, &uniform, arena, parameters, starts, partials, tree, staged, claims],
+        );
         Self { uniform, bindings }
     }
 
-    /// Runs an entry point of [`Shader::Search`] on so many targets.
+    /// Runs an entry point of [`Shader::Search`] with so many threads.
     pub fn record(
         &self,
         kernels: &Kernels,
         pass: &mut ComputePass,
         pipeline: &ComputePipeline,
-        targets: usize,
+        threads: usize,
     ) {
-        kernels.dispatch(pass, pipeline, &self.bindings, [targets.div_ceil(kernels.tiles.searchers()), 1]);
+        kernels.dispatch(pass, pipeline, &self.bindings, [threads.div_ceil(kernels.tiles.searchers()), 1]);
     }
 }

@@ -8,8 +8,6 @@ use crate::plan::{MASS_FLOOR, RIDGE, TINY_MASS, VARIANCE_FLOOR};
 
 /// Threads in a workgroup, outside the tiled kernels.
 pub const THREADS: usize = 256;
-/// Threads in a solve's workgroup: one for each row of the largest system.
-pub const SOLVERS: usize = (crate::model::neighbours::MOST_NEIGHBOURS + 2).next_multiple_of(32);
 /// Threads in a workgroup of the slots' products: enough for one to have four of the most slots.
 pub const SHARERS: usize = crate::model::config::MAX_SLOTS / 4;
 /// Workgroups in one line of a dispatch: within the least limit that a device may have.
@@ -119,10 +117,11 @@ impl Shader {
             Self::Categorical => on_floats(files!("categorical")),
             Self::Payload => on_vectors(files!("shared/points", "payload")),
             Self::Features => on_vectors(files!("shared/points", "shared/neighbourhood", "features")),
-            Self::Mixture => on_floats(files!("shared/sigma", "mixture")),
+            Self::Mixture => neighbour_constants() + &on_floats(files!("shared/sigma", "mixture")),
             Self::Solve => neighbour_constants() + &on_floats(files!("shared/neighbours", "solve")),
             Self::Weigh => {
-                neighbour_constants() + &on_floats(files!("shared/neighbours", "shared/asinh", "weigh"))
+                neighbour_constants()
+                    + &on_floats(files!("shared/neighbours", "shared/asinh", "interpolate", "weigh"))
             }
             Self::Search(threads) => {
                 neighbour_constants()
@@ -133,6 +132,7 @@ impl Shader {
                         "shared/moments",
                         "search",
                         "describe",
+                        "lattice",
                         "embed/near"
                     ))
             }
@@ -171,10 +171,11 @@ pub fn header() -> String {
 }
 
 fn neighbour_constants() -> String {
-    use crate::model::neighbours::{header::*, *};
+    use crate::model::neighbours::{header::*, part::*, target::*, *};
     use crate::neighbours::tree::{BEHIND, LEAF, REACH, TIE_BITS};
+    use crate::neighbours::{extent::FAR, lattice::SIDES};
     let counts = [
-        ("SOLVERS", SOLVERS),
+        ("SOLVERS", MOST_RUN),
         ("LEAF", LEAF),
         ("KERNELS", KERNELS),
         ("MOST_NEIGHBOURS", MOST_NEIGHBOURS),
@@ -190,14 +191,42 @@ fn neighbour_constants() -> String {
         ("LANDMARKS", LANDMARKS),
         ("FACTS", FACTS),
         ("HEADER", LEN),
+        ("REPEATS", REPEATS),
+        ("NEIGHBOURS", NEIGHBOURS),
+        ("VALUE", VALUE),
+        ("WEIGHT", WEIGHT),
+        ("SPREAD", SPREAD),
+        ("OFFSETS", OFFSETS),
+        ("UNIT", UNIT),
+        ("SLOPE", SLOPE),
+        ("BOUNDS", BOUNDS),
+        ("MOST_LINKS", MOST_LINKS),
+        ("PLANE", PLANE),
+        ("LEAST_SD", LEAST_SD),
+        ("MOST_SD", MOST_SD),
+        ("VARIES", VARIES),
+        ("LINKS", LINKS),
+        ("LINK_ANCHOR", link::ANCHOR),
+        ("LINK_WEIGHT", link::WEIGHT),
+        ("LINK_LISTED", link::LISTED),
+        ("LINK_RUN", link::RUN),
+        ("LINK_OFFSET", link::OFFSET),
+        ("LINK_LEN", link::LEN),
+        ("FINEST", -SIDES[0] as usize),
+        ("COARSEST", SIDES[1] as usize),
+        ("CLAIMS_A_LINK", super::search::CLAIMS_A_LINK),
         ("TIE_BITS", TIE_BITS as usize),
     ];
     constants(&counts)
         + &floats(&[
             ("SETTING_SCALE", SETTING_SCALE),
-            ("JITTER", JITTER),
+            ("MOST_WIDENING", MOST_WIDENING),
+            ("SQUARED_UP_TO", SQUARED_UP_TO),
+            ("FAR_FROM", FAR[0]),
+            ("FAR_TO", FAR[1]),
+            ("MOST_FREEDOM", MOST_FREEDOM),
             ("MOST_LOG_SD", MOST_LOG_SD),
-            ("OWN_PLACE", crate::neighbours::OWN_PLACE),
+            ("OWN_PLACE", OWN_PLACE),
             ("REACH", REACH),
             ("BEHIND", BEHIND),
         ])

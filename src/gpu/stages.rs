@@ -61,7 +61,10 @@ pub fn launches(plan: &Plan, arena: &Arena, stage: &Stage, adds: u32) -> Vec<Lau
         Op::Payload => (Shader::Payload, "payload", cells),
         Op::Features => (Shader::Features, "features", cells),
         Op::FeaturesBack => (Shader::Features, "features_back", cells),
-        Op::Solve => (Shader::Solve, "solve", SOLVES),
+        Op::Probe => (Shader::Solve, "probe", SOLVES),
+        Op::ProbeBack => (Shader::Solve, "probe_back", SOLVES),
+        Op::Solve => (Shader::Solve, "solve", plan.neighbours().links() * SOLVES),
+        Op::Interpolate => (Shader::Weigh, "interpolate", 1),
         Op::SolveBack => (Shader::Solve, "solve_back", SOLVES),
         Op::Weigh => (Shader::Weigh, "weigh", 1),
         Op::WeighBack => (Shader::Weigh, "weigh_back", 1),
@@ -149,6 +152,8 @@ fn sizes(plan: &Plan) -> uniforms::Stage {
             width: (near.offsets(1) - near.offsets(0)) as u32,
             centres: plan.layout.own as u32,
             labels: near.components as u32,
+            jitter: near.jitter,
+            scales_error: 1,
             ..common
         },
         AggregateShape::Local(local) => uniforms::Stage {

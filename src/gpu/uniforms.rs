@@ -34,8 +34,8 @@ uniforms! {
         a: Matrix, b: Matrix, c: Matrix, output: Matrix, blocks: Matrix,
         adds: u32, x_columns: u32, numbers: u32, representation: u32, flags: u32, floor: f32,
         channels: u32, width: u32, slots: u32, centres: u32, sharpness: u32,
-        first_logit: u32, labels: u32, truth_pair: u32, total: u32, gradient_len: u32,
-    } padding 0
+        first_logit: u32, labels: u32, truth_pair: u32, total: u32, gradient_len: u32, jitter: f32, scales_error: u32, zero: u32,
+    } padding 1
     struct Places {
         context: Matrix, targets: Matrix, truth: Matrix, outputs: Matrix, sums: Matrix,
         flags: u32, one_hot: u32, levels: u32, target_floats: u32, result_floats: u32,
@@ -46,11 +46,13 @@ uniforms! {
         centre: f32, spread: f32, origin: f32, is_log: u32, labels: u32, place: u32, pair: u32, result: u32,
     } padding 0
     struct Search {
-        targets: Matrix, outputs: Matrix, dimensions: u32, width: u32, adapts: u32, own_inputs: u32, output: u32,
+        targets: Matrix, anchors: Matrix, outputs: Matrix, links: u32, dimensions: u32, width: u32, adapts: u32, own_inputs: u32, output: u32,
         points: u32, boxes: u32, survey: u32, near: u32, outer: u32, levels: u32, budget: u32, spacing: f32, variation: f32,
+        axes: u32, radius: f32, crowd: u32, cutoff: f32, first_level: u32,
+        lowest_plane: f32, highest_plane: f32, unexplained: f32, least_sd: f32, far_sd: f32, most_sd: f32, varies: f32,
         x_columns: u32, longitude: u32, latitude: u32, components: u32, floor: f32, centre: f32, spread: f32, is_log: u32,
         staged_x: u32, staged_results: u32, result_floats: u32, zero: u32,
-    } padding 2
+    } padding 1
     struct Repack {
         rows: u32, columns: u32, source: u32, source_row: u32, source_column: u32,
         destination: u32, destination_row: u32, destination_column: u32, masked: u32, mask: u32,

@@ -16,7 +16,7 @@ mod way;
 
 pub use band::Z_90;
 pub use estimator::{Estimator, Findings, Kept, Unguided};
-pub use record::{Spacing, quantile, spikes};
+pub use record::{Spacing, spikes};
 
 use crate::predict::Limits;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS};
+use super::neighbours::{JITTER, MOST_NEIGHBOURS, MOST_X_COLUMNS};
 use super::{Column, Layout, Shape, arc, extent};
 use crate::Result;
 use crate::error::require;
@@ -79,6 +79,9 @@ pub struct Config {
     /// Under that aggregate: two x columns that are longitude and latitude in degrees, so that distance is on the globe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sphere: Option<[usize; 2]>,
+    /// Under that aggregate: the least noise of a kernel, as a share of its variance.
+    #[serde(default = "default_jitter", skip_serializing_if = "is_default_jitter")]
+    pub(crate) jitter: f32,
     /// The Gaussians that each number's distribution is a mixture of: 1 to 8. Default 1.
     #[serde(default = "default_mixture")]
     pub mixture: usize,
@@ -113,6 +116,14 @@ pub struct Config {
 
 fn default_neighbours() -> usize {
     64
+}
+
+fn default_jitter() -> f32 {
+    JITTER
+}
+
+fn is_default_jitter(jitter: &f32) -> bool {
+    *jitter == JITTER
 }
 
 fn default_mixture() -> usize {
@@ -152,6 +163,7 @@ impl Config {
             slots: default_slots(),
             neighbours: default_neighbours(),
             sphere: None,
+            jitter: JITTER,
             mixture: default_mixture(),
             scaling: Scaling::Fixed,
             floor: 0.1,
@@ -188,6 +200,7 @@ impl Config {
         require!(self.slots.is_multiple_of(16), Config, "slots must be a multiple of 16, not {}", self.slots);
         let floor = self.floor;
         require!((1e-9..1.0).contains(&floor), Config, "the floor must be from 1e-9 to below 1, not {floor}");
+        require!((1e-6..1.0).contains(&self.jitter), Config, "the jitter must be from 1e-6 to below 1");
         self.check_columns()?;
         self.window.map_or(Ok(()), check_window)?;
 

@@ -12,7 +12,7 @@ use super::{Aggregate, Column, Config, Layout, Model, Tensor};
 use crate::error::require;
 use crate::{Error, Result};
 
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 pub const KEY: &str = "cnp";
 /// The note that a model gets when its file has no metadata, saying what was assumed.
 pub const ASSUMED: &str = "assumed";

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::config::{check_window, default_series};
-use super::{Axis, Config};
+use super::{Aggregate, Axis, Config};
 use crate::Result;
 use crate::error::require;
 
@@ -29,6 +29,10 @@ impl Config {
         {
             self.x.iter_mut().zip(note.axes).for_each(|(column, axis)| column.axis = axis);
             (self.series, self.window, self.na) = (note.series, note.window, note.na);
+        }
+        // The kernels were trained with this much, and those that fit smooth data rely on it.
+        if version < 3 && self.aggregate == Aggregate::Neighbours {
+            self.jitter = 1e-5;
         }
         self
     }

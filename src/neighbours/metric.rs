@@ -5,12 +5,18 @@
 
 use rayon::prelude::*;
 
-use crate::cpu::solve::{Neighbourhood, System};
+use crate::cpu::system::{Neighbourhood, System};
 use crate::data::gp::dot;
 
 /// The fit looks at patches of the context, of at most this many points in all.
 const MOST_POINTS: usize = 4096;
 const PATCHES: usize = 16;
+/// The concentration above which a neighbourhood is a line, such as part of a track or a borehole. It tells nothing of
+/// the way across, and its slight bends would be taken for evidence.
+const LINE: f64 = 0.9;
+/// Where most are lines, the fit also looks at one point in so many, and at most so many, from all over the context.
+const THINNING: usize = 8;
+const MOST_THINNED: usize = 1024;
 /// Points in a neighbourhood, and the fewest in a context that tell anything of its metric.
 const POINTS: usize = 32;
 const LEAST_POINTS: usize = 12;
@@ -18,6 +24,9 @@ const LEAST_POINTS: usize = 12;
 const SHEARED: usize = 3;
 /// Steps from one choice of neighbourhoods to the next.
 const STEPS: usize = 5;
+
+/// Steps of the golden ratio keep in step with no grid.
+const GOLDEN: f64 = 0.618_033_988_75;
 
 pub fn diagonal(scales: &[f64]) -> Vec<f64> {
     let size = scales.len();
@@ -50,16 +59,30 @@ pub fn choose(
         return diagonal(if alike { &given } else { &standardised });
     }
 
-    let sample = Sample::new(rows, value, origin, &standardised, settings);
+    let (mut samples, count) =
+        (vec![Sample::new(rows, value, origin, &standardised, settings)], rows.len() / (dimensions + 1));
     let starts = [&given, &standardised]
         .map(|scales| scales.iter().zip(&standardised).map(|(a, b)| a / b).collect::<Vec<_>>());
     let maps = starts.each_ref().map(|start| diagonal(start));
-    let neighbourhoods = maps.each_ref().map(|map| sample.neighbourhoods(map)).concat();
-    let [as_given, as_standardised] =
-        maps.each_ref().map(|map| sample.fit(map, &neighbourhoods, false).log_likelihood);
-    // Each point is in both sets of neighbourhoods.
-    let lead = (as_given - as_standardised) * sample.weight() / 2.0 + if alike { 2.0 } else { -2.0 };
-    let map = sample.improve(&starts[usize::from(lead < 0.0)]);
+    let has_lines = || 2 * samples[0].neighbourhoods(&maps[usize::from(!alike)]).len() < samples[0].probes;
+    let thinned = (count / THINNING).min(MOST_THINNED);
+    if dimensions <= SHEARED && thinned >= POINTS && has_lines() {
+        // One from each run of rows, by steps of the golden ratio.
+        let point = |run: usize| {
+            run * count / thinned + ((run as f64 * GOLDEN).fract() * (count / thinned) as f64) as usize
+        };
+        let some = (0..thinned).flat_map(|run| &rows[point(run) * (dimensions + 1)..][..=dimensions]);
+        samples.push(Sample::new(&Vec::from_iter(some.copied()), value, origin, &standardised, settings));
+    }
+    let lead = |sample: &Sample| {
+        let neighbourhoods = maps.each_ref().map(|map| sample.neighbourhoods(map)).concat();
+        let [as_given, as_standardised] =
+            maps.each_ref().map(|map| sample.fit(map, &neighbourhoods, false).log_likelihood);
+        // Each point is in both sets of neighbourhoods.
+        (as_given - as_standardised) * sample.weight() / 2.0
+    };
+    let lead = samples.iter().map(lead).sum::<f64>() + if alike { 2.0 } else { -2.0 };
+    let map = improve(&samples, &starts[usize::from(lead < 0.0)]);
     map.iter().zip(standardised.iter().cycle()).map(|(weight, scale)| weight * scale).collect()
 }
 
@@ -129,7 +152,7 @@ impl<'a> Sample<'a> {
         (self.independent / self.probes as f64).min(1.0)
     }
 
-    /// The numbers of the points nearest to each probe.
+    /// The numbers of the points nearest to each probe, unless they lie on a line.
     fn neighbourhoods(&self, map: &[f64]) -> Vec<Vec<usize>> {
         let mapped = |point: &Vec<f64>| {
             map.chunks(self.dimensions)
@@ -138,9 +161,7 @@ impl<'a> Sample<'a> {
         };
         let places: Vec<f64> = self.points.iter().flat_map(mapped).collect();
         let nearest = |probe: usize| {
-            // Steps of the golden ratio keep in step with no grid.
-            let centre =
-                ((0.5 + probe as f64 * 0.618_033_988_75).fract() * self.points.len() as f64) as usize;
+            let centre = ((0.5 + probe as f64 * GOLDEN).fract() * self.points.len() as f64) as usize;
             let centre = &places[centre * self.dimensions..][..self.dimensions];
             let distance =
                 |place: &[f64]| place.iter().zip(centre).map(|(a, b)| (a - b) * (a - b)).sum::<f64>() as f32;
@@ -151,7 +172,10 @@ impl<'a> Sample<'a> {
             keys[..count].sort_unstable();
             keys[..count].iter().map(|&(_, point)| point as usize).collect()
         };
-        (0..self.probes).into_par_iter().map(nearest).collect()
+        let is_wide = |points: &Vec<usize>| {
+            self.dimensions > SHEARED || concentration(&places, self.dimensions, points) < LINE
+        };
+        (0..self.probes).into_par_iter().map(nearest).filter(is_wide).collect()
     }
 
     /// Lengths are measured against the neighbourhoods' own size, as the model will measure them, so the map's overall
@@ -177,7 +201,7 @@ impl<'a> Sample<'a> {
         let all: Vec<_> = neighbourhoods.iter().map(offsets).collect();
         let squares =
             |after: &[Vec<f64>]| after.iter().map(|along| dot(along, along)).sum::<f64>().max(1e-60);
-        let count = neighbourhoods[0].len();
+        let count = neighbourhoods.first().map_or(1, Vec::len);
         let mean_log =
             all.iter().map(|[_, after]| (squares(after) / count as f64).ln()).sum::<f64>() / all.len() as f64;
         // The eighth of 32 neighbours is at about this share of their root mean square distance.
@@ -191,8 +215,16 @@ impl<'a> Sample<'a> {
             let offsets: Vec<f32> =
                 after.iter().flatten().map(|offset| (offset / unit).clamp(-1e4, 1e4) as f32).collect();
             let mut pulls = vec![0.0; if with_gradient { size * count } else { 0 }];
-            let neighbourhood =
-                Neighbourhood { values: &values, offsets: &offsets, stride: count, prior: 1e-6 };
+            let neighbourhood = Neighbourhood {
+                values: &values,
+                weights: &[1.0; POINTS],
+                spreads: &[0.0; POINTS],
+                offsets: &offsets,
+                stride: count,
+                prior: 1e-6,
+                repeats: [0.0; 2],
+                unit: 1.0,
+            };
             let log_likelihood = f64::from(system.likelihood(self.settings, neighbourhood, &mut pulls));
             let pulls: Vec<f64> = pulls.iter().map(|&pull| f64::from(pull) / unit).collect();
             let gradient =
@@ -216,52 +248,63 @@ impl<'a> Sample<'a> {
         }
         sum
     }
+}
 
-    /// Rprop, which needs only the gradient's signs.
-    fn improve(&self, start: &[f64]) -> Vec<f64> {
-        let size = self.dimensions;
-        let (rounds, most_shear) = if size > SHEARED { (6, 0.0) } else { (size, 0.9 / (size - 1) as f64) };
-        // Scales on the diagonal, and shears beside it.
-        let (mut settings, mut steps, mut before) =
-            (vec![0.0; size * size], vec![0.12; size * size], vec![0.0; size * size]);
-        let scale = |settings: &[f64], column: usize| start[column] * settings[column * (size + 1)].exp();
-        let map_of = |settings: &[f64]| -> Vec<f64> {
-            let shear = |cell: usize| if cell.is_multiple_of(size + 1) { 1.0 } else { settings[cell] };
-            (0..size * size).map(|cell| shear(cell) * scale(settings, cell % size)).collect()
-        };
-        for _ in 0..rounds {
-            let neighbourhoods = self.neighbourhoods(&map_of(&settings));
-            for _ in 0..STEPS {
-                let (map, old) = (map_of(&settings), settings.clone());
-                let gradient = self.fit(&map, &neighbourhoods, true).gradient;
-                for (cell, (row, column)) in
-                    (0..size * size).map(|cell| (cell / size, cell % size)).enumerate()
-                {
-                    let (likelihood, limit) = if row == column {
-                        (
-                            (column..size * size).step_by(size).map(|cell| gradient[cell] * map[cell]).sum(),
-                            7.0,
-                        )
-                    } else {
-                        (
-                            (gradient[cell] * scale(&old, column)
-                                + gradient[column * size + row] * scale(&old, row))
-                                / 2.0,
-                            most_shear,
-                        )
-                    };
-                    // The prior is a Cauchy's: firm near no change, but no bar to switching an idle column off.
-                    let slope: f64 =
-                        likelihood * self.weight() - 16.0 * old[cell] / (1.0 + 8.0 * old[cell] * old[cell]);
-                    let turned = slope * before[cell] < 0.0;
-                    steps[cell] = (steps[cell] * if turned { 0.5f64 } else { 1.25 }).min(0.5);
-                    before[cell] = slope;
-                    if slope.is_normal() {
-                        settings[cell] = (old[cell] + steps[cell].copysign(slope)).clamp(-limit, limit);
-                    }
+/// The sum of the squared shares of the variance along the principal axes of some `points`: 1 for a line, and a half for a disc.
+fn concentration(places: &[f64], dimensions: usize, points: &[usize]) -> f64 {
+    let centred = |dimension: usize| {
+        let along = points.iter().map(|point| places[point * dimensions + dimension]);
+        let mean = along.clone().sum::<f64>() / points.len() as f64;
+        Vec::from_iter(along.map(|x| x - mean))
+    };
+    let axes = Vec::from_iter((0..dimensions).map(centred));
+    let squares: f64 = axes.iter().flat_map(|a| axes.iter().map(|b| dot(a, b).powi(2))).sum();
+    squares / axes.iter().map(|a| dot(a, a)).sum::<f64>().powi(2)
+}
+
+/// Rprop, which needs only the gradient's signs.
+fn improve(samples: &[Sample], start: &[f64]) -> Vec<f64> {
+    let size = start.len();
+    let (rounds, most_shear) = if size > SHEARED { (6, 0.0) } else { (size, 0.9 / (size - 1) as f64) };
+    // Scales on the diagonal, and shears beside it.
+    let (mut settings, mut steps, mut before) =
+        (vec![0.0; size * size], vec![0.12; size * size], vec![0.0; size * size]);
+    let scale = |settings: &[f64], column: usize| start[column] * settings[column * (size + 1)].exp();
+    let map_of = |settings: &[f64]| -> Vec<f64> {
+        let shear = |cell: usize| if cell.is_multiple_of(size + 1) { 1.0 } else { settings[cell] };
+        (0..size * size).map(|cell| shear(cell) * scale(settings, cell % size)).collect()
+    };
+    for _ in 0..rounds {
+        let neighbourhoods =
+            Vec::from_iter(samples.iter().map(|sample| sample.neighbourhoods(&map_of(&settings))));
+        for _ in 0..STEPS {
+            let (map, old) = (map_of(&settings), settings.clone());
+            let mut gradient = vec![0.0; size * size];
+            for (sample, neighbourhoods) in samples.iter().zip(&neighbourhoods) {
+                let own = sample.fit(&map, neighbourhoods, true).gradient;
+                gradient.iter_mut().zip(own).for_each(|(sum, own)| *sum += own * sample.weight());
+            }
+            for (cell, (row, column)) in (0..size * size).map(|cell| (cell / size, cell % size)).enumerate() {
+                let (likelihood, limit): (f64, _) = if row == column {
+                    ((column..size * size).step_by(size).map(|cell| gradient[cell] * map[cell]).sum(), 7.0)
+                } else {
+                    (
+                        (gradient[cell] * scale(&old, column)
+                            + gradient[column * size + row] * scale(&old, row))
+                            / 2.0,
+                        most_shear,
+                    )
+                };
+                // The prior is a Cauchy's: firm near no change, but no bar to switching an idle column off.
+                let slope: f64 = likelihood - 16.0 * old[cell] / (1.0 + 8.0 * old[cell] * old[cell]);
+                let turned = slope * before[cell] < 0.0;
+                steps[cell] = (steps[cell] * if turned { 0.5f64 } else { 1.25 }).min(0.5);
+                before[cell] = slope;
+                if slope.is_normal() {
+                    settings[cell] = (old[cell] + steps[cell].copysign(slope)).clamp(-limit, limit);
                 }
             }
         }
-        map_of(&settings)
     }
+    map_of(&settings)
 }

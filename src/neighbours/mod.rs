@@ -1,7 +1,11 @@
-//! The host's part of the neighbour aggregate: one output of one series as an [`Index`], which gives each target the
-//! row of its neighbourhood.
+//! The host's part of the neighbour aggregate: one output of one series as an [`Index`], which links each target to
+//! its anchors and gives each anchor the row of its neighbourhood.
 
+pub mod extent;
+pub mod lattice;
+pub mod links;
 mod metric;
+mod repeats;
 mod row;
 pub mod tree;
 mod trend;
@@ -10,22 +14,23 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use self::extent::{Extent, Values};
+use self::lattice::Lattice;
+use self::links::Linking;
+use self::repeats::Known;
 use self::row::Usual;
 use self::tree::{Found, Pair, Rings, Tree, pair};
 pub use self::trend::solve;
 use crate::batch::Batch;
 use crate::model::neighbours::{MOST_X_COLUMNS, NeighbourShape, header};
 use crate::model::{Moments, Unit};
-use crate::{Config, Points, Random};
+use crate::{Config, Points};
 
 /// The neighbourhoods that sum up a series, and the most points in one.
 const PROBES: usize = 24;
 const PROBE_POINTS: usize = 32;
 /// A neighbourhood that varies this many times more than the median one has a wild value, and is no probe.
 const WILD: f32 = 10.0;
-
-/// The decoder is told a target's place up to this many spreads from the centre: further out, it would run off.
-pub const OWN_PLACE: f32 = 6.0;
 
 /// What is learned of a context as a whole. It can be kept while a few points join.
 #[derive(Debug, Clone)]
@@ -38,6 +43,7 @@ pub struct Survey {
     pub y: Unit,
     pub slopes: Vec<f32>,
     pub usual: Usual,
+    pub values: Values,
     /// As context rows.
     probes: Vec<f32>,
 }
@@ -49,15 +55,17 @@ pub struct Index {
     pub survey: Arc<Survey>,
     pub tree: Tree,
     pub rings: Rings,
+    pub lattice: Lattice,
+    pub extent: Extent,
 }
 
 impl Index {
     /// `context` must have been checked. With the kernels' `settings`, a model that adapts fits a metric to it; without,
     /// as in training, the x columns count as they are.
     pub fn new(config: &Config, context: Points, output: usize, settings: Option<&[f32]>) -> Self {
-        let (shape, rows) = (NeighbourShape::of(config), known(config, context, output));
-        let survey = Survey::start(config, output, &rows, settings);
-        let mut index = Self::of_rows(shape, output, Arc::new(survey), rows);
+        let (shape, known) = (NeighbourShape::of(config), Known::new(config, context, output));
+        let survey = Survey::start(config, output, &known, settings);
+        let mut index = Self::of_known(shape, output, Arc::new(survey), known);
         if shape.adapts {
             index.survey = Arc::new(index.probed());
         }
@@ -66,18 +74,40 @@ impl Index {
 
     /// For a context that is mostly the one of `survey`.
     pub fn like(config: &Config, context: Points, output: usize, survey: &Arc<Survey>) -> Self {
-        Self::of_rows(NeighbourShape::of(config), output, Arc::clone(survey), known(config, context, output))
+        Self::of_known(
+            NeighbourShape::of(config),
+            output,
+            Arc::clone(survey),
+            Known::new(config, context, output),
+        )
     }
 
-    fn of_rows(shape: NeighbourShape, output: usize, survey: Arc<Survey>, mut rows: Vec<f64>) -> Self {
-        for row in rows.chunks_exact_mut(shape.dimensions + 1) {
+    fn of_known(shape: NeighbourShape, output: usize, survey: Arc<Survey>, known: Known) -> Self {
+        let (Known { mut rows, repeats }, width) = (known, shape.dimensions + 1);
+        // Each row gains a cell for its own number, which finds its repeats once the tree has moved it.
+        let count = rows.len() / width;
+        rows.resize(count * (width + 1), 0.0);
+        for point in (0..count).rev() {
+            rows.copy_within(point * width..(point + 1) * width, point * (width + 1));
+            rows[point * (width + 1) + width] = point as f64;
+        }
+        for row in rows.chunks_exact_mut(width + 1) {
             let (place, value) = row.split_at_mut(shape.dimensions);
             survey.transform(place);
             let plane: f64 = survey.slopes.iter().zip(&*place).map(|(&slope, x)| f64::from(slope) * x).sum();
             value[0] = ((value[0] - survey.y.centre) / survey.y.spread - plane).clamp(-1e9, 1e9);
         }
-        let tree = Tree::new(shape.dimensions, rows);
-        Self { shape, output, survey, rings: Rings::new(shape, tree.len()), tree }
+        let tree = Tree::new(shape.dimensions, rows, |point| {
+            match repeats.binary_search_by_key(&(point as usize), |own| own.point) {
+                Ok(index) => {
+                    let (count, sd) = (repeats[index].count as f64, repeats[index].sd / survey.y.spread);
+                    [count as f32, (count * sd.min(1e9).powi(2)) as f32]
+                }
+                Err(_) => [1.0, 0.0],
+            }
+        });
+        let (lattice, extent) = (Lattice::new(&tree), Extent::new(&survey, &tree, shape.adapts));
+        Self { shape, output, survey, rings: Rings::new(shape, tree.len()), lattice, extent, tree }
     }
 
     /// The survey, completed by what a few neighbourhoods show.
@@ -133,17 +163,18 @@ impl Index {
         places
     }
 
-    /// Appends one series: with `probes` its context rows, and a target row for each of `places`.
+    /// Appends one series: with `probes` its context rows, and for each of `places` a target row and its anchors.
     pub fn push(&self, batch: &mut Batch, probes: bool, places: &[Pair]) {
-        self.push_found(batch, probes, places, |place| self.tree.search(place, self.rings));
+        self.push_with(batch, probes, places, Linking::All, |place| self.tree.search(place, self.rings));
     }
 
-    /// The same, with another search.
-    pub fn push_found(
+    /// The same, with other links or another search.
+    pub fn push_with(
         &self,
         batch: &mut Batch,
         probes: bool,
         places: &[Pair],
+        linking: Linking,
         search: impl Fn(&[Pair]) -> Found + Sync,
     ) {
         let (shape, stride, start) = (self.shape, batch.strides.targets, batch.targets.len());
@@ -151,21 +182,24 @@ impl Index {
             batch.context.extend(&self.survey.probes);
         }
         batch.targets.resize(start + places.len() / shape.dimensions * stride, 0.0);
-        let rows = batch.targets[start..]
-            .par_chunks_exact_mut(stride)
-            .zip(places.par_chunks_exact(shape.dimensions));
-        rows.with_min_len(64).for_each(|(row, place)| {
+        let blocks = batch.targets[start..].par_chunks_mut(links::BLOCK * stride);
+        let blocks = blocks.zip(places.par_chunks(links::BLOCK * shape.dimensions));
+        let blocks: Vec<_> =
+            blocks.map(|(rows, places)| (links::link(self, linking, places, rows), rows)).collect();
+        let (mut anchors, first) = (Vec::new(), batch.anchors.len() / shape.width());
+        for (own, rows) in blocks {
+            links::renumber(shape, rows, first + anchors.len() / shape.dimensions);
+            anchors.extend(own);
+        }
+        batch.anchors.resize((first + anchors.len() / shape.dimensions) * shape.width(), 0.0);
+        let rows = batch.anchors[first * shape.width()..].par_chunks_exact_mut(shape.width());
+        rows.zip(anchors.par_chunks_exact(shape.dimensions)).with_min_len(32).for_each(|(row, place)| {
             row::describe(shape, &self.tree, self.survey.usual, place, &search(place), row);
-            let plane: f32 = self.survey.slopes.iter().zip(place).map(|(slope, at)| slope * at[0]).sum();
-            row[header::FRAME + 2] += plane.clamp(-1e30, 1e30);
-            let own = &mut row[shape.width()..][..shape.own_inputs];
-            own.iter_mut().zip(place).for_each(|(input, at)| *input = at[0].clamp(-OWN_PLACE, OWN_PLACE));
-            own.get_mut(shape.dimensions + self.output).into_iter().for_each(|flag| *flag = 1.0);
         });
         batch.starts.push([batch.context.len() / batch.strides.context, batch.targets.len() / stride]);
     }
 
-    /// The unit of a target's value, from the frame in its row's header or after its outputs.
+    /// The unit of a target's value, from its frame.
     pub fn unit(&self, frame: &[f32]) -> Unit {
         let ([high, low, level, scale], Unit { centre, spread }) =
             (std::array::from_fn(|i| f64::from(frame[i])), self.survey.y);
@@ -175,13 +209,15 @@ impl Index {
 
 impl Survey {
     /// All but what needs the tree.
-    fn start(config: &Config, output: usize, rows: &[f64], settings: Option<&[f32]>) -> Self {
+    fn start(config: &Config, output: usize, known: &Known, settings: Option<&[f32]>) -> Self {
+        let rows = &known.rows[..];
         let (shape, own) = (NeighbourShape::of(config), &config.y[output]);
         let dimensions = shape.dimensions;
         let column = |index: usize| rows.iter().copied().skip(index).step_by(dimensions + 1);
         let on_sphere =
             |index: usize| config.sphere.is_some_and(|both| index == config.x.len() || both.contains(&index));
         let mut y = Unit { centre: own.centre, spread: own.spread };
+        let mut summary = Values::default();
         let (origin, map, mut slopes): (Vec<f64>, _, _);
         if shape.adapts {
             let none = Moments { mean: 0.0, sd: 0.0 };
@@ -200,6 +236,7 @@ impl Survey {
             let spreads: Vec<f64> = moments.iter().map(|moments| moments.sd).collect();
             map = metric::choose(rows, &left, &origin, &spreads, on_sphere, settings);
             trend::sharpen(&mut slopes, rows, &moments, &map);
+            summary = Values::of(known, y.spread, dimensions, |row| trend::height(&slopes, &origin, row));
             slopes = trend::mapped(&slopes, &map);
         } else {
             let unit = |index: usize| match config.x.get(index) {
@@ -219,6 +256,7 @@ impl Survey {
             y,
             slopes: slopes.iter().map(|slope| (slope / y.spread) as f32).collect(),
             usual: Usual { spacing: 1.0, variation: 1.0 },
+            values: summary,
             probes: Vec::new(),
         }
     }
@@ -245,31 +283,6 @@ pub fn lift(x: &[f64], sphere: Option<[usize; 2]>, out: &mut Vec<f64>) {
         (out[start + longitude], out[start + latitude]) = (across * ahead, across * east);
         out.push(up);
     }
-}
-
-/// `[points, dimensions + 1]` for the points that have this output, in an order that does not depend on the one given.
-fn known(config: &Config, context: Points, output: usize) -> Vec<f64> {
-    let (columns, outputs) = (config.x.len(), config.y.len());
-    let (x, y) = (
-        |point: u32| &context.x[point as usize * columns..][..columns],
-        |point: u32| context.y[point as usize * outputs + output],
-    );
-    let mut order: Vec<u32> =
-        (0..(context.x.len() / columns) as u32).filter(|&point| !y(point).is_nan()).collect();
-    order.sort_unstable_by(|&a, &b| {
-        x(a).partial_cmp(x(b)).unwrap_or(std::cmp::Ordering::Equal).then(y(a).total_cmp(&y(b)))
-    });
-    // Of many repeats the first are taken, which must not be the lowest.
-    let mut random = Random::new(0, 0);
-    for repeats in order.chunk_by_mut(|&a, &b| x(a) == x(b)) {
-        (1..repeats.len()).for_each(|index| repeats.swap(index, random.integer(0, index)));
-    }
-    let mut rows = Vec::with_capacity(order.len() * (NeighbourShape::of(config).dimensions + 1));
-    for point in order {
-        lift(x(point), config.sphere, &mut rows);
-        rows.push(config.y[output].warp(y(point)));
-    }
-    rows
 }
 
 /// The moments of values that are held within twice the width of their middle 90% beyond it, so that a wild one counts

@@ -1,13 +1,15 @@
 //! A k-d tree with no pointers, laid out as `shaders/search.wgsl` reads it, and the same search on the host.
 //!
 //! A range of points splits after the greatest power of two below its length. So every `8^level` consecutive points are
-//! one cell, and taking one point from each gives an even, thinner sample in the same tree.
+//! one *cell*. A distant neighbour is the mean of a cell, which has neither the noise nor the local swing of one point.
 
 use crate::model::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS, NeighbourShape};
 
-/// Points in a leaf, and how many times thinner each level is.
+/// Points in a leaf, and how many times larger the cells of each level are.
 pub const LEAF: usize = 8;
 const MOST_LEVELS: usize = 4;
+/// A cell's mean counts as that of at most so many readings, since a kernel is only a rough guide over its extent.
+const MOST_CELL_READINGS: f64 = 8.0;
 /// The outer rings take points up to this many times further than the nearest one.
 pub const REACH: f32 = 24.0;
 /// How far behind the target, in distances to the nearest point, the opposite side begins: clear of a grid's ties.
@@ -35,7 +37,7 @@ pub fn minus(a: Pair, b: Pair) -> f32 {
 pub struct Rings {
     /// The nearest points.
     pub near: usize,
-    /// The most from the side opposite the nearest point, and from each thinner level.
+    /// The most from the side opposite the nearest point, and from each level of cells.
     pub outer: usize,
     pub levels: usize,
     /// The most nodes visited for an outer ring. The nearest points get four times as many.
@@ -54,13 +56,20 @@ impl Rings {
 #[derive(Debug)]
 pub struct Tree {
     pub dimensions: usize,
-    /// `[points, dimensions + 1]`: each point's place, then its value.
-    pub points: Vec<Pair>,
+    len: usize,
+    /// `[points and then each level's cells, dimensions + 2]`: a place, a value, and a [`Readings`].
+    pub entries: Vec<Pair>,
+    /// The least and greatest place along each dimension.
+    pub ends: Vec<[Pair; 2]>,
     /// `[splits, 2 halves, dimensions, least and greatest]`, by the place of the split over 8.
     pub boxes: Vec<Pair>,
 }
 
-/// A squared distance's leading bits, then a point's number.
+/// How many readings an entry is the mean of. Then, for a point, their sum of squares about that mean; and for a cell,
+/// their mean squared distance from its centre.
+pub type Readings = [f32; 2];
+
+/// A squared distance's leading bits, then an entry's number.
 type Key = u64;
 
 #[inline(always)]
@@ -109,28 +118,89 @@ struct Ring<'a> {
 }
 
 impl Tree {
-    /// `rows` is `[points, dimensions + 1]`.
-    pub fn new(dimensions: usize, mut rows: Vec<f64>) -> Self {
+    /// `rows` is `[points, dimensions + 2]`: a place, a value, and a number that `readings` describes.
+    pub fn new(dimensions: usize, mut rows: Vec<f64>, readings: impl Fn(f64) -> Readings) -> Self {
         macro_rules! arrange {
             ($($width:literal)*) => {
-                match dimensions + 1 {
+                match dimensions + 2 {
                     $($width => arrange::<$width>(&mut rows),)*
                     _ => unreachable!("the configuration limits the dimensions"),
                 }
             };
         }
-        let boxes = arrange!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
-        Self { dimensions, points: rows.into_iter().map(pair).collect(), boxes }
+        let (ends, boxes) = arrange!(3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19);
+        let (width, len) = (dimensions + 2, rows.len() / (dimensions + 2));
+        let mut tree = Self { dimensions, len, entries: Vec::new(), ends, boxes };
+        tree.entries.reserve_exact(tree.first_of(MOST_LEVELS + 1) * width);
+        for row in rows.chunks_exact_mut(width) {
+            tree.entries.extend(row[..=dimensions].iter().copied().map(pair));
+            // From here on, the last column holds a spread.
+            tree.entries.push(readings(std::mem::take(&mut row[dimensions + 1])));
+        }
+        for level in 1..=MOST_LEVELS {
+            let size = LEAF.pow(level as u32);
+            let counts = |cell: usize| (len - cell * size).min(size);
+            rows = Vec::from_iter(
+                rows.chunks(LEAF * width)
+                    .enumerate()
+                    .flat_map(|(cell, parts)| merged(parts, width, counts(cell), size / LEAF)),
+            );
+            for (cell, row) in rows.chunks_exact(width).enumerate() {
+                tree.entries.extend(row[..=dimensions].iter().copied().map(pair));
+                let count = (counts(cell) as f64).min(MOST_CELL_READINGS);
+                tree.entries.push([count as f32, row[dimensions + 1].min(1e30) as f32]);
+            }
+        }
+        tree
     }
 
+    /// The number of points.
     pub fn len(&self) -> usize {
-        self.points.len() / (self.dimensions + 1)
+        self.len
     }
 
-    /// A point's place, then its value.
+    /// The number of a level's first entry. Level 0 is the points.
+    #[inline(always)]
+    pub fn first_of(&self, level: usize) -> usize {
+        (0..level).map(|below| self.len.div_ceil(1 << (3 * below))).sum()
+    }
+
+    /// An entry's place, then its value, then its [`Readings`].
     #[inline(always)]
     pub fn point(&self, point: usize) -> &[Pair] {
-        &self.points[point * (self.dimensions + 1)..][..=self.dimensions]
+        &self.entries[point * (self.dimensions + 2)..][..self.dimensions + 2]
+    }
+
+    /// Whether at least so many points lie within a squared distance of a place. The place may lack the last dimensions.
+    pub fn holds(&self, place: &[Pair], squared: f32, wanted: usize) -> bool {
+        let (mut stack, mut depth, mut count) = ([(0, self.len); 34], 1, 0);
+        while depth > 0 && count < wanted {
+            depth -= 1;
+            let (start, end) = stack[depth];
+            if end - start <= LEAF {
+                let offsets = |point| self.point(point).iter().zip(place).map(|(&own, &at)| minus(own, at));
+                let is_within = |&point: &usize| offsets(point).map(|own| own * own).sum::<f32>() < squared;
+                count += (start..end).filter(is_within).count();
+                continue;
+            }
+            let split = start + (end - start).next_power_of_two() / 2;
+            for (side, half) in [(start, split), (split, end)].into_iter().enumerate() {
+                let ends = self.boxes[(2 * split / LEAF + side) * 2 * self.dimensions..].as_chunks::<2>().0;
+                let (mut nearest, mut farthest) = (0.0, 0.0);
+                for (&[low, high], &at) in ends.iter().zip(place) {
+                    let (below, above) = (minus(low, at), minus(at, high));
+                    nearest += below.max(above).max(0.0).powi(2);
+                    farthest += below.min(above).powi(2);
+                }
+                if farthest < squared {
+                    count += half.1 - half.0;
+                } else if nearest < squared {
+                    stack[depth] = half;
+                    depth += 1;
+                }
+            }
+        }
+        count >= wanted
     }
 
     pub fn search(&self, place: &[Pair], rings: Rings) -> Found {
@@ -185,7 +255,7 @@ impl Tree {
         let (first, dimensions, stride) = (found.count, place.len(), 1usize << (3 * ring.level));
         let (mut within, mut stack, mut depth) = (ring.within, [Branch::default(); 34], 1);
         stack[0].end = self.len() as u32;
-        let mut budget = ring.budget;
+        let (mut budget, first_entry) = (ring.budget, self.first_of(ring.level));
         while depth > 0 && budget > 0 {
             depth -= 1;
             let (start, end, least) =
@@ -226,22 +296,19 @@ impl Tree {
                 depth += 2;
                 continue;
             }
-            // 25/64 of the way through a cell's points is near its middle, in one dimension or two.
-            let mut point = start + stride * 25 / 64;
-            while point < end {
+            for point in first_entry + start / stride..first_entry + end.div_ceil(stride) {
                 let (mut squared, mut product) = (0.0, 0.0);
-                let own = &self.points[point * (dimensions + 1)..][..dimensions];
+                let own = &self.entries[point * (dimensions + 2)..][..dimensions];
                 for (dimension, (&own, &at)) in own.iter().zip(place).enumerate() {
                     let offset = minus(own, at);
                     squared += offset * offset;
                     product += ring.away_from.map_or(0.0, |(from, _)| offset * from[dimension]);
                 }
                 let key = key(squared, point);
-                point += stride;
                 let fits = key < within
                     && ring.beyond.is_none_or(|beyond| key > beyond)
                     && ring.away_from.is_none_or(|(_, bound)| product < bound);
-                if !fits || found.keys[..first].iter().any(|&taken| taken as u32 == key as u32) {
+                if !fits {
                     continue;
                 }
                 found.count = (found.count + 1).min(first + ring.wanted);
@@ -259,12 +326,30 @@ impl Tree {
     }
 }
 
-/// Puts the rows in the tree's order, and returns its boxes.
-fn arrange<const WIDTH: usize>(rows: &mut [f64]) -> Vec<Pair> {
+/// The cell of some `parts`: their mean place and value, and the mean squared distance of their points from that place.
+/// It has `count` points, and each part but the last has `part_size`.
+fn merged(parts: &[f64], width: usize, count: usize, part_size: usize) -> impl Iterator<Item = f64> {
+    let share = |part: usize| (count - part * part_size).min(part_size) as f64 / count as f64;
+    let (first, mut cell) = (&parts[..width], [0.0; MOST_X_COLUMNS + 3]);
+    // Measured from the first part, so that equal values give exactly theirs.
+    cell[..width].copy_from_slice(first);
+    for (part, row) in parts.chunks_exact(width).enumerate() {
+        (0..width).for_each(|column| cell[column] += share(part) * (row[column] - first[column]));
+    }
+    for (part, row) in parts.chunks_exact(width).enumerate() {
+        cell[width - 1] +=
+            share(part) * (0..width - 2).map(|column| (row[column] - cell[column]).powi(2)).sum::<f64>();
+    }
+    cell.into_iter().take(width)
+}
+
+/// Puts the rows in the tree's order, and returns its ends and its boxes.
+fn arrange<const WIDTH: usize>(rows: &mut [f64]) -> (Vec<[Pair; 2]>, Vec<Pair>) {
     let rows = rows.as_chunks_mut::<WIDTH>().0;
-    let mut boxes = vec![[0.0; 2]; rows.len().div_ceil(LEAF).max(1) * 4 * (WIDTH - 1)];
-    split(rows, bounds(rows), &mut boxes);
-    boxes
+    let mut boxes = vec![[0.0; 2]; rows.len().div_ceil(LEAF).max(1) * 4 * (WIDTH - 2)];
+    let ends = if rows.is_empty() { [[0.0; 2]; WIDTH] } else { bounds(rows) };
+    split(rows, ends, &mut boxes);
+    (ends[..WIDTH - 2].iter().map(|ends| ends.map(pair)).collect(), boxes)
 }
 
 fn bounds<const WIDTH: usize>(rows: &[[f64; WIDTH]]) -> [[f64; 2]; WIDTH] {
@@ -283,15 +368,15 @@ fn split<const WIDTH: usize>(rows: &mut [[f64; WIDTH]], ends: [[f64; 2]; WIDTH],
         return;
     }
     let width = |dimension: &usize| ends[*dimension][1] - ends[*dimension][0];
-    let widest = (0..WIDTH - 1).max_by(|a, b| width(a).total_cmp(&width(b))).unwrap_or(0);
+    let widest = (0..WIDTH - 2).max_by(|a, b| width(a).total_cmp(&width(b))).unwrap_or(0);
     let middle = rows.len().next_power_of_two() / 2;
     if !rows.is_sorted_by(|a, b| a[widest] <= b[widest]) {
         rows.select_nth_unstable_by(middle, |a, b| a[widest].total_cmp(&b[widest]));
     }
     let (lower, upper) = rows.split_at_mut(middle);
-    let (lower_boxes, upper_boxes) = boxes.split_at_mut(middle / LEAF * 4 * (WIDTH - 1));
+    let (lower_boxes, upper_boxes) = boxes.split_at_mut(middle / LEAF * 4 * (WIDTH - 2));
     let halves = [bounds(lower), bounds(upper)];
-    let own = halves.iter().flat_map(|ends| ends[..WIDTH - 1].as_flattened());
+    let own = halves.iter().flat_map(|ends| ends[..WIDTH - 2].as_flattened());
     upper_boxes.iter_mut().zip(own).for_each(|(cell, &end)| *cell = pair(end));
     if middle >= 1 << 13 {
         rayon::join(|| split(lower, halves[0], lower_boxes), || split(upper, halves[1], upper_boxes));

@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 
+use crate::cpu::simd::vectorised;
 use crate::data::gp::dot;
 use crate::model::Moments;
 
@@ -47,24 +48,32 @@ pub fn sharpen(slopes: &mut [f64], rows: &[f64], moments: &[Moments], map: &[f64
     }
     let origin: Vec<f64> = moments.iter().map(|own| own.mean).collect();
     let centred = |row: &[f64]| Vec::from_iter(row.iter().zip(&origin).map(|(x, origin)| x - origin));
-    let places: Vec<Vec<f64>> = rows
-        .iter()
-        .map(|row| map.chunks(size).map(|weights| dot(weights, &centred(row))).collect())
-        .collect();
+    // `[dimensions][points]`.
+    let centred = Vec::from_iter(rows.iter().map(|row| centred(row)));
+    let along = |weights: &[f64]| Vec::from_iter(centred.iter().map(|row| dot(weights, row)));
+    let places = Vec::from_iter(map.chunks(size).map(along));
     let cell = |point: usize, column: usize| match moments.get(column) {
         Some(own) => (rows[point][column] - own.mean) / own.spread_or(1.0),
         None => rows[point][size] - height(slopes, &origin, rows[point]) / TAKEN,
     };
     let contrast = |point: usize| {
-        let square = |other: &Vec<f64>| {
-            other.iter().zip(&places[point]).map(|(a, b)| (a - b) * (a - b)).sum::<f64>() as f32
-        };
-        let mut keys: Vec<(u32, usize)> =
-            places.iter().map(|other| square(other).to_bits() >> 8).zip(0..).collect();
-        keys.swap_remove(point);
-        keys.select_nth_unstable(NEAREST);
+        let mut squares = vec![0.0; rows.len()];
+        vectorised!(for along in &places {
+            squares
+                .iter_mut()
+                .zip(along)
+                .for_each(|(sum, x)| *sum += (x - along[point]) * (x - along[point]));
+        });
+        let mut nearest = [(u32::MAX, 0); NEAREST];
+        for (other, square) in squares.into_iter().enumerate() {
+            let key = (square as f32).to_bits() >> 8;
+            if key < nearest[NEAREST - 1].0 && other != point {
+                nearest[NEAREST - 1] = (key, other);
+                nearest.sort_unstable();
+            }
+        }
         let around = |column: usize| {
-            keys[..NEAREST].iter().map(|&(_, other)| cell(other, column)).sum::<f64>() / NEAREST as f64
+            nearest.iter().map(|&(_, other)| cell(other, column)).sum::<f64>() / NEAREST as f64
         };
         Vec::from_iter((0..=size).map(|column| cell(point, column) - around(column)))
     };

@@ -9,7 +9,8 @@ impl Plan {
     pub fn new(config: &Config) -> Self {
         let (shape, layout) = (Shape::of(config), Layout::of(config));
         let strides = Strides::of(&shape);
-        let mut builder = Builder { shape, layout, buffers: Vec::new(), phase: Phase::default() };
+        let mut builder =
+            Builder { shape, layout, buffers: Vec::new(), anchors: None, phase: Phase::default() };
         let context = builder.buffer(Rows::Context, strides.context);
         let targets = builder.buffer(Rows::Targets, strides.targets);
         let Wiring { phases, sums, outputs, truth, sums_gradient } =
@@ -23,6 +24,7 @@ impl Plan {
             keeps_buffers: false,
             context,
             targets,
+            anchors: builder.anchors,
             truth,
             sums,
             outputs,
@@ -45,10 +47,17 @@ pub struct Builder {
     pub shape: Shape,
     pub layout: Layout,
     buffers: Vec<Matrix>,
+    anchors: Option<Matrix>,
     phase: Phase,
 }
 
 impl Builder {
+    /// A further input, with so many floats for each target.
+    pub fn anchors(&mut self, columns: usize) -> Matrix {
+        let anchors = self.buffer(Rows::Targets, columns);
+        *self.anchors.insert(anchors)
+    }
+
     /// Returns the truth and the outputs' gradient.
     pub fn heads(&mut self, outputs: Matrix) -> (Matrix, Matrix) {
         let truth = self.buffer(Rows::Targets, Strides::of(&self.shape).truth);

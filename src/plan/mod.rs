@@ -92,11 +92,16 @@ pub enum Op {
     Features,
     /// `[targets, read, gradient]`: the gradient for what was read, then for the log sharpness.
     FeaturesBack,
-    /// `[neighbourhoods]`: what each kernel makes of one, then its header.
+    /// `[probes]`: each kernel's fit and amplitude.
+    Probe,
+    /// `[probes, each series' gradient]`: each row's gradient for the kernels' settings.
+    ProbeBack,
+    /// `[targets, anchors]`: for each link, what each kernel makes of the target from that anchor's neighbourhood.
     Solve,
-    /// `[neighbourhoods, gradient]`: each row's gradient for the kernels' settings. A gradient with a row for each series
-    /// is for the summary's part alone.
+    /// `[targets, gradient, anchors]`: each row's gradient for the kernels' settings, through its first link.
     SolveBack,
+    /// `[targets, anchors, what Solve gave]`: the weighted mean of a target's solves and headers, then its bounds.
+    Interpolate,
     /// `[solved, summary, own inputs]`: the decoder's inputs.
     Weigh,
     /// `[solved, summary, gradient, what BlendBack gave]`: the gradient for what was solved, then for the summary.
@@ -105,7 +110,8 @@ pub enum Op {
     Blend,
     /// The same and the head's gradient: the gradient for the kernels' means and log sds, then for the decoder's output.
     BlendBack,
-    /// `[outputs, truth]`: as `Gaussian`, for a mixture of so many.
+    /// `[outputs, truth]`: as `Gaussian`, for a mixture of so many. With neighbours, the loss also has the mean's
+    /// squared error.
     Mixture {
         components: usize,
     },
@@ -164,6 +170,8 @@ pub struct Plan {
     pub keeps_buffers: bool,
     pub context: Matrix,
     pub targets: Matrix,
+    /// Only with neighbours.
+    pub anchors: Option<Matrix>,
     pub truth: Matrix,
     pub sums: Matrix,
     pub outputs: Matrix,

@@ -1,9 +1,11 @@
 //! Cuts a batch into visits that fit a back end's memory, over series and within a long one.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{READ, READ_BACK, WRITE, WRITE_BACK};
+use super::{Matrix, Plan, READ, READ_BACK, WRITE, WRITE_BACK};
 use crate::batch::Batch;
+use crate::neighbours::links;
 
 /// The most that one visit holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,16 +78,21 @@ impl Visit {
         [self.context.len(), self.targets.len(), self.series.len()]
     }
 
-    /// The visit's part of the batch's context, targets and truth (none, in a batch for prediction).
-    pub fn rows_of<'a>(&self, batch: &'a Batch) -> [&'a [f32]; 3] {
-        let part = |values: &'a [f32], rows: &Range<usize>, stride: usize| {
-            values.get(rows.start * stride..rows.end * stride).unwrap_or_default()
+    /// The visit's part of the batch, for each of the plan's inputs that it has.
+    pub fn inputs<'a>(&self, plan: &Plan, batch: &'a Batch) -> Vec<(Matrix, Cow<'a, [f32]>)> {
+        let part = |matrix: Matrix, values: &'a [f32], rows: &Range<usize>| {
+            (matrix, Cow::Borrowed(&values[rows.start * matrix.stride..rows.end * matrix.stride]))
         };
-        [
-            part(&batch.context, &self.context, batch.strides.context),
-            part(&batch.targets, &self.targets, batch.strides.targets),
-            part(&batch.truth, &self.targets, batch.strides.truth),
-        ]
+        let mut inputs = vec![part(plan.context, &batch.context, &self.context)];
+        match plan.anchors {
+            Some(anchors) => {
+                let rows = links::gather(plan.neighbours(), batch, self.targets.clone());
+                inputs.extend([plan.targets, anchors].into_iter().zip(rows.map(Cow::Owned)));
+            }
+            None => inputs.push(part(plan.targets, &batch.targets, &self.targets)),
+        }
+        inputs.extend((!batch.truth.is_empty()).then(|| part(plan.truth, &batch.truth, &self.targets)));
+        inputs
     }
 
     /// [`Batch::starts`] for this visit's own rows.

@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use super::ceiling::Ceiling;
 use crate::baselines::Tree;
 use crate::guide::{Estimator, Unguided};
+use crate::model::extent;
 use crate::neighbours::Survey;
-use crate::{Aggregate, Job, Points, Predictions, Predictor, Query, Random, Result};
+use crate::{Aggregate, Config, Job, Points, Predictions, Predictor, Query, Random, Result};
 
 /// The least and most points that join a context. Any further targets are settled together, given those.
 const FED_POINTS: [usize; 2] = [32, 512];
@@ -30,8 +30,8 @@ pub struct Chain {
     fed: Option<usize>,
     /// `[targets, outputs]`: the shift and scale of each value, if any output is guided.
     maps: Vec<[f64; 2]>,
-    /// For a model that takes its scale from the neighbours.
-    ceiling: Option<Ceiling>,
+    /// `[targets, outputs]`, for a model that takes its scale from the neighbours: see [`Step::plausible`].
+    plausible: Vec<[f64; 2]>,
 }
 
 impl Chain {
@@ -42,11 +42,15 @@ impl Chain {
         random: &mut Random,
     ) -> Result<Self> {
         let (Unguided { x, y, at, guided }, mut maps) = (estimator.unguided(query, series)?, Vec::new());
-        let (columns, adapts) = (estimator.config().x.len(), estimator.config().takes_any_columns());
-        let rest = adapts.then(|| estimator.predictor.predict(Points { x: &x, y: &y }, &at)).transpose()?;
-        let ceiling = rest.as_ref().map(|rest| Ceiling::new(&x, &at, columns, rest, guided.len()));
-        if let Some(rest) = rest.filter(|_| guided.contains(&true)) {
-            let whole = estimator.predict(&[(query, series)], &mut |_| Ok(()))?;
+        let columns = estimator.config().x.len();
+        let adapts = estimator.config().takes_any_columns();
+        let whole = adapts.then(|| estimator.predict(&[(query, series)], &mut |_| Ok(()))).transpose()?;
+        let plausible = whole
+            .as_ref()
+            .map(|whole| plausible(estimator.config(), query.context, whole))
+            .unwrap_or_default();
+        if let Some(whole) = whole.filter(|_| guided.contains(&true)) {
+            let rest = estimator.predictor.predict(Points { x: &x, y: &y }, &at)?;
             maps.extend((0..whole.len() * guided.len()).map(|index| {
                 let (target, output) = (index / guided.len(), index % guided.len());
                 let [Some(whole), Some(rest)] =
@@ -65,7 +69,7 @@ impl Chain {
         let fed = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1].saturating_mul(2));
         let fed =
             (config.aggregate != Aggregate::Neighbours).then(|| fed.clamp(FED_POINTS[0], FED_POINTS[1]));
-        Ok(Self { x, y, order, at, settled: 0, fed, maps, ceiling })
+        Ok(Self { x, y, order, at, settled: 0, fed, maps, plausible })
     }
 
     fn context(&self) -> Points<'_> {
@@ -85,6 +89,28 @@ impl Chain {
     }
 }
 
+/// For each target and output, the values near the readings' range or near what they `alone` predict there.
+fn plausible(config: &Config, context: Points, alone: &Predictions) -> Vec<[f64; 2]> {
+    let ranges = config.y.iter().enumerate().map(|(output, column)| {
+        let values = context.y.iter().skip(output).step_by(config.y.len()).filter(|y| !y.is_nan());
+        let [low, high] = extent(values.clone().map(|&y| column.warp(y))).unwrap_or_default();
+        // A few readings show little of the range.
+        let room = 0.4 * (high - low) * (1.0 + 30.0 / values.count().max(1) as f64);
+        [low - room, high + room]
+    });
+    let ranges = Vec::from_iter(ranges);
+    let both = |index: usize| {
+        let (target, output) = (index / ranges.len(), index % ranges.len());
+        let Some(found) = alone.distribution(target, output).map(|found| found.warped()) else {
+            return ranges[output];
+        };
+        let (mean, reach) = (found.mean(), 4.0 * found.width());
+        let ends = [ranges[output][0].min(mean - reach), ranges[output][1].max(mean + reach)];
+        if config.y[output].log { ends.map(f64::exp) } else { ends }
+    };
+    (0..alone.len() * ranges.len()).map(both).collect()
+}
+
 /// An order of the targets whose every beginning is spread over them all: neighbours in a row, by reversed bits.
 fn coarse_to_fine(at: &[f64], columns: usize, random: &mut Random) -> Vec<usize> {
     let row = Tree::new(at, columns).order;
@@ -101,6 +127,9 @@ pub struct Step<'a> {
     pub predictions: &'a Predictions,
     /// The target's row in `predictions`.
     pub row: usize,
+    /// The least and greatest value to draw. Each draw sets the scale of those around it, so without these one from a far
+    /// tail would make the next ones wilder.
+    pub plausible: [f64; 2],
 }
 
 /// Runs all chains side by side. `settle` gives the value that joins the context, or NaN for none.
@@ -130,26 +159,17 @@ pub fn run(
         let mut row = 0;
         for (number, chain) in chains.iter_mut().enumerate() {
             let next = chain.next(columns);
-            let (drawn, at) = chain.at[..next.end * columns].split_at(next.start * columns);
-            let distances =
-                chain.ceiling.as_ref().filter(|_| !at.is_empty()).map(|ceiling| ceiling.distances(drawn, at));
-            for place in next.clone() {
+            for place in next {
                 let target = chain.order[place];
                 chain.x.extend(&chain.at[place * columns..][..columns]);
                 for (output, column) in config.y.iter().enumerate() {
-                    if let (Some(ceiling), Some(distances), Some(found)) =
-                        (&chain.ceiling, &distances, predictions.distribution(row, output))
-                    {
-                        let found = found.warped();
-                        let share =
-                            (ceiling.at(target, output, distances[place - next.start]) / found.sd()).min(1.0);
-                        predictions.put(row, output, &found.mapped((1.0 - share) * found.mean(), share));
-                    }
                     let map = chain.maps.get(target * outputs + output);
                     if let Some([shift, scale]) = map {
                         predictions.adjust(row, output, |[mean, sd]| [shift + scale * mean, scale * sd]);
                     }
-                    let value = settle(Step { chain: number, target, output, predictions, row });
+                    let plausible =
+                        *chain.plausible.get(target * outputs + output).unwrap_or(&[f64::MIN, f64::MAX]);
+                    let value = settle(Step { chain: number, target, output, predictions, row, plausible });
                     let rest = map.map(|[shift, scale]| (column.warp(value) - shift) / scale);
                     chain.y.push(rest.map_or(value, |rest| if column.log { rest.exp() } else { rest }));
                 }

@@ -10,7 +10,7 @@ use crate::model::config::MAX_COMPONENTS;
 use crate::model::extent;
 
 /// The weight of a rare Gaussian, and the most that its width adds to the others' sd, in quadrature. `moments.wgsl` has them too.
-const RARE: f64 = 0.06;
+const RARE: f64 = 0.1;
 const RARE_SHARE: f64 = 0.3;
 /// The standard normal's quantile at 99%.
 const TOP: f64 = 2.326;
@@ -125,23 +125,29 @@ impl Distribution {
         self.limits.hold(self.only().map_or_else(|| mixed().clamp(f64::MIN, f64::MAX), Normal::mean))
     }
 
-    /// The standard deviation. A Gaussian with under 6% of the weight adds little by its own width: a mixture keeps
+    /// The standard deviation. A Gaussian with well under a tenth of the weight adds little by its own width: a mixture keeps
     /// a rare and very wide one for wild values, which would hide the size of all other errors.
     pub fn sd(&self) -> f64 {
         if let Some(normal) = self.only() {
             return normal.sd();
         }
-        let mean = self.mean();
-        let trust = |weight: f64| (weight / RARE).min(1.0).powi(16);
-        let trusted =
-            self.components().map(|(normal, weight)| (self.moments(normal), weight * trust(weight)));
-        let spread = |[own, sd]: [f64; 2]| sd.hypot(self.limits.near(own, mean) - mean).clamp(0.0, f64::MAX);
-        let usual = trusted.map(|(moments, weight)| weight.sqrt() * spread(moments)).fold(0.0, f64::hypot);
-        let parts = self.components().map(|(normal, weight)| {
-            let ([own, sd], most) = (self.moments(normal), RARE_SHARE * usual / (1.0 - trust(weight)));
-            (weight.sqrt() * spread([own, 0.0])).hypot((weight.sqrt() * sd).min(most))
+        // Each Gaussian's distance from the mean, its own sd and its weight. The unit keeps their squares finite.
+        let (mean, mut parts, mut unit) = (self.mean(), [[0.0; 3]; MAX_COMPONENTS], f64::MIN_POSITIVE);
+        for (part, (normal, weight)) in
+            parts.iter_mut().zip(self.components()).filter(|(_, own)| own.1 != 0.0)
+        {
+            let [own, sd] = self.moments(normal);
+            *part = [(self.limits.near(own, mean) - mean).abs().clamp(0.0, f64::MAX), sd, weight];
+            unit = unit.max(part[0]).max(sd);
+        }
+        let parts = parts[..self.count].iter().map(|&[offset, sd, weight]| {
+            (weight * (offset / unit).powi(2), weight * (sd / unit).powi(2), (weight / RARE).min(1.0).powi(4))
         });
-        parts.fold(0.0, f64::hypot).clamp(0.0, f64::MAX)
+        let usual: f64 = parts.clone().map(|(between, within, trust)| trust * (between + within)).sum();
+        let variances = parts.map(|(between, within, trust)| {
+            between + within.min(usual * (RARE_SHARE / (1.0 - trust)).powi(2))
+        });
+        (unit * variances.sum::<f64>().sqrt()).clamp(0.0, f64::MAX)
     }
 
     /// The probability of a value up to `value`.

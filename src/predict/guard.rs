@@ -1,13 +1,13 @@
-//! What a context cannot tell a model that has no scale of its own, and the predictions that follow from that.
+//! What a context cannot tell a model that has no scale of its own, and the predictions that follow from that. It serves
+//! pooling models and guided predictions. The neighbour aggregate has `neighbours/extent.rs`.
 
 use super::Predictions;
 use crate::model::{Moments, extent};
-use crate::neighbours::{lift, tamed};
+use crate::neighbours::{extent::FAR, lift, tamed};
 use crate::{Aggregate, Config, Points};
 
-/// From the first of these distances beyond the data, in its spans, to the second, the least sd rises to its spread.
-const FAR: [f64; 2] = [0.25, 1.0];
-/// The same for the mean of a model without neighbours, which goes to the data's centre: its network runs off.
+/// From the first of these distances beyond the data, in its spans, to the second, the mean of a pooling model goes to
+/// the data's centre: its network runs off.
 const LOST: [f64; 2] = [2.0, 4.0];
 
 /// With no value there is no prediction (NaN). One value throughout gives that value. Far from the data, no band is
@@ -90,20 +90,21 @@ impl Guard {
     ) {
         let spans = self.spans_beyond(seen, place);
         let ramp = |[start, end]: [f64; 2]| ((spans - start) / (end - start)).clamp(0.0, 1.0);
+        let far = ramp(FAR.map(f64::from));
         if seen.values.sd == 0.0 {
             // Nothing shows how it could vary. Each reading that agrees makes a change among them less likely.
-            let doubt = (1.0 / seen.count as f64).max(ramp(FAR));
+            let doubt = (1.0 / seen.count as f64).max(far);
             return predictions
                 .adjust(target, output, |_| [seen.values.mean, seen.values.spread_or(1.0) * doubt]);
         }
-        if spans > FAR[0] {
+        if far > 0.0 {
             let (lost, centre) = (if self.runs_off { ramp(LOST) } else { 0.0 }, seen.tame.mean);
             predictions.adjust(target, output, |[mean, sd]| {
                 let mean = (1.0 - lost) * mean + lost * centre;
                 [
                     mean,
                     ((1.0 - lost) * sd + lost * 2.0 * seen.values.sd)
-                        .max(ramp(FAR) * seen.values.sd.hypot(mean - centre)),
+                        .max(far * seen.values.sd.hypot(mean - centre)),
                 ]
             });
         }

@@ -1,6 +1,5 @@
 //! Prediction from slices, on either back end, in bounded memory.
 
-mod ceiling;
 pub mod chain;
 mod distribution;
 mod guard;
@@ -83,9 +82,10 @@ impl Predictor {
         }
     }
 
-    /// Makes a model that takes its scale from the context admit what that cannot tell it: see [`Guard`].
+    /// Makes a pooling model that takes its scale from the context admit what that cannot tell it: see [`Guard`].
     pub(crate) fn guarded(self) -> Self {
-        Self { guarded: self.model.config().scaling == Scaling::Context, ..self }
+        let config = self.model.config();
+        Self { guarded: config.scaling == Scaling::Context && !config.takes_any_columns(), ..self }
     }
 
     /// The model that it runs.
@@ -111,20 +111,17 @@ impl Predictor {
         queries: impl IntoIterator<Item = (Query<'a>, &'a Surveys)>,
         watch: Watch,
     ) -> Result<Predictions> {
-        let has_neighbours = self.packer.shape.aggregate.neighbours().is_some();
-        if !has_neighbours && !self.guarded {
-            return self.predict_pooled(queries.into_iter().map(|(query, _)| query), watch);
+        if self.packer.shape.aggregate.neighbours().is_some() {
+            return self.predict_near(&Vec::from_iter(queries), watch);
         }
-        let queries: Vec<_> = queries.into_iter().collect();
-        let mut predictions = if has_neighbours {
-            self.predict_near(&queries, watch)
-        } else {
-            self.predict_pooled(queries.iter().map(|&(query, _)| query), watch)
-        }?;
+        let queries = queries.into_iter().map(|(query, _)| query);
+        if !self.guarded {
+            return self.predict_pooled(queries, watch);
+        }
+        let queries = Vec::from_iter(queries);
+        let mut predictions = self.predict_pooled(queries.iter().copied(), watch)?;
         let mut first = 0;
-        for (Query { context, at }, _) in
-            queries.into_iter().filter(|(query, _)| self.guarded && !query.at.is_empty())
-        {
+        for Query { context, at } in queries.into_iter().filter(|query| !query.at.is_empty()) {
             Guard::new(&self.packer.config, context).apply(at, first, &mut predictions);
             first += at.len() / self.packer.shape.x;
         }
@@ -263,7 +260,7 @@ impl Context {
         self.points
     }
 
-    /// Whether it has no points, and so gives the prior.
+    /// Whether it has no points, and so gives the prior or, from `general`, NaN.
     pub fn is_empty(&self) -> bool {
         self.points == 0
     }

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use super::{Answers, Piece, Predictions, Predictor, Watch};
 use crate::backend::{Request, Search};
 use crate::model::{Layout, parameters};
-use crate::neighbours::{Index, Survey};
+use crate::neighbours::{Index, Survey, links};
 use crate::{Points, Query, Result};
 
 /// Series that are indexed side by side.
 const SERIES_AT_ONCE: usize = 32;
 /// A series with more targets is searched on the device, in calls of so many.
 const MANY_TARGETS: usize = 1024;
-const CALL_TARGETS: usize = 1 << 16;
+const CALL_TARGETS: usize = 1 << 17;
 /// In the trees of the series that wait for one request.
 const HELD_POINTS: usize = 1 << 20;
 
@@ -60,11 +60,12 @@ impl Predictor {
             let targets = at.len() / columns;
             let first = answers.predictions.append(targets);
             for (index, sums) in context {
-                let search = Search { index: index.clone(), sums: sums.cloned(), places: index.places(at) };
+                let (places, positions) = links::in_local_order(&index.places(at), index.shape.dimensions);
+                let search = Search { index: index.clone(), sums: sums.cloned(), places };
                 self.ask(
                     answers,
                     Request::Search(search),
-                    vec![Piece::Near { targets, index: index.clone(), first }],
+                    vec![Piece::Near { targets, index: index.clone(), first, positions }],
                 )?;
             }
             watch(answers.done)?;
@@ -102,7 +103,7 @@ impl Predictor {
                 for index in indices {
                     index.push(&mut batch, true, &index.places(at));
                     held_points += index.tree.len();
-                    pieces.push(Piece::Near { targets, index, first });
+                    pieces.push(Piece::Near { targets, index, first, positions: Vec::new() });
                     if batch.rows().iter().sum::<usize>() >= self.batch_rows || held_points > HELD_POINTS {
                         self.flush(&mut answers, &mut batch, &mut pieces)?;
                         held_points = 0;

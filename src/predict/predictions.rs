@@ -182,14 +182,27 @@ impl Predictions {
         head.put(&mut self.values[target * self.width + first..], number, distribution);
     }
 
-    /// Sets one output from target `first` on, from rows of the head's columns and a neighbourhood's frame.
-    pub(crate) fn set(&mut self, first: usize, index: &Index, floor: f64, outputs: &[f32]) {
+    /// Sets one output from target `first` on, from rows of the head's columns and a target's frame. A model that
+    /// takes its scale from the context predicts nothing (NaN) from an empty one. Each target's row is at its
+    /// `positions`, if there are any.
+    pub(crate) fn set(
+        &mut self,
+        first: usize,
+        index: &Index,
+        floor: f64,
+        outputs: &[f32],
+        positions: &[u32],
+    ) {
         let Output { head, first: column, .. } = self.outputs[index.output];
         let stride = padded(head.columns().end) + 4;
-        let rows =
-            self.values[first * self.width..].par_chunks_mut(self.width).zip(outputs.par_chunks(stride));
-        rows.with_min_len(1024).for_each(|(row, outputs)| {
+        let rows = self.values[first * self.width..].par_chunks_mut(self.width).take(outputs.len() / stride);
+        rows.enumerate().with_min_len(1024).for_each(|(target, row)| {
+            let outputs =
+                &outputs[positions.get(target).map_or(target, |&own| own as usize) * stride..][..stride];
             head.to_units(floor, &[index.unit(&outputs[stride - 4..])], outputs, &mut row[column..]);
+            if index.shape.adapts && index.tree.len() == 0 {
+                head.gaussians(0).flatten().for_each(|place| row[column + place] = f64::NAN);
+            }
         });
     }
 

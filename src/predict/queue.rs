@@ -36,8 +36,8 @@ impl<T> Queue<T> {
 pub enum Piece {
     /// They follow the predictions so far.
     Pooled { targets: usize, frame: Frame },
-    /// They are one output of the predictions from `first` on.
-    Near { targets: usize, index: Arc<Index>, first: usize },
+    /// They are one output of the predictions from `first` on. If they were reordered, `positions` says where each went.
+    Near { targets: usize, index: Arc<Index>, first: usize, positions: Vec<u32> },
 }
 
 /// Predictions in the making.
@@ -89,8 +89,8 @@ impl Predictor {
                     predictions.push(&self.packer, frame, own);
                     *done = predictions.len();
                 }
-                Piece::Near { index, first, .. } => {
-                    predictions.set(*first, index, self.packer.config.floor, own);
+                Piece::Near { index, first, positions, .. } => {
+                    predictions.set(*first, index, self.packer.config.floor, own, positions);
                     *done = (*done).max(first + targets);
                 }
             }

@@ -74,6 +74,32 @@ pub fn episodes(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Vec<Episode
     series.collect()
 }
 
+/// The built-in `general`, on so many x columns.
+pub fn general(columns: usize) -> Result<Model> {
+    let names = Vec::from_iter((0..columns).map(|column| format!("x{column}")));
+    Model::built_in("general")?.with_columns(&Vec::from_iter(names.iter().map(String::as_str)), &["y"])
+}
+
+/// A smooth field with next to no noise, which asks the most of f32. The context and the targets each lie at random or,
+/// as `on_grids` says, on a grid of their own.
+pub fn smooth_field(columns: usize, counts: [usize; 2], on_grids: [bool; 2], seed: u64) -> Episode {
+    let (mut random, mut episode) = (Random::new(seed, 0), Episode::default());
+    for (part, (count, on_grid)) in counts.into_iter().zip(on_grids).enumerate() {
+        let side = ((count as f64).powf(1.0 / columns as f64) - 1e-9).ceil().max(1.0);
+        for point in 0..count {
+            let node =
+                |column: usize| ((point as f64 / side.powi(column as i32)).floor() % side + 0.5) / side;
+            let x = Vec::from_iter(
+                (0..columns).map(|column| if on_grid { node(column) } else { random.uniform(0.0, 1.0) }),
+            );
+            let waves = x.iter().zip(1..).map(|(x, column)| (7.0 * x / f64::from(column) + x * x).sin());
+            let y = [waves.sum::<f64>() + x[0] * x[columns - 1] + 1e-3 * random.normal()];
+            if part == 0 { episode.push_context(&x, &y) } else { episode.push_target(&x, &y) }
+        }
+    }
+    episode
+}
+
 pub fn batch(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Result<Batch> {
     Packer::new(config).episodes(&episodes(config, sizes, seed))
 }

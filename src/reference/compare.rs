@@ -13,6 +13,23 @@ pub fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
         / size
 }
 
+/// What `general`'s results may differ by between devices, by [`error_in_sds`].
+pub const SD_TOLERANCE: f64 = 0.03;
+
+/// For each target's mean and sd in turn: the greater difference, in the expected sd, that 99% of targets stay within.
+/// Infinite for a NaN or a wrong length.
+pub fn error_in_sds(found: &[f64], expected: &[f64]) -> f64 {
+    if relative_error(found, expected).is_infinite() {
+        return f64::INFINITY;
+    }
+    let error = |(&[mean, sd], &[true_mean, true_sd]): (&[f64; 2], &[f64; 2])| {
+        (mean - true_mean).abs().max((sd - true_sd).abs()) / true_sd
+    };
+    let mut errors = Vec::from_iter(found.as_chunks().0.iter().zip(expected.as_chunks().0).map(error));
+    errors.sort_unstable_by(|a, b| b.total_cmp(a));
+    errors.get(errors.len() / 100).copied().unwrap_or(0.0)
+}
+
 pub fn widen(tensors: &[Tensor]) -> Vec<Tensor<f64>> {
     let widen = |Tensor { name, shape, values }: &Tensor| Tensor {
         name: name.clone(),

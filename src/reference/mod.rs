@@ -13,7 +13,7 @@ mod neighbours;
 pub mod recorded;
 mod tape;
 
-pub use compare::{relative_error, widen};
+pub use compare::{SD_TOLERANCE, error_in_sds, relative_error, widen};
 pub use heads::{gaussian, sigma};
 use local::Slots;
 
@@ -36,6 +36,8 @@ pub struct Reference {
 struct Series {
     context: Vec<Vec<f64>>,
     targets: Vec<Vec<f64>>,
+    /// With neighbours, those of the whole batch.
+    anchors: Vec<Vec<f64>>,
     truth: Vec<Vec<f64>>,
 }
 
@@ -76,7 +78,8 @@ impl Reference {
         let (mut loss, mut count) = (0.0, 0.0);
         for series in self.series(batch) {
             loss += self.add_gradient(&series, &mut gradient);
-            count += series.truth.iter().flat_map(|truth| truth.chunks(2)).map(|pair| pair[1]).sum::<f64>();
+            count +=
+                series.truth.iter().flat_map(|truth| truth.chunks_exact(2)).map(|pair| pair[1]).sum::<f64>();
         }
         let count = f64::max(count, 1.0);
         gradient.iter_mut().flat_map(|tensor| &mut tensor.values).for_each(|value| *value /= count);
@@ -111,8 +114,10 @@ impl Reference {
             let rows = values.chunks(stride).skip(rows.start).take(rows.len());
             rows.map(|row| row[..columns].iter().map(|&value| f64::from(value)).collect()).collect()
         };
-        let [context_columns, before_inputs] =
-            self.neighbours().map_or([self.shape.encoder_inputs(), 0], |network| [network.shape.width(); 2]);
+        let [context_columns, before_inputs, truth_columns] = match self.shape.aggregate.neighbours() {
+            Some(near) => [near.width(), near.link_at(near.links()), 3],
+            None => [self.shape.encoder_inputs(), 0, 2 * self.shape.outputs()],
+        };
         (0..batch.series()).map(move |series| {
             let (context, targets) =
                 (batch.context_rows(series..series + 1), batch.target_rows(series..series + 1));
@@ -124,7 +129,8 @@ impl Reference {
                     before_inputs + self.shape.target_inputs(),
                     targets.clone(),
                 ),
-                truth: rows(&batch.truth, batch.strides.truth, 2 * self.shape.outputs(), targets),
+                anchors: rows(&batch.anchors, context_columns, context_columns, 0..usize::MAX),
+                truth: rows(&batch.truth, batch.strides.truth, truth_columns, targets),
             }
         })
     }

@@ -2,35 +2,38 @@
 
 use super::tape::{Tape, Traced};
 use super::{Series, heads};
-use crate::model::neighbours::{NeighbourShape, header};
+use crate::model::neighbours::{NeighbourShape, REPEATS, UNIT, header, link, part, target};
 use crate::model::{Shape, Tensor};
 use crate::neighbours::Index;
 use crate::neighbours::tree::{Found, Pair};
 
-/// A target's neighbours, ring by ring.
+/// An anchor's neighbours, ring by ring.
 pub fn search(Index { tree, rings, .. }: &Index, place: &[Pair]) -> Found {
     let whole = |pair: &Pair| f64::from(pair[0]) + f64::from(pair[1]);
     let offsets = |point: usize| tree.point(point).iter().zip(place).map(move |(a, b)| whole(a) - whole(b));
     let product = |a: usize, b: usize| offsets(a).zip(offsets(b)).map(|(a, b)| a * b).sum::<f64>();
     let rounded = |squared: f64| ((squared as f32).to_bits() + 256) / 512;
-    let mut order: Vec<usize> = (0..tree.len()).collect();
-    order.sort_by_cached_key(|&point| (rounded(product(point, point)), point));
-    let mut found: Vec<usize> = order.iter().copied().take(rings.near).collect();
-    let Some(&nearest) = found.first() else { return Found::of(&found) };
-    let squared = product(nearest, nearest);
-    let mut further = &order[found.len()..];
-    further = &further
-        [..further.partition_point(|&point| rounded(product(point, point)) < rounded(24.0 * 24.0 * squared))];
-    found.extend(
-        further.iter().filter(|&&point| product(point, nearest) < -0.013 * squared).take(rings.outer),
-    );
-    for level in 1..=rings.levels as u32 {
-        let stride = 8usize.pow(level);
-        let fits =
-            |rank: &usize| further[*rank] % stride == stride * 25 / 64 && !found.contains(&further[*rank]);
-        let ranks: Vec<usize> = (0..further.len()).filter(fits).take(rings.outer).collect();
-        found.extend(ranks.iter().map(|&rank| further[rank]));
-        further = &further[ranks.last().map_or(0, |last| last + 1)..];
+    let key = |point: usize| (rounded(product(point, point)), point);
+    let sorted = |level: usize| {
+        let mut entries = Vec::from_iter(tree.first_of(level)..tree.first_of(level + 1));
+        entries.sort_by_cached_key(|&entry| key(entry));
+        entries
+    };
+    let points = sorted(0);
+    let mut found: Vec<usize> = points.iter().copied().take(rings.near).collect();
+    let (Some(&nearest), Some(&last)) = (found.first(), found.last()) else { return Found::of(&found) };
+    let (squared, mut beyond) = (product(nearest, nearest), key(last));
+    let is_between =
+        |entry: usize, beyond| beyond < key(entry) && key(entry).0 < rounded(24.0 * 24.0 * squared);
+    let is_opposite =
+        |&point: &usize| is_between(point, beyond) && product(point, nearest) < -0.013 * squared;
+    found.extend(points.into_iter().filter(is_opposite).take(rings.outer));
+    for level in 1..=rings.levels {
+        let cells = Vec::from_iter(
+            sorted(level).into_iter().filter(|&cell| is_between(cell, beyond)).take(rings.outer),
+        );
+        beyond = cells.last().map_or(beyond, |&last| key(last));
+        found.extend(cells);
     }
     Found::of(&found)
 }
@@ -59,23 +62,44 @@ fn log_softmax<'t>(tape: &'t Tape, logits: impl Iterator<Item = Traced<'t>>) -> 
 }
 
 impl Network<'_> {
-    fn solve<'t>(&self, tape: &'t Tape, settings: &[Traced<'t>], kernel: usize, row: &[f64]) -> Solved<'t> {
+    /// The target lies at `offset` from the neighbourhood's anchor.
+    fn solve<'t>(
+        &self,
+        tape: &'t Tape,
+        settings: &[Traced<'t>],
+        kernel: usize,
+        row: &[f64],
+        offset: &[f64],
+    ) -> Solved<'t> {
         let [rough, smooth, share, noise, constant, odds] =
             std::array::from_fn(|index| (settings[8 * index + kernel] * 10.0).exp());
         let count = row[header::COUNT] as usize;
-        // The target is point `count`.
-        let along = |point: usize, dimension| {
-            if point < count { row[self.shape.offsets(dimension) + point] } else { 0.0 }
+        let jitter = f64::from(self.shape.jitter);
+        let [freedom, repeated] = [row[REPEATS], row[REPEATS + 1]];
+        // The target is point `count`: one reading.
+        let of = |point: usize, part: usize| match part {
+            _ if point < count => row[self.shape.start_of(part) + point],
+            part::OFFSETS.. => {
+                offset.get(part - part::OFFSETS).map_or(0.0, |own| (own / row[UNIT]).clamp(-1e4, 1e4))
+            }
+            _ => f64::from(part == part::WEIGHT),
+        };
+        let kernel = |squared: f64| {
+            let a = rough.powf(-1.0) * squared.sqrt();
+            constant
+                + share * (odds / (odds + 1.0) * a + 1.0) * (a * -1.0).exp()
+                + (smooth.powf(-2.0) * (squared.min(1e6) / 8.0) + 1.0).powf(-4.0)
         };
         let covariance = |i: usize, j: usize| {
-            let squared: f64 = (0..self.shape.dimensions)
-                .map(|dimension| (along(i, dimension) - along(j, dimension)).powi(2))
-                .sum();
-            let a = rough.powf(-1.0) * squared.sqrt();
-            let own = constant
-                + share * (odds / (odds + 1.0) * a + 1.0) * (a * -1.0).exp()
-                + (smooth.powf(-2.0) * (squared.min(1e6) / 8.0) + 1.0).powf(-4.0);
-            if i == j { own * (1.0 + 1e-5) + noise } else { own }
+            let parts = part::OFFSETS..part::OFFSETS + self.shape.dimensions;
+            let squared: f64 = parts.map(|part| (of(i, part) - of(j, part)).powi(2)).sum();
+            let (between, weight) =
+                (kernel(squared + of(i, part::SPREAD) + of(j, part::SPREAD)), of(i, part::WEIGHT));
+            if i == j {
+                between * (1.0 - weight) + (kernel(0.0) + noise) * weight + kernel(0.0) * jitter
+            } else {
+                between
+            }
         };
         let dot = |a: &[Traced<'t>], b: &[Traced<'t>]| tape.sum(a.iter().zip(b).map(|(&a, &b)| a * b));
         let (mut factor, mut whitened): (Vec<Vec<Traced>>, _) = (Vec::new(), Vec::new());
@@ -86,26 +110,28 @@ impl Network<'_> {
             }
             own.push((covariance(i, i) - dot(&own, &own)).powf(0.5));
             if i < count {
-                whitened.push((dot(&whitened, &own) * -1.0 + row[header::LEN + i]) / own[i]);
+                whitened.push((dot(&whitened, &own) * -1.0 + of(i, part::VALUE)) / own[i]);
             }
             factor.push(own);
         }
-        let amplitude_of = |count: usize| {
-            ((dot(&whitened[..count], &whitened) + row[header::PRIOR]) / (count as f64 + 1.0)).ln() / 2.0
-        };
-        let amplitude = amplitude_of(count);
+        let squares = |count: usize| dot(&whitened[..count], &whitened) + row[header::PRIOR];
+        let nugget = noise + kernel(0.0) * jitter;
+        let (readings, closest) = (count as f64 + freedom, count.min(8));
+        let amplitude = ((squares(count) + nugget.powf(-1.0) * repeated) / (readings + 1.0)).ln() / 2.0;
         Solved {
-            fit: amplitude * -(count as f64) - tape.sum((0..count).map(|i| factor[i][i].ln())),
+            fit: amplitude * -readings
+                - tape.sum((0..count).map(|i| factor[i][i].ln()))
+                - nugget.ln() * (freedom / 2.0),
             amplitude,
             mean: dot(&whitened, &factor[count]),
             log_sd: factor[count][count].ln() + amplitude,
-            near: amplitude_of(count.min(8)) - amplitude,
+            near: (squares(closest) / (closest as f64 + 1.0)).ln() / 2.0 - amplitude,
         }
     }
 
     /// A probe's part in the summary: each kernel's fit, then its amplitude.
     fn probe<'t>(&self, tape: &'t Tape, settings: &[Traced<'t>], row: &[f64]) -> Vec<Traced<'t>> {
-        let solved: Vec<_> = (0..8).map(|kernel| self.solve(tape, settings, kernel, row)).collect();
+        let solved: Vec<_> = (0..8).map(|kernel| self.solve(tape, settings, kernel, row, &[])).collect();
         solved.iter().map(|own| own.fit).chain(solved.iter().map(|own| own.amplitude)).collect()
     }
 
@@ -122,16 +148,58 @@ impl Network<'_> {
         summary
     }
 
+    /// The weighted mean of a target's solves, and of its anchors' headers.
+    fn interpolate<'t>(
+        &self,
+        tape: &'t Tape,
+        settings: &[Traced<'t>],
+        series: &Series,
+        row: &[f64],
+    ) -> (Vec<Solved<'t>>, Vec<f64>) {
+        let links = (0..self.shape.links()).map(|link| &row[self.shape.link_at(link)..][..link::LEN]);
+        let links = links.filter(|link| link[link::WEIGHT] > 0.0);
+        let links = Vec::from_iter(links.map(|link| (link, &series.anchors[link[link::ANCHOR] as usize])));
+        let scale: f64 =
+            links.iter().map(|(link, anchor)| link[link::WEIGHT] * anchor[header::FRAME + 3]).sum();
+        // Values of y are in each anchor's own unit.
+        let weights = |is_value: bool| {
+            let unit = move |anchor: &[f64]| if is_value { anchor[header::FRAME + 3] / scale } else { 1.0 };
+            links.iter().map(move |(link, anchor)| link[link::WEIGHT] * unit(anchor))
+        };
+        let blended = |kernel: usize| {
+            let solve = |(link, anchor): &(&[f64], &Vec<f64>)| {
+                self.solve(tape, settings, kernel, anchor, &link[link::OFFSET..][..3])
+            };
+            let solves = Vec::from_iter(links.iter().map(solve));
+            let mean = |is_value: bool, part: fn(&Solved<'t>) -> Traced<'t>| {
+                tape.sum(solves.iter().zip(weights(is_value)).map(|(own, weight)| part(own) * weight))
+            };
+            Solved {
+                fit: mean(false, |own| own.fit),
+                amplitude: mean(false, |own| own.amplitude),
+                mean: mean(true, |own| own.mean),
+                log_sd: mean(false, |own| own.log_sd),
+                near: mean(false, |own| own.near),
+            }
+        };
+        let head = (0..header::LEN).map(|column| {
+            let weights = weights((header::LANDMARKS..header::FACTS).contains(&column));
+            links.iter().zip(weights).map(|((_, anchor), weight)| weight * anchor[column]).sum()
+        });
+        ((0..8).map(blended).collect(), head.collect())
+    }
+
     /// The head's columns for one target.
     fn decode<'t>(
         &self,
         tape: &'t Tape,
         tensors: &[Vec<Traced<'t>>],
         summary: &[Traced<'t>],
-        row: &[f64],
+        series: &Series,
+        own: &[f64],
     ) -> Vec<Traced<'t>> {
         let (layers, settings) = (tensors.as_chunks::<2>().0, &tensors[tensors.len() - 1]);
-        let solved: Vec<_> = (0..8).map(|kernel| self.solve(tape, settings, kernel, row)).collect();
+        let (solved, row) = self.interpolate(tape, settings, series, own);
         let under = |choices: &[Traced<'t>], part: fn(&Solved<'t>) -> Traced<'t>| {
             let logits = (0..8)
                 .map(|kernel| (solved[kernel].fit + summary[kernel]) * row[header::TRUST] + choices[kernel]);
@@ -163,9 +231,9 @@ impl Network<'_> {
         );
         values.extend(tape.inputs(&row[header::LANDMARKS..header::FACTS]).into_iter().map(away));
         values.push(log_sd / 3.0);
-        values.extend(
-            tape.inputs(&[&row[header::FACTS + 1..header::LEN], &row[self.shape.width()..]].concat()),
-        );
+        values.extend(tape.inputs(
+            &[&row[header::FACTS + 1..header::LEN], &own[self.shape.link_at(self.shape.links())..]].concat(),
+        ));
         for (index, [weights, biases]) in layers.iter().enumerate() {
             let inputs: Vec<_> = values
                 .iter()
@@ -178,10 +246,15 @@ impl Network<'_> {
         }
 
         let (mean, log_sd) = (under(&values[..8], |own| own.mean), under(&values[8..16], |own| own.log_sd));
+        let [least, most] = [target::LEAST_SD, target::MOST_SD]
+            .map(|bound| (own[bound].max(1e-30) / row[header::FRAME + 3]).ln());
+        let (varies, ceiling) = (own[target::VARIES], (log_sd + 0.9).clamp(most, f64::MAX));
         let column = |(index, &own): (usize, &Traced<'t>)| match index / self.shape.components {
-            0 => mean + own * log_sd.exp(),
+            0 => mean + own * log_sd.exp() * varies,
             1 => {
-                let widened = (log_sd + own).clamp(f64::MIN, 12.0);
+                let widened = if (log_sd + own).value <= ceiling.value { log_sd + own } else { ceiling };
+                let widened =
+                    widened.clamp(least, if varies == 0.0 { least } else { f64::MAX }).clamp(f64::MIN, 12.0);
                 widened + widened.exp()
             }
             _ => own,
@@ -198,7 +271,7 @@ impl Network<'_> {
         let target = |row: &Vec<f64>| {
             let tape = Tape::default();
             Vec::from_iter(
-                self.decode(&tape, &self.traced(&tape), &tape.inputs(&summary), row)
+                self.decode(&tape, &self.traced(&tape), &tape.inputs(&summary), series, row)
                     .iter()
                     .map(|own| own.value),
             )
@@ -221,9 +294,20 @@ impl Network<'_> {
         for (row, truth) in series.targets.iter().zip(&series.truth) {
             let tape = Tape::default();
             let (tensors, summary) = (self.traced(&tape), tape.inputs(&summary));
-            let outputs = self.decode(&tape, &tensors, &summary, row);
-            let (loss, d_outputs) =
-                heads::all(shape, floor, &Vec::from_iter(outputs.iter().map(|own| own.value)), truth);
+            let mut outputs = self.decode(&tape, &tensors, &summary, series, row);
+            let (mut loss, mut d_outputs) =
+                heads::all(shape, floor, &Vec::from_iter(outputs.iter().map(|own| own.value)), &truth[..2]);
+            if let components @ 2.. = self.shape.components {
+                // The pseudo-Huber loss of the mixture's mean.
+                let weights = log_softmax(&tape, outputs[2 * components..].iter().copied());
+                let mean =
+                    tape.sum(weights.into_iter().zip(&outputs).map(|(weight, &mean)| weight.exp() * mean));
+                let error = (mean - truth[0]) * (truth[2] / 8.0);
+                let huber = ((error * error + 1.0).powf(0.5) - 1.0) * 128.0;
+                loss += huber.value;
+                outputs.push(huber);
+                d_outputs.push(1.0);
+            }
             let slope = tape.back(&outputs, &d_outputs);
             gradient.iter_mut().zip(&tensors).for_each(|(sums, own)| add(&mut sums.values, own, &slope));
             add(&mut d_summary, &summary, &slope);

@@ -8,8 +8,9 @@ use crate::backend::Step;
 use crate::batch::Packer;
 use crate::embed::{MISSING, Network, Options, Readback};
 use crate::gpu::{Gpu, examples};
-use crate::model::{Layout, neighbours::header, padded, parameters};
+use crate::model::{Layout, padded, parameters};
 use crate::neighbours::Index;
+use crate::neighbours::links::{self, Linking};
 use crate::{
     Aggregate, Config, Device, Episode, Error, Model, Points, Predictions, Predictor, Query, Result,
 };
@@ -63,26 +64,30 @@ fn predictions(model: &Model, Query { context, at }: Query) -> Result<Prediction
     for output in 0..config.y.len() {
         let settings = &parameters(model)[Layout::of(config).own..];
         let (index, mut batch) = (Index::new(config, context, output, Some(settings)), packer.empty());
-        index.push_found(&mut batch, true, &index.places(at), |place| {
+        index.push_with(&mut batch, true, &index.places(at), Linking::All, |place| {
             super::neighbours::search(&index, place)
         });
         let (heads, rows) = (reference.predict(&batch), batch.targets.chunks(batch.strides.targets));
-        let outputs = heads
-            .chunks(width)
-            .zip(rows)
-            .flat_map(|(head, row)| [&pad(head), &row[header::FRAME..][..4]].concat());
-        predictions.set(0, &index, config.floor, &outputs.collect::<Vec<_>>());
+        let outputs = heads.chunks(width).zip(rows).flat_map(|(head, row)| {
+            [&pad(head)[..], &links::frame(index.shape, &batch.anchors, row)].concat()
+        });
+        predictions.set(0, &index, config.floor, &outputs.collect::<Vec<_>>(), &[]);
     }
     Ok(predictions)
 }
 
-/// A back end's error where it is given one context and finds any neighbours itself.
-pub fn decoding_errors(device: &Device, model: &Model, episodes: &[Episode]) -> Result<Errors> {
+/// A back end's error, by some `measure`, where it is given one context and finds any neighbours itself.
+pub fn decoding_errors(
+    device: &Device,
+    model: &Model,
+    episodes: &[Episode],
+    measure: fn(&[f64], &[f64]) -> f64,
+) -> Result<Errors> {
     let mut predictor = Predictor::new(device, model)?;
     let errors = episodes.iter().enumerate().map(|(series, episode)| {
         let context = predictor.encode(episode.context())?;
         let found = flattened(model.config(), &predictor.decode(&context, episode.targets().x)?);
-        Ok((format!("results of series {series}"), relative_error(&found, &results(model, episode.query())?)))
+        Ok((format!("results of series {series}"), measure(&found, &results(model, episode.query())?)))
     });
     errors.collect()
 }
@@ -101,7 +106,15 @@ fn flattened(config: &Config, predictions: &Predictions) -> Vec<f64> {
 }
 
 pub fn error(found: &[f32], expected: &[f64]) -> f64 {
-    relative_error(&found.iter().map(|&value| value.into()).collect::<Vec<_>>(), expected)
+    let widened = |&value: &f32| if value == MISSING { f64::NAN } else { value.into() };
+    error_where_known(&found.iter().map(widened).collect::<Vec<_>>(), expected)
+}
+
+/// The [`relative_error`] of results of which some may be unknown (NaN), if both lists agree on which.
+pub fn error_where_known(found: &[f64], expected: &[f64]) -> f64 {
+    let pairs = found.iter().zip(expected).filter(|(found, expected)| !(found.is_nan() && expected.is_nan()));
+    let (known, known_expected): (Vec<f64>, Vec<f64>) = pairs.unzip();
+    if found.len() == expected.len() { relative_error(&known, &known_expected) } else { f64::INFINITY }
 }
 
 /// Predicts each episode in turn through one context, all in one encoder.

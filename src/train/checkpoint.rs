@@ -11,7 +11,7 @@ use crate::error::require;
 use crate::model::{Layout, Tensor, file, parameters};
 use crate::{Config, Error, Model, Result};
 
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 const KEY: &str = "cnp_checkpoint";
 const VECTORS: [&str; 5] = ["kept", "average", "parameters", "first_moment", "second_moment"];
 

@@ -109,7 +109,7 @@ pub fn for_gp(protocol: Protocol, aggregate: Option<Aggregate>) -> (Config, Trai
         config.x = (1..=fields::COLUMNS).map(|number| Column::new(format!("x{number}"))).collect();
         (config.aggregate, config.scaling) = (Aggregate::Neighbours, Scaling::Context);
         (config.mixture, config.floor) = (3, 1e-6);
-        return (config, TrainOptions { steps: 40_000, batch: 16, rate: 2e-3, ..TrainOptions::default() });
+        return (config, TrainOptions { steps: 60_000, batch: 16, rate: 2e-3, ..TrainOptions::default() });
     }
     config.context_sizes = Some(protocol.context_sizes());
     if protocol == Protocol::Mixed {

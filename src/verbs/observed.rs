@@ -226,7 +226,12 @@ impl Predicted {
     /// for many at once where writing would wait for each.
     pub fn prefetch(&self, row: usize) {
         const AHEAD: usize = 64;
-        if row.is_multiple_of(AHEAD) {
+        let is_in_order = || {
+            self.places
+                .get(row - self.rows.start..)
+                .is_some_and(|rest| rest.iter().take(AHEAD).is_sorted_by(|a, b| **a + 1 == **b))
+        };
+        if row.is_multiple_of(AHEAD) && !is_in_order() {
             for row in row..self.rows.end.min(row + AHEAD) {
                 std::hint::black_box(self.number(row, 0));
             }

@@ -204,9 +204,13 @@ impl<'a> Samples<'a> {
             // A reading is in the context already.
             return f64::NAN;
         }
-        let (z, share) = (random.normal(), random.uniform(0.0, 1.0));
+        let draw =
+            || step.predictions.value_at(step.row, step.output, random.normal(), random.uniform(0.0, 1.0));
+        let [low, high] = step.plausible;
+        let mut draws = std::iter::repeat_with(draw);
+        let value = draws.by_ref().take(8).find(|value| !(*value < low || *value > high));
         // The curve runs on beyond a bound, and only what is written stops there.
-        let value = step.predictions.value_at(step.row, step.output, z, share);
+        let value = value.or_else(|| draws.next().map(|value| value.clamp(low, high))).unwrap_or(f64::NAN);
         self.values[index] = limits.hold(value);
         value
     }

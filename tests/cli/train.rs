@@ -158,6 +158,42 @@ fn a_checkpoint_of_version_1_resumes() {
     assert!(folder.run("info m").succeeds().stdout.contains("[16, 16]"));
 }
 
+/// The files are of `train --gp rbf --aggregate neighbours --decoder 16 --batch 8`. Each score is that of the program
+/// that saved the model.
+#[test]
+fn saved_models_with_neighbours_keep_their_scores_and_resume() {
+    let files: [(&[u8], &[u8], f64); 2] = [
+        (
+            include_bytes!("../data/version-2-neighbours.safetensors"),
+            include_bytes!("../data/version-2-neighbours.checkpoint"),
+            1.326,
+        ),
+        (
+            include_bytes!("../data/version-3.safetensors"),
+            include_bytes!("../data/version-3.checkpoint"),
+            1.314,
+        ),
+    ];
+    for (model, checkpoint, score) in files {
+        let folder = Folder::new();
+        folder.write("saved", model).write("m.checkpoint", checkpoint);
+        folder
+            .run("train --gp rbf --device cpu --resume -o m")
+            .succeeds()
+            .says(&["resuming at step", "600 steps"]);
+        for model in ["saved", "m"] {
+            let report = folder
+                .run(&format!("eval {model} --gp rbf --draws 200 --json --device cpu"))
+                .succeeds()
+                .stdout;
+            let found = serde_json::from_str::<serde_json::Value>(&report).unwrap()["log_likelihood"]
+                .as_f64()
+                .unwrap();
+            assert!((found - score).abs() < 0.03, "{model}: {found}, where it was {score}");
+        }
+    }
+}
+
 /// A limit on the size of files fails a write half way, as a full disk does.
 #[cfg(unix)]
 #[test]

@@ -1,7 +1,7 @@
 //! What the built-in `general` promises, on data of kinds that it was not trained on. `--nocapture` shows figures.
 
 use approx::assert_abs_diff_eq;
-use cnp_wgpu::internal::reference::{cases, recorded};
+use cnp_wgpu::internal::reference::{SD_TOLERANCE, cases, error_in_sds, recorded};
 use cnp_wgpu::{Device, Distribution, Model, Points, Predictor, Query, Random};
 
 use crate::support::on_both_back_ends;
@@ -11,12 +11,13 @@ on_both_back_ends!(
     awkward_places_give_sound_results,
     a_wild_value_harms_only_its_neighbourhood,
     rounding_moves_a_prediction_by_a_small_part_of_its_sd,
+    a_cell_of_a_raster_is_as_it_would_be_alone,
+    the_mean_and_the_sd_have_no_steps,
+    what_the_context_cannot_tell_is_admitted,
 );
 
 fn predictor(device: &Device, columns: usize) -> Predictor {
-    let names: Vec<String> = (0..columns).map(|column| format!("x{column}")).collect();
-    Predictor::new(device, &Model::built_in("general").unwrap().with_columns(&names, &["y"]).unwrap())
-        .unwrap()
+    Predictor::new(device, &cases::general(columns).unwrap()).unwrap()
 }
 
 /// Through an encoded context, so that a GPU does the search too.
@@ -47,6 +48,148 @@ fn rounding_moves_a_prediction_by_a_small_part_of_its_sd(device: &Device) {
     for (found, &[mean, sd]) in predict(device, context.x, context.y, at).iter().zip(expected.as_chunks().0) {
         assert_abs_diff_eq!(found.mean(), mean, epsilon = 0.03 * sd);
         assert_abs_diff_eq!(found.sd(), sd, epsilon = 0.01 * sd);
+    }
+}
+
+fn moments(found: &[Distribution]) -> Vec<f64> {
+    found.iter().flat_map(|found| [found.mean(), found.sd()]).collect()
+}
+
+#[test]
+fn a_gpu_agrees_with_the_cpu_on_a_full_grid_with_little_noise() {
+    let field = cases::smooth_field(2, [900, 1600], [true; 2], 0);
+    let Query { context, at } = field.query();
+    let [cpu, gpu] = [Device::cpu(), crate::support::gpu()]
+        .map(|device| moments(&predict(&device, context.x, context.y, at)));
+    let error = error_in_sds(&gpu, &cpu);
+    assert!(error < SD_TOLERANCE, "{error} sds");
+}
+
+/// So few points leave hundreds of cells to an anchor, which is more than one workgroup takes.
+fn a_cell_of_a_raster_is_as_it_would_be_alone(device: &Device) {
+    let field = cases::smooth_field(2, [8, 6400], [false, true], 0);
+    let Query { context, at } = field.query();
+    let all = predict(device, context.x, context.y, at);
+    let some = Vec::from_iter(at.chunks(2).step_by(401).flatten().copied());
+    let expected = moments(&Vec::from_iter(all.into_iter().step_by(401)));
+    let error = error_in_sds(&moments(&predict(device, context.x, context.y, &some)), &expected);
+    assert!(error < 1e-5, "{error} sds");
+}
+
+/// Along a line that leaves the data and crosses a hole, the largest step shrinks with the distance between targets.
+fn the_mean_and_the_sd_have_no_steps(device: &Device) {
+    for columns in [1, 2, 3] {
+        let (field, mut random) = (cases::smooth_field(columns, [500, 0], [false; 2], 1), Random::new(0, 0));
+        let kept = field
+            .context()
+            .x
+            .chunks(columns)
+            .zip(field.context().y)
+            .filter(|(x, _)| (x[0] - 0.5).abs() > 0.15);
+        let (x, y): (Vec<&[f64]>, Vec<f64>) = kept.map(|(x, y)| (x, y + 0.1 * random.normal())).unzip();
+        let (x, mut ends, mut steps) = (x.concat(), [0.3, 1.4], Vec::new());
+        for _ in 0..3 {
+            let along = |step: usize| ends[0] + (ends[1] - ends[0]) * step as f64 / 100.0;
+            let at =
+                (0..=100).flat_map(|step| [along(step), 0.7 * along(step), 0.45].into_iter().take(columns));
+            let found = predict(device, &x, &y, &Vec::from_iter(at));
+            let step = |pair: &[Distribution]| {
+                (pair[1].mean() - pair[0].mean()).abs() + (pair[1].sd() - pair[0].sd()).abs()
+            };
+            let (worst, size) =
+                found.windows(2).map(step).enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
+            ends = [along(worst), along(worst + 1)];
+            steps.push(size);
+        }
+        assert!(steps[2] < 0.02 * steps[0], "{columns} columns: {steps:?}");
+    }
+}
+
+fn what_the_context_cannot_tell_is_admitted(device: &Device) {
+    let mut predictor = predictor(device, 1);
+    let nothing = predictor.predict(Points { x: &[1.0], y: &[f64::NAN] }, &[1.0]).unwrap();
+    assert!(nothing.number(0, 0).unwrap().mean().is_nan());
+
+    let x = Vec::from_iter((0..100).map(f64::from));
+    let [near, far] = &predict(device, &x, &[7.0; 100], &[50.5, 300.0])[..] else { unreachable!() };
+    assert_eq!([near.mean(), far.mean()], [7.0; 2]);
+    assert!((0.005..0.012).contains(&near.sd()) && far.sd() > 0.6, "{near:?} and {far:?}");
+
+    let mut random = Random::new(3, 0);
+    let y = Vec::from_iter(x.iter().map(|x| (x / 4.0).sin() + 0.1 * random.normal()));
+    for found in predict(device, &x, &y, &[250.0, 1e3, -1e6, 1e12]) {
+        assert!(found.mean().abs() < 1.2 && found.sd() > 0.6, "{found:?}");
+    }
+
+    // The second column never varies, so nothing is known of any other value of it.
+    let flat = Vec::from_iter(x.iter().flat_map(|&x| [x, 2020.1]));
+    let [same, other] = &predict(device, &flat, &y, &[50.5, 2020.1, 50.5, 2021.0])[..] else {
+        unreachable!()
+    };
+    assert!(same.sd() < 0.2 && other.sd() > 0.6, "{same:?} and {other:?}");
+}
+
+/// The columns rise together and the values level off, so a plane promises far too much where they part.
+#[test]
+fn a_plane_is_doubted_beyond_the_heights_that_it_has_at_the_data() {
+    let (mut random, mut x, mut y) = (Random::new(4, 0), Vec::new(), Vec::new());
+    for _ in 0..400 {
+        let common = random.uniform(0.0, 1.0);
+        let own = [0; 4].map(|_| common + 0.05 * random.normal());
+        y.push((10.0 * (own[0] - own[1])).tanh() + 0.5 * random.normal());
+        x.extend(own);
+    }
+    let found = &predict(&Device::cpu(), &x, &y, &[1.0, 0.0, 0.5, 0.5])[0];
+    assert!((found.mean() - 1.0).abs() < 2.0 * found.sd(), "{found:?}");
+}
+
+/// Slight bends in the lines must not be taken for a grain in the field.
+#[test]
+fn between_flight_lines_it_is_as_good_as_straight_interpolation() {
+    for (seed, (bend, heading)) in [(0.004, 0.0), (0.01, 0.5), (0.002, 0.8f64)].into_iter().enumerate() {
+        let mut random = Random::new(seed as u64, 0);
+        let waves = Vec::from_iter(
+            (0..100)
+                .map(|wave| (2.0 * 1.038f64.powi(wave), random.uniform(0.0, 6.3), random.uniform(0.0, 6.3))),
+        );
+        let field = |[x, y]: [f64; 2]| -> f64 {
+            waves
+                .iter()
+                .map(|(k, angle, phase)| (k * (x * angle.cos() + y * angle.sin()) + phase).cos() / k)
+                .sum()
+        };
+        let on_line = |along: f64, line: f64| [along, line / 11.0 + bend * (9.0 * along).sin()];
+        let turned = |&[x, y]: &[f64; 2]| {
+            [x * heading.cos() - y * heading.sin(), x * heading.sin() + y * heading.cos()]
+        };
+        let known = Vec::from_iter(
+            (0..4800).map(|point| on_line(f64::from(point % 400) / 400.0, f64::from(point / 400))),
+        );
+        let y = Vec::from_iter(known.iter().map(|&place| field(place) + 0.01 * random.normal()));
+        let midway =
+            Vec::from_iter((0..440).map(|target| (f64::from(target % 40) / 40.0, f64::from(target / 40))));
+        let wanted = Vec::from_iter(midway.iter().map(|&(along, line)| on_line(along, line + 0.5)));
+        let [x, at] = [&known, &wanted].map(|places| Vec::from_iter(places.iter().flat_map(turned)));
+        let truth = Vec::from_iter(wanted.into_iter().map(field));
+        let straight = midway
+            .iter()
+            .map(|&(along, line)| (field(on_line(along, line)) + field(on_line(along, line + 1.0))) / 2.0);
+        let (own, straight) =
+            (scores(&predict(&Device::cpu(), &x, &y, &at), &truth).0, rmse(straight, &truth));
+        assert!(own < 1.15 * straight, "heading {heading}: {own} against {straight}");
+    }
+}
+
+#[test]
+fn the_means_of_rare_sales_add_up() {
+    let (mut random, x) = (Random::new(6, 0), Vec::from_iter((0..60).map(f64::from)));
+    for chance in [0.08, 0.3] {
+        let mut sale = || if random.chance(chance) { random.integer(1, 5) as f64 } else { 0.0 };
+        let all = Vec::from_iter((0..100 * 48).map(|_| sale()));
+        let queries = all.chunks(48).map(|y| Query { context: Points { x: &x[..48], y }, at: &x[48..] });
+        let found = predictor(&Device::cpu(), 1).predict_many(queries).unwrap();
+        let ratio = 4.0 * found.numbers(0).map(|number| number.mean()).sum::<f64>() / all.iter().sum::<f64>();
+        assert!((0.7..1.25).contains(&ratio), "a chance of {chance}: {ratio}");
     }
 }
 
@@ -120,6 +263,19 @@ fn a_wild_value_harms_only_its_neighbourhood(device: &Device) {
             "{found:?} for {clean:?}"
         );
     }
+}
+
+#[test]
+fn many_readings_at_one_place_do_not_crowd_out_the_others() {
+    let (mut random, field) = (Random::new(5, 0), |x: &[f64]| (3.0 * x[0]).sin() * (2.0 * x[1]).cos());
+    let mut places = |count: usize| Vec::from_iter((0..2 * count).map(|_| random.uniform(0.0, 1.0)));
+    let (x, at) = (places(60), places(200));
+    let crowded = [x.clone(), x[..2].repeat(200)].concat();
+    let truth = Vec::from_iter(at.chunks(2).map(field));
+    let y = Vec::from_iter(crowded.chunks(2).map(|x| field(x) + 0.02 * random.normal()));
+    let [plain, with_repeats] =
+        [&x, &crowded].map(|x| scores(&predict(&Device::cpu(), x, &y[..x.len() / 2], &at), &truth).0);
+    assert!(with_repeats < 1.2 * plain, "{with_repeats} against {plain}");
 }
 
 #[test]

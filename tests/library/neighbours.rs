@@ -1,6 +1,7 @@
 //! The neighbour aggregate on both back ends, against the reference.
 
 use cnp_wgpu::internal::backend::Step;
+use cnp_wgpu::internal::batch::Packer;
 use cnp_wgpu::internal::device::{backend, falling_back, gpu_of};
 use cnp_wgpu::internal::gpu::Tiles;
 use cnp_wgpu::internal::reference::{cases, recorded, relative_error};
@@ -14,6 +15,7 @@ on_both_back_ends!(
     any_columns_and_mixture,
     series_around_the_chunk_edges,
     steps_of_adam,
+    repeats_and_the_means_of_cells,
     the_search_finds_what_sorting_every_point_does,
     the_search_breaks_ties_on_a_grid_and_bridges_its_holes,
 );
@@ -57,9 +59,26 @@ fn steps_of_adam(device: &Device) {
     assert_within(&errors, 5e-3, "neighbours");
 }
 
+/// Places with one to five readings each, and targets among them and far outside.
+fn repeats_and_the_means_of_cells(device: &Device) {
+    for (places, scaling) in [(3, Scaling::Context), (603, Scaling::Context), (603, Scaling::Fixed)] {
+        let (mut episode, mut random) = (Episode::default(), Random::new(0, 0));
+        for place in 0..places {
+            let x = [random.uniform(-1.0, 1.0), random.uniform(-1.0, 1.0)];
+            (0..=(place + 1) % 5).for_each(|_| episode.push_context(&x, &[x[0] + 0.3 * random.normal()]));
+        }
+        (0..8).for_each(|step| episode.push_target(&[0.3 * f64::from(step), 0.1], &[random.normal()]));
+        let model = cases::model(config(2, 1, 24, 2, scaling), 3).unwrap();
+        let batch = Packer::new(model.config()).episodes(std::slice::from_ref(&episode)).unwrap();
+        let errors = cases::errors(&mut *backend(device, &model).unwrap(), &model, &batch).unwrap();
+        assert_within(&errors, cases::tolerance(model.config()), &format!("{places} places"));
+        check_search(device, &model, &[episode]);
+    }
+}
+
 #[track_caller]
 fn check_search(device: &Device, model: &Model, episodes: &[Episode]) {
-    let errors = recorded::decoding_errors(device, model, episodes).unwrap();
+    let errors = recorded::decoding_errors(device, model, episodes, recorded::error_where_known).unwrap();
     assert_within(&errors, 5e-4, &format!("{} columns", model.config().x.len()));
 }
 

@@ -18,7 +18,7 @@ use rayon::prelude::*;
 use report::{REFERENCE, Report, Row};
 use runner::{Runner, agreement};
 use timing::Timing;
-use workload::{Case, STANDARD, Task, Workload};
+use workload::{Case, RASTER, STANDARD, Task, Workload};
 
 use super::messages::{announce, note, warn};
 use super::usage;
@@ -30,7 +30,9 @@ Examples:
     cnp bench
   Your own sizes (series x context x targets), on the CPU:
     cnp bench --device cpu --workload train:32x20x100 --aggregate local
-  The built-in general on a map, with 20,000 points and as many targets:
+  The built-in general on a raster of a million cells:
+    cnp bench --workload raster
+  The same on a map with 20,000 points and as many targets:
     cnp bench --general --workload predict:1x20000x20000";
 
 #[derive(clap::Args)]
@@ -38,7 +40,7 @@ pub struct Args {
     /// One device, named as for other commands [default: all of them, and the f64 reference]
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
-    /// train-small, train-image, train-large, predict-curve, predict-bulk, or sizes such as train:64x8x16
+    /// train-small, train-image, train-large, predict-curve, predict-bulk, raster, or sizes such as train:64x8x16
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     workload: Vec<Workload>,
     /// One aggregate [default: the plain mean, and on smaller workloads the local mean too]
@@ -53,7 +55,7 @@ pub struct Args {
     /// Time every choice of tile on the GPU, then each kernel
     #[arg(long, group = "part")]
     sweep: bool,
-    /// Time the network of the built-in `general` on a map [default workload: predict-bulk]
+    /// Time the built-in `general` on a map [default workloads: predict-bulk and raster]
     #[arg(long, group = "part", conflicts_with = "aggregate")]
     general: bool,
     /// Time one series of 10 to a million points
@@ -84,7 +86,10 @@ impl Args {
             _ => self.workload.clone(),
         };
         workloads.into_iter().flat_map(|workload| {
-            let local = self.aggregate.is_none() && !workload.is_large() && !self.curve;
+            let local = self.aggregate.is_none()
+                && !workload.is_large()
+                && !self.curve
+                && workload.task != Task::Raster;
             let aggregates = [self.aggregate.or(Some(Aggregate::Mean)), local.then_some(Aggregate::Local)];
             aggregates.into_iter().flatten().map(move |aggregate| Case::new(workload, aggregate))
         })
@@ -118,7 +123,7 @@ pub fn run(args: &Args) -> Result<()> {
     } else if args.kernels || args.sweep {
         let devices = args.devices()?;
         let gpu = gpu_of(&devices[0]).ok_or(usage("kernels and tiles need a GPU: try --device gpu"))?;
-        if args.kernels && args.workload.iter().any(|workload| workload.task == Task::Predict) {
+        if args.kernels && args.workload.iter().any(|workload| workload.task != Task::Train) {
             note("--kernels times training steps, and skips a predict workload");
         }
         if args.sweep {
@@ -135,7 +140,7 @@ pub fn run(args: &Args) -> Result<()> {
         let devices: Vec<Contender> = args.devices()?.into_iter().map(|device| (None, device)).collect();
         let mut compare = |case: Result<Case>| bench.compare(&case?, &devices, args.device.is_none());
         if args.general {
-            let usual = Some(STANDARD[4].1).filter(|_| args.workload.is_empty());
+            let usual = [STANDARD[4].1, RASTER.1].into_iter().filter(|_| args.workload.is_empty());
             args.workload.iter().copied().chain(usual).map(Case::general).try_for_each(&mut compare)?;
         } else {
             args.cases(true).try_for_each(compare)?;
@@ -183,13 +188,17 @@ impl Bench {
 
         for (tile, device) in contenders {
             let measure = || -> Result<_> {
-                let mut error =
-                    agreement(&Runner::on(device, &part)?.results()?, &expected, "the reference")?;
+                let mut error = agreement(
+                    &Runner::on(device, &part)?.results()?,
+                    &expected,
+                    "the reference",
+                    case.is_general(),
+                )?;
                 let before = allocated_bytes(device);
                 let mut runner = Runner::on(device, case)?;
                 let results = runner.results()?;
                 if let Some(on_cpu) = &on_cpu {
-                    error = error.max(agreement(&results, on_cpu, "the CPU back end")?);
+                    error = error.max(agreement(&results, on_cpu, "the CPU back end", case.is_general())?);
                 }
                 let timing = Timing::measure(self.seconds, |calls| runner.run(calls))?;
                 let device_bytes =

@@ -21,7 +21,8 @@ pub struct Row {
     pub operations: Option<usize>,
     /// What the case allocated on a GPU, where the driver's interface says.
     pub device_bytes: Option<u64>,
-    /// The largest difference found before timing, as a share of the largest value.
+    /// The largest difference found before timing, as a share of the largest value. For `general`'s predictions it is in
+    /// their sds, and 99% of them are within it.
     pub error: Option<f64>,
 }
 

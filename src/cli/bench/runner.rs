@@ -5,7 +5,9 @@ use cnp_wgpu::internal::backend::{Backend, Step};
 use cnp_wgpu::internal::batch::Batch;
 use cnp_wgpu::internal::device::backend;
 use cnp_wgpu::internal::model::Tensor;
-use cnp_wgpu::internal::reference::{Reference, cases, recorded, relative_error, sigma};
+use cnp_wgpu::internal::reference::{
+    Reference, SD_TOLERANCE, cases, error_in_sds, recorded, relative_error, sigma,
+};
 use cnp_wgpu::{Aggregate, Device, Episode, Predictor};
 
 use super::workload::{Case, Task};
@@ -32,7 +34,9 @@ impl<'a> Runner<'a> {
                 let steps = vec![Step { batch: case.batch()?, rate: RATE, clip: None }; group];
                 Self::Train(case, backend(device, &case.model)?, steps)
             }
-            Task::Predict => Self::Predict(case, Box::new(Predictor::new(device, &case.model)?)),
+            Task::Predict | Task::Raster => {
+                Self::Predict(case, Box::new(Predictor::new(device, &case.model)?))
+            }
         })
     }
 
@@ -82,7 +86,7 @@ impl<'a> Runner<'a> {
             }
             Self::Reference(case, reference, batch) => (0..calls).for_each(|_| match case.workload.task {
                 Task::Train => _ = reference.step(batch, RATE.into(), None),
-                Task::Predict => _ = std::hint::black_box(reference.predict(batch)),
+                Task::Predict | Task::Raster => _ = std::hint::black_box(reference.predict(batch)),
             }),
         }
         Ok(())
@@ -90,11 +94,14 @@ impl<'a> Runner<'a> {
 }
 
 /// How far apart two sets of results are, or an error if that is too far for a time to mean anything.
-pub fn agreement(found: &[f64], expected: &[f64], with: &str) -> Result<f64> {
-    let error = relative_error(found, expected);
+pub fn agreement(found: &[f64], expected: &[f64], with: &str, in_sds: bool) -> Result<f64> {
+    let (error, limit) = match in_sds {
+        true => (error_in_sds(found, expected), SD_TOLERANCE),
+        false => (relative_error(found, expected), TOLERANCE),
+    };
     ensure!(
-        error <= TOLERANCE,
-        "its results differ from {with}'s by {error:.1e}, where {TOLERANCE:e} is allowed; `cnp selftest` can say why"
+        error <= limit,
+        "its results differ from {with}'s by {error:.1e}, where {limit:e} is allowed; `cnp selftest` can say why"
     );
     Ok(error)
 }
@@ -105,9 +112,11 @@ mod tests {
 
     #[test]
     fn wrong_results_are_not_timed() {
-        assert_eq!(agreement(&[1.0, 1025.0], &[1.0, 1024.0], "it").unwrap(), 1.0 / 1024.0);
+        assert_eq!(agreement(&[1.0, 1025.0], &[1.0, 1024.0], "it", false).unwrap(), 1.0 / 1024.0);
         for wrong in [&[1.0, 1.01][..], &[1.0, f64::NAN], &[1.0]] {
-            assert!(agreement(wrong, &[1.0, 1.0], "it").is_err());
+            assert!(agreement(wrong, &[1.0, 1.0], "it", false).is_err());
         }
+        assert!(agreement(&[100.001, 0.1], &[100.0, 0.1], "it", true).is_ok());
+        assert!(agreement(&[100.01, 0.1], &[100.0, 0.1], "it", true).is_err());
     }
 }

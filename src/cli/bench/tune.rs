@@ -116,6 +116,7 @@ fn check(device: &Device) -> Result<()> {
             &Runner::on(device, &case)?.results()?,
             &Runner::reference(&case)?.results()?,
             "the reference",
+            false,
         )?;
     }
     Ok(())

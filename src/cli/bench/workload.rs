@@ -15,6 +15,8 @@ const MOST_POINTS: usize = 10_000_000;
 pub enum Task {
     Train,
     Predict,
+    /// `general` on the cells of a square map, from scattered points.
+    Raster,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,6 +35,10 @@ pub const STANDARD: [(&str, Workload); 5] = [
     ("predict-bulk", Workload::new(Task::Predict, [1, 100_000, 1_000_000])),
 ];
 
+pub const RASTER: (&str, Workload) = ("raster", Workload::new(Task::Raster, [1, 10_000, 1_000_000]));
+const TASKS: [(&str, Task); 3] =
+    [("train", Task::Train), ("predict", Task::Predict), ("raster", Task::Raster)];
+
 impl Workload {
     pub const fn new(task: Task, [series, context, targets]: [usize; 3]) -> Self {
         Self { task, series, context, targets }
@@ -47,7 +53,7 @@ impl Workload {
     }
 
     pub fn name(self) -> String {
-        let standard = STANDARD.iter().find(|(_, workload)| *workload == self);
+        let standard = STANDARD.iter().chain([&RASTER]).find(|(_, workload)| *workload == self);
         standard.map_or_else(|| self.to_string(), |(name, _)| (*name).into())
     }
 
@@ -72,7 +78,7 @@ impl Workload {
 
 impl fmt::Display for Workload {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let task = if self.task == Task::Train { "train" } else { "predict" };
+        let task = TASKS.iter().find(|(_, task)| *task == self.task).map_or("", |(name, _)| name);
         write!(formatter, "{task}:{}x{}x{}", self.series, self.context, self.targets)
     }
 }
@@ -83,15 +89,17 @@ impl FromStr for Workload {
     fn from_str(text: &str) -> Result<Self, String> {
         let sized = || {
             let (task, sizes) = text.split_once(':')?;
-            let task =
-                [("train", Task::Train), ("predict", Task::Predict)].into_iter().find(|t| t.0 == task)?.1;
+            let task = TASKS.into_iter().find(|t| t.0 == task)?.1;
             let sizes: Vec<usize> = sizes.split('x').map(|size| size.parse().ok()).collect::<Option<_>>()?;
             Some(Self::new(task, sizes.try_into().ok()?))
         };
-        let named = STANDARD.iter().find(|(name, _)| *name == text).map(|(_, workload)| *workload);
+        let named =
+            STANDARD.iter().chain([&RASTER]).find(|(name, _)| *name == text).map(|(_, workload)| *workload);
         let Some(workload @ Self { series, context, targets, .. }) = named.or_else(sized) else {
             let names = STANDARD.map(|(name, _)| name).join(", ");
-            return Err(format!("give one of {names}, or sizes such as train:64x8x16 or predict:1x10x400"));
+            return Err(format!(
+                "give one of {names}, raster, or sizes such as train:64x8x16 or predict:1x10x400"
+            ));
         };
         if series == 0 || targets == 0 || series.saturating_mul(context.saturating_add(targets)) > MOST_POINTS
         {
@@ -110,6 +118,9 @@ pub struct Case {
 
 impl Case {
     pub fn new(workload: Workload, aggregate: Aggregate) -> Result<Self> {
+        if workload.task == Task::Raster {
+            return Self::general(workload);
+        }
         let mut config = Config::new(vec![Column::new("x")], vec![Column::new("y")]);
         config.aggregate = aggregate;
         Self::of(workload, config)
@@ -119,15 +130,29 @@ impl Case {
         Ok(Self::with(workload, cases::model(config, 0)?))
     }
 
-    /// With made-up weights, as the others: the rounding of its own nearly noiseless kernels would hide a fault.
+    /// The shipped weights or, since their gradient is too near 0 to compare, made-up ones for training.
     pub fn general(workload: Workload) -> Result<Self> {
-        let general = Model::built_in("general")?.with_columns(&["east", "north"], &["y"])?;
-        Self::of(workload, general.config().clone())
+        let general = cases::general(2)?;
+        match workload.task {
+            Task::Train => Self::of(workload, general.config().clone()),
+            Task::Predict | Task::Raster => Ok(Self::with(workload, general)),
+        }
     }
 
     pub fn with(workload: Workload, model: Model) -> Self {
-        let sizes = vec![[workload.context, workload.targets]; workload.series];
-        Self { workload, episodes: cases::episodes(model.config(), &sizes, 0), model }
+        let (sizes, mut case) =
+            ([workload.context, workload.targets], Self { workload, model, episodes: Vec::new() });
+        let field = |seed| cases::smooth_field(2, sizes, [false, workload.task == Task::Raster], seed);
+        case.episodes = match case.is_general() {
+            true => (0..workload.series as u64).map(field).collect(),
+            false => cases::episodes(case.model.config(), &vec![sizes; workload.series], 0),
+        };
+        case
+    }
+
+    /// Whether its results are `general`'s predictions, which are compared in their own sds.
+    pub fn is_general(&self) -> bool {
+        self.workload.task != Task::Train && self.model.config().takes_any_columns()
     }
 
     pub fn batch(&self) -> Result<Batch> {

@@ -11,8 +11,6 @@ use crate::{Hints, Job, Length, Result};
 
 /// A counter has at least so many readings.
 const COUNTER_READINGS: usize = 5;
-/// The most rows in a gap that can lie on one flank of a peak.
-const FLANK_ROWS: usize = 3;
 
 /// As it is written.
 #[derive(Clone)]
@@ -116,17 +114,14 @@ impl<'a> Filler<'a> {
             let (series, is_counter) =
                 (rows.series[members[0]] as usize, self.is_counter(rows, members, output));
             let Form { limits, decimals } = self.forms[series * outputs + output];
-            // Rain, or the sun: much of it lies on its lower bound.
+            // The sun: much of it lies on its lower bound, at times that a cycle or a helper tells.
             let readings = (0..members.len()).map(y).filter(|y| !y.is_nan());
-            let (floor, count) = (limits.hold(f64::MIN), readings.clone().count());
-            let is_floored = matches!(limits, Limits::Between(_))
-                && 4 * readings.clone().filter(|&y| y == floor).count() > count;
-            let mut showers = None;
-            if is_floored && self.question.schema.x.len() == 1 {
+            let floor = limits.hold(f64::MIN);
+            let mut has_nights = matches!(limits, Limits::Between(_))
+                && 4 * readings.clone().filter(|&y| y == floor).count() > readings.count();
+            if has_nights {
                 let found = &estimator.findings(observed.series(series), Some(series))?[output];
-                let usual =
-                    [readings.clone().sum::<f64>() / count as f64, readings.fold(floor, f64::max) - floor];
-                showers = (found.periods.is_empty() && found.helpers.is_empty()).then_some(usual);
+                has_nights = !(found.periods.is_empty() && found.helpers.is_empty());
             }
             let mut end = 0;
             for run in members.chunk_by(|&a, &b| rows.y(a)[output].is_nan() == rows.y(b)[output].is_nan()) {
@@ -146,12 +141,6 @@ impl<'a> Filler<'a> {
                 }
                 let mut low = before.map_or(limits.hold(f64::MIN), y);
                 let between = Limits::Between([low, after.map_or(limits.hold(f64::MAX), y).max(low)]);
-                let flank = (run.len() <= FLANK_ROWS && start >= 2 && end + 2 <= members.len())
-                    .then(|| [start - 2, start - 1, end, end + 1].map(y))
-                    .filter(|four| four.is_sorted_by(|a, b| a < b) || four.is_sorted_by(|a, b| a > b))
-                    .filter(|_| {
-                        self.question.schema.x.len() == 1 && !matches!(limits, Limits::Around { .. })
-                    });
                 for target in run.iter().filter_map(|row| open.binary_search(row).ok()) {
                     let Some(found) = predicted.number(target, output).filter(|found| !found.mean().is_nan())
                     else {
@@ -160,32 +149,8 @@ impl<'a> Filler<'a> {
                     let limits = if is_counter { between } else { limits };
                     let found = found.within(limits);
                     let (mut mean, mut sd) = (found.mean(), found.sd());
-                    let line = || {
-                        let [a, b] = [before.or(after), after.or(before)].map(Option::unwrap_or_default);
-                        let share = (rows.x(open[target])[0] - x(a)) / (x(b) - x(a)).max(f64::MIN_POSITIVE);
-                        y(a) + share.clamp(0.0, 1.0) * (y(b) - y(a))
-                    };
-                    // The network takes the few readings of a sudden flood for wild ones, and passes below them.
-                    if let Some([_, a, b, _]) = flank.filter(|[_, a, b, _]| (mean - a) * (mean - b) > 0.0)
-                        && (a - b).abs() > 3.0 * sd
-                    {
-                        (mean, sd) = (line(), (a - b).abs() / 3.0);
-                    }
-                    // It spreads a shower's chance over what is cut off below, which adds up to too much.
-                    if let Some([usual, most]) = showers {
-                        (mean, sd) = (mean.min(usual.max(line())), sd.min(most));
-                    }
-                    // There, or between two readings on a bound, what is within its own error of the bound is on it.
-                    let ends = [before, after].map(|end| end.map(y));
-                    if let Limits::Between(bounds) = limits {
-                        let is_on = |bound: &f64| {
-                            ends == [Some(*bound); 2] || (is_floored && *bound == floor && showers.is_none())
-                        };
-                        mean = bounds
-                            .into_iter()
-                            .filter(is_on)
-                            .find(|bound| (mean - bound).abs() < sd)
-                            .unwrap_or(mean);
+                    if has_nights && (mean - floor).abs() < sd {
+                        mean = floor;
                     }
                     (mean, sd) = written(mean, sd, decimals);
                     mean = limits.hold(mean);
