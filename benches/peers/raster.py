@@ -60,7 +60,9 @@ def main() -> None:
     )
     settings = np.array([NOISE**2, values.var(), 0.2])
     start = time.perf_counter()
-    found = model.predict(y=values - values.mean(), gp_coords_pred=places, cov_pars=settings, predict_var=True)
+    found = model.predict(
+        y=values - values.mean(), gp_coords_pred=places, cov_pars=settings, predict_var=True
+    )
     elapsed = time.perf_counter() - start
     print(f"kriging: {elapsed:.3g} s to predict, RMSE {rmse(found['mu'] + values.mean(), places):.4f}")
 

@@ -209,10 +209,7 @@ fn capacity(plan: &Plan, batch: &Batch) -> Capacity {
     let Some(shape) = plan.shape.aggregate.neighbours() else { return CAPACITY };
     // Only the targets of one visit share a factorisation, so the more they share, the more a visit takes.
     let sharing = batch.rows()[1] / (batch.anchors.len() / shape.width()).max(1);
-    Capacity {
-        targets: (VISIT_ANCHORS * sharing.max(1)).next_power_of_two().min(links::BLOCK / 2),
-        ..CAPACITY
-    }
+    Capacity { targets: (VISIT_ANCHORS * sharing.max(1)).next_power_of_two().min(links::BLOCK), ..CAPACITY }
 }
 
 /// A power of two of about equal visits, where the series allow, shares out evenly.

@@ -42,8 +42,13 @@ impl Normal {
 
     /// The value `z` standard deviations along the Gaussian: 0 gives the median, and ±1.645 the 90% band.
     pub fn at(self, z: f64) -> f64 {
+        // Inlined, the exponential would be worked out for every value and then thrown away.
+        #[inline(never)]
+        fn exp(value: f64) -> f64 {
+            value.exp()
+        }
         let value = self.location + z * self.scale;
-        if self.log { value.exp() } else { value }.clamp(f64::MIN, f64::MAX)
+        if self.log { exp(value) } else { value }.clamp(f64::MIN, f64::MAX)
     }
 
     /// The inverse of [`at`](Self::at).
