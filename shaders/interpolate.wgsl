@@ -19,7 +19,7 @@ fn interpolate(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_in
         let link = own + LINKS + live * LINK_LEN;
         let anchor = anchor_at(stage.b, link);
         // Fast math would add each pair up first, and lose its low part.
-        let above = bitcast<f32>(bitcast<u32>(arena[anchor + FRAME] - base.x) ^ stage.zero) + (arena[anchor + FRAME + 1u] - base.y);
+        let above = bitcast<f32>(bitcast<u32>(arena[anchor + FRAME] - base.x) ^ opaque_zero()) + (arena[anchor + FRAME + 1u] - base.y);
         level += arena[link + LINK_WEIGHT] * (above + arena[anchor + FRAME + 2u] + arena[anchor + SLOPE] * arena[link + LINK_OFFSET]);
         scale += arena[link + LINK_WEIGHT] * arena[anchor + FRAME + 3u];
         is_whole &= arena[anchor + FRAME + 3u] >= 0.0;

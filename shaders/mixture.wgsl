@@ -3,8 +3,8 @@
 //   loss = -ln(sum over k of softmax(logit)_k N(y; mean_k, sigma_k)),  with sigma as in `gaussian.wgsl`
 //
 // a: the decoder's output [means, raw sigmas, logits, ...], each [components, numbers]. b and the output are those of
-// `gaussian.wgsl`. `stage.labels` is the number of components. With neighbours, the loss also has the pseudo-Huber
-// loss of the mixture's mean, whose error the truth's third float scales.
+// `gaussian.wgsl`. `stage.labels` is the number of components. If `stage.truth_pair` is not 0, as with neighbours, the
+// loss also has the pseudo-Huber loss of the mixture's mean, whose error the truth's third float scales.
 
 const HALF_LN_TAU = 0.9189385;
 
@@ -57,7 +57,7 @@ fn mixture(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
             whole += exp(min(own.logit - tops.x, 0.0)) * arena[float_at(stage.a, row, mean)];
         }
         whole /= sums.x;
-        let scale = select(0.0, arena[float_at(stage.b, row, 2u)], stage.scales_error != 0u);
+        let scale = select(0.0, arena[float_at(stage.b, row, 2u)], stage.truth_pair != 0u);
         let error = scale * (whole - arena[truth]);
         let root = sqrt(1.0 + error * error / (SQUARED_UP_TO * SQUARED_UP_TO));
         tally.x += 2.0 * error * error / (root + 1.0);

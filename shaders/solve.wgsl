@@ -49,14 +49,14 @@ fn kernel_of(index: u32) -> Kernel {
     let noise = setting(3u, index);
     let level = setting(4u, index);
     let odds = setting(5u, index);
-    let variance = (level + share + 1.0) * (1.0 + stage.jitter) + noise;
-    let jitter = (level + share + 1.0) * stage.jitter;
+    let variance = (level + share + 1.0) * (1.0 + least_noise()) + noise;
+    let jitter = (level + share + 1.0) * least_noise();
     return Kernel(1.0 / setting(0u, index), 0.125 / (length * length), share, noise, level, odds / (odds + 1.0), variance, jitter);
 }
 
 // The least that a pivot can be but for rounding.
 fn least_pivot(kernel: Kernel, weight: f32) -> f32 {
-    return 0.5 * (kernel.noise * weight + kernel.variance * stage.jitter);
+    return 0.5 * (kernel.noise * weight + kernel.variance * least_noise());
 }
 
 fn covariance_of(kernel: Kernel, part: vec3f) -> f32 {
@@ -306,7 +306,7 @@ fn back(row: u32, index: u32, first: u32, j: u32) {
         let d_variance = plain.y + 0.5 * d.z;
         let nugget = kernel.noise + kernel.jitter;
         let d_nugget = -0.5 * (d.x * arena[first + REPEATS + 1u] / nugget + d_fit * freedom) / nugget;
-        let d_own = d_variance + (plain.z + 0.5 * d.z + d_nugget) * stage.jitter;
+        let d_own = d_variance + (plain.z + 0.5 * d.z + d_nugget) * least_noise();
         let own = float_at(stage.output, row, index);
         arena[own] = SETTING_SCALE * sums.x;
         arena[own + KERNELS] = SETTING_SCALE * sums.y;

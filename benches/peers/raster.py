@@ -1,7 +1,7 @@
 """Times `cnp predict general` on a raster, from file to file, beside GPBoost's prediction alone.
 
-The survey is generated. GPBoost is given a Matern 3/2 with fixed settings, and Vecchia's approximation with 20
-neighbours. Needs gpboost, numpy and pandas.
+The survey is generated. GPBoost is given a Matern 3/2 with fixed settings, and Vecchia's approximation with
+20 neighbours. Needs gpboost, numpy and pandas.
 """
 
 import argparse

@@ -8,6 +8,16 @@ fn components() -> u32 {
     return stage.labels;
 }
 
+// What is added to a kernel's noise, as a share of its variance.
+fn least_noise() -> f32 {
+    return bitcast<f32>(stage.sharpness);
+}
+
+// 0, which no compiler can know.
+fn opaque_zero() -> u32 {
+    return stage.slots;
+}
+
 // One kernel's setting, as the positive number that it stands for.
 fn setting(index: u32, kernel: u32) -> f32 {
     return exp(SETTING_SCALE * parameters[stage.centres + index * KERNELS + kernel]);

@@ -1,4 +1,5 @@
 // One dispatch's matrices and sizes. Each kernel's comment says what its a, b and c are.
+// Apps bind this struct to the public kernels, so its size and offsets are fixed.
 
 struct Stage {
     a: Matrix,
@@ -28,11 +29,6 @@ struct Stage {
     // In vec4s: where `sum_total` adds to the gradient, and the gradient's length.
     total: u32,
     gradient_len: u32,
-    // With neighbours: the least noise of a kernel, and 1 to say that the truth scales the mean's error.
-    jitter: f32,
-    scales_error: u32,
-    // 0, which no compiler can know.
-    zero: u32,
 }
 
 @group(0) @binding(1) var<uniform> stage: Stage;

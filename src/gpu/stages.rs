@@ -72,6 +72,7 @@ pub fn launches(plan: &Plan, arena: &Arena, stage: &Stage, adds: u32) -> Vec<Lau
         Op::BlendBack => (Shader::Weigh, "blend_back", 1),
         Op::Mixture { components } => {
             uniform.labels = components as u32;
+            uniform.truth_pair = u32::from(plan.shape.aggregate.neighbours().is_some());
             (Shader::Mixture, "mixture", 1)
         }
         Op::Gaussian => (Shader::Gaussian, "gaussian", 1),
@@ -152,8 +153,7 @@ fn sizes(plan: &Plan) -> uniforms::Stage {
             width: (near.offsets(1) - near.offsets(0)) as u32,
             centres: plan.layout.own as u32,
             labels: near.components as u32,
-            jitter: near.jitter,
-            scales_error: 1,
+            sharpness: near.jitter.to_bits(),
             ..common
         },
         AggregateShape::Local(local) => uniforms::Stage {

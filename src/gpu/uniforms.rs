@@ -34,8 +34,8 @@ uniforms! {
         a: Matrix, b: Matrix, c: Matrix, output: Matrix, blocks: Matrix,
         adds: u32, x_columns: u32, numbers: u32, representation: u32, flags: u32, floor: f32,
         channels: u32, width: u32, slots: u32, centres: u32, sharpness: u32,
-        first_logit: u32, labels: u32, truth_pair: u32, total: u32, gradient_len: u32, jitter: f32, scales_error: u32, zero: u32,
-    } padding 1
+        first_logit: u32, labels: u32, truth_pair: u32, total: u32, gradient_len: u32,
+    } padding 0
     struct Places {
         context: Matrix, targets: Matrix, truth: Matrix, outputs: Matrix, sums: Matrix,
         flags: u32, one_hot: u32, levels: u32, target_floats: u32, result_floats: u32,

@@ -11,12 +11,12 @@ fn passes(device: &str, checks: usize) -> String {
 
 #[test]
 fn passes_on_the_cpu_and_says_that_no_wgsl_ran() {
-    assert!(passes("cpu", 27).contains("--device gpu"));
+    assert!(passes("cpu", 34).contains("--device gpu"));
 }
 
 #[test]
 fn passes_and_names_the_driver_on_the_gpu() {
-    assert!(passes("gpu", 36).contains("driver: "));
+    assert!(passes("gpu", 43).contains("driver: "));
 }
 
 /// Vulkan is the only API on Linux, and its loader can be told which drivers there are.
