@@ -200,6 +200,12 @@ mod tests {
         Tree::new(axes, (0..600).flat_map(point).collect(), |_| [1.0, 0.0])
     }
 
+    fn change(before: &HashMap<[u64; MOST_AXES], f32>, now: &HashMap<[u64; MOST_AXES], f32>) -> f32 {
+        now.iter()
+            .map(|(anchor, weight)| (weight - before.get(anchor).unwrap_or(&0.0)).abs())
+            .fold(0.0, f32::max)
+    }
+
     #[test]
     fn weights_change_gradually_along_a_line_and_do_not_depend_on_the_path() {
         const STEPS: usize = 20_000;
@@ -218,10 +224,15 @@ mod tests {
             let (mut before, mut anchors) = (weights(&mut walker, 0.0), 0);
             for step in 1..STEPS {
                 let now = weights(&mut walker, along(step));
-                for (anchor, weight) in &now {
-                    let change = weight - before.get(anchor).unwrap_or(&0.0);
-                    assert!(change.abs() < 0.25, "{axes} axes, step {step}: {before:?} to {now:?}");
-                    anchors += usize::from(!before.contains_key(anchor));
+                anchors += now.keys().filter(|anchor| !before.contains_key(*anchor)).count();
+                // A steep change shrinks with the step. A jump does not.
+                if change(&before, &now) > 0.1 {
+                    let parts = (0..=100).map(|part| {
+                        along(step - 1) + (along(step) - along(step - 1)) * f64::from(part) / 100.0
+                    });
+                    let parts = Vec::from_iter(parts.map(|along| weights(&mut walker, along)));
+                    let is_gradual = parts.windows(2).all(|pair| change(&pair[0], &pair[1]) < 0.1);
+                    assert!(is_gradual, "{axes} axes, step {step}: {before:?} to {now:?}");
                 }
                 if step % 500 == 0 {
                     assert_eq!(now, weights(&mut Walker::new(lattice, &tree, 0.1), along(step)));

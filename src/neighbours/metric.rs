@@ -77,7 +77,7 @@ pub fn choose(
     let lead = |sample: &Sample| {
         let neighbourhoods = maps.each_ref().map(|map| sample.neighbourhoods(map)).concat();
         let [as_given, as_standardised] =
-            maps.each_ref().map(|map| sample.fit(map, &neighbourhoods, false).log_likelihood);
+            maps.each_ref().map(|map| sample.fit(map, 0.0, &neighbourhoods, false).log_likelihood);
         // Each point is in both sets of neighbourhoods.
         (as_given - as_standardised) * sample.weight() / 2.0
     };
@@ -96,10 +96,11 @@ struct Sample<'a> {
     settings: &'a [f32],
 }
 
-/// Of some neighbourhoods under a map: the sum of their log-likelihoods, and its gradient for the map.
+/// Of some neighbourhoods under a map: the sum of their log-likelihoods, and its gradients for the map and the zoom.
 struct Fit {
     log_likelihood: f64,
     gradient: Vec<f64>,
+    by_zoom: f64,
 }
 
 impl<'a> Sample<'a> {
@@ -179,8 +180,8 @@ impl<'a> Sample<'a> {
     }
 
     /// Lengths are measured against the neighbourhoods' own size, as the model will measure them, so the map's overall
-    /// scale changes nothing.
-    fn fit(&self, map: &[f64], neighbourhoods: &[Vec<usize>], with_gradient: bool) -> Fit {
+    /// scale changes nothing. They are then multiplied by `e^zoom`.
+    fn fit(&self, map: &[f64], zoom: f64, neighbourhoods: &[Vec<usize>], with_gradient: bool) -> Fit {
         let size = self.dimensions;
         // Each `[dimensions, points]`, before and after the map.
         let offsets = |points: &Vec<usize>| {
@@ -205,8 +206,9 @@ impl<'a> Sample<'a> {
         let mean_log =
             all.iter().map(|[_, after]| (squares(after) / count as f64).ln()).sum::<f64>() / all.len() as f64;
         // The eighth of 32 neighbours is at about this share of their root mean square distance.
-        let unit =
-            (mean_log / 2.0).exp() * 0.25f64.powf(1.0 / size as f64) * (1.0 + 2.0 / size as f64).sqrt();
+        let unit = (mean_log / 2.0 - zoom).exp()
+            * 0.25f64.powf(1.0 / size as f64)
+            * (1.0 + 2.0 / size as f64).sqrt();
 
         let one = |system: &mut System, (points, [before, after]): (&Vec<usize>, &[Vec<Vec<f64>>; 2])| {
             let values = points.iter().map(|&point| self.points[point][size]);
@@ -229,18 +231,18 @@ impl<'a> Sample<'a> {
             let pulls: Vec<f64> = pulls.iter().map(|&pull| f64::from(pull) / unit).collect();
             let gradient =
                 pulls.chunks(count).flat_map(|pulls| before.iter().map(|x| dot(pulls, x))).collect();
-            Some(Fit { log_likelihood, gradient })
+            Some(Fit { log_likelihood, gradient, by_zoom: 0.0 })
         };
         let fits: Vec<_> = neighbourhoods.par_iter().zip(&all).map_init(System::default, one).collect();
-        let mut sum = Fit { log_likelihood: 0.0, gradient: vec![0.0; size * size] };
+        let mut sum = Fit { log_likelihood: 0.0, gradient: vec![0.0; size * size], by_zoom: 0.0 };
         for fit in fits.iter().flatten() {
             sum.log_likelihood += fit.log_likelihood;
             sum.gradient.iter_mut().zip(&fit.gradient).for_each(|(sum, own)| *sum += own);
         }
+        sum.by_zoom = dot(&sum.gradient, map);
         // What a change of the map does to the unit.
-        let by_scale = dot(&sum.gradient, map);
         for [before, after] in &all {
-            let share = by_scale / all.len() as f64 / squares(after);
+            let share = sum.by_zoom / all.len() as f64 / squares(after);
             sum.gradient
                 .iter_mut()
                 .enumerate()
@@ -262,16 +264,39 @@ fn concentration(places: &[f64], dimensions: usize, points: &[usize]) -> f64 {
     squares / axes.iter().map(|a| dot(a, a)).sum::<f64>().powi(2)
 }
 
-/// Rprop, which needs only the gradient's signs.
+/// A number that Rprop fits, from the signs of its slopes alone.
+#[derive(Clone, Copy)]
+struct Setting {
+    value: f64,
+    step: f64,
+    slope: f64,
+}
+
+impl Setting {
+    fn new(step: f64) -> Self {
+        Self { value: 0.0, step, slope: 0.0 }
+    }
+
+    fn climb(&mut self, slope: f64, limit: f64) {
+        self.step = (self.step * if slope * self.slope < 0.0 { 0.5 } else { 1.25 }).min(0.5);
+        self.slope = slope;
+        if slope.is_normal() {
+            self.value = (self.value + self.step.copysign(slope)).clamp(-limit, limit);
+        }
+    }
+}
+
 fn improve(samples: &[Sample], start: &[f64]) -> Vec<f64> {
     let size = start.len();
     let (rounds, most_shear) = if size > SHEARED { (6, 0.0) } else { (size, 0.9 / (size - 1) as f64) };
     // Scales on the diagonal, and shears beside it.
-    let (mut settings, mut steps, mut before) =
-        (vec![0.0; size * size], vec![0.12; size * size], vec![0.0; size * size]);
-    let scale = |settings: &[f64], column: usize| start[column] * settings[column * (size + 1)].exp();
-    let map_of = |settings: &[f64]| -> Vec<f64> {
-        let shear = |cell: usize| if cell.is_multiple_of(size + 1) { 1.0 } else { settings[cell] };
+    let mut settings = vec![Setting::new(0.12); size * size];
+    // Each sample has a length scale of its own, which is dropped afterwards. Without it, a stretch would stand in for one.
+    let mut zooms = vec![Setting::new(0.4); samples.len()];
+    let scale =
+        |settings: &[Setting], column: usize| start[column] * settings[column * (size + 1)].value.exp();
+    let map_of = |settings: &[Setting]| -> Vec<f64> {
+        let shear = |cell: usize| if cell.is_multiple_of(size + 1) { 1.0 } else { settings[cell].value };
         (0..size * size).map(|cell| shear(cell) * scale(settings, cell % size)).collect()
     };
     for _ in 0..rounds {
@@ -280,9 +305,10 @@ fn improve(samples: &[Sample], start: &[f64]) -> Vec<f64> {
         for _ in 0..STEPS {
             let (map, old) = (map_of(&settings), settings.clone());
             let mut gradient = vec![0.0; size * size];
-            for (sample, neighbourhoods) in samples.iter().zip(&neighbourhoods) {
-                let own = sample.fit(&map, neighbourhoods, true).gradient;
-                gradient.iter_mut().zip(own).for_each(|(sum, own)| *sum += own * sample.weight());
+            for ((sample, neighbourhoods), zoom) in samples.iter().zip(&neighbourhoods).zip(&mut zooms) {
+                let fit = sample.fit(&map, zoom.value, neighbourhoods, true);
+                zoom.climb(fit.by_zoom, 3.0);
+                gradient.iter_mut().zip(fit.gradient).for_each(|(sum, own)| *sum += own * sample.weight());
             }
             for (cell, (row, column)) in (0..size * size).map(|cell| (cell / size, cell % size)).enumerate() {
                 let (likelihood, limit): (f64, _) = if row == column {
@@ -296,13 +322,8 @@ fn improve(samples: &[Sample], start: &[f64]) -> Vec<f64> {
                     )
                 };
                 // The prior is a Cauchy's: firm near no change, but no bar to switching an idle column off.
-                let slope: f64 = likelihood - 16.0 * old[cell] / (1.0 + 8.0 * old[cell] * old[cell]);
-                let turned = slope * before[cell] < 0.0;
-                steps[cell] = (steps[cell] * if turned { 0.5f64 } else { 1.25 }).min(0.5);
-                before[cell] = slope;
-                if slope.is_normal() {
-                    settings[cell] = (old[cell] + steps[cell].copysign(slope)).clamp(-limit, limit);
-                }
+                let value = old[cell].value;
+                settings[cell].climb(likelihood - 16.0 * value / (1.0 + 8.0 * value * value), limit);
             }
         }
     }
