@@ -19,7 +19,7 @@ struct Places {
     columns: Vec<Vec<f32>>,
     /// The distance at which they are about as dense as the context.
     spacing: f64,
-    /// Whether they lie on lines along the first dimension.
+    /// Whether they are stations through time, which is the first dimension.
     lined: bool,
     /// Whether each is measured several times, so that there must be noise.
     repeated: bool,
@@ -40,7 +40,7 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
         0.95.. => random.log_integer(3000, 8000),
         _ => random.log_integer(12, 3000),
     };
-    let lined = size > 40 && random.chance([0.0, 0.17, 0.4, 0.25][dimensions - 1]);
+    let lined = size > 40 && random.chance([0.0, 0.22, 0.45, 0.25][dimensions - 1]);
     let is_log = dimensions == 1 && random.chance(0.25);
     let (places, context) = match lined {
         _ if is_log => log(random),
@@ -134,7 +134,11 @@ fn eventful(random: &mut Random) -> Option<Episode> {
 fn log(random: &mut Random) -> (Places, usize) {
     let context =
         if random.chance(0.7) { random.log_integer(12, 200) } else { random.log_integer(200, 4000) };
-    let length = random.log_integer(2, context / 2);
+    let length = if random.chance(0.75) {
+        random.log_integer(2, context / 2)
+    } else {
+        random.log_integer(context / 4, 2 * context)
+    };
     let start = if random.chance(0.7) { context } else { random.integer(1, context - 1) };
     let steps = (0..start).chain(start + length..context + length);
     let steps = steps.chain((0..TARGETS).map(|_| start + random.integer(0, length - 1)));
@@ -143,33 +147,51 @@ fn log(random: &mut Random) -> (Places, usize) {
     (Places { columns, spacing, lined: false, repeated: false }, context)
 }
 
-/// As [`sites`], for transects, boreholes, or stations through time. Most targets are on lines of their own.
+/// As [`sites`], for transects, boreholes, or stations through time. Targets lie on a line, beside one, or anywhere.
 fn lines(random: &mut Random, dimensions: usize, size: usize) -> (Places, usize) {
+    // A survey is about as wide as it is long. Its lines may bend, and there may be samples between them.
+    let is_survey = random.chance(if dimensions == 2 { 0.7 } else { 0.3 });
     let count = random.log_integer(2, (size / 8).min(60));
-    let (length, apart, even) = (size / count, random.log_uniform(0.3, 30.0), random.chance(0.4));
+    let apart = if is_survey { random.log_uniform(0.4, 3.0) } else { random.log_uniform(0.3, 30.0) };
+    let (length, even) = (size / count, random.chance(0.4));
     let across =
         |random: &mut Random| Vec::from_iter((1..dimensions).map(|_| apart * random.uniform(0.0, 1.0)));
     let mut starts: Vec<Vec<f64>> = (0..count).map(|_| across(random)).collect();
     if even && dimensions == 2 {
         starts = (0..count).map(|line| vec![apart * line as f64 / (count - 1) as f64]).collect();
     }
+    let (spacing, gap) = (1.0 / length as f64, apart / (count as f64).powf(1.0 / (dimensions - 1) as f64));
+    let bend = if is_survey && random.chance(0.6) { gap * random.log_uniform(0.005, 0.5) } else { 0.0 };
+    let turns = random.log_uniform(2.0, 20.0);
     let mut columns = vec![Vec::new(); dimensions];
-    let mut push = |along: f64, start: &[f64]| {
-        columns.iter_mut().zip([along].iter().chain(start)).for_each(|(column, &x)| column.push(x as f32));
+    let mut push = |along: f64, start: &[f64], aside: f64| {
+        columns[0].push(along as f32);
+        for (column, x) in columns[1..].iter_mut().zip(start) {
+            column.push((x + aside + bend * (turns * along + 40.0 * x).sin()) as f32);
+        }
     };
     (0..count * length)
-        .for_each(|point| push((point % length) as f64 / length as f64, &starts[point / length]));
+        .for_each(|point| push((point % length) as f64 * spacing, &starts[point / length], 0.0));
+    let samples = if is_survey && random.chance(0.25) { random.log_integer(5, 300) } else { 0 };
+    (0..samples).for_each(|_| push(random.uniform(0.0, 1.0), &across(random), 0.0));
     for target in 0..TARGETS {
-        let start =
-            if target % 4 == 0 { starts[random.integer(0, count - 1)].clone() } else { across(random) };
-        push(random.uniform(0.0, 1.0), &start);
+        let (line, along) = (&starts[random.integer(0, count - 1)], random.uniform(0.0, 1.0));
+        match target % 4 {
+            0 => push(along, line, 0.0),
+            1 if is_survey => push(along, line, gap * random.log_uniform(0.005, 0.3) * random.normal()),
+            _ => push(along, &across(random), 0.0),
+        }
     }
-    (Places { columns, spacing: 1.0 / length as f64, lined: true, repeated: false }, count * length)
+    (Places { columns, spacing, lined: !is_survey, repeated: false }, count * length + samples)
 }
 
-/// As [`sites`], but some or all are measured several times, and a third of the targets are at one of them.
+/// As [`sites`], but some or all are measured several times, and a third of the targets are at one of them. Now and then there is only one.
 fn replicates(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places, usize)> {
     let times = random.log_integer(2, (size / 3).min(100));
+    if random.chance(0.05) {
+        let columns = vec![vec![0.5; times + TARGETS]; dimensions];
+        return Some((Places { columns, spacing: 0.1, lined: false, repeated: true }, times));
+    }
     let share = if random.chance(0.5) { 1.0 } else { random.log_uniform(0.01, 0.5) };
     let (mut places, context) =
         sites(random, dimensions, (size as f64 / (1.0 + share * (times - 1) as f64)) as usize)?;

@@ -15,6 +15,9 @@ pub const FAR: [f32; 2] = [0.25, 1.0];
 pub struct Values {
     /// Their sd, with the plane. It is 0 if they are all the same.
     pub sd: f32,
+    /// The least sd far from the data. It is less than `sd` where many values lie on a floor, as those of rain do: that
+    /// Gaussian must stay narrow, or its half below the floor would be lost and the mean would rise.
+    pub far_sd: f32,
     /// From the least to the greatest, without the plane.
     pub range: f32,
     /// The plane's least and greatest height at the points.
@@ -29,8 +32,14 @@ impl Values {
         let within = known.repeats.iter().map(|own| own.sd).fold(0.0, f64::max);
         let [low, high] = extent(rows.clone().map(|row| row[dimensions] - plane(row))).unwrap_or_default();
         let scaled = |value: f64| (value / unit).clamp(-1e9, 1e9) as f32;
+        let (sd, floor) = (
+            if between > 0.0 { between } else { within },
+            rows.clone().map(|row| row[dimensions]).fold(f64::MAX, f64::min),
+        );
+        let above = rows.clone().filter(|row| row[dimensions] > floor).count();
         Self {
-            sd: scaled(if between > 0.0 { between } else { within }),
+            sd: scaled(sd),
+            far_sd: scaled(sd * ((above + 1) as f64 / rows.len().max(1) as f64).powi(2)),
             range: scaled((high - low).max(4.0 * within)),
             plane: extent(rows.map(plane)).unwrap_or_default().map(scaled),
         }
@@ -75,13 +84,13 @@ impl Extent {
                 .max(1e-20)
                 .recip()
         });
-        let (Values { sd, range, plane }, count) = (survey.values, tree.len().max(1) as f32);
+        let (Values { sd, far_sd, range, plane }, count) = (survey.values, tree.len().max(1) as f32);
         Self {
             per_span: per_span.collect(),
             plane,
             unexplained: sd.max(1.0).recip(),
             // If nothing shows how the values could vary, each reading that agrees makes a change less likely.
-            least: if sd > 0.0 { [0.0, sd] } else { [count.recip(), 1.0] },
+            least: if sd > 0.0 { [0.0, far_sd] } else { [count.recip(), 1.0] },
             // A few points show little of the range.
             most: range * (1.0 + 30.0 / count) / 6.0,
             varies: sd > 0.0,

@@ -5,8 +5,10 @@
 
 use rayon::prelude::*;
 
+use crate::Random;
 use crate::cpu::system::{Neighbourhood, System};
 use crate::data::gp::dot;
+use crate::model::extent;
 
 /// The fit looks at patches of the context, of at most this many points in all.
 const MOST_POINTS: usize = 4096;
@@ -54,7 +56,13 @@ pub fn choose(
     let given = vec![common.recip(); dimensions];
     let Some(settings) = settings else { return diagonal(&given) };
     // Unlike spreads are far more often unlike units than a long, thin map.
-    let alike = standardised.iter().all(|scale| scale * common < 4.0);
+    // A dense track narrows the spread across it, but not the span.
+    let points = rows.chunks_exact(dimensions + 1);
+    let ends =
+        Vec::from_iter((0..dimensions).map(|i| extent(points.clone().map(|row| row[i])).unwrap_or_default()));
+    let longest = ends.iter().map(|[low, high]| high - low).fold(0.0, f64::max);
+    let alike = standardised.iter().all(|scale| scale * common < 4.0)
+        || ends.iter().all(|[low, high]| 2.0 * (high - low) > longest);
     if dimensions == 1 || rows.len() / (dimensions + 1) < LEAST_POINTS {
         return diagonal(if alike { &given } else { &standardised });
     }
@@ -67,12 +75,9 @@ pub fn choose(
     let has_lines = || 2 * samples[0].neighbourhoods(&maps[usize::from(!alike)]).len() < samples[0].probes;
     let thinned = (count / THINNING).min(MOST_THINNED);
     if dimensions <= SHEARED && thinned >= POINTS && has_lines() {
-        // One from each run of rows, by steps of the golden ratio.
-        let point = |run: usize| {
-            run * count / thinned + ((run as f64 * GOLDEN).fract() * (count / thinned) as f64) as usize
-        };
-        let some = (0..thinned).flat_map(|run| &rows[point(run) * (dimensions + 1)..][..=dimensions]);
-        samples.push(Sample::new(&Vec::from_iter(some.copied()), value, origin, &standardised, settings));
+        let some =
+            Some(thin(rows, &ends, thinned)).filter(|some| some.len() / (dimensions + 1) >= LEAST_POINTS);
+        samples.extend(some.map(|some| Sample::new(&some, value, origin, &standardised, settings)));
     }
     let lead = |sample: &Sample| {
         let neighbourhoods = maps.each_ref().map(|map| sample.neighbourhoods(map)).concat();
@@ -84,6 +89,26 @@ pub fn choose(
     let lead = samples.iter().map(lead).sum::<f64>() + if alike { 2.0 } else { -2.0 };
     let map = improve(&samples, &starts[usize::from(lead < 0.0)]);
     map.iter().zip(standardised.iter().cycle()).map(|(weight, scale)| weight * scale).collect()
+}
+
+/// About `count` of the rows. Each has a chance in inverse proportion to the points in its cell of a coarse grid between the
+/// `ends`, so that a dense track does not crowd out the rest.
+fn thin(rows: &[f64], ends: &[[f64; 2]], count: usize) -> Vec<f64> {
+    const SIDE: usize = 8;
+    let cell = |row: &[f64]| {
+        let index = |(x, [low, high]): (&f64, &[f64; 2])| {
+            (((x - low) / (high - low) * SIDE as f64) as usize).min(SIDE - 1)
+        };
+        row.iter().zip(ends).map(index).fold(0, |cell, own| SIDE * cell + own)
+    };
+    let (rows, mut crowds) = (rows.chunks_exact(ends.len() + 1), vec![0.0; SIDE.pow(ends.len() as u32)]);
+    rows.clone().for_each(|row| crowds[cell(row)] += 1.0);
+    // A crowded cell keeps no more than a typical one has, or its track would still be a line among them.
+    let mut sizes = Vec::from_iter(crowds.iter().copied().filter(|&crowd| crowd > 0.0));
+    sizes.sort_by(f64::total_cmp);
+    let share = (count as f64 / sizes.len() as f64).min(sizes[sizes.len() / 2]);
+    let mut random = Random::new(0, 0);
+    rows.filter(|row| random.chance(share / crowds[cell(row)])).flatten().copied().collect()
 }
 
 struct Sample<'a> {

@@ -14,6 +14,8 @@ const RARE: f64 = 0.1;
 const RARE_SHARE: f64 = 0.3;
 /// The standard normal's quantile at 99%.
 const TOP: f64 = 2.326;
+/// The most medians that a value counts as. It is the 99% quantile of a logarithm whose sd is 1.46.
+const MOST_MEDIANS: f64 = 30.0;
 
 /// The predicted distribution of one number, in the data's units: a [`Normal`], or a mixture of several.
 ///
@@ -51,8 +53,9 @@ impl Distribution {
     pub(crate) fn within(&self, limits: Limits) -> Self {
         let turns =
             if let Limits::Around { .. } = limits { limits.hold(self.mean()) - self.mean() } else { 0.0 };
-        // Of logarithms, a rare and wide Gaussian would swamp the mean.
-        let top = if self.log && self.count > 1 { self.at(TOP) } else { self.top };
+        // Of logarithms, a rare and wide Gaussian would swamp the mean, and far from the data so would any.
+        let top =
+            if self.log && self.count > 1 { self.at(TOP).min(MOST_MEDIANS * self.at(0.0)) } else { self.top };
         Self { limits, top, ..self.mapped(turns, 1.0) }
     }
 

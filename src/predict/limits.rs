@@ -42,10 +42,7 @@ impl Limits {
         // The first two moments of z or, for logarithms, of the value over its median.
         let density = |z: f64| (-0.5 * z * z).exp() / std::f64::consts::TAU.sqrt();
         let (unit, ends, inside) = if log {
-            let moment = |k: f64| {
-                (k * k * scale * scale / 2.0).exp()
-                    * (standard_cdf(b - k * scale) - standard_cdf(a - k * scale))
-            };
+            let moment = |k: f64| partial_moment(k * scale, b) - partial_moment(k * scale, a);
             ([0.0, location.exp()], [a, b].map(|z| (z * scale).exp()), [moment(1.0), moment(2.0)])
         } else {
             let [a, b] = [a, b].map(|z| z.clamp(-9.0, 9.0));
@@ -60,4 +57,14 @@ impl Limits {
         let sd = unit[1] * (second - first * first).max(0.0).sqrt();
         [self.hold(unit[0] + unit[1] * first).min(f64::MAX), sd.min(f64::MAX)]
     }
+}
+
+/// The integral of `e^(rate z)` under the standard normal, up to `end`.
+fn partial_moment(rate: f64, end: f64) -> f64 {
+    let short = rate - end;
+    if short < 20.0 {
+        return (rate * rate / 2.0).exp() * standard_cdf(-short);
+    }
+    // Those two factors would overflow and underflow. This is the tail's asymptotic series.
+    (end * (rate - end / 2.0)).exp() / (short + short.recip()) / std::f64::consts::TAU.sqrt()
 }
