@@ -51,7 +51,7 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
     let is_counted = random.chance(if is_log {
         0.65
     } else if dimensions == 1 {
-        0.1
+        0.15
     } else {
         0.05
     });
@@ -401,17 +401,31 @@ fn values(random: &mut Random, places: &Places) -> Vec<f64> {
 /// Events at a rate that drifts, from one in a hundred places to dozens at each. Like sales or showers, each may bring a
 /// batch of some size.
 fn counts(random: &mut Random, places: &Places) -> Vec<f64> {
-    let (length, smoothness) =
-        (random.log_uniform((2.0 * places.spacing).min(0.5), 1.5), random.log_uniform(0.4, 2.0));
+    // Showers are short and far between, so that a dry neighbourhood says little of a gap.
+    let has_showers = places.spacing < 0.005 && random.chance(0.5);
+    let (length, usual, contrast) = if has_showers {
+        (
+            places.spacing * random.log_uniform(1.5, 15.0),
+            random.log_uniform(0.002, 0.1),
+            random.uniform(1.5, 3.0),
+        )
+    } else {
+        (
+            random.log_uniform((2.0 * places.spacing).min(0.5), 1.5),
+            random.log_uniform(0.01, 8.0),
+            random.log_uniform(0.04, 1.6),
+        )
+    };
+    let smoothness = random.log_uniform(0.4, 2.0);
     let field = matern(random, places, length, smoothness, 1.0, 1.0);
-    let (usual, contrast) = (random.log_uniform(0.01, 8.0), random.log_uniform(0.04, 1.6));
     let (batch, is_whole) =
         (if random.chance(0.4) { 0.0 } else { random.log_uniform(0.3, 8.0) }, random.chance(0.7));
     // Demand dies away more often than it takes off.
-    let drift = if random.chance(0.4) { random.uniform(-4.0, 1.0) } else { 0.0 };
+    let drift = if !has_showers && random.chance(0.4) { random.uniform(-4.0, 1.0) } else { 0.0 };
     let mut count = |(level, &x): (f64, &f32)| {
         let trend = drift * (f64::from(x).min(2.0) - 0.5);
-        let (rate, mut total) = ((usual * (contrast * level + trend).exp()).min(50.0), 0.0);
+        let (rate, mut total) =
+            ((usual * (contrast * level + trend).exp()).min(if has_showers { 4.0 } else { 50.0 }), 0.0);
         let mut exponential = || -random.uniform(1e-12, 1.0).ln();
         let mut time = exponential();
         while time < rate {
