@@ -368,6 +368,18 @@ mod tests {
     }
 
     #[test]
+    fn the_mean_of_a_wide_logarithm_stays_near_its_median() {
+        for width in [0.5, 2.0, 5.0, 40.0, 1000.0] {
+            let free = Distribution::mixture([[1.0, width, 0.5], [1.0, 1.2 * width, 0.5]], true);
+            let top = free.quantile(0.99).min(30.0 * 1f64.exp());
+            let values = (0..20_000).map(|index| free.quantile((f64::from(index) + 0.5) / 2e4).min(top));
+            let (expected, held) = (crate::model::Moments::of(values).unwrap(), free.within(Limits::None));
+            assert_abs_diff_eq!(held.mean(), expected.mean, epsilon = 0.01);
+            assert_abs_diff_eq!(held.sd(), expected.sd, epsilon = 0.02);
+        }
+    }
+
+    #[test]
     fn bounds_hold_what_lies_beyond_them() {
         for (free, bounds) in
             examples().iter().zip([[0.0, f64::INFINITY], [1.0, 2.5], [-1.0, 0.9], [-1.0, 3.0]])

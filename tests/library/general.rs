@@ -279,6 +279,28 @@ fn many_readings_at_one_place_do_not_crowd_out_the_others() {
 }
 
 #[test]
+fn a_dense_track_does_not_crowd_out_the_others() {
+    let (mut random, field) = (Random::new(7, 0), |x: &[f64]| (9.0 * x[0]).sin() * (8.0 * x[1]).cos());
+    let mut places = |count: usize| Vec::from_iter((0..2 * count).map(|_| random.uniform(0.0, 1.0)));
+    let (x, at) = (places(150), places(400));
+    let track = (0..20_000).map(|step| f64::from(step) / 2e4).flat_map(|t| [t, 0.5 + 0.02 * (9.0 * t).sin()]);
+    let crowded = Vec::from_iter(x.iter().copied().chain(track));
+    let truth = Vec::from_iter(at.chunks(2).map(field));
+    let y = Vec::from_iter(crowded.chunks(2).map(|x| field(x) + 0.05 * random.normal()));
+    let [plain, with_track] =
+        [&x, &crowded].map(|x| scores(&predict(&Device::cpu(), x, &y[..x.len() / 2], &at), &truth).0);
+    assert!(with_track < 1.4 * plain, "{with_track} against {plain}");
+}
+
+#[test]
+fn readings_all_at_one_place_give_their_own_mean_and_sd() {
+    let mut random = Random::new(8, 0);
+    let y = Vec::from_iter((0..100).map(|_| 5.0 + random.normal()));
+    let found = &predict(&Device::cpu(), &[3.0; 200], &y, &[3.0; 2])[0];
+    assert!((found.mean() - 5.0).abs() < 0.3 && (0.75..1.4).contains(&found.sd()), "{found:?}");
+}
+
+#[test]
 fn it_ties_with_straight_lines_on_a_random_walk_and_beats_them_on_a_smooth_curve() {
     for (count, smooth) in [(300, false), (30_000, false), (300, true), (30_000, true)] {
         // Every other point is hidden, in as many series as give 3,000 of them.
