@@ -226,13 +226,13 @@ mod tests {
                 let now = weights(&mut walker, along(step));
                 anchors += now.keys().filter(|anchor| !before.contains_key(*anchor)).count();
                 // A steep change shrinks with the step. A jump does not.
-                if change(&before, &now) > 0.1 {
-                    let parts = (0..=100).map(|part| {
-                        along(step - 1) + (along(step) - along(step - 1)) * f64::from(part) / 100.0
-                    });
-                    let parts = Vec::from_iter(parts.map(|along| weights(&mut walker, along)));
-                    let is_gradual = parts.windows(2).all(|pair| change(&pair[0], &pair[1]) < 0.1);
-                    assert!(is_gradual, "{axes} axes, step {step}: {before:?} to {now:?}");
+                let mut open = vec![[along(step - 1), along(step)]];
+                open.retain(|_| change(&before, &now) > 0.1);
+                while let Some([from, to]) = open.pop() {
+                    if change(&weights(&mut walker, from), &weights(&mut walker, to)) > 0.1 {
+                        assert!(to - from > 1e-11, "{axes} axes: a jump at {from}");
+                        open.extend([[from, from.midpoint(to)], [from.midpoint(to), to]]);
+                    }
                 }
                 if step % 500 == 0 {
                     assert_eq!(now, weights(&mut Walker::new(lattice, &tree, 0.1), along(step)));

@@ -17,6 +17,11 @@ const TOP: f64 = 2.326;
 /// The most medians that a value counts as. It is the 99% quantile of a logarithm whose sd is 1.46.
 const MOST_MEDIANS: f64 = 30.0;
 
+/// How far a Gaussian of this weight counts as a usual one, from 0 to 1.
+fn trust(weight: f64) -> f64 {
+    (weight / RARE).min(1.0).powi(4)
+}
+
 /// The predicted distribution of one number, in the data's units: a [`Normal`], or a mixture of several.
 ///
 /// In an [`Overview`](crate::Overview) it may have bounds, and then what its Gaussians have beyond one lies on it.
@@ -144,13 +149,24 @@ impl Distribution {
             unit = unit.max(part[0]).max(sd);
         }
         let parts = parts[..self.count].iter().map(|&[offset, sd, weight]| {
-            (weight * (offset / unit).powi(2), weight * (sd / unit).powi(2), (weight / RARE).min(1.0).powi(4))
+            (weight * (offset / unit).powi(2), weight * (sd / unit).powi(2), trust(weight))
         });
         let usual: f64 = parts.clone().map(|(between, within, trust)| trust * (between + within)).sum();
         let variances = parts.map(|(between, within, trust)| {
             between + within.min(usual * (RARE_SHARE / (1.0 - trust)).powi(2))
         });
         (unit * variances.sum::<f64>().sqrt()).clamp(0.0, f64::MAX)
+    }
+
+    /// With each rare Gaussian only as wide as the [`sd`](Self::sd) counts it, on the model's own scale.
+    pub(crate) fn tamed(&self) -> Self {
+        let (mut tamed, mean) = (self.clone(), self.warped().mean());
+        let part = |&[own, sd, weight]: &[f64; 3]| (trust(weight) * weight).sqrt() * sd.hypot(own - mean);
+        let usual = self.components[..self.count].iter().map(part).fold(0.0, f64::hypot);
+        for [_, sd, weight] in &mut tamed.components[..self.count] {
+            *sd = sd.min(usual * RARE_SHARE / (1.0 - trust(*weight)) / weight.sqrt());
+        }
+        tamed
     }
 
     /// The probability of a value up to `value`.

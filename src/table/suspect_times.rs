@@ -28,6 +28,12 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
         repeats
             .extend(read().zip(read().skip(1)).filter(|(a, b)| place(a) == place(b)).map(|(&row, _)| x(row)));
     }
+    // Merged series share many places. One station that was read many times is only one.
+    let shares_places = || {
+        let places = series.iter().flat_map(|members| members.chunk_by(|a, b| place(a) == place(b)));
+        let is_shared = |own: &&[usize]| own.iter().filter(|&&row| rows.is_observed(row)).count() > 1;
+        10 * places.clone().filter(is_shared).count() > places.count()
+    };
     let message = if let Some(hour) =
         repeated_hour(&mut repeats).filter(|_| axis == Axis::Date { offset: None })
     {
@@ -45,7 +51,7 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
         let column = table.header[column].trim();
         let flag = if column.contains(' ') { quoted(column) } else { printable(column) };
         format!("{file} is read as one series, but its rows look like those of several; give --series {flag}")
-    } else if is_one && !schema.series.is_empty() && !repeats.is_empty() && repeats.len() * 10 >= rows.len() {
+    } else if is_one && !schema.series.is_empty() && shares_places() {
         let columns = listed(&schema.series);
         format!(
             "{file} has no column {columns}, so it is one series, but its x values repeat; if it holds several, name their column with --series"

@@ -102,6 +102,14 @@ fn a_marker_may_be_of_one_column() {
 }
 
 #[test]
+fn one_station_that_was_read_many_times_is_no_second_series() {
+    let stations = table("x,y", 80, |row| {
+        format!("{},{}", row.min(40.0), (row.min(40.0) / 5.0).sin() + 0.01 * row.cos())
+    });
+    stations.run("predict general t.csv --strict").succeeds();
+}
+
+#[test]
 fn merged_sensors_are_noticed_but_a_status_column_is_no_series() {
     let sensors = table("entity_id,x,y", 40, |row| {
         let (sensor, hour) = ((row / 20.0).floor(), row % 20.0);

@@ -279,7 +279,7 @@ fn many_readings_at_one_place_do_not_crowd_out_the_others() {
 }
 
 #[test]
-fn a_dense_track_does_not_crowd_out_the_others() {
+fn a_dense_track_does_not_smear_the_map() {
     let (mut random, field) = (Random::new(7, 0), |x: &[f64]| (9.0 * x[0]).sin() * (8.0 * x[1]).cos());
     let mut places = |count: usize| Vec::from_iter((0..2 * count).map(|_| random.uniform(0.0, 1.0)));
     let (x, at) = (places(150), places(400));
@@ -287,9 +287,8 @@ fn a_dense_track_does_not_crowd_out_the_others() {
     let crowded = Vec::from_iter(x.iter().copied().chain(track));
     let truth = Vec::from_iter(at.chunks(2).map(field));
     let y = Vec::from_iter(crowded.chunks(2).map(|x| field(x) + 0.05 * random.normal()));
-    let [plain, with_track] =
-        [&x, &crowded].map(|x| scores(&predict(&Device::cpu(), x, &y[..x.len() / 2], &at), &truth).0);
-    assert!(with_track < 1.4 * plain, "{with_track} against {plain}");
+    let error = scores(&predict(&Device::cpu(), &crowded, &y, &at), &truth).0;
+    assert!(error < 0.15, "{error}, where the field's sd is 0.5");
 }
 
 #[test]
