@@ -208,7 +208,7 @@ mod tests {
 
     #[test]
     fn weights_change_gradually_along_a_line_and_do_not_depend_on_the_path() {
-        const STEPS: usize = 20_000;
+        const STEPS: usize = 60_000;
         for axes in 1..=MOST_AXES {
             let random = &mut Random::new(1, axes as u64);
             let tree = tree(axes, random);

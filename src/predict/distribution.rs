@@ -158,13 +158,13 @@ impl Distribution {
         (unit * variances.sum::<f64>().sqrt()).clamp(0.0, f64::MAX)
     }
 
-    /// With each rare Gaussian only as wide as the [`sd`](Self::sd) counts it, on the model's own scale.
+    /// With each rare Gaussian no wider than the usual ones together, or than its distance from the mean.
     pub(crate) fn tamed(&self) -> Self {
         let (mut tamed, mean) = (self.clone(), self.warped().mean());
         let part = |&[own, sd, weight]: &[f64; 3]| (trust(weight) * weight).sqrt() * sd.hypot(own - mean);
         let usual = self.components[..self.count].iter().map(part).fold(0.0, f64::hypot);
-        for [_, sd, weight] in &mut tamed.components[..self.count] {
-            *sd = sd.min(usual * RARE_SHARE / (1.0 - trust(*weight)) / weight.sqrt());
+        for [own, sd, weight] in &mut tamed.components[..self.count] {
+            *sd = sd.min((usual / (1.0 - trust(*weight))).max((*own - mean).abs()));
         }
         tamed
     }
