@@ -109,7 +109,7 @@ pub fn for_gp(protocol: Protocol, aggregate: Option<Aggregate>) -> (Config, Trai
         config.x = (1..=fields::COLUMNS).map(|number| Column::new(format!("x{number}"))).collect();
         (config.aggregate, config.scaling) = (Aggregate::Neighbours, Scaling::Context);
         // Exact fields take a kernel's noise down to the jitter. With less, f32 would move results by over 0.03 sd.
-        (config.mixture, config.floor, config.jitter) = (3, 1e-6, 6e-5);
+        (config.mixture, config.floor, config.jitter) = (3, 1e-6, 4.8e-5);
         return (config, TrainOptions { steps: 60_000, batch: 16, rate: 2e-3, ..TrainOptions::default() });
     }
     config.context_sizes = Some(protocol.context_sizes());
