@@ -4,11 +4,14 @@
 use super::Survey;
 use super::repeats::Known;
 use super::tree::{Pair, Tree, minus};
-use crate::model::{Moments, extent};
+use crate::model::{Moments, Unit, extent};
 
 /// From the first of these distances beyond the data, in its spans, to the second, the least sd rises to the data's own.
 /// The metric may have shrunk a column that did not matter within the data, and the network then sees no distance.
 pub const FAR: [f32; 2] = [0.25, 1.0];
+
+/// A value this many of the tree's units from its centre is wild, and must not let every target's Gaussians be as wide.
+const WILD: f64 = 100.0;
 
 /// The values of a context, in the tree's unit.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,7 +21,7 @@ pub struct Values {
     /// The least sd far from the data. It is less than `sd` where many values lie on a floor, as those of rain do: that
     /// Gaussian must stay narrow, or its half below the floor would be lost and the mean would rise.
     pub far_sd: f32,
-    /// From the least to the greatest, without the plane.
+    /// From the least to the greatest, without the plane or wild values.
     pub range: f32,
     /// The plane's least and greatest height at the points.
     pub plane: [f32; 2],
@@ -26,12 +29,13 @@ pub struct Values {
 
 impl Values {
     /// `plane` gives the height at a row of `known`, and `unit` is the tree's.
-    pub fn of(known: &Known, unit: f64, dimensions: usize, plane: impl Fn(&[f64]) -> f64) -> Self {
+    pub fn of(known: &Known, unit: Unit, dimensions: usize, plane: impl Fn(&[f64]) -> f64) -> Self {
         let rows = known.rows.chunks_exact(dimensions + 1);
         let between = Moments::of(rows.clone().map(|row| row[dimensions])).map_or(0.0, |moments| moments.sd);
         let within = known.repeats.iter().map(|own| own.sd).fold(0.0, f64::max);
-        let [low, high] = extent(rows.clone().map(|row| row[dimensions] - plane(row))).unwrap_or_default();
-        let scaled = |value: f64| (value / unit).clamp(-1e9, 1e9) as f32;
+        let left = rows.clone().map(|row| row[dimensions] - plane(row) - unit.centre);
+        let [low, high] = extent(left.filter(|value| value.abs() < WILD * unit.spread)).unwrap_or_default();
+        let scaled = |value: f64| (value / unit.spread).clamp(-1e9, 1e9) as f32;
         let (sd, floor) = (
             if between > 0.0 { between } else { within },
             rows.clone().map(|row| row[dimensions]).fold(f64::MAX, f64::min),

@@ -236,7 +236,7 @@ impl Survey {
             let spreads: Vec<f64> = moments.iter().map(|moments| moments.sd).collect();
             map = metric::choose(rows, &left, &origin, &spreads, on_sphere, settings);
             trend::sharpen(&mut slopes, rows, &moments, &map);
-            summary = Values::of(known, y.spread, dimensions, |row| trend::height(&slopes, &origin, row));
+            summary = Values::of(known, y, dimensions, |row| trend::height(&slopes, &origin, row));
             slopes = trend::mapped(&slopes, &map);
         } else {
             let unit = |index: usize| match config.x.get(index) {
@@ -286,13 +286,15 @@ pub fn lift(x: &[f64], sphere: Option<[usize; 2]>, out: &mut Vec<f64>) {
 }
 
 /// The moments of values that are held within twice the width of their middle 90% beyond it, so that a wild one counts
-/// little.
+/// little. Those that tie with the median count once for that width, or in a dry record all real rain would be wild.
 pub fn tamed(values: impl Iterator<Item = f64> + Clone) -> Option<Moments> {
     // An odd stride, so as not to keep in step with a grid.
     let mut sample: Vec<f64> = values.clone().step_by((values.clone().count() / 2000) | 1).collect();
     sample.sort_unstable_by(f64::total_cmp);
+    let median = *sample.get(sample.len() / 2)?;
+    sample.dedup_by(|next, last| *next == median && *last == median);
     let margin = if sample.len() < 8 { 0 } else { sample.len().div_ceil(20) };
-    let (low, high) = (*sample.get(margin)?, sample[sample.len() - 1 - margin]);
+    let (low, high) = (sample[margin].min(median), sample[sample.len() - 1 - margin].max(median));
     let room = if high > low { 2.0 * (high - low) } else { f64::INFINITY };
     Moments::of(values.map(|value| value.clamp(low - room, high + room)))
 }
@@ -303,4 +305,24 @@ fn middle_mean(mut values: Vec<f32>) -> Option<f32> {
     let middle = &values[values.len() / 4..values.len() - values.len() / 4];
     (!middle.is_empty())
         .then(|| (middle.iter().map(|value| value.ln()).sum::<f32>() / middle.len() as f32).exp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Random;
+
+    #[test]
+    fn rain_is_not_wild_however_much_of_the_record_is_dry() {
+        for wet in [0.02, 0.055, 0.1, 0.3] {
+            let mut random = Random::new(0, 0);
+            let mut rain =
+                Vec::from_iter((0..1999).map(|_| f64::from(random.chance(wet)) * random.normal().exp()));
+            let mean = Moments::of(rain.iter().copied()).unwrap().mean;
+            let kept = |rain: &[f64]| tamed(rain.iter().copied()).unwrap().mean / mean;
+            assert!(kept(&rain) > 0.9, "{wet}: {}", kept(&rain));
+            rain[0] = 99_999.0;
+            assert!(kept(&rain) < 1.5, "{wet}: {}", kept(&rain));
+        }
+    }
 }
