@@ -221,7 +221,7 @@ impl Columns {
             x: x.iter().map(|column| XColumn::of(column, bound)).collect(),
             sphere: config.sphere,
             helpers: Vec::new(),
-            trusted: Vec::new(),
+            suspects: Default::default(),
             sets_suspects_aside: config.takes_any_columns(),
             y: y.collect(),
             names: Names::default(),

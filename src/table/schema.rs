@@ -11,6 +11,7 @@ use super::names::{Names, canonical};
 use super::oddities::{Oddities, warn_of_lookalikes, warn_of_offsets};
 use super::parts::{self, Parts};
 use super::pass::Row;
+use super::suspect_values::Suspects;
 use super::time::{offset_in, stamp};
 use super::{Columns, MAX_ROWS, OpenTable, Rows, Tabular, strays, suspect_times, suspect_values};
 use crate::error::{bail, require};
@@ -125,9 +126,9 @@ pub struct Schema {
     pub y: Vec<YColumn>,
     /// Columns of numbers that follow x in the rows, NaN where they are missing.
     pub helpers: Vec<String>,
-    /// For each output of the last table read, the values that no warning has cast doubt on.
-    pub trusted: Vec<[f64; 2]>,
-    /// Whether contexts leave the others out. A model that takes its scale from the neighbours needs that.
+    /// Those of the last table read.
+    pub suspects: Suspects,
+    /// Whether contexts leave them out. A model that takes its scale from the neighbours needs that.
     pub sets_suspects_aside: bool,
     /// The series of all files read so far.
     pub names: Names,
@@ -144,7 +145,7 @@ impl Schema {
     pub fn read<'t>(&mut self, job: &mut Job, table: &'t dyn Tabular) -> Result<(OpenTable<'t>, Rows)> {
         let (table, mut rows) = self.open_and_read(job, table, self.y.len())?;
         rows.strays = strays::find(job, self, &table, &rows)?;
-        self.trusted = suspect_values::check(job, self, &table, &rows)?;
+        self.suspects = suspect_values::check(job, self, &table, &rows)?;
         suspect_times::check(job, self, &table, &rows)?;
         Ok((table, rows))
     }
@@ -183,10 +184,9 @@ impl Schema {
     /// The last rows read, less any values that are set aside.
     pub fn context<'r>(&self, rows: &'r Rows) -> Cow<'r, Rows> {
         let mut kept = Cow::Borrowed(rows);
-        for (cell, (y, [low, high])) in rows.y.iter().zip(self.trusted.iter().cycle()).enumerate() {
-            if self.sets_suspects_aside && (y < low || y > high) {
-                kept.to_mut().y[cell] = f64::NAN;
-            }
+        if self.sets_suspects_aside && !self.suspects.is_empty() {
+            let is_suspect = |cell: &usize| self.suspects.has(rows, cell / rows.y_dim, cell % rows.y_dim);
+            (0..rows.y.len()).filter(is_suspect).for_each(|cell| kept.to_mut().y[cell] = f64::NAN);
         }
         kept
     }

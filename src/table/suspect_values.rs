@@ -1,5 +1,7 @@
 //! Readings that are likely markers of a missing value, or wild.
 
+use std::collections::HashSet;
+
 use super::{OpenTable, Rows, Schema, YKind};
 use crate::model::extent;
 use crate::text::quoted;
@@ -9,53 +11,212 @@ const LEAST_VALUES: usize = 8;
 /// A wild value is this many widths of the middle 90% beyond that, where no other value is even so far: a flood has flanks.
 const WIDTHS: f64 = 15.0;
 const OTHERS: f64 = 4.0;
+/// A neighbour agrees with a far value if it lies at least this share as far out, as the flank of a flood does.
+const AGREES: f64 = 0.1;
+/// The same for a value that looks like a marker: a price of 999 beside one of 899.
+const AGREES_WITH_MARKER: f64 = 0.75;
+/// A value that recurs is judged at so many of its places.
+const JUDGED: usize = 64;
+/// With several x columns, a neighbour is sought among so many rows on each side, which keeps the time linear.
+const SEARCHED: usize = 2048;
 /// Besides runs of nines.
 const MARKERS: [f64; 12] =
     [-32768.0, -32767.0, 32767.0, 65535.0, -3276.8, 3276.7, 6553.5, -127.0, -6999.0, 6999.0, -7999.0, 7999.0];
 
-fn looks_like_a_marker(value: f64) -> bool {
-    let nines =
-        [99.0, 99.9, 99.99, 999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99_999.0, 999_999.0, 9_999_999.0];
-    (value.abs() >= 99.0 && nines.contains(&value.abs())) || MARKERS.contains(&value) || value.abs() >= 1e19
+fn is_nines(value: f64) -> bool {
+    [99.0, 99.9, 99.99, 999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99_999.0, 999_999.0, 9_999_999.0]
+        .contains(&value)
 }
 
-/// Warns of each output that has some, and returns the range of its other values.
-pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> Result<Vec<[f64; 2]>> {
-    let mut ranges = vec![[f64::MIN, f64::MAX]; rows.y_dim];
-    for (output, y) in schema.y.iter().enumerate().filter(|(_, y)| !matches!(y.kind, YKind::Class(_))) {
-        let value = |row: usize| rows.y(row)[output];
-        let read = || (0..rows.len()).filter(|&row| !value(row).is_nan());
-        let code = repeated_code(read().map(value));
-        let is_marker = |value: f64| looks_like_a_marker(value) || Some(value) == code;
-        let Some([low, high]) = usual_range(read().map(value), &is_marker, matches!(y.kind, YKind::Positive))
-        else {
-            continue;
-        };
-        let is_suspect = |row: &usize| !(low..=high).contains(&value(*row));
-        let Some(first) = read().find(is_suspect) else { continue };
-        let (count, is_marker) = (read().filter(is_suspect).count(), is_marker(value(first)));
-        // A series may be on a scale of its own.
-        let has_others = read().any(|row| rows.series[row] == rows.series[first] && !is_suspect(&row));
-        if is_marker || (has_others && count <= 2 + rows.len() / 50) {
-            let [place, name, text] =
-                [table.place_of(first)?, quoted(&y.name), Axis::Number.text(value(first))];
-            let what = if is_marker {
-                "looks like a marker of a missing value"
-            } else {
-                "is far from all its other values"
-            };
-            let more = if count > 1 { format!(" (and {} more)", count - 1) } else { String::new() };
-            let fate = if schema.sets_suspects_aside { "no prediction relies on it; " } else { "" };
-            job.warn(
-                WarningKind::Reading,
-                format_args!(
-                    "{place}: {name} has {text}{more}, which {what}; {fate}if it is no reading, give --na {text}"
-                ),
-            );
-            ranges[output] = [low, high];
-        }
+fn looks_like_a_marker(value: f64) -> bool {
+    is_nines(value.abs()) || MARKERS.contains(&value) || value.abs() >= 1e19
+}
+
+/// A recurring value such as -1 or 888 was chosen by a programmer. One such as 1500 may be a pump at full power.
+fn is_made_up(code: f64) -> bool {
+    let digits = code.to_string().into_bytes();
+    code < 0.0 || (digits.len() >= 3 && digits.iter().all(|&digit| digit == digits[0]))
+}
+
+/// The values that a warning has cast doubt on, each for one series and output.
+#[derive(Clone, Default)]
+pub struct Suspects(HashSet<(u32, usize, u64)>);
+
+impl Suspects {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
-    Ok(ranges)
+
+    /// Whether a row's value is one. It goes by the value, so `rows` may have gained or lost some since they were read.
+    pub fn has(&self, rows: &Rows, row: usize, output: usize) -> bool {
+        self.0.contains(&Self::key(rows, row, output))
+    }
+
+    fn key(rows: &Rows, row: usize, output: usize) -> (u32, usize, u64) {
+        (rows.series[row], output, rows.y(row)[output].to_bits())
+    }
+}
+
+/// Finds them, and warns of each output that has some.
+pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> Result<Suspects> {
+    let (mut suspects, series) = (Suspects::default(), std::cell::LazyCell::new(|| rows.in_order()));
+    for (output, y) in schema.y.iter().enumerate().filter(|(_, y)| !matches!(y.kind, YKind::Class(_))) {
+        let Some(column) = Column::with_far_values(rows, schema.x.len(), output, &y.kind) else { continue };
+        let (name, mut constant) = (quoted(&y.name), None);
+        for members in series.iter() {
+            job.go_on()?;
+            match column.constant_nines(members) {
+                Some(value) => constant = Some(Axis::Number.text(value)),
+                None => {
+                    let doubted = column.doubted(members).into_iter();
+                    suspects.0.extend(doubted.map(|row| Suspects::key(rows, row, output)));
+                }
+            }
+        }
+        if let Some(text) = constant {
+            job.note(format_args!(
+                "{name} is {text} throughout a series, which is taken as real; if it is no reading, give --na {text}"
+            ));
+        }
+        let mut found = (0..rows.len()).filter(|&row| column.is_far(row) && suspects.has(rows, row, output));
+        let Some(first) = found.next() else { continue };
+        let (place, value) = (table.place_of(first)?, column.value(first));
+        let what = if column.recurs_or_marks(value) {
+            "looks like a marker of a missing value"
+        } else {
+            "is far from all its other values"
+        };
+        let more = Some(found.count()).filter(|&more| more > 0).map(|more| format!(" (and {more} more)"));
+        let (more, text) = (more.unwrap_or_default(), Axis::Number.text(value));
+        let fate = if schema.sets_suspects_aside { "no prediction relies on it; " } else { "" };
+        job.warn(
+            WarningKind::Reading,
+            format_args!(
+                "{place}: {name} has {text}{more}, which {what}; {fate}if it is no reading, give --na {text}"
+            ),
+        );
+    }
+    Ok(suspects)
+}
+
+/// One output, over all series.
+struct Column<'a> {
+    rows: &'a Rows,
+    x_columns: usize,
+    output: usize,
+    /// See [`repeated_code`].
+    code: Option<f64>,
+    /// The least and greatest value that is not far from the rest.
+    usual: [f64; 2],
+    /// Whether the far values, markers aside, are too many to be faults.
+    has_many: bool,
+}
+
+impl<'a> Column<'a> {
+    fn with_far_values(rows: &'a Rows, x_columns: usize, output: usize, kind: &YKind) -> Option<Self> {
+        let values = rows.y.iter().copied().skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan());
+        let code = repeated_code(values.clone());
+        let is_marker = |value: f64| looks_like_a_marker(value) || Some(value) == code;
+        let usual = usual_range(values.clone(), &is_marker, matches!(kind, YKind::Positive))?;
+        let mut far = values.filter(|value| !(usual[0]..=usual[1]).contains(value)).peekable();
+        far.peek()?;
+        let has_many = far.filter(|&value| !is_marker(value)).count() > 2 + rows.len() / 50;
+        Some(Self { rows, x_columns, output, code, usual, has_many })
+    }
+
+    fn value(&self, row: usize) -> f64 {
+        self.rows.y(row)[self.output]
+    }
+
+    /// How far a row's value is above the usual ones, or with a minus sign, below them.
+    fn excess(&self, row: usize) -> f64 {
+        self.value(row) - self.value(row).clamp(self.usual[0], self.usual[1])
+    }
+
+    fn is_far(&self, row: usize) -> bool {
+        self.excess(row).abs() > 0.0
+    }
+
+    /// Whether a far value stays doubtful however often it comes in a row.
+    fn marks(&self, value: f64) -> bool {
+        looks_like_a_marker(value) || (Some(value) == self.code && is_made_up(value))
+    }
+
+    fn recurs_or_marks(&self, value: f64) -> bool {
+        looks_like_a_marker(value) || Some(value) == self.code
+    }
+
+    /// The one value of a series such as an item that always costs 999.
+    fn constant_nines(&self, members: &[usize]) -> Option<f64> {
+        let mut read = members.iter().filter(|&&row| !self.value(row).is_nan());
+        let first = self.value(*read.next().filter(|&&row| self.is_far(row))?);
+        (is_nines(first) && read.all(|&row| self.value(row) == first)).then_some(first)
+    }
+
+    /// A row for each far value of a series that its neighbours do not bear out. `members` are in order.
+    fn doubted(&self, members: &[usize]) -> Vec<usize> {
+        let mut far = Vec::from_iter((0..members.len()).filter(|&index| self.is_far(members[index])));
+        if far.is_empty() {
+            return far;
+        }
+        let value = |index: usize| self.value(members[index]);
+        let is_witness = |&index: &usize| {
+            !value(index).is_nan() && !(self.is_far(members[index]) && self.marks(value(index)))
+        };
+        let witnesses = Vec::from_iter((0..members.len()).filter(is_witness));
+        // A series may be on a scale of its own.
+        let may_be_wild = !self.has_many && witnesses.iter().any(|&index| !self.is_far(members[index]));
+        let spans = Vec::from_iter((0..self.x_columns).map(|column| {
+            let own = extent(members.iter().map(|&row| self.rows.x(row)[column]));
+            own.map_or(0.0, |[low, high]| high - low).max(f64::MIN_POSITIVE)
+        }));
+        let is_borne_out = |&index: &usize| {
+            let share = if self.marks(value(index)) { AGREES_WITH_MARKER } else { AGREES };
+            let before = witnesses[..witnesses.partition_point(|&other| other < index)].iter().rev();
+            let after = witnesses[witnesses.partition_point(|&other| other <= index)..].iter();
+            let (row, row_of) = (members[index], |&other: &usize| members[other]);
+            [self.nearest(row, before.map(row_of), &spans), self.nearest(row, after.map(row_of), &spans)]
+                .into_iter()
+                .flatten()
+                .any(|neighbour| self.excess(neighbour) / self.excess(row) >= share)
+        };
+
+        far.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
+        let (mut doubted, [mut low, mut high]) = (Vec::new(), self.usual);
+        for same in far.chunk_by(|&a, &b| value(a) == value(b)) {
+            let (own, judged) = (value(same[0]), same.iter().step_by(same.len().div_ceil(JUDGED)));
+            if !may_be_wild && !self.recurs_or_marks(own) {
+                continue;
+            }
+            // Of many scattered faults, two may be neighbours by chance.
+            if 2 * judged.clone().filter(|index| is_borne_out(index)).count() >= judged.count() {
+                (low, high) = (low.min(own), high.max(own));
+            } else {
+                doubted.push(members[same[0]]);
+            }
+        }
+        // A value is not far from all others if real ones lie beyond it.
+        doubted.retain(|&row| self.marks(self.value(row)) || !(low..=high).contains(&self.value(row)));
+        doubted
+    }
+
+    /// The nearest to `row` of `others`, which lead away from it along the first x column.
+    fn nearest(&self, row: usize, others: impl Iterator<Item = usize>, spans: &[f64]) -> Option<usize> {
+        let (mut least, mut nearest) = (f64::INFINITY, None);
+        for other in others.take(SEARCHED) {
+            let square = |column: usize| {
+                ((self.rows.x(other)[column] - self.rows.x(row)[column]) / spans[column]).powi(2)
+            };
+            if square(0) >= least {
+                break;
+            }
+            let distance: f64 = (0..spans.len()).map(square).sum();
+            if distance < least {
+                (least, nearest) = (distance, Some(other));
+            }
+        }
+        nearest
+    }
 }
 
 /// A least or greatest value other than zero that comes up again, five times the range of the others away from them.

@@ -4,6 +4,7 @@
 mod bench;
 mod eval;
 mod families;
+mod far_values;
 mod files;
 mod fill;
 mod formats;

@@ -15,10 +15,9 @@ const MOST_NAMED: usize = 5;
 /// The question's rows less the values that were warned of as they were read.
 pub fn trusted(question: &Question) -> Rows {
     let mut rows = question.rows().clone();
-    for (output, [low, high]) in question.schema.trusted.iter().enumerate() {
-        let doubted = (0..rows.len()).filter(|&row| {
-            question.rows().y(row)[output].clamp(*low, *high) != question.rows().y(row)[output]
-        });
+    for output in 0..rows.y_dim {
+        let doubted =
+            (0..rows.len()).filter(|&row| question.schema.suspects.has(question.rows(), row, output));
         doubted.for_each(|row| hide(question, &mut rows, row, output));
     }
     rows
