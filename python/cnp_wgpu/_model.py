@@ -178,11 +178,11 @@ load = Model.load
 def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
     """Fills the gaps of a log, with nothing to train, and adds `<y>_sd` for each column that it filled.
 
-    No reading changes, and `frame` stays as it is. A column's keyword takes a name or a list, and a length
-    is a number, a timedelta or text such as "10min", "2d" or "1mo".
+    No reading changes, but the fills of an earlier call are redone. `frame` stays as it is. A column's
+    keyword takes a name or a list, and a length is a number, a timedelta or text such as "10min" or "1mo".
 
     x: the time, or other inputs. By default it is found, among the columns and in the index.
-    y: the columns to fill. By default all of numbers that have gaps.
+    y: the columns to fill. By default all of numbers that have gaps, but for flags, IDs and codes.
     series: the columns that tell one series from another.
     every: adds and fills a row wherever one is absent at this spacing.
     max_gap: leaves longer gaps empty.

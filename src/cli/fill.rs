@@ -17,7 +17,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(mut_arg("x", |arg| arg.help("The time, or other inputs [default: the column that looks like the time]")))]
-#[command(mut_arg("y", |arg| arg.help("The columns to fill [default: all of numbers that have gaps]")))]
+#[command(mut_arg("y", |arg| arg.help("The columns to fill [default: all of numbers that have gaps, but for flags, IDs and codes]")))]
 #[command(mut_arg("helpers", |arg| arg.help("The only columns that may tell of those filled [default: all of numbers]")))]
 pub struct Args {
     /// A table with empty cells; - is standard input

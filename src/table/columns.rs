@@ -221,6 +221,7 @@ impl Columns {
             x: x.iter().map(|column| XColumn::of(column, bound)).collect(),
             sphere: config.sphere,
             helpers: Vec::new(),
+            ignored: Vec::new(),
             suspects: Default::default(),
             sets_suspects_aside: config.takes_any_columns(),
             y: y.collect(),

@@ -12,6 +12,7 @@ mod convention;
 #[cfg(feature = "csv")]
 mod csv;
 mod grid;
+mod levels;
 mod memory;
 mod names;
 mod number;
@@ -36,6 +37,7 @@ mod wide;
 
 pub use columns::{Columns, trimmed};
 pub use grid::{Grid, Length, tidy};
+pub use levels::Nominal;
 pub use memory::Table;
 pub use names::{Names, same_name};
 pub use number::{Decimal, significant};

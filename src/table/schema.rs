@@ -126,6 +126,8 @@ pub struct Schema {
     pub y: Vec<YColumn>,
     /// Columns of numbers that follow x in the rows, NaN where they are missing.
     pub helpers: Vec<String>,
+    /// Cells that are read as missing whatever they hold: columns of the table, each with its rows.
+    pub ignored: Vec<(usize, Vec<usize>)>,
     /// Those of the last table read.
     pub suspects: Suspects,
     /// Whether contexts leave them out. A model that takes its scale from the neighbours needs that.
@@ -144,10 +146,27 @@ impl Schema {
     /// Opens a table, and reads every row's series, x and y in its order.
     pub fn read<'t>(&mut self, job: &mut Job, table: &'t dyn Tabular) -> Result<(OpenTable<'t>, Rows)> {
         let (table, mut rows) = self.open_and_read(job, table, self.y.len())?;
+        self.blank_ignored(&table, &mut rows);
         rows.strays = strays::find(job, self, &table, &rows)?;
         self.suspects = suspect_values::check(job, self, &table, &rows)?;
         suspect_times::check(job, self, &table, &rows)?;
         Ok((table, rows))
+    }
+
+    fn blank_ignored(&self, table: &OpenTable, rows: &mut Rows) {
+        for (column, ignored) in &self.ignored {
+            let is_it = |name: &String| table.column(name) == Ok(*column);
+            let output = self.y.iter().position(|y| is_it(&y.name));
+            let helper = self.helpers.iter().position(is_it).map(|helper| self.x.len() + helper);
+            for (cells, width, place) in
+                [(&mut rows.y, rows.y_dim, output), (&mut rows.x, rows.x_dim, helper)]
+            {
+                let Some(place) = place else { continue };
+                for row in ignored {
+                    cells.get_mut(row * width + place).into_iter().for_each(|cell| *cell = f64::NAN);
+                }
+            }
+        }
     }
 
     /// The same without y: the table needs no y columns, and any it has are ignored.

@@ -123,3 +123,8 @@ impl Step {
         }
     }
 }
+
+/// The greatest common divisor of two whole numbers that are not negative.
+pub fn common_divisor(a: f64, b: f64) -> f64 {
+    if b == 0.0 { a } else { common_divisor(b, a % b) }
+}

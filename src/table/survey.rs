@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use super::convention::{Convention, shown_by};
+use super::levels::Levels;
 use super::names::trim;
 use super::number::{Missing, any_number, without_limit_sign};
 use super::{Cell, Columns, DateOrder, Decimal, Declared, LONGEST_NUMBER, MAX_MAGNITUDE, OpenTable};
@@ -62,6 +63,7 @@ pub struct Content {
     pub words: usize,
     /// Whether any number is written as 007 is.
     pub has_codes: bool,
+    pub levels: Levels,
     /// How many numbers or first times are above, and below, the one before.
     pub rises: usize,
     pub falls: usize,
@@ -148,6 +150,7 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
                 }
                 Kind::Number(value) => {
                     own.follow(value);
+                    own.levels.add(value);
                     own.stamps += usize::from(
                         own.stamps == own.numbers
                             && !columns.no_stamps
@@ -173,6 +176,28 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
         }
     }
     Ok(all)
+}
+
+/// Calls `visit` with each row's number and its numbers in the `wanted` columns: NaN where a cell holds none.
+pub fn for_each_row(
+    table: &OpenTable,
+    columns: &Columns,
+    wanted: &[usize],
+    mut visit: impl FnMut(usize, &[f64]),
+) -> Result<()> {
+    let (missing, mut numbers) = (Missing::of_columns(&columns.na, table), vec![0.0; wanted.len()]);
+    let mut pass = table.pass_over(wanted.iter().copied());
+    while let Some(row) = pass.next_row()? {
+        for (number, &column) in numbers.iter_mut().zip(wanted) {
+            let kind = match row.cell(column) {
+                Cell::Text(_) => Kind::of(Cell::Text(&row.bare(column)), &missing[column]),
+                cell => Kind::of(cell, &missing[column]),
+            };
+            *number = if let Kind::Number(value) = kind { value } else { f64::NAN };
+        }
+        visit(row.number(), &numbers);
+    }
+    Ok(())
 }
 
 /// The mark that the table's numbers are written with. Where none shows it, semicolons speak for a comma.

@@ -7,6 +7,7 @@ mod families;
 mod far_values;
 mod files;
 mod fill;
+mod fill_choice;
 mod formats;
 mod general;
 mod guides;

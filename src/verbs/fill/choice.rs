@@ -1,9 +1,10 @@
 //! Which columns of a log are its time, which are filled, and which may help.
 
+use super::earlier::{self, Earlier, MOST_GAPS_PER_READING};
 use super::{FillOptions, time};
 use crate::error::require;
 use crate::table::survey::{self, Content};
-use crate::table::{is_place, trimmed, unit};
+use crate::table::{Nominal, is_place, trimmed, unit};
 use crate::text::{listed, quoted};
 use crate::{Columns, Decimal, Hints, Job, Result, Tabular, WarningKind};
 
@@ -13,6 +14,7 @@ pub struct Choice {
     pub decimal: Decimal,
     /// Whether there is anything to fill.
     pub has_gaps: bool,
+    pub earlier: Vec<Earlier>,
 }
 
 impl Choice {
@@ -34,9 +36,14 @@ impl Choice {
         columns
             .series
             .extend((columns.series.is_empty() && table.has_column("series")).then(|| "series".into()));
-        let (contents, names, file) =
+        let (mut contents, names, file) =
             (survey::contents(job, &table, &columns)?, trimmed(&table.header), table.name);
         require!(!names.is_empty(), Input, "{file} has no columns");
+        let earlier = if columns.wide { Vec::new() } else { earlier::find(&table, &contents, &columns)? };
+        for Earlier { column, rows, .. } in &earlier {
+            contents[*column].missing += rows.len();
+            contents[*column].numbers -= rows.len();
+        }
         let is_wide = inputs.is_empty()
             && !table.is_numbered()
             && 2 * names.iter().filter(|name| is_place(name)).count() > names.len().max(4);
@@ -90,10 +97,10 @@ impl Choice {
             let Content { numbers, words, times, .. } = contents[column];
             numbers > 0 && words + times == 0 && !contents[column].is_time() && !names[column].is_empty()
         };
-        // An earlier run's own columns are empty at each reading.
+        // A standard deviation is not filled: where it is empty, it does not apply.
         let is_sd = |&column: &usize| {
-            names[column].strip_suffix("_sd").is_some_and(|stem| names.iter().any(|name| name == stem))
-                && contents[column].missing > 0
+            earlier::stem(&names[column]).is_some_and(|stem| names.iter().any(|name| name == stem))
+                && (contents[column].missing > 0 || options.every.is_some())
         };
         // A station's number is copied into new rows, not predicted.
         let is_constant = |column: &usize| {
@@ -121,11 +128,26 @@ impl Choice {
                 .chain(&hints.log)
                 .cloned()
                 .collect();
-            let is_open = |column: &&usize| {
-                (contents[**column].missing > 0 || options.every.is_some())
-                    && !is_sparse(&contents[**column])
-                    && !contents[**column].has_codes
+            let is_fillable = |&&column: &&usize| {
+                (contents[column].missing > 0 || options.every.is_some())
+                    && !is_sparse(&contents[column])
+                    && !contents[column].has_codes
             };
+            let nominal = |&column: &usize| {
+                let is_wanted = among(&hinted, column) || earlier.iter().any(|own| own.column == column);
+                contents[column]
+                    .levels
+                    .nominal(&names[column], contents[column].missing)
+                    .filter(|_| !is_wanted)
+            };
+            let left = Vec::from_iter(
+                numeric
+                    .iter()
+                    .filter(is_fillable)
+                    .filter_map(|column| Some((&names[*column], nominal(column)?))),
+            );
+            note_left(job, &left);
+            let is_open = |column: &&usize| is_fillable(column) && nominal(column).is_none();
             has_gaps = numeric.iter().any(|column| is_open(&column));
             columns.y = named(
                 &mut numeric.iter().filter(|column| is_open(column) || among(&hinted, **column) || !has_gaps),
@@ -145,9 +167,21 @@ impl Choice {
             );
             job.note(if has_gaps {
                 format!("filling {}", listed(&columns.y))
-            } else {
+            } else if left.is_empty() {
                 "no column of numbers has an empty cell".into()
+            } else {
+                "no other column of numbers has an empty cell".into()
             });
+        }
+        let redone = Vec::from_iter(
+            earlier.iter().filter(|own| among(&columns.y, own.column) && !own.rows.is_empty()),
+        );
+        if has_gaps && !redone.is_empty() {
+            job.note(format_args!(
+                "redoing {} earlier fills of {}: a value with an sd beside it is no reading",
+                redone.iter().map(|own| own.rows.len()).sum::<usize>(),
+                listed(redone.iter().map(|own| &names[own.column]))
+            ));
         }
         if hints.helpers.is_empty() && has_gaps {
             let angles: Vec<String> = hints.angles.iter().map(|(name, _)| name.clone()).collect();
@@ -157,7 +191,26 @@ impl Choice {
                     .filter(|&&column| !among(&angles, column) && table.column(&names[column]).is_ok()),
             );
         }
-        Ok(Self { decimal: survey::decimal_mark(&table, &contents, &columns), columns, hints, has_gaps })
+        Ok(Self {
+            decimal: survey::decimal_mark(&table, &contents, &columns),
+            columns,
+            hints,
+            has_gaps,
+            earlier,
+        })
+    }
+}
+
+/// One note for each kind, so that a wide table gets few.
+fn note_left(job: &mut Job, left: &[(&String, Nominal)]) {
+    for (kind, what) in [(Nominal::Flag, "a flag"), (Nominal::Ids, "IDs"), (Nominal::Codes, "codes")] {
+        let names = Vec::from_iter(left.iter().filter(|own| own.1 == kind).map(|own| own.0));
+        if !names.is_empty() {
+            job.note(format_args!(
+                "not filling what looks like {what}: {}; --y fills a column as a quantity",
+                listed(names)
+            ));
+        }
     }
 }
 
@@ -190,5 +243,5 @@ fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
 
 /// Such as a code that is logged only on an error.
 fn is_sparse(content: &Content) -> bool {
-    content.missing > 20 * content.numbers
+    content.missing > MOST_GAPS_PER_READING * content.numbers
 }

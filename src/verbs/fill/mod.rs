@@ -2,6 +2,7 @@
 
 mod check;
 mod choice;
+mod earlier;
 mod gaps;
 mod picture;
 mod time;
@@ -10,6 +11,7 @@ mod wild;
 use jiff::tz::TimeZone;
 
 use self::choice::Choice;
+use self::earlier::Earlier;
 use self::gaps::{Filler, Fills};
 use super::question::Question;
 use super::results::write_header;
@@ -21,7 +23,8 @@ use crate::{Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Result, Ta
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct FillOptions {
-    /// With no `x`, the time column is found. With no `y`, every column of numbers that has gaps is filled.
+    /// With no `x`, the time column is found. With no `y`, every column of numbers that has gaps is filled, but
+    /// for flags, IDs and codes.
     pub columns: Columns,
     /// What is known of the data. With no helpers, the other columns of numbers are tried as such.
     pub hints: Hints,
@@ -35,7 +38,8 @@ pub struct FillOptions {
 
 impl Job<'_> {
     /// Fills the gaps of a log by the built-in model `general`. The result has the table's rows and columns, with no
-    /// reading changed, and then `<y>_sd` for each column that was filled: NaN at its readings.
+    /// reading changed, and then `<y>_sd` for each column that was filled: NaN at its readings. Given such a result
+    /// again, it redoes the fills and replaces that column.
     ///
     /// [Notes](Event::Note) say what it took and found, and how well it fills parts that it hid.
     pub fn fill(&mut self, table: &dyn Tabular, options: &FillOptions) -> Result<Table> {
@@ -57,8 +61,9 @@ impl Job<'_> {
 }
 
 fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn Sink) -> Result<()> {
-    let Choice { columns, hints, decimal, has_gaps } = Choice::new(job, table, options)?;
-    let (model, schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
+    let Choice { columns, hints, decimal, has_gaps, earlier } = Choice::new(job, table, options)?;
+    let (model, mut schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
+    schema.ignored = earlier.iter().map(|own| (own.column, own.rows.clone())).collect();
     let mut question = Question::read(job, &model, schema, &hints, table)?;
     (question.guides.filling, question.guides.named_helpers) = (has_gaps, !options.hints.helpers.is_empty());
     match options.every {
@@ -89,7 +94,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
         job.tell(Event::Overview(&overview));
     }
-    write(job, &question, fills.as_ref(), decimal, out)
+    write(job, &question, fills.as_ref(), &earlier, decimal, out)
 }
 
 fn note_absent_rows(job: &mut Job, question: &Question) {
@@ -116,26 +121,44 @@ fn write(
     job: &mut Job,
     question: &Question,
     fills: Option<&Fills>,
+    earlier: &[Earlier],
     decimal: Decimal,
     out: &mut dyn Sink,
 ) -> Result<()> {
     let Question { schema, targets, .. } = question;
-    let Some((table, _)) = targets.table() else { unreachable!("the targets are the table's own rows") };
+    let Some((table, added)) = targets.table() else { unreachable!("the targets are the table's own rows") };
     let (mut outputs, mut names) = (vec![None; table.header.len()], Vec::new());
     for (output, y) in schema.y.iter().enumerate().filter(|_| fills.is_some()) {
         let column = table.column(&y.name)?;
         outputs[column] = Some(output);
         names.push(format!("{}_sd", table.header[column].trim()));
     }
+    // An earlier run's sds give way to the new ones.
+    let (mut redone, mut dropped) = (vec![&[][..]; outputs.len()], vec![false; outputs.len()]);
+    for own in earlier
+        .iter()
+        .filter(|own| own.sds < outputs.len() && matches!(outputs.get(own.column), Some(Some(_))))
+    {
+        (redone[own.column], dropped[own.sds]) = (&own.rows, true);
+    }
     out.follow(table.separator(), decimal);
-    write_header(job, out, &table.header, &names)?;
+    write_header(job, out, &without(&table.header, &dropped), &names)?;
     let found = |row: usize, output: usize| {
         fills?.get(row, output).filter(|_| question.rows().y(row)[output].is_nan())
     };
-    let value = &|row: usize, column: usize| Some(found(row, (*outputs.get(column)?)?)?.mean);
+    let value = &|row: usize, column: usize| {
+        let fill = found(row, (*outputs.get(column)?)?).map(|own| own.mean);
+        // An earlier fill that is not redone must not pass for a reading.
+        let was_filled = || {
+            added
+                .binary_search(&(row as u32))
+                .is_err_and(|before| redone[column].binary_search(&(row - before)).is_ok())
+        };
+        fill.or_else(|| was_filled().then_some(f64::NAN))
+    };
     targets.write_rows(
         schema,
-        &mut InPlace { out, value, decimal, units: &table.units, row: 0, column: 0 },
+        &mut InPlace { out, value, dropped: &dropped, decimal, units: &table.units, row: 0, column: 0 },
         |row, out| {
             (0..names.len())
                 .try_for_each(|output| out.number(found(row, output).map_or(f64::NAN, |own| own.sd)))
@@ -143,10 +166,15 @@ fn write(
     )
 }
 
-/// Passes cells on, but for those that `value` has a number for, by row and column.
+fn without<T: Clone>(columns: &[T], dropped: &[bool]) -> Vec<T> {
+    columns.iter().zip(dropped).filter(|(_, dropped)| !**dropped).map(|(own, _)| own.clone()).collect()
+}
+
+/// Passes cells on, but for the `dropped` columns and the cells that `value` has a number for, by row and column.
 struct InPlace<'a> {
     out: &'a mut dyn Sink,
     value: &'a dyn Fn(usize, usize) -> Option<f64>,
+    dropped: &'a [bool],
     decimal: Decimal,
     units: &'a [String],
     row: usize,
@@ -159,7 +187,7 @@ impl Sink for InPlace<'_> {
     }
 
     fn leads_with(&mut self, zones: &[Option<&TimeZone>]) {
-        self.out.leads_with(zones);
+        self.out.leads_with(&without(zones, self.dropped));
     }
 
     fn traces_copies(&self) -> bool {
@@ -173,7 +201,9 @@ impl Sink for InPlace<'_> {
     fn push(&mut self, cell: Cell) -> Result<()> {
         self.column += 1;
         match ((self.value)(self.row, self.column - 1), cell) {
+            _ if self.dropped.get(self.column - 1) == Some(&true) => Ok(()),
             (None, _) => self.out.push(cell),
+            (Some(value), _) if value.is_nan() => self.out.push(cell.blank()),
             (Some(value), Cell::Text(_)) => self.out.text(&format!(
                 "{}{}",
                 self.decimal.write(&Axis::Number.text(value)),
@@ -184,7 +214,7 @@ impl Sink for InPlace<'_> {
     }
 
     fn copy(&mut self, row: &Row, column: usize, cell: Cell) -> Result<()> {
-        if (self.value)(self.row, self.column).is_some() {
+        if self.dropped[self.column] || (self.value)(self.row, self.column).is_some() {
             return self.push(cell);
         }
         self.column += 1;

@@ -106,6 +106,7 @@ fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result
         sphere: settings.columns.sphere_among(&x),
         x: x.iter().map(|x| XColumn::of(x, false)).collect(),
         helpers: Vec::new(),
+        ignored: Vec::new(),
         suspects: Default::default(),
         sets_suspects_aside: false,
         y: y.into_iter().map(output).collect(),
