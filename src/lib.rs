@@ -79,10 +79,11 @@ pub use verbs::train::{TrainSettings, Trained};
 /// The version of wgpu whose types appear in this crate's API.
 pub use wgpu;
 
-/// What `cnp bench`, `cnp selftest`, the tests and the benchmarks share with the library. Not part of the API: any
-/// release may change it.
+/// What `cnp bench`, `cnp selftest`, the Python package, the tests and the benchmarks share with the library. Not part of
+/// the API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::verbs::fill::special_columns;
     pub mod backend {
         pub use crate::backend::{Backend, Step};
     }

@@ -207,7 +207,9 @@ def run_fill(frame: Frame[Any], kind: type[Call] = Call) -> AnyFrame:
 def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Forecast]) -> F:
     """Predicts `<y>_mean` and `<y>_sd` beyond each series' last reading, with nothing to train.
 
-    horizon: a duration, such as "2d", or a number of steps of the data's own spacing.
+    horizon: a duration, such as "2d", or a number of steps of the data's own spacing. Days of the week
+    and times of day that the data never has are skipped.
+    helpers: taken from the rows after the last reading.
     x: by default the one column or index of dates.
     y: by default every other column of numbers.
     The other keywords are those of `Model.predict`.

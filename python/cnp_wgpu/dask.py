@@ -3,6 +3,7 @@
 Both functions give a lazy Dask frame, for whichever scheduler or cluster is in use.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, Unpack
@@ -14,7 +15,7 @@ from dask import config
 from dask.base import compute
 from dask.delayed import delayed
 
-from . import _model, _options
+from . import _model, _native, _options
 from ._call import Call
 from ._frames import spare_name
 from ._pandas import Pandas, cell_type
@@ -24,6 +25,8 @@ __all__ = ["fill", "predict"]
 
 # `fill` leaves a column alone that has so many gaps for each reading.
 _SPARSE = 20
+# Flags, codes and an earlier fill's sds are told by so many of the first rows.
+_JUDGED_ROWS = 1_000_000
 # The library refuses a table with no number at all, so each partition gets a constant column of this name.
 _FILLER = "cnp_wgpu.dask"
 
@@ -32,7 +35,7 @@ def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     """`cnp_wgpu.fill` for a frame of many series, each of which must fit one worker's memory.
 
     `series` names columns, by which the rows are shuffled: they come back in another order. Without `y`,
-    one pass over the frame first finds the columns of numbers that have gaps. With `every`, or a `y` that
+    passes over the frame first find the columns of numbers that have gaps. With `every`, or a `y` that
     is not of floats, the result's types depend on the data, and so further passes first find those.
     """
     _options.check(options, _options.Fill)
@@ -47,16 +50,22 @@ def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     for name in {*series, *y} - {*frame.columns}:
         raise ValueError(f"the frame has no column {name!r}; its columns are {list(frame.columns)}")
     settings = {"progress": False, **options, "y": y}
+    sds = {str(name): f"{str(name).strip()}_sd" for name in y}
+    present = {name: sd for name, sd in sds.items() if sd in frame.columns}
+    _, refilled = _special(
+        frame, [own for own in frame.columns if own in {*present, *present.values()}], options
+    )
+    # An instrument's sds get their other name now, so that no partition takes them for an earlier fill's.
+    taken = [*map(str, frame.columns), *sds.values()]
+    frame = frame.rename(
+        columns={sd: spare_name(sd, taken) for name, sd in present.items() if name not in refilled}
+    )
     # A cluster's usual shuffle converts the rows to Arrow and back, which changes or refuses some types.
     shuffled = frame.shuffle(
         on=series, shuffle_method=config.get("dataframe.shuffle.method", None) or "tasks"
     )
-    sds = [f"{str(name).strip()}_sd" for name in y]
-    taken = [*map(str, frame.columns), *sds]
-    meta = frame._meta.rename(
-        columns={name: spare_name(name, taken) for name in sds if name in frame.columns}
-    )
-    meta[sds] = 0.0
+    meta = frame._meta.drop(columns=[sds[name] for name in refilled])
+    meta[list(sds.values())] = 0.0
     others = [name for name in y if frame.dtypes[name].kind != "f"]
     scales: dict[str, int | None] = {}
     if others:
@@ -90,12 +99,39 @@ def _with_gaps(frame: dd.DataFrame, options: Mapping[str, Any]) -> list[Any]:
         if (dtype.kind in "fiu" or cell_type(dtype) is Decimal) and str(name) not in keys
     ]
     readings, rows = compute(frame[numeric].count(), frame.shape[0])
-    # The sds of an earlier fill are empty at each reading.
+    codes, refilled = _special(frame, numeric, options)
     sds = {f"{name}_sd" for name in frame.columns}
-    numeric = [name for name in numeric if name not in sds or readings[name] == rows]
+    numeric = [name for name in numeric if not _is_among(name, sds) or readings[name] == rows]
     hinted = _options.names(options, "bounds", "angle", "log")
-    gaps = [name for name in numeric if 0 < rows - readings[name] <= _SPARSE * readings[name]]
+    gaps = [
+        name
+        for name in numeric
+        if (
+            0 < rows - readings[name] <= _SPARSE * readings[name]
+            and (str(name) in hinted or str(name) not in codes)
+        )
+        or (str(name) in refilled and readings.get(f"{name}_sd", 0) > 0)
+    ]
     return [name for name in numeric if name in gaps or (gaps and str(name) in hinted)]
+
+
+def _is_among(name: object, names: set[str]) -> bool:
+    """A name that stood twice has gained a number."""
+    return re.sub(r"\.\d+$", "", str(name)) in names
+
+
+def _special(frame: dd.DataFrame, names: list[Any], options: Mapping[str, Any]) -> list[list[str]]:
+    """Those of these columns that the library takes for flags or codes, and those that it filled before."""
+    if not names:
+        return [[], []]
+    first = frame[names].reduction(_first_rows, aggregate=_first_rows, meta=frame._meta[names]).compute()
+    use = Use.of_fill({"na": options.get("na"), "progress": False})
+    with _Silent("fill FRAME", use.options, _options.Fill) as call:
+        return _native.special_columns(call, Pandas("the frame", use, first.reset_index(drop=True)).table)
+
+
+def _first_rows(part: pd.DataFrame) -> pd.DataFrame:
+    return part.head(_JUDGED_ROWS)
 
 
 def _for_each(frame: dd.DataFrame, function: Callable[..., Any], *arguments: object) -> list[Any]:

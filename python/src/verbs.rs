@@ -56,6 +56,14 @@ pub fn run(call: Call, model: &Model, observed: &Table, at: Option<&Table>) -> P
     result.map(Table::from)
 }
 
+/// The columns that `fill` takes for flags, IDs or codes, and those that it has filled before.
+#[pyfunction]
+pub fn special_columns(call: Call, table: &Table) -> PyResult<[Vec<String>; 2]> {
+    let Command::Fill(args) = command(&call)? else { unreachable!("the package asks about fill") };
+    let table = Arc::clone(&table.0);
+    call.run(move |job| cnp_wgpu::internal::special_columns(job, &*table, &args.options().columns))
+}
+
 #[pyfunction]
 pub fn score(call: Call, model: &Model, data: &Table, observed: Option<&Table>) -> PyResult<Report> {
     let Command::Eval(args) = command(&call)? else { unreachable!("the package asks for eval") };

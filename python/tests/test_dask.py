@@ -90,7 +90,14 @@ def small() -> pd.DataFrame:
 
 
 @pytest.mark.filterwarnings("ignore::cnp_wgpu.DataWarning")
-def test_fill_keeps_an_earlier_column_of_sds(small: pd.DataFrame) -> None:
+def test_fill_leaves_codes_and_redoes_earlier_fills(small: pd.DataFrame) -> None:
+    small["batch_id"] = np.where(np.arange(36) == 5, np.nan, np.arange(36) * 7)
+    first = assert_as_one_process(small, 3)
+    assert list(first.columns) == [*small.columns, "level_sd"]
+    assert_frame_equal(assert_as_one_process(first, 3), first)
+
+
+def test_fill_keeps_an_instruments_column_of_sds(small: pd.DataFrame) -> None:
     sds = np.where(small["t"].dt.day == 2, np.nan, np.arange(36) / 8)
     filled = assert_as_one_process(small.assign(level_sd=sds), 3)
     assert list(filled.columns) == ["site", "t", "level", "level_sd.1", "level_sd"]

@@ -116,12 +116,11 @@ def test_codes_are_not_filled_and_a_constant_date_is_not_the_time(log: pd.DataFr
     assert filled.attrs == frame.attrs
 
 
-def test_a_second_fill_keeps_the_firsts_sds(log: pd.DataFrame) -> None:
+def test_a_second_fill_redoes_the_first(log: pd.DataFrame) -> None:
     log.loc[7, "level"] = np.nan
     first = cnp_wgpu.fill(log, max_gap=2)
-    with pytest.warns(cnp_wgpu.DataWarning, match="already has"):
-        second = cnp_wgpu.fill(first.drop(index=50), every=pd.offsets.Hour())
-    assert second["level_sd.1"].equals(first["level_sd"])
+    second = cnp_wgpu.fill(first.drop(index=50), every=pd.offsets.Hour())
+    pd.testing.assert_frame_equal(second, cnp_wgpu.fill(log.drop(index=50), every=pd.offsets.Hour()))
     assert list(cnp_wgpu.forecast(first, "1D").columns) == ["time", "level_mean", "level_sd"]
 
 

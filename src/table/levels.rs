@@ -47,8 +47,8 @@ pub struct Levels {
     /// In rising order. It stops growing at one more than `MOST_LEVELS`.
     levels: Vec<Level>,
     last: Option<f64>,
-    /// The size of the least change from one reading to the next, and how often that came.
-    least_change: Option<(f64, usize)>,
+    /// How often a reading passed over a level that had occurred.
+    skips: usize,
 }
 
 impl Levels {
@@ -64,12 +64,8 @@ impl Levels {
         let last = self.last.replace(value);
         self.levels[place].readings += 1;
         self.levels[place].runs += usize::from(last != Some(value));
-        if let Some(change) = last.map(|last| (value - last).abs()).filter(|&change| change > 0.0) {
-            self.least_change = Some(match self.least_change {
-                Some((least, count)) if least <= change => (least, count + usize::from(least == change)),
-                _ => (change, 1),
-            });
-        }
+        let beside = &self.levels[place.saturating_sub(1)..self.levels.len().min(place + 2)];
+        self.skips += usize::from(last.is_some_and(|last| beside.iter().all(|level| level.value != last)));
     }
 
     /// `None` for a count or a measurement. The column has this `name`, and so many `missing` cells.
@@ -129,8 +125,7 @@ impl Levels {
     /// Whether each value lasts, and a fifth of the changes skip a level, which a slow measurement passes through.
     fn has_states(&self) -> bool {
         let changes = self.levels.iter().map(|level| level.runs).sum::<usize>() - 1;
-        let skips = changes - self.least_change.map_or(0, |(_, count)| count);
-        self.levels.iter().all(|level| level.readings >= LASTING * level.runs) && 5 * skips >= changes
+        self.levels.iter().all(|level| level.readings >= LASTING * level.runs) && 5 * self.skips >= changes
     }
 }
 

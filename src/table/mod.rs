@@ -31,6 +31,7 @@ pub mod survey;
 mod suspect_times;
 mod suspect_values;
 mod time;
+mod timetable;
 mod trace;
 mod units;
 mod wide;
@@ -48,6 +49,7 @@ pub use schema::{Schema, XColumn, YColumn, YKind};
 pub use sink::{Cell, Sink};
 pub use step::Step;
 pub use time::{DAY, DateOrder};
+pub use timetable::Timetable;
 pub use units::unit;
 pub use wide::is_place;
 

@@ -160,9 +160,8 @@ impl<'a> Column<'a> {
             return far;
         }
         let value = |index: usize| self.value(members[index]);
-        let is_witness = |&index: &usize| {
-            !value(index).is_nan() && !(self.is_far(members[index]) && self.marks(value(index)))
-        };
+        let is_marker = |index: usize| self.is_far(members[index]) && self.marks(value(index));
+        let is_witness = |&index: &usize| !value(index).is_nan() && !is_marker(index);
         let witnesses = Vec::from_iter((0..members.len()).filter(is_witness));
         // A series may be on a scale of its own.
         let may_be_wild = !self.has_many && witnesses.iter().any(|&index| !self.is_far(members[index]));

@@ -1,7 +1,7 @@
 //! Forecasts from earlier origins, scored on what came next.
 
 use super::observed::Observed;
-use super::{grid, splits};
+use super::{horizon, splits};
 use crate::baselines::{Known, interpolate};
 use crate::score::scorecard::{Case, Guesses, Method, Rivals};
 use crate::table::{Rows, Schema};
@@ -29,22 +29,23 @@ pub fn backtest(
     observed: &Observed,
     rows: &Rows,
 ) -> Result<Backtest> {
-    let records = grid::records(horizon, schema, rows)?;
+    let records = horizon::records(job, horizon, schema, rows)?;
     let wanted = draws.unwrap_or((ROWS / rows.len()).min(CASES / records.len()).clamp(3, ORIGINS));
     let mut found = Backtest { cases: Vec::new(), origins: 0, series: Vec::new() };
-    for (members, step, steps) in records {
+    for record in records {
+        let (members, steps) = (&record.members, record.places());
         let x = |row: &usize| rows.x(*row)[0];
         let (first, last) = (x(&members[0]), x(&members[members.len() - 1]));
-        let length = ((last - first) / step.length()).round() as usize;
+        let length = record.length(first, last);
         let room = (length / 2).saturating_sub(steps);
         // An odd stride keeps out of step with most cycles.
         let stride = (room / (wanted - 1).max(1)).saturating_sub(1) | 1;
         let origins = if steps < length { wanted.min(room / stride + 1) } else { 0 };
         found.origins = found.origins.max(origins);
-        for origin in (0..origins).rev() {
-            let [start, end] = [steps + origin * stride, origin * stride].map(|back| {
-                members.partition_point(|row| x(row) < step.after(last, -(back as i64)) + step.length() / 2.0)
-            });
+        let starts = Vec::from_iter(record.walk(last, -1).skip(steps - 1).step_by(stride).take(origins));
+        for (_, start) in starts.into_iter().rev() {
+            let [start, end] = [start, record.ahead(start).last().unwrap_or(start)]
+                .map(|place| members.partition_point(|row| x(row) < place + record.step.length() / 2.0));
             let [past, future] = [&members[..start], &members[start..end]].map(|some| {
                 let mut own = rows.select(some);
                 own.series.fill(0);

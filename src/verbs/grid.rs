@@ -1,4 +1,4 @@
-//! Targets that come from no table: a grid, and the steps of a forecast.
+//! Targets that come from no table: a grid, or even steps.
 
 use std::ops::Range;
 
@@ -96,50 +96,6 @@ pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed:
     Ok(rows)
 }
 
-/// The rows of each series that have a value, in order, with their usual step and the number of those in `horizon`.
-pub fn records(horizon: Length, schema: &Schema, rows: &Rows) -> Result<Vec<(Vec<usize>, Step, usize)>> {
-    check_along(schema, rows, "--horizon")?;
-    let mut series = rows.in_order();
-    let step_of = |members: &Vec<usize>| {
-        Step::usual(
-            &Vec::from_iter(members.iter().map(|&row| rows.x(row)[0])),
-            schema.x[0].axis.unwrap_or_default(),
-        )
-    };
-    let steps: Vec<Option<Step>> = series.iter().map(step_of).collect();
-    series.iter_mut().for_each(|members| members.retain(|&row| rows.is_observed(row)));
-    let Some(&usual) =
-        steps.iter().flatten().next().filter(|_| series.iter().any(|members| !members.is_empty()))
-    else {
-        bail!(Input, "--horizon needs a reading, and two rows to show the spacing")
-    };
-    let record = |(members, step): (Vec<usize>, Option<Step>)| {
-        let step = step.unwrap_or(usual);
-        Ok((members, step, horizon.steps(step, &schema.x[0], "--horizon")?))
-    };
-    series.into_iter().zip(steps).filter(|(members, _)| !members.is_empty()).map(record).collect()
-}
-
-/// The steps after each series' last reading.
-pub fn horizon_rows(horizon: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
-    let records = records(horizon, schema, observed)?;
-    let count = records.iter().fold(0usize, |all, (.., steps)| all.saturating_add(*steps));
-    Error::limit(count, MAX_MADE_ROWS, || {
-        format!("--horizon makes {count} rows, more than the limit of {MAX_MADE_ROWS}")
-    })?;
-    let mut rows = Rows::new(observed.x_dim, 0);
-    for (members, step, steps) in records {
-        let last = members[members.len() - 1];
-        for ahead in 1..=steps {
-            rows.series.push(observed.series[last]);
-            let start = observed.x(last)[0];
-            rows.x.push(step.on_clock(&schema.x[0], start, step.after(start, ahead as i64)));
-            rows.x.extend(&observed.x(last)[1..]);
-        }
-    }
-    Ok(rows)
-}
-
 /// The round places of a step, from each series' first row to its last.
 pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
     check_along(schema, observed, "--step")?;
@@ -162,7 +118,7 @@ pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Row
     Ok(rows)
 }
 
-fn check_along(schema: &Schema, rows: &Rows, flag: &str) -> Result<()> {
+pub fn check_along(schema: &Schema, rows: &Rows, flag: &str) -> Result<()> {
     let is_along = schema.x[0].level.is_none() && !constant_groups(schema, rows)[1..].contains(&false);
     require!(
         is_along,

@@ -9,6 +9,7 @@ pub mod fitted;
 mod folds;
 mod grid;
 pub mod hints;
+mod horizon;
 mod leave_out;
 mod observed;
 pub mod overview;

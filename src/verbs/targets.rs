@@ -1,6 +1,6 @@
 //! Where to predict, and the cells that stand before the predictions in each row of the output.
 
-use super::{every, grid};
+use super::{every, grid, horizon};
 use crate::error::{bail, require};
 use crate::table::{Cell, OpenTable, Rows, Schema, Sink};
 use crate::text::listed;
@@ -21,7 +21,8 @@ pub enum Targets<'a> {
     /// At the observed rows, and at a new one wherever a row is absent at this spacing.
     Every(Length),
     /// A forecast: at each step of a series' own spacing after its last reading, for this long. A
-    /// [`Length::Number`] counts steps.
+    /// [`Length::Number`] counts steps. Days and hours that the series never keeps are skipped. Helpers come from its
+    /// rows after that reading.
     Horizon(Length),
     /// At the round places of this step, such as each whole five minutes, from a series' first row to its last.
     Step(Length),
@@ -124,7 +125,7 @@ impl<'a> Places<'a> {
                 let known = Known::of(schema, &table);
                 Self::at(job, schema, &known, *at)
             }
-            Targets::Grid(_) | Targets::Horizon(_) | Targets::Step(_) if !schema.helpers.is_empty() => {
+            Targets::Grid(_) | Targets::Step(_) if !schema.helpers.is_empty() => {
                 bail!(
                     Usage,
                     "--helpers must be known at the targets: give those with --at, or as rows with empty outputs"
@@ -136,7 +137,7 @@ impl<'a> Places<'a> {
                 schema.x[0].axis = schema.x[0].latest.or(schema.x[0].axis);
                 Ok(Self {
                     is_forecast: true,
-                    ..Self::made(grid::horizon_rows(*length, schema, &rows)?, schema)
+                    ..Self::made(horizon::rows(job, *length, schema, &rows)?, schema)
                 })
             }
             Targets::Every(step) => {

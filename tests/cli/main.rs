@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod bench;
+mod counters;
 mod eval;
 mod families;
 mod far_values;
@@ -11,6 +12,7 @@ mod fill_choice;
 mod formats;
 mod general;
 mod guides;
+mod horizon;
 mod image_files;
 mod images;
 mod layouts;

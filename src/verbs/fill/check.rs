@@ -47,8 +47,10 @@ pub fn report(
             (gaps.clone().count(), gaps.filter(|&row| fills.get(row, output).is_some()).count());
         let mut words =
             format!("{}: filled {filled} of {empty} empty cells", quoted(&question.schema.y[output].name));
-        if filled > 0 && filler.series.iter().all(|(members, _)| filler.is_counter(rows, members, output)) {
-            words += ", as a counter that never falls";
+        if filled > 0
+            && filler.series.iter().all(|(members, _)| filler.counter(rows, members, output).is_some())
+        {
+            words += ", as a counter that never falls but to restart";
         }
         let [own, plain] = squares.map(|sum| Axis::Number.text(significant((sum / values as f64).sqrt(), 3)));
         let rival = if question.schema.x.len() == 1 { "straight lines" } else { "the nearest values" };

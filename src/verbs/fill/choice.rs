@@ -134,11 +134,7 @@ impl Choice {
                     && !contents[column].has_codes
             };
             let nominal = |&column: &usize| {
-                let is_wanted = among(&hinted, column) || earlier.iter().any(|own| own.column == column);
-                contents[column]
-                    .levels
-                    .nominal(&names[column], contents[column].missing)
-                    .filter(|_| !is_wanted)
+                nominal(&names[column], column, &contents, &earlier).filter(|_| !among(&hinted, column))
             };
             let left = Vec::from_iter(
                 numeric
@@ -199,6 +195,26 @@ impl Choice {
             earlier,
         })
     }
+}
+
+/// The names of the columns that `fill` takes for flags, IDs or codes, and of those that it has filled before. A program that
+/// fills a table in parts asks this of the whole, so that the parts agree.
+pub fn special_columns(job: &mut Job, table: &dyn Tabular, columns: &Columns) -> Result<[Vec<String>; 2]> {
+    let table = columns.peek_or_fail(job, table)?;
+    let contents = survey::contents(job, &table, columns)?;
+    let earlier = earlier::find(&table, &contents, columns)?;
+    let is_nominal = |&column: &usize| nominal(&table.header[column], column, &contents, &earlier).is_some();
+    let name = |column: usize| table.header[column].clone();
+    Ok([
+        (0..contents.len()).filter(is_nominal).map(name).collect(),
+        earlier.iter().map(|own| name(own.column)).collect(),
+    ])
+}
+
+/// A column that was filled before was taken for a quantity then.
+fn nominal(name: &str, column: usize, contents: &[Content], earlier: &[Earlier]) -> Option<Nominal> {
+    let Content { levels, missing, .. } = &contents[column];
+    levels.nominal(name, *missing).filter(|_| earlier.iter().all(|own| own.column != column))
 }
 
 /// One note for each kind, so that a wide table gets few.

@@ -1,5 +1,6 @@
 //! The numbers that go into the gaps.
 
+use super::counter::Counter;
 use crate::error::require;
 use crate::guide::Estimator;
 use crate::predict::Limits;
@@ -8,9 +9,6 @@ use crate::text::quoted;
 use crate::verbs::hints::kept;
 use crate::verbs::question::Question;
 use crate::{Hints, Job, Length, Result};
-
-/// A counter has at least so many readings.
-const COUNTER_READINGS: usize = 5;
 
 /// As it is written.
 #[derive(Clone)]
@@ -111,8 +109,7 @@ impl<'a> Filler<'a> {
         {
             let (x, y) =
                 (|index: usize| rows.x(members[index])[0], |index: usize| rows.y(members[index])[output]);
-            let (series, is_counter) =
-                (rows.series[members[0]] as usize, self.is_counter(rows, members, output));
+            let (series, counter) = (rows.series[members[0]] as usize, self.counter(rows, members, output));
             let Form { limits, decimals } = self.forms[series * outputs + output];
             // The sun: much of it lies on its lower bound, at times that a cycle or a helper tells.
             let readings = (0..members.len()).map(y).filter(|y| !y.is_nan());
@@ -139,24 +136,25 @@ impl<'a> Filler<'a> {
                 {
                     continue;
                 }
-                let mut low = before.map_or(limits.hold(f64::MIN), y);
-                let between = Limits::Between([low, after.map_or(limits.hold(f64::MAX), y).max(low)]);
+                let (mut targets, mut at, mut found) = (Vec::new(), Vec::new(), Vec::new());
                 for target in run.iter().filter_map(|row| open.binary_search(row).ok()) {
-                    let Some(found) = predicted.number(target, output).filter(|found| !found.mean().is_nan())
-                    else {
-                        continue;
-                    };
-                    let limits = if is_counter { between } else { limits };
-                    let found = found.within(limits);
-                    let (mut mean, mut sd) = (found.mean(), found.sd());
-                    if has_nights && (mean - floor).abs() < sd {
-                        mean = floor;
+                    if let Some(own) = predicted.number(target, output).filter(|own| !own.mean().is_nan()) {
+                        let own = own.within(limits);
+                        targets.push(target);
+                        at.push(rows.x(open[target])[0]);
+                        found.push([own.mean(), own.sd()]);
                     }
-                    (mean, sd) = written(mean, sd, decimals);
-                    mean = limits.hold(mean);
-                    if is_counter {
-                        (mean, low) = (mean.max(low), mean.max(low));
-                    }
+                }
+                let round = |[mean, sd]: [f64; 2]| {
+                    let is_night = has_nights && counter.is_none() && (mean - floor).abs() < sd;
+                    let (mean, sd) = written(if is_night { floor } else { mean }, sd, decimals);
+                    [limits.hold(mean), sd]
+                };
+                let found = match &counter {
+                    Some(counter) => counter.fill(&at, &found, round),
+                    None => found.into_iter().map(round).collect(),
+                };
+                for (target, [mean, sd]) in targets.into_iter().zip(found) {
                     fills[target * outputs + output] = Some(Fill { mean, sd });
                 }
             }
@@ -164,14 +162,12 @@ impl<'a> Filler<'a> {
         Ok(Fills { rows: open, outputs, fills })
     }
 
-    /// Whether an output never falls, and rises somewhere.
-    pub fn is_counter(&self, rows: &Rows, members: &[usize], output: usize) -> bool {
-        let readings = || members.iter().map(|&row| rows.y(row)[output]).filter(|y| !y.is_nan());
-        self.question.schema.x.len() == 1
-            && !matches!(self.question.guides.limits(output), Limits::Around { .. })
-            && readings().is_sorted()
-            && readings().count() >= COUNTER_READINGS
-            && readings().next() < readings().next_back()
+    /// An output of one series as a counter, if it is one.
+    pub fn counter(&self, rows: &Rows, members: &[usize], output: usize) -> Option<Counter> {
+        let readings = members.iter().map(|&row| [rows.x(row)[0], rows.y(row)[output]]);
+        let may_count = self.question.schema.x.len() == 1
+            && !matches!(self.question.guides.limits(output), Limits::Around { .. });
+        may_count.then(|| Counter::of(readings.filter(|[_, y]| !y.is_nan())))?
     }
 }
 

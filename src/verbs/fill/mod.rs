@@ -2,6 +2,7 @@
 
 mod check;
 mod choice;
+mod counter;
 mod earlier;
 mod gaps;
 mod picture;
@@ -11,6 +12,7 @@ mod wild;
 use jiff::tz::TimeZone;
 
 use self::choice::Choice;
+pub use self::choice::special_columns;
 use self::earlier::Earlier;
 use self::gaps::{Filler, Fills};
 use super::question::Question;
