@@ -6,7 +6,7 @@ use super::COLUMNS;
 use super::places::Places;
 use crate::Random;
 use crate::cpu::simd::vectorised;
-use crate::data::gp::dot;
+use crate::statistics::dot;
 
 /// Waves for each halving of the wavelength, by dimensions.
 const WAVES_AN_OCTAVE: [usize; COLUMNS] = [8, 14, 20, 24];

@@ -29,12 +29,12 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
     let dimensions = [1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 4][random.integer(0, 12)];
     let size = match random.uniform(0.0, 1.0) {
         ..0.06 => random.log_integer(2, 12),
-        0.8.. if dimensions == 2 => random.log_integer(2000, 40_000),
+        0.7.. if dimensions == 2 => random.log_integer(2000, 40_000),
         0.95.. => random.log_integer(3000, 8000),
         _ => random.log_integer(12, 3000),
     };
     let lined = size > 40 && random.chance([0.0, 0.22, 0.45, 0.25][dimensions - 1]);
-    let is_log = dimensions == 1 && random.chance(0.25);
+    let is_log = dimensions == 1 && random.chance(0.3);
     let (places, context) = match lined {
         _ if is_log => log(random),
         true => lines(random, dimensions, size),
@@ -44,7 +44,7 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
     let is_counted = random.chance(if is_log {
         0.65
     } else if dimensions == 1 {
-        0.15
+        0.2
     } else {
         0.05
     });

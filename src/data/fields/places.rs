@@ -57,7 +57,7 @@ pub fn lines(random: &mut Random, dimensions: usize, size: usize) -> (Places, us
     };
     (0..count * length)
         .for_each(|point| push((point % length) as f64 * spacing, &starts[point / length], 0.0));
-    let samples = if is_survey && random.chance(0.25) { random.log_integer(5, 300) } else { 0 };
+    let samples = if is_survey && random.chance(0.4) { random.log_integer(5, 300) } else { 0 };
     (0..samples).for_each(|_| push(random.uniform(0.0, 1.0), &across(random), 0.0));
     for target in 0..TARGETS {
         let (line, along) = (&starts[random.integer(0, count - 1)], random.uniform(0.0, 1.0));
@@ -163,11 +163,8 @@ pub fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Pla
     };
     // Most forecasts and map edges are near the data, and a few targets are many times its extent away.
     let furthest = if random.chance(0.15) { 30.0 } else { 1.0f64 };
-    let beyond = if random.chance(0.3) {
-        random.log_uniform(all.spacing, furthest.max(2.0 * all.spacing))
-    } else {
-        0.0
-    };
+    let beyond =
+        if random.chance(0.3) { random.log_uniform((4.0 * all.spacing).min(0.5), furthest) } else { 0.0 };
     for target in 0..TARGETS {
         let among =
             if between.is_empty() || (!inside.is_empty() && random.chance(0.7)) { &inside } else { &between };

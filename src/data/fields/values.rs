@@ -21,12 +21,15 @@ pub fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     let lawful = random.chance([0.35, 0.1, 0.5, 0.7][dimensions - 1]);
     let mut y = if lawful {
         field(random, [(3.0 * spacing).min(0.3), 1.5], [3.0, 20.0], stretch)
+    } else if dimensions == 2 {
+        // Maps return to their mean sooner than records.
+        field(random, [(1.5 * spacing).min(0.3), 0.5], [0.3, 3.0], stretch)
     } else {
         field(random, [(1.5 * spacing).min(0.3), 1.0], [0.3, 3.0], stretch)
     };
     if !lawful && random.chance(0.65) {
         let (finer, height) =
-            (field(random, [0.5 * spacing, 0.12], [0.3, 3.0], stretch), random.log_uniform(0.05, 1.0));
+            (field(random, [0.5 * spacing, 0.12], [0.3, 3.0], stretch), random.log_uniform(0.05, 1.5));
         let (swell, contrast) =
             (field(random, [4.0 * spacing, 0.5], [2.0, 3.0], 1.0), random.uniform(0.0, 0.7));
         y.iter_mut()
@@ -124,12 +127,15 @@ pub fn counts(random: &mut Random, places: &Places) -> Vec<f64> {
     let field = matern(random, places, length, smoothness, 1.0, 1.0);
     let (batch, is_whole) =
         (if random.chance(0.4) { 0.0 } else { random.log_uniform(0.3, 8.0) }, random.chance(0.7));
+    // As with rain, the sizes may have a long tail.
+    let tail = if random.chance(0.5) { random.uniform(0.3, 1.2) } else { 0.0 };
     // Demand dies away more often than it takes off.
-    let drift = if !has_showers && random.chance(0.4) { random.uniform(-4.0, 1.0) } else { 0.0 };
+    let drift = if !has_showers && random.chance(0.8) { random.uniform(-4.0, 1.0) } else { 0.0 };
     let mut count = |(level, &x): (f64, &f32)| {
         let trend = drift * (f64::from(x).min(2.0) - 0.5);
         let (rate, mut total) =
             ((usual * (contrast * level + trend).exp()).min(if has_showers { 4.0 } else { 50.0 }), 0.0);
+        let batch = batch * (tail * random.normal()).exp();
         let mut exponential = || -random.uniform(1e-12, 1.0).ln();
         let mut time = exponential();
         while time < rate {
