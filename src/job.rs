@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 
-use crate::guide::{Estimator, Guides};
 use crate::plan::Plan;
 use crate::{Aggregate, Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
 
@@ -161,17 +160,6 @@ impl<'a> Job<'a> {
         self.choose_device(rows[0] as f64 * context as f64 + rows[1] as f64 * target as f64);
         self.announce();
         Ok(Predictor::new(&self.device, model)?.guarded())
-    }
-
-    /// The same, for a table.
-    pub(crate) fn start_guided(
-        &mut self,
-        model: &Model,
-        guides: Guides,
-        rows: [usize; 2],
-    ) -> Result<Estimator> {
-        let predictor = self.start(model, rows)?;
-        Ok(Estimator::new(&self.device, predictor, guides))
     }
 
     /// Fails if the caller has cancelled.

@@ -1,8 +1,8 @@
 """Fill gaps, forecast and map with Conditional Neural Processes, on any GPU or none.
 
 `fill` and `forecast` take a pandas or polars frame, or a dict of arrays, and need no training. `Regressor`
-stands in for scikit-learn's `GaussianProcessRegressor`. `train` and `load` give a `Model`. `cnp_wgpu.dask`
-spreads the work over a cluster.
+stands in for scikit-learn's `GaussianProcessRegressor`, and `Classifier` predicts classes. `train` and `load`
+give a `Model`. `cnp_wgpu.dask` spreads the work over a cluster.
 """
 
 import importlib
@@ -12,10 +12,11 @@ from . import _native
 
 if TYPE_CHECKING:
     from ._call import DataWarning
+    from ._classifier import Classifier
     from ._model import Fitted, Model, Scores, fill, forecast, load, train
     from ._regressor import Regressor
 
-__all__ = ["DataWarning", "Fitted", "Model", "Regressor", "Scores", "fill", "forecast", "load", "train"]
+__all__ = ["Classifier", "DataWarning", "Fitted", "Model", "Regressor", "Scores", "fill", "forecast", "load", "train"]
 __version__: str = _native.VERSION
 
 if not TYPE_CHECKING:
@@ -23,7 +24,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in [*__all__, "dask"]:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = {"DataWarning": "_call", "Regressor": "_regressor", "dask": "dask"}.get(name, "_model")
+        home = {"Classifier": "_classifier", "DataWarning": "_call", "Regressor": "_regressor", "dask": "dask"}.get(name, "_model")
         module = importlib.import_module(f".{home}", __name__)
         return module if name == "dask" else getattr(module, name)
 

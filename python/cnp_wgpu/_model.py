@@ -184,6 +184,8 @@ def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
     x: the time, or other inputs. By default it is found, among the columns and in the index.
     y: the columns to fill. By default all of numbers that have gaps, but for flags, IDs and codes.
     series: the columns that tell one series from another.
+    together: lets the series help each other at the times that they share.
+    categorical: columns of classes, which get their likeliest label and `<y>_p_<label>`.
     every: adds and fills a row wherever one is absent at this spacing.
     max_gap: leaves longer gaps empty.
     na: further markers of a missing value, such as -9999 or {"rain": -1}.

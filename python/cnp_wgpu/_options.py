@@ -42,6 +42,7 @@ class Hints(Columns, total=False):
     helpers: Names
     bounds: Mapping[Any, tuple[float | None, float | None]]
     angle: Mapping[Any, float]
+    categorical: Names
 
 
 class Plot(TypedDict, total=False):
@@ -51,6 +52,7 @@ class Plot(TypedDict, total=False):
 class Fill(Hints, Plot, total=False):
     every: Length
     max_gap: Length
+    together: bool
 
 
 class Fit(Hints, total=False):

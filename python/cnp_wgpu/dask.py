@@ -41,8 +41,9 @@ def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     _options.check(options, _options.Fill)
     if not _options.listed(options.get("series")):
         raise ValueError("name the columns that tell the series apart, with series=; one series is one task")
-    if options.get("wide") or options.get("plot"):
-        raise ValueError("wide= and plot= need the whole frame: use cnp_wgpu.fill")
+    for key in ("wide", "plot", "together", "categorical"):
+        if options.get(key):
+            raise ValueError(f"{key}= needs the whole frame: use cnp_wgpu.fill")
     y = _options.listed(options.get("y")) or _with_gaps(frame, options)
     if not y:
         return frame

@@ -97,6 +97,12 @@ def test_fill_leaves_codes_and_redoes_earlier_fills(small: pd.DataFrame) -> None
     assert_frame_equal(assert_as_one_process(first, 3), first)
 
 
+@pytest.mark.parametrize("option", [{"together": True}, {"categorical": "site"}])
+def test_fill_refuses_what_needs_other_partitions(small: pd.DataFrame, option: dict[str, object]) -> None:
+    with pytest.raises(ValueError, match=next(iter(option))):
+        cnp_wgpu.dask.fill(dd.from_pandas(small, 2), series="site", **option)
+
+
 def test_fill_keeps_an_instruments_column_of_sds(small: pd.DataFrame) -> None:
     sds = np.where(small["t"].dt.day == 2, np.nan, np.arange(36) / 8)
     filled = assert_as_one_process(small.assign(level_sd=sds), 3)

@@ -2,7 +2,8 @@
 //!
 //! k(d) = level² + smooth² Matern52(d / long) + rough² exp(-d / short), plus noise² for a point with itself
 
-use crate::data::gp::{Kernel, dot};
+use crate::data::gp::Kernel;
+use crate::statistics::dot;
 
 use super::{Known, Posterior, in_units, squared_distance};
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::data::gp::{cholesky, dot};
 use crate::model::Moments;
+use crate::neighbours::Nearest;
+use crate::statistics::{cholesky, dot};
 use crate::{Column, Normal, Random};
 
 use super::fit::Covariance;
-use super::neighbours::Tree;
+
 use super::trend::Trend;
 use super::{Known, in_units};
 
@@ -181,12 +182,12 @@ fn blocks(context: &Known, targets: &[f64]) -> Vec<(Vec<usize>, Vec<usize>)> {
     if context.len() <= EXACT_POINTS {
         return vec![((0..context.len()).collect(), (0..targets.len() / columns).collect())];
     }
-    let tree = Tree::new(&context.x, columns);
+    let tree = Nearest::new(context.x.clone(), columns);
     let (mut blocks, mut points, mut block) = (Vec::new(), BTreeSet::new(), Vec::new());
-    let mut order = Tree::new(targets, columns).order.into_iter().peekable();
+    let mut order = Nearest::new(targets.into(), columns).order.into_iter().peekable();
     while let Some(target) = order.next() {
         points.extend(
-            tree.nearest(&targets[target * columns..][..columns], NEIGHBOURS).iter().map(|near| near.point),
+            tree.to(&targets[target * columns..][..columns], NEIGHBOURS).iter().map(|near| near.point),
         );
         block.push(target);
         if points.len() >= BLOCK_POINTS || order.peek().is_none() {

@@ -9,7 +9,7 @@ mod trend;
 use crate::Points;
 use fit::Covariance;
 pub use gp::{Gp, Posterior};
-pub use neighbours::{Tree, interpolate, nearest_mean};
+pub use neighbours::{interpolate, nearest_mean};
 
 /// The points of one series that have a value for one output.
 #[derive(Clone, Debug)]
@@ -45,7 +45,11 @@ impl Known {
         self.y.len()
     }
 
-    fn place(&self, point: usize) -> &[f64] {
+    pub fn points(&self) -> Points<'_> {
+        Points { x: &self.x, y: &self.y }
+    }
+
+    pub fn place(&self, point: usize) -> &[f64] {
         &self.x[point * self.columns..][..self.columns]
     }
 

@@ -3,7 +3,8 @@
 //! The curve is itself a Gaussian process seen through its knots, so the weights have the prior N(0, scale² K⁻¹), with
 //! K the bumps at the knots. Length and scale are those of a few that have the greatest evidence.
 
-use crate::data::gp::{Kernel, dot};
+use crate::data::gp::Kernel;
+use crate::statistics::dot;
 
 use super::{Covariance, Known, Posterior, squared_distance};
 

@@ -73,7 +73,7 @@ pub struct Args {
     images: ImageArgs,
 }
 
-const TABLE_FLAGS: [&str; 20] = [
+const TABLE_FLAGS: [&str; 21] = [
     "sheet",
     "time",
     "wide",
@@ -85,6 +85,7 @@ const TABLE_FLAGS: [&str; 20] = [
     "log",
     "bounds",
     "angle",
+    "categorical",
     "observed",
     "sphere",
     "context",

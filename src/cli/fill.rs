@@ -29,6 +29,9 @@ pub struct Args {
     /// Leave longer gaps as they are: a duration such as 6h, or a number of steps
     #[arg(long, value_name = "LENGTH")]
     max_gap: Option<Length>,
+    /// Let the series help each other at the times that they share, as the columns of one series do
+    #[arg(long)]
+    together: bool,
     /// Also draw the readings, the fills and their band, as .svg or .png
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -41,6 +44,7 @@ impl Args {
         let mut options = FillOptions::default();
         (options.columns, options.hints) = (self.common.columns.columns(), self.common.hints.hints());
         (options.every, options.max_gap, options.overview) = (self.every, self.max_gap, self.plot.is_some());
+        options.together = self.together;
         options
     }
 }

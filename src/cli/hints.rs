@@ -20,6 +20,9 @@ pub struct HintArgs {
     /// An output that is an angle, with its full turn, such as wind=360; may be repeated
     #[arg(long, value_name = "COL=TURN", value_parser = angle)]
     angle: Vec<(String, f64)>,
+    /// Outputs that hold classes
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    categorical: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -31,6 +34,7 @@ impl HintArgs {
         hints.periods = self.period.clone().map(|Periods(lengths)| lengths);
         (hints.helpers, hints.log) = (self.helpers.clone(), self.log.clone());
         (hints.bounds, hints.angles) = (self.bounds.clone(), self.angle.clone());
+        hints.categorical.clone_from(&self.categorical);
         hints
     }
 }

@@ -41,10 +41,16 @@ impl Adam {
         let (loss, count) = (gradient[parameters.len()], gradient[parameters.len() + 1].max(1.0));
         let norm = squared_norm.sqrt() / count;
         let scale = step.clip.map_or(1.0, |clip| (clip / (norm + 1e-6)).min(1.0)) / count;
+        self.step(parameters, gradient, scale, step.rate);
+        if norm.is_finite() { loss / count } else { f32::NAN }
+    }
+
+    /// One step along `scale` times the gradient.
+    pub fn step(&mut self, parameters: &mut [f32], gradient: &[f32], scale: f32, rate: f32) {
         let (new1, new2) = ((1.0 - BETA1) as f32, (1.0 - BETA2) as f32);
         self.corrections[0] += new1 * (1.0 - self.corrections[0]);
         self.corrections[1] += new2 * (1.0 - self.corrections[1]);
-        let (rate, unbias) = (step.rate / self.corrections[0], self.corrections[1].sqrt().recip());
+        let (rate, unbias) = (rate / self.corrections[0], self.corrections[1].sqrt().recip());
 
         let [first, second] = &mut self.moments;
         let blocks = (
@@ -63,7 +69,6 @@ impl Adam {
                 *parameter -= rate * *m / (v.sqrt() * unbias + EPSILON as f32);
             });
         });
-        if norm.is_finite() { loss / count } else { f32::NAN }
     }
 }
 

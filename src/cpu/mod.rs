@@ -4,12 +4,12 @@
 //! depends on the batch alone; each lane adds up its own share, and the lanes are added in order. So threads decide
 //! only who does the work, never the result.
 
-mod adam;
+pub mod adam;
 mod features;
 mod heads;
 mod linear;
 mod mean;
-mod product;
+pub mod product;
 mod scratch;
 mod shares;
 pub mod simd;

@@ -10,11 +10,13 @@ pub struct Dataset {
     x: Vec<f64>,
     y: Vec<f64>,
     starts: Vec<usize>,
+    /// Whether rows with no output stay, for the sake of their helpers.
+    pub keeps_empty: bool,
 }
 
 impl Dataset {
     pub fn new(x_columns: usize, outputs: usize) -> Self {
-        Self { x_columns, outputs, x: Vec::new(), y: Vec::new(), starts: vec![0] }
+        Self { x_columns, outputs, x: Vec::new(), y: Vec::new(), starts: vec![0], keeps_empty: false }
     }
 
     /// Appends one series, less its rows with no output at all. The order of its rows makes no difference.
@@ -24,7 +26,8 @@ impl Dataset {
             let x = &points.x[index * self.x_columns..][..self.x_columns];
             (x, &points.y[index * self.outputs..][..self.outputs])
         };
-        let filled = rows.enumerate().filter(|(_, (_, y))| y.iter().any(|value| !value.is_nan()));
+        let filled =
+            rows.enumerate().filter(|(_, (_, y))| self.keeps_empty || y.iter().any(|value| !value.is_nan()));
         let mut order: Vec<usize> = filled.map(|(index, _)| index).collect();
         order.sort_unstable_by(|&a, &b| {
             let ((ax, ay), (bx, by)) = (row(a), row(b));

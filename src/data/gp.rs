@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use crate::statistics::{cholesky, dot};
 use crate::{Episode, Random, Source};
 
 /// The standard deviation of the noise on every published protocol's points.
@@ -30,33 +31,11 @@ impl Kernel {
     }
 }
 
-/// The lower Cholesky factor, row by row with no gaps, of a positive definite `covariance(row, column)`.
-pub fn cholesky(size: usize, covariance: impl Fn(usize, usize) -> f64) -> Vec<f64> {
-    let mut factor = vec![0.0; size * (size + 1) / 2];
-    for row in 0..size {
-        let (above, own) = factor.split_at_mut(row * (row + 1) / 2);
-        for column in 0..row {
-            let other = &above[column * (column + 1) / 2..][..=column];
-            own[column] = (covariance(row, column) - dot(&own[..column], &other[..column])) / other[column];
-        }
-        own[row] = (covariance(row, row) - dot(&own[..row], &own[..row])).max(f64::MIN_POSITIVE).sqrt();
-    }
-    factor
-}
-
 /// One draw of `size` values with zero mean and this covariance.
 pub fn sample(size: usize, covariance: impl Fn(usize, usize) -> f64, random: &mut Random) -> Vec<f64> {
     let factor = cholesky(size, covariance);
     let noise: Vec<f64> = (0..size).map(|_| random.normal()).collect();
     (0..size).map(|row| dot(&factor[row * (row + 1) / 2..][..=row], &noise[..=row])).collect()
-}
-
-/// Four running sums, so that the additions overlap.
-pub fn dot(left: &[f64], right: &[f64]) -> f64 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<4>(), right.as_chunks::<4>());
-    let sums =
-        left.iter().zip(right).fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
-    sums.iter().sum::<f64>() + left_rest.iter().zip(right_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 /// The process that one curve of a published protocol was drawn from.

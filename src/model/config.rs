@@ -220,6 +220,27 @@ impl Config {
         (self.aggregate, self.scaling) == (Aggregate::Neighbours, Scaling::Context)
     }
 
+    /// What the network itself takes of a [table's](super::Model::for_table) columns: numbers, and no more x than it has room for.
+    pub(crate) fn plain(&self) -> Self {
+        let mut plain = self.clone();
+        if self.takes_any_columns() {
+            plain.x.truncate(MOST_X_COLUMNS);
+            plain.y.iter_mut().for_each(|y| y.labels.clear());
+            plain.sphere = self.sphere.filter(|both| both.iter().all(|&own| own < MOST_X_COLUMNS));
+        }
+        plain
+    }
+
+    /// Fails unless the network itself takes these columns, as `what` needs.
+    pub(crate) fn check_plain(&self, what: &str) -> Result<()> {
+        require!(
+            *self == self.plain(),
+            Usage,
+            "with this model, {what} takes up to {MOST_X_COLUMNS} x columns, and outputs that are numbers"
+        );
+        Ok(())
+    }
+
     /// The range of some values of an x column.
     pub(crate) fn extent(&self, column: usize, values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
         if self.sphere.is_some_and(|[longitude, _]| longitude == column) {

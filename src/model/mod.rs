@@ -28,6 +28,8 @@ use crate::{Error, Result};
 /// The note that says what a model was trained on. Resuming needs it to be the same.
 pub const DATA_NOTE: &str = "data";
 
+const MOST_TABLE_COLUMNS: usize = 100;
+
 /// The files of `weights/`, by name.
 const BUILT_IN: &[(&str, &[u8])] = &[
     ("curves", include_bytes!("../../weights/curves.safetensors")),
@@ -96,6 +98,17 @@ impl Model {
             return Err(Error::Config("the new configuration does not fit the model's weights".into()));
         }
         Ok(Self { config, parameters: self.parameters.clone() })
+    }
+
+    /// The same for the table verbs, in which a model such as `general` also takes classes, and more x columns.
+    pub(crate) fn for_table(&self, config: Config) -> Result<Self> {
+        let (model, columns) = (self.with_config(config.plain())?, config.x.len());
+        require!(
+            columns <= MOST_TABLE_COLUMNS || !config.takes_any_columns(),
+            Config,
+            "this model takes 1 to {MOST_TABLE_COLUMNS} x columns, not {columns}; each label of a text column counts as one"
+        );
+        Ok(Self { config, ..model })
     }
 
     /// A model that [takes any columns](Config::takes_any_columns), such as `general`, set to these. The table verbs do

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use crate::Random;
 use crate::cpu::system::{Neighbourhood, System};
-use crate::data::gp::dot;
 use crate::model::extent;
+use crate::statistics::dot;
 
 /// The fit looks at patches of the context, of at most this many points in all.
 const MOST_POINTS: usize = 4096;

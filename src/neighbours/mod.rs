@@ -5,6 +5,7 @@ pub mod extent;
 pub mod lattice;
 pub mod links;
 mod metric;
+mod nearest;
 mod repeats;
 mod row;
 pub mod tree;
@@ -17,10 +18,10 @@ use rayon::prelude::*;
 use self::extent::{Extent, Values};
 use self::lattice::Lattice;
 use self::links::Linking;
+pub use self::nearest::Nearest;
 use self::repeats::Known;
 use self::row::Usual;
 use self::tree::{Found, Pair, Rings, Tree, pair};
-pub use self::trend::solve;
 use crate::batch::Batch;
 use crate::model::neighbours::{MOST_X_COLUMNS, NeighbourShape, header};
 use crate::model::{Moments, Unit};
@@ -152,15 +153,7 @@ impl Index {
 
     /// `[targets, x columns]` as `[targets, dimensions]`, for the search.
     pub fn places(&self, at: &[f64]) -> Vec<Pair> {
-        let (dimensions, mut lifted) = (self.shape.dimensions, Vec::new());
-        let mut places = Vec::with_capacity(at.len());
-        for x in at.chunks_exact(dimensions - usize::from(self.survey.sphere.is_some())) {
-            lifted.clear();
-            lift(x, self.survey.sphere, &mut lifted);
-            self.survey.transform(&mut lifted);
-            places.extend(lifted.iter().copied().map(pair));
-        }
-        places
+        self.survey.places(at).into_iter().map(pair).collect()
     }
 
     /// Appends one series: with `probes` its context rows, and for each of `places` a target row and its anchors.
@@ -259,6 +252,17 @@ impl Survey {
             values: summary,
             probes: Vec::new(),
         }
+    }
+
+    /// `[points, x columns]` as `[points, dimensions]`, in the metric.
+    pub fn places(&self, x: &[f64]) -> Vec<f64> {
+        let (dimensions, mut places) = (self.origin.len(), Vec::with_capacity(x.len()));
+        for x in x.chunks_exact(dimensions - usize::from(self.sphere.is_some())) {
+            let start = places.len();
+            lift(x, self.sphere, &mut places);
+            self.transform(&mut places[start..]);
+        }
+        places
     }
 
     fn transform(&self, place: &mut [f64]) {

@@ -4,8 +4,8 @@
 use rayon::prelude::*;
 
 use crate::cpu::simd::vectorised;
-use crate::data::gp::dot;
 use crate::model::Moments;
+use crate::statistics::{dot, solve};
 
 /// Points that a slope needs.
 const POINTS_A_SLOPE: usize = 8;
@@ -35,7 +35,11 @@ pub fn slopes(rows: &[f64], moments: &[Moments], values: Moments, on_sphere: boo
             sums.iter_mut().zip(&own).for_each(|(sum, other)| *sum += x * other);
         }
     }
-    solve(system).iter().zip(scales).map(|(slope, scale)| TAKEN * slope * scale).collect()
+    solve(|a, b| system[a][b], system.iter().map(|equation| equation[size]).collect())
+        .iter()
+        .zip(scales)
+        .map(|(slope, scale)| TAKEN * slope * scale)
+        .collect()
 }
 
 /// Along a column that the `map` all but ignores, the kernels cannot mend a slope, and least squares has taken what bends
@@ -83,7 +87,7 @@ pub fn sharpen(slopes: &mut [f64], rows: &[f64], moments: &[Moments], map: &[f64
     // The ridge holds the slopes along which near points hardly differ.
     let sum =
         |a: usize, b: usize| contrasts.iter().map(|own| own[a] * own[b] + 0.1 * f64::from(a == b)).sum();
-    let changes = solve((0..size).map(|a| (0..=size).map(|b| sum(a, b)).collect()).collect());
+    let changes = solve(sum, (0..size).map(|a| sum(a, size)).collect());
     for ((slope, change), own) in slopes.iter_mut().zip(changes).zip(moments) {
         *slope += TAKEN * change / own.spread_or(1.0);
     }
@@ -96,24 +100,10 @@ pub fn height(slopes: &[f64], origin: &[f64], x: &[f64]) -> f64 {
 
 /// The same plane's slopes along the places that `map` makes of x.
 pub fn mapped(slopes: &[f64], map: &[f64]) -> Vec<f64> {
+    // They solve map^T v = slopes. Each column of the map is scaled to length 1 first, since x may have any units.
     let size = slopes.len();
-    solve(
-        (0..size)
-            .map(|column| map.iter().copied().skip(column).step_by(size).chain([slopes[column]]).collect())
-            .collect(),
-    )
-}
-
-/// Gauss-Jordan, on equations whose last cell is the right-hand side. Their diagonal must be safe to pivot on.
-pub fn solve(mut system: Vec<Vec<f64>>) -> Vec<f64> {
-    let size = system.len();
-    for pivot in 0..size {
-        let unit: Vec<f64> = system[pivot].iter().map(|cell| cell / system[pivot][pivot]).collect();
-        for equation in &mut system {
-            let factor = equation[pivot];
-            equation.iter_mut().zip(&unit).for_each(|(cell, unit)| *cell -= factor * unit);
-        }
-        system[pivot] = unit;
-    }
-    system.iter().map(|equation| equation[size]).collect()
+    let length = |column: usize| map[column..].iter().step_by(size).copied().fold(0.0, f64::hypot);
+    let scaled = |values: &[f64]| Vec::from_iter((0..size).map(|column| values[column] / length(column)));
+    let (rows, slopes) = (Vec::from_iter(map.chunks(size).map(scaled)), scaled(slopes));
+    solve(|a, b| dot(&rows[a], &rows[b]), rows.iter().map(|row| dot(row, &slopes)).collect())
 }

@@ -1,15 +1,14 @@
 //! Settles targets one after another, each given those before: p(y₁) p(y₂ | y₁) ... in place of p(y₁) p(y₂) ...
 //!
-//! The context is encoded afresh at each step, so this serves models whose contexts cannot grow. A guided output is
-//! settled in what its guides leave, and each value is then shifted and scaled to that target's whole prediction.
+//! The context is encoded afresh at each step, so this serves models whose contexts cannot grow. With the estimator, an output is
+//! settled in what its cycles leave, and each value is then shifted and scaled to that target's whole prediction.
 
 use std::sync::Arc;
 
-use crate::baselines::Tree;
-use crate::guide::{Estimator, Unguided};
+use super::Watch;
 use crate::model::extent;
-use crate::neighbours::Survey;
-use crate::{Aggregate, Config, Job, Points, Predictions, Predictor, Query, Random, Result};
+use crate::neighbours::{Nearest, Survey};
+use crate::{Aggregate, Config, Points, Predictions, Predictor, Query, Random, Result};
 
 /// The least and most points that join a context. Any further targets are settled together, given those.
 const FED_POINTS: [usize; 2] = [32, 512];
@@ -18,6 +17,18 @@ const POINTS_PER_STRIDE: usize = 256;
 /// A step settles one more for each this many settled: those are far enough apart to tell little of each other. A model
 /// without neighbours sees the whole series, so its first points go singly all the same.
 const SETTLED_PER_STRIDE: usize = 8;
+
+/// What all chains through some targets have in common.
+#[derive(Clone)]
+pub struct Start {
+    x: Vec<f64>,
+    y: Vec<f64>,
+    at: Vec<f64>,
+    /// `[targets, outputs]`: the shift and scale of each value, if there is a whole prediction.
+    maps: Vec<[f64; 2]>,
+    /// `[targets, outputs]`, likewise: see [`Step::plausible`].
+    plausible: Vec<[f64; 2]>,
+}
 
 pub struct Chain {
     x: Vec<f64>,
@@ -28,48 +39,43 @@ pub struct Chain {
     settled: usize,
     /// How many of them join the context, if not all.
     fed: Option<usize>,
-    /// `[targets, outputs]`: the shift and scale of each value, if any output is guided.
     maps: Vec<[f64; 2]>,
-    /// `[targets, outputs]`, for a model that takes its scale from the neighbours: see [`Step::plausible`].
     plausible: Vec<[f64; 2]>,
 }
 
-impl Chain {
+impl Start {
+    /// From what the network sees. If that is not all, `whole` has the readings and what they predict.
     pub fn new(
-        estimator: &mut Estimator,
-        query: Query,
-        series: Option<usize>,
-        random: &mut Random,
+        [x, y, at]: [Vec<f64>; 3],
+        whole: Option<(Points, &Predictions)>,
+        predictor: &mut Predictor,
     ) -> Result<Self> {
-        let (Unguided { x, y, at, guided }, mut maps) = (estimator.unguided(query, series)?, Vec::new());
-        let columns = estimator.config().x.len();
-        let adapts = estimator.config().takes_any_columns();
-        let whole = adapts.then(|| estimator.predict(&[(query, series)], &mut |_| Ok(()))).transpose()?;
-        let plausible = whole
-            .as_ref()
-            .map(|whole| plausible(estimator.config(), query.context, whole))
-            .unwrap_or_default();
-        if let Some(whole) = whole.filter(|_| guided.contains(&true)) {
-            let rest = estimator.predictor.predict(Points { x: &x, y: &y }, &at)?;
-            maps.extend((0..whole.len() * guided.len()).map(|index| {
-                let (target, output) = (index / guided.len(), index % guided.len());
-                let [Some(whole), Some(rest)] =
-                    [&whole, &rest].map(|all| Some(all.distribution(target, output)?.warped()))
-                else {
-                    return [0.0, 1.0];
-                };
-                let scale = whole.sd() / rest.sd();
-                if guided[output] { [whole.mean() - scale * rest.mean(), scale] } else { [0.0, 1.0] }
-            }));
-        }
-        let config = estimator.config();
+        let Some((context, whole)) = whole else {
+            return Ok(Self { x, y, at, maps: Vec::new(), plausible: Vec::new() });
+        };
+        let (rest, config) = (predictor.predict(Points { x: &x, y: &y }, &at)?, predictor.model().config());
+        let map = |index: usize| {
+            let (target, output) = (index / config.y.len(), index % config.y.len());
+            let [whole, rest] = [whole, &rest].map(|all| Some(all.distribution(target, output)?.warped()));
+            let (whole, rest) = whole.zip(rest)?;
+            let scale = Some(whole.sd() / rest.sd()).filter(|scale| scale.is_normal())?;
+            Some([whole.mean() - scale * rest.mean(), scale])
+        };
+        let maps = (0..whole.len() * config.y.len()).map(|index| map(index).unwrap_or([0.0, 1.0])).collect();
+        Ok(Self { x, y, at, maps, plausible: plausible(config, context, whole) })
+    }
+}
+
+impl Chain {
+    pub fn new(Start { x, y, at, maps, plausible }: Start, config: &Config, random: &mut Random) -> Self {
+        let columns = config.x.len();
         let order = coarse_to_fine(&at, columns, random);
         let at = order.iter().flat_map(|target| &at[target * columns..][..columns]).copied().collect();
         // A model knows nothing of contexts far larger than those of training.
         let fed = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1].saturating_mul(2));
         let fed =
             (config.aggregate != Aggregate::Neighbours).then(|| fed.clamp(FED_POINTS[0], FED_POINTS[1]));
-        Ok(Self { x, y, order, at, settled: 0, fed, maps, plausible })
+        Self { x, y, order, at, settled: 0, fed, maps, plausible }
     }
 
     fn context(&self) -> Points<'_> {
@@ -113,7 +119,7 @@ fn plausible(config: &Config, context: Points, alone: &Predictions) -> Vec<[f64;
 
 /// An order of the targets whose every beginning is spread over them all: neighbours in a row, by reversed bits.
 fn coarse_to_fine(at: &[f64], columns: usize, random: &mut Random) -> Vec<usize> {
-    let row = Tree::new(at, columns).order;
+    let row = Nearest::side_by_side(at, columns);
     let (mut places, shift) = (Vec::from_iter(0..row.len()), random.integer(0, row.len()));
     places.sort_by_key(|place| place.reverse_bits());
     places.into_iter().map(|place| row[(place + shift) % row.len()]).collect()
@@ -134,9 +140,9 @@ pub struct Step<'a> {
 
 /// Runs all chains side by side. `settle` gives the value that joins the context, or NaN for none.
 pub fn run(
-    job: &mut Job,
     predictor: &mut Predictor,
     chains: &mut [Chain],
+    watch: Watch,
     mut settle: impl FnMut(Step) -> f64,
 ) -> Result<()> {
     let config = predictor.model().config().clone();
@@ -146,7 +152,7 @@ pub fn run(
         .map(|chain| predictor.surveys(chain.context()))
         .collect::<Result<Vec<Vec<Arc<Survey>>>>>()?;
     while chains.iter().any(|chain| chain.settled < chain.order.len()) {
-        job.go_on()?;
+        watch(0)?;
         let open = chains.iter().zip(&surveys).filter(|(chain, _)| chain.settled < chain.order.len());
         let queries = open.map(|(chain, surveys)| {
             let next = chain.next(columns);
@@ -155,7 +161,7 @@ pub fn run(
                 &surveys[..],
             )
         });
-        let predictions = &mut predictor.predict_watched(queries, &mut |_| job.go_on())?;
+        let predictions = &mut predictor.predict_watched(queries, watch)?;
         let mut row = 0;
         for (number, chain) in chains.iter_mut().enumerate() {
             let next = chain.next(columns);

@@ -1,10 +1,10 @@
 //! What a context cannot tell a model that has no scale of its own, and the predictions that follow from that. It serves
-//! pooling models and guided predictions. The neighbour aggregate has `neighbours/extent.rs`.
+//! pooling models. The neighbour aggregate has `neighbours/extent.rs`.
 
 use super::Predictions;
 use crate::model::{Moments, extent};
 use crate::neighbours::{extent::FAR, lift, tamed};
-use crate::{Aggregate, Config, Points};
+use crate::{Config, Points};
 
 /// From the first of these distances beyond the data, in its spans, to the second, the mean of a pooling model goes to
 /// the data's centre: its network runs off.
@@ -16,7 +16,6 @@ const LOST: [f64; 2] = [2.0, 4.0];
 pub struct Guard {
     sphere: Option<[usize; 2]>,
     columns: usize,
-    runs_off: bool,
     /// For each output that is a number.
     outputs: Vec<(usize, Option<Seen>)>,
 }
@@ -57,12 +56,7 @@ impl Guard {
         };
         let numbers = (0..config.y.len()).filter(|&output| !config.y[output].is_class());
         let outputs = numbers.map(|output| (output, seen(output))).collect();
-        Self {
-            sphere: config.sphere,
-            columns: config.x.len(),
-            runs_off: config.aggregate != Aggregate::Neighbours,
-            outputs,
-        }
+        Self { sphere: config.sphere, columns: config.x.len(), outputs }
     }
 
     /// Corrects the predictions for `at`, which start at row `first`.
@@ -98,7 +92,7 @@ impl Guard {
                 .adjust(target, output, |_| [seen.values.mean, seen.values.spread_or(1.0) * doubt]);
         }
         if far > 0.0 {
-            let (lost, centre) = (if self.runs_off { ramp(LOST) } else { 0.0 }, seen.tame.mean);
+            let (lost, centre) = (ramp(LOST), seen.tame.mean);
             predictions.adjust(target, output, |[mean, sd]| {
                 let mean = (1.0 - lost) * mean + lost * centre;
                 [

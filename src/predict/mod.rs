@@ -11,7 +11,7 @@ mod queue;
 use std::borrow::Cow;
 
 pub use distribution::{Distribution, standard_quantile};
-pub use guard::Guard;
+use guard::Guard;
 pub use limits::Limits;
 pub use near::{Indexed, Surveys};
 pub use predictions::{Normal, Predictions};

@@ -73,44 +73,53 @@ impl Predictor {
         Ok(())
     }
 
-    pub(super) fn predict_near(
+    pub(super) fn predict_near<'a>(
         &mut self,
-        queries: &[(Query, &Surveys)],
+        queries: &[(Query<'a>, &Surveys)],
+        watch: Watch,
+    ) -> Result<Predictions> {
+        let model = self.model.clone();
+        let indexed = |&(Query { context, at }, like): &(Query<'a>, &Surveys)| {
+            model.config().check_x(at)?;
+            Ok((indices(&model, context, like)?.into_iter().map(Arc::new).collect(), at))
+        };
+        let some = |queries: &[(Query<'a>, &Surveys)]| {
+            queries.par_iter().filter(|(query, _)| !query.at.is_empty()).map(indexed).collect::<Vec<_>>()
+        };
+        self.predict_indexed(queries.chunks(SERIES_AT_ONCE).flat_map(some), watch)
+    }
+
+    /// Each series has an index for each output, and its targets.
+    pub(crate) fn predict_indexed<'a>(
+        &mut self,
+        queries: impl Iterator<Item = Result<(Vec<Arc<Index>>, &'a [f64])>>,
         watch: Watch,
     ) -> Result<Predictions> {
         let (mut answers, mut batch, mut pieces) = (self.answers(0), self.packer.empty(), Vec::new());
         let (columns, mut held_points) = (self.packer.shape.x, 0);
-        for queries in queries.chunks(SERIES_AT_ONCE) {
-            let model = &self.model;
-            let indexed = queries.par_iter().filter(|(query, _)| !query.at.is_empty()).map(
-                |&(Query { context, at }, like)| {
-                    model.config().check_x(at)?;
-                    Ok((indices(model, context, like)?, at))
-                },
-            );
-            for (indices, at) in indexed.collect::<Result<Vec<_>>>()? {
-                let (indices, targets) = (indices.into_iter().map(Arc::new), at.len() / columns);
-                if targets > MANY_TARGETS.min(self.batch_rows) {
-                    self.search(
-                        &Vec::from_iter(indices.map(|index| (index, None))),
-                        at,
-                        &mut answers,
-                        watch,
-                    )?;
-                    continue;
-                }
-                let first = answers.predictions.append(targets);
-                for index in indices {
-                    index.push(&mut batch, true, &index.places(at));
-                    held_points += index.tree.len();
-                    pieces.push(Piece::Near { targets, index, first, positions: Vec::new() });
-                    if batch.rows().iter().sum::<usize>() >= self.batch_rows || held_points > HELD_POINTS {
-                        self.flush(&mut answers, &mut batch, &mut pieces)?;
-                        held_points = 0;
-                    }
+        for query in queries {
+            let (indices, at) = query?;
+            let targets = at.len() / columns;
+            if targets > MANY_TARGETS.min(self.batch_rows) {
+                self.search(
+                    &Vec::from_iter(indices.into_iter().map(|index| (index, None))),
+                    at,
+                    &mut answers,
+                    watch,
+                )?;
+                continue;
+            }
+            let first = answers.predictions.append(targets);
+            for index in indices.into_iter().filter(|_| targets > 0) {
+                index.push(&mut batch, true, &index.places(at));
+                held_points += index.tree.len();
+                pieces.push(Piece::Near { targets, index, first, positions: Vec::new() });
+                if batch.rows().iter().sum::<usize>() >= self.batch_rows || held_points > HELD_POINTS {
+                    self.flush(&mut answers, &mut batch, &mut pieces)?;
+                    watch(answers.done)?;
+                    held_points = 0;
                 }
             }
-            watch(answers.done)?;
         }
         self.flush(&mut answers, &mut batch, &mut pieces)?;
         self.collect(answers)

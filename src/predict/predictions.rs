@@ -126,8 +126,10 @@ impl Predictions {
 
     /// The probability of each label of a class output. `None` for a number, or past the end.
     pub fn probabilities(&self, target: usize, output: usize) -> Option<&[f64]> {
-        let head @ Head::Categorical(_) = self.outputs.get(output)?.head else { return None };
-        self.row(target).map(|row| &row[head.columns()])
+        let Output { head: head @ Head::Categorical(_), first, .. } = *self.outputs.get(output)? else {
+            return None;
+        };
+        self.row(target).map(|row| &row[first..][head.columns()])
     }
 
     /// The log density of a number, or the log probability of a label's index. `None` if `value` is missing (NaN),
@@ -158,17 +160,24 @@ impl Predictions {
         }
         let mut width = shape.decoder_outputs();
         if shape.aggregate.neighbours().is_some() {
-            for (index, (output, column)) in outputs.iter_mut().zip(&config.y).enumerate() {
-                (output.first, output.log) = (index * width, column.log);
+            width = 0;
+            for (output, column) in outputs.iter_mut().zip(&config.y) {
+                let head =
+                    if column.is_class() { Head::of_class(column.labels.len()) } else { shape.heads[0] };
+                *output = Output { head, first: width, number: 0, log: column.log };
+                width += head.columns().end;
             }
-            width *= outputs.len();
         }
         Self { outputs, width, values: Vec::with_capacity(targets * width) }
     }
 
+    pub(crate) fn empty(config: &Config) -> Self {
+        Self::with_capacity(&Packer::new(config), 0)
+    }
+
     /// Values in a target's row.
     pub(crate) fn width(config: &Config) -> usize {
-        Self::with_capacity(&Packer::new(config), 0).width
+        Self::empty(config).width
     }
 
     /// Appends rows that are yet to be set, and returns the number of the first.
@@ -186,6 +195,11 @@ impl Predictions {
     pub(crate) fn put(&mut self, target: usize, output: usize, distribution: &Distribution) {
         let Output { head, first, number, .. } = self.outputs[output];
         head.put(&mut self.values[target * self.width + first..], number, distribution);
+    }
+
+    pub(crate) fn put_probabilities(&mut self, target: usize, output: usize, probabilities: &[f64]) {
+        let Output { head, first, .. } = self.outputs[output];
+        self.values[target * self.width + first..][head.columns()].copy_from_slice(probabilities);
     }
 
     /// Sets one output from target `first` on, from rows of the head's columns and a target's frame. A model that

@@ -10,7 +10,7 @@ use std::fmt;
 
 use self::rivals::Fitted;
 use self::scorecard::{Case, Scorecard};
-use crate::guide::{Estimator, Guides};
+use crate::estimator::{Estimator, Settings};
 use crate::{Config, Episode, Job, Model, Predictor, Random, Result, Source, Table};
 
 /// Draws from the training series that the baselines learn from.
@@ -85,7 +85,8 @@ pub fn summarise(
     let mut cases: Vec<Case> = validation.iter().enumerate().map(case).collect();
     cases.sort_by_key(|case| case.group);
     let rivals = Fitted::on(config, &training.draw_batch(&mut Random::new(0, 0), LESSONS));
-    let mut estimator = Estimator::new(job.device(), Predictor::new(job.device(), model)?, Guides::default());
+    let mut estimator =
+        Estimator::new(job.device(), model, Predictor::new(job.device(), model)?, Settings::default());
     let (card, names) = (Scorecard::of(job, &mut estimator, &cases, &rivals)?, names(config));
     let (series, report) = (held_out.min(validation.len()), report::short(&card, &names));
     let text = format!("on the {series} held-out series, which also chose the weights:\n{report}");

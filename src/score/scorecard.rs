@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::tally::{Mean, Score, Tally};
 use crate::baselines::Known;
-use crate::guide::Estimator;
+use crate::estimator::Estimator;
 use crate::predict::Limits;
 use crate::predict::chain::{self, Chain};
 
@@ -156,7 +156,7 @@ impl Scorecard {
                     card.add(
                         &config,
                         (start, block),
-                        (output, estimator.guides.limits(output)),
+                        (output, estimator.settings.limits(output)),
                         &runs,
                         rivals,
                     )
@@ -215,14 +215,17 @@ impl Scorecard {
     ) -> Result<()> {
         let (config, mut random) = (estimator.config().clone(), Random::new(seed, 1));
         for block in cases.chunks(CHAINS) {
-            let chains = block.iter().map(|case| Chain::new(estimator, case.query(), None, &mut random));
+            let chains = block.iter().map(|case| {
+                let fitted = estimator.recipe().map(|recipe| recipe.fit(case.query().context)).transpose()?;
+                Ok(Chain::new(estimator.start(case.query(), fitted.as_ref())?, &config, &mut random))
+            });
             let mut chains = chains.collect::<Result<Vec<_>>>()?;
             let mut densities = vec![Vec::new(); block.len()];
-            chain::run(job, &mut estimator.predictor, &mut chains, |step| {
+            chain::run(&mut estimator.predictor, &mut chains, &mut |_| job.go_on(), |step| {
                 let truth = block[step.chain].episode.targets().y[step.target * config.y.len() + step.output];
                 let centre =
                     step.predictions.number(step.row, step.output).map_or(truth, |found| found.location);
-                let truth = estimator.guides.limits(step.output).near(truth, centre);
+                let truth = estimator.settings.limits(step.output).near(truth, centre);
                 let density = step.predictions.log_density(step.row, step.output, truth);
                 densities[step.chain].extend(density.filter(|density| !density.is_nan()));
                 truth
@@ -248,8 +251,8 @@ impl Scorecard {
 /// With the context, and without it where that means anything.
 fn run_model(job: &mut Job, estimator: &mut Estimator, cases: &[Case]) -> Result<Vec<(Method, Predictions)>> {
     let queries = cases.iter().map(Case::query);
-    let nameless: Vec<_> = queries.clone().map(|query| (query, None)).collect();
-    let mut runs = vec![(Method::Model, estimator.predict(&nameless, &mut |_| job.go_on())?)];
+    let mut runs =
+        vec![(Method::Model, estimator.answer(&Vec::from_iter(queries.clone()), &mut |_| job.go_on())?)];
     if estimator.config().scaling != Scaling::Context {
         let blind = queries.map(|query| Query { context: Points::default(), ..query });
         runs.push((Method::NoContext, estimator.predictor.predict_many(blind)?));

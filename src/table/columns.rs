@@ -196,7 +196,7 @@ impl Columns {
             config.y =
                 trimmed(&self.y).into_iter().map(|name| Column { name, ..config.y[0].clone() }).collect();
         }
-        model.with_config(config)
+        model.for_table(config)
     }
 
     /// How to read tables for a trained model, which has been [adapted](Self::adapt).

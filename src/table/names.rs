@@ -86,6 +86,14 @@ fn short_key(name: &str) -> Option<[u8; 16]> {
 }
 
 impl Names {
+    /// Numbers by size, then text.
+    pub fn sorted(&self) -> Self {
+        let size = |name: &str| name.parse().unwrap_or(f64::INFINITY);
+        let mut sorted: Vec<&str> = self.iter().collect();
+        sorted.sort_by(|a, b| size(a).total_cmp(&size(b)).then(a.cmp(b)));
+        sorted.into_iter().collect()
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

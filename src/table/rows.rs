@@ -88,9 +88,12 @@ impl Rows {
 
     /// These series in this order, less the strays and the rows that have no output.
     pub fn dataset(&self, series: impl IntoIterator<Item = usize>) -> Dataset {
+        self.added_to(Dataset::new(self.x_dim, self.y_dim), series)
+    }
+
+    pub fn added_to(&self, mut dataset: Dataset, series: impl IntoIterator<Item = usize>) -> Dataset {
         let (order, ends) = self.counting_sort(0..self.len());
         let end = |series: usize| ends.get(series).map_or(order.len(), |&end| end as usize);
-        let mut dataset = Dataset::new(self.x_dim, self.y_dim);
         let (mut x, mut y) = (Vec::new(), Vec::new());
         for series in series {
             let rows = &order[series.checked_sub(1).map_or(0, end)..end(series)];

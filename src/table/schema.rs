@@ -153,6 +153,22 @@ impl Schema {
         Ok((table, rows))
     }
 
+    /// The labels that a column has in any of the `tables`, in order. It stops once there are more than `most`.
+    pub fn labels(&self, job: &Job, tables: &[&dyn Tabular], name: &str, most: usize) -> Result<Names> {
+        let mut kind = YKind::Class(Names::default());
+        let has_room = |kind: &YKind| matches!(kind, YKind::Class(labels) if labels.len() <= most);
+        for &table in tables {
+            let table = self.options.peek_or_fail(job, table)?;
+            let (column, mut cells) = (table.column(name)?, CellReader::new(&table, &self.options, false));
+            let mut pass = table.pass_over([column]);
+            while let Some(row) = pass.next_row()?.filter(|_| has_room(&kind)) {
+                cells.output(row, column, &mut kind)?;
+            }
+        }
+        let YKind::Class(labels) = kind else { unreachable!("reading changes no kind") };
+        Ok(labels.sorted())
+    }
+
     fn blank_ignored(&self, table: &OpenTable, rows: &mut Rows) {
         for (column, ignored) in &self.ignored {
             let is_it = |name: &String| table.column(name) == Ok(*column);

@@ -5,7 +5,7 @@ use jiff::tz::Offset;
 
 use super::time::{DAY, civil, offset_in};
 use super::{Length, XColumn, significant, tidy};
-use crate::guide::Spacing;
+use crate::spacing::Spacing;
 use crate::{Axis, Result};
 
 pub const MONTH: f64 = 30.436_875 * DAY;

@@ -1,13 +1,13 @@
 //! The verb `eval`.
 
 use super::backtest::{self, Backtest, Repeating};
-use super::observed::Observed;
+use super::observed::{self, Observed};
 use super::targets::{Known, match_series};
 use super::{folds, splits, unusual};
 use crate::Episode;
 use crate::Points;
 use crate::error::require;
-use crate::guide::{Estimator, Guides};
+use crate::estimator::{Estimator, Settings};
 use crate::score::rivals::Fitted;
 use crate::score::scorecard::{Case, Rivals, Scorecard};
 use crate::score::{names, protocol, report};
@@ -48,7 +48,11 @@ impl Job<'_> {
         options.check()?;
         let (model, mut schema) =
             options.columns.fit(self, model, options.observed.unwrap_or(data), false)?;
-        let model = options.hints.prepare(&model, &mut schema)?;
+        let tables = Vec::from_iter(options.observed.into_iter().chain([data]));
+        let model = options.hints.prepare(self, &model, &mut schema, &tables)?;
+        if options.joint {
+            model.config().check_plain("--joint")?;
+        }
         table(self, options, &model, schema, data)?.score(self, &model, options)
     }
 
@@ -110,7 +114,7 @@ struct Trial<'a> {
     footnote: Option<&'static str>,
     /// Observed rows and targets, where they were given.
     given: Option<(Schema, Observed, Rows)>,
-    guides: Guides,
+    settings: Settings,
     /// If it has been needed already.
     estimator: Option<Estimator>,
 }
@@ -120,7 +124,8 @@ impl Trial<'_> {
         let points =
             |side: fn(&Episode) -> Points| self.cases.iter().map(|case| side(&case.episode).y.len()).sum();
         let rows = [points(Episode::context), points(Episode::targets)];
-        let mut estimator = self.estimator.map_or_else(|| job.start_guided(model, self.guides, rows), Ok)?;
+        let mut estimator =
+            self.estimator.map_or_else(|| observed::start(job, model, self.settings, rows), Ok)?;
         if let Some((schema, observed, targets)) = self.given {
             unusual::warn_of(job, &mut estimator.predictor, &schema, &observed, &targets)?;
         }
@@ -167,7 +172,7 @@ fn curves(options: &EvalOptions, config: &Config, protocol: Protocol) -> Result<
         names: names(config),
         footnote: None,
         given: None,
-        guides: Guides::default(),
+        settings: Settings::default(),
         estimator: None,
     })
 }
@@ -186,7 +191,7 @@ fn table<'a>(
         std::borrow::Cow::Borrowed(_) => rows,
     };
     let (observed, mut scored) = (Observed::new(config, &schema, &rows), table.name);
-    let guides = options.hints.guides(job, model, &schema, &rows)?;
+    let settings = options.hints.settings(job, model, &schema, &rows)?;
     if let Some(horizon) = options.horizon {
         let found = backtest::backtest(job, horizon, options.draws, &schema, &observed, &rows)?;
         require!(
@@ -194,11 +199,11 @@ fn table<'a>(
             Input,
             "{scored} has nothing to score: it must be longer than the horizon"
         );
-        let estimator = job.start_guided(model, guides, [observed.rows(); 2])?;
+        let estimator = observed::start(job, model, settings, [observed.rows(); 2])?;
         return forecasts(found, estimator, &schema, &observed);
     }
     if config.takes_any_columns() && (options.observed.is_some(), options.context) == (false, None) {
-        return cross_validated(options, config, &schema, guides, scored, &rows);
+        return cross_validated(options, config, &schema, settings, scored, &rows);
     }
     drop(rows);
     let mut targets = None;
@@ -230,7 +235,7 @@ fn table<'a>(
         footnote: rivals.describe(),
         rivals: Box::new(rivals),
         given: targets.map(|targets| (schema, observed, targets)),
-        guides,
+        settings,
         estimator: None,
     })
 }
@@ -243,7 +248,7 @@ fn set_helpers_apart(cases: &mut [Case], Schema { x, helpers, .. }: &Schema) {
 
 fn forecasts(
     found: Backtest,
-    mut estimator: Estimator,
+    estimator: Estimator,
     schema: &Schema,
     observed: &Observed,
 ) -> Result<Trial<'static>> {
@@ -251,8 +256,9 @@ fn forecasts(
     set_helpers_apart(&mut cases, schema);
     let (config, mut periods) = (estimator.config().clone(), Vec::new());
     for &series in &series {
-        let found = estimator.findings(observed.series(series), Some(series))?;
-        periods.push(found.iter().map(|own| own.periods.first().copied().or(config.window)).collect());
+        let fitted = observed.fitted_by(&estimator, series)?;
+        let period = |output: usize| fitted.as_ref()?.findings(output).periods.first().copied();
+        periods.push((0..config.y.len()).map(|output| period(output).or(config.window)).collect());
     }
     Ok(Trial {
         cases,
@@ -264,7 +270,7 @@ fn forecasts(
         ),
         footnote: Some("The last cycle repeats the shortest period of the series, if it has one."),
         given: None,
-        guides: Guides::default(),
+        settings: Settings::default(),
         estimator: Some(estimator),
     })
 }
@@ -273,7 +279,7 @@ fn cross_validated<'a>(
     options: &EvalOptions,
     config: &'a Config,
     schema: &Schema,
-    guides: Guides,
+    settings: Settings,
     file: &str,
     rows: &Rows,
 ) -> Result<Trial<'a>> {
@@ -296,7 +302,7 @@ fn cross_validated<'a>(
         footnote: rivals.describe(),
         rivals: Box::new(rivals),
         given: None,
-        guides,
+        settings,
         estimator: None,
     })
 }

@@ -7,7 +7,7 @@ use super::predict::answer;
 use super::question::Question;
 use super::results::Quantile;
 use super::targets::{Known, Places};
-use crate::guide::{Guides, Kept};
+use crate::estimator::Settings;
 use crate::table::Schema;
 use crate::{Hints, Job, Model, PredictOptions, Result, Table, Tabular};
 
@@ -17,10 +17,9 @@ pub struct Fitted {
     model: Model,
     schema: Schema,
     hints: Hints,
-    guides: Guides,
+    settings: Settings,
     observed: Observed,
     known: Known,
-    kept: Kept,
 }
 
 impl Job<'_> {
@@ -32,16 +31,15 @@ impl Job<'_> {
         // One prediction leaves the points indexed.
         let first = question.rows().select(&[0][..question.rows().len().min(1)]);
         question.observed.predict(self, &mut estimator, &first, 0..first.len())?;
-        let Question { model, schema, guides, observed, targets, .. } = question;
+        let Question { model, schema, settings, observed, targets, .. } = question;
         let Some((table, _)) = targets.table() else { unreachable!("the targets are the table's own rows") };
         Ok(Fitted {
             known: Known::of(&schema, table),
             model,
             schema,
             hints: options.hints.clone(),
-            guides,
+            settings,
             observed,
-            kept: estimator.kept,
         })
     }
 
@@ -58,9 +56,8 @@ impl Job<'_> {
             targets: Places::at(self, &mut schema, &fitted.known, targets)?,
             schema,
             model: fitted.model.clone(),
-            guides: fitted.guides.clone(),
+            settings: fitted.settings.clone(),
             observed: fitted.observed.clone(),
-            kept: fitted.kept.clone(),
         };
         let options = PredictOptions { hints: fitted.hints.clone(), ..PredictOptions::default() };
         Table::collect(|out| answer(self, &question, &options, &quantiles, out))

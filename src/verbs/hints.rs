@@ -1,17 +1,17 @@
 //! What a user knows of a table that its numbers do not show.
 
+use super::question::WIDE;
 use crate::error::{bail, require};
-use crate::guide::Guides;
+use crate::estimator::Settings;
+use crate::estimator::bounds::{self, NOT_NEGATIVE, PERCENT};
 use crate::model::extent;
 use crate::predict::Limits;
 use crate::table::{Rows, Schema, YColumn, YKind, same_name};
 use crate::text::{listed, printable, quoted};
-use crate::{Axis, Job, Length, Model, Result, WarningKind};
+use crate::{Axis, Job, Length, Model, Result, Tabular, WarningKind};
 
-/// A column comes close to zero if its least value is under this share of its greatest.
-const CLOSE_TO_ZERO: f64 = 0.1;
-const PERCENT: Limits = Limits::Between([0.0, 100.0]);
-const NOT_NEGATIVE: Limits = Limits::Between([0.0, f64::INFINITY]);
+/// Each label costs as much as an output.
+const MOST_LABELS: usize = 64;
 
 /// What is known of the data beforehand. All but the bounds need a model such as `general`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -29,22 +29,45 @@ pub struct Hints {
     pub bounds: Vec<(String, [f64; 2])>,
     /// Outputs that are angles, with the size of a full turn.
     pub angles: Vec<(String, f64)>,
+    /// Outputs that hold classes, with 2 to 64 labels each.
+    pub categorical: Vec<String>,
 }
 
 impl Hints {
-    /// Sets the logarithms and the helpers, before the table is read.
-    pub(super) fn prepare(&self, model: &Model, schema: &mut Schema) -> Result<Model> {
+    /// Sets the logarithms, the classes and the helpers, before the `tables` are read.
+    pub(super) fn prepare(
+        &self,
+        job: &Job,
+        model: &Model,
+        schema: &mut Schema,
+        tables: &[&dyn Tabular],
+    ) -> Result<Model> {
         let mut config = model.config().clone();
         let given = [
             ("--period", self.periods.as_ref().is_some_and(|periods| !periods.is_empty())),
             ("--helpers", !self.helpers.is_empty()),
             ("--log", !self.log.is_empty()),
             ("--angle", !self.angles.is_empty()),
+            ("--categorical", !self.categorical.is_empty()),
         ];
         if let Some((flag, _)) = given.iter().find(|(_, given)| *given && !config.takes_any_columns()) {
             bail!(Usage, "{flag} needs the model `general`");
         }
         require!(!given[0].1 || config.x.len() == 1, Usage, "--period needs one x column");
+        schema.trained &= !config.takes_any_columns();
+        for name in &self.categorical {
+            let output = output(schema, "--categorical", name)?;
+            let labels = schema.labels(job, tables, name, MOST_LABELS)?;
+            require!(
+                (2..=MOST_LABELS).contains(&labels.len()),
+                Input,
+                "--categorical takes a column with 2 to {MOST_LABELS} labels, but {} has {}",
+                quoted(name),
+                if labels.len() > MOST_LABELS { "more".into() } else { labels.len().to_string() }
+            );
+            config.y[output].labels = labels.iter().map(String::from).collect();
+            schema.y[output].kind = YKind::Class(labels);
+        }
         for name in &self.log {
             let output = output(schema, "--log", name)?;
             (schema.y[output].kind, config.y[output].log) = (YKind::Positive, true);
@@ -77,17 +100,17 @@ impl Hints {
             bail!(Usage, "{} is in --x, and cannot be a helper too", quoted(name));
         }
         schema.helpers.clone_from(&self.helpers);
-        model.with_config(config)
+        model.for_table(config)
     }
 
     /// `rows` are the observed ones.
-    pub(super) fn guides(
+    pub(super) fn settings(
         &self,
         job: &mut Job,
         model: &Model,
         schema: &Schema,
         rows: &Rows,
-    ) -> Result<Guides> {
+    ) -> Result<Settings> {
         let along = |periods: &Vec<Length>| {
             periods.iter().map(|period| period.along(&schema.x[0], "--period")).collect()
         };
@@ -95,25 +118,54 @@ impl Hints {
             let exact = schema.helpers.iter().position(|name| *name == y.name);
             exact.or_else(|| schema.helpers.iter().position(|name| same_name(name, &y.name)))
         };
-        let finds = model.config().takes_any_columns();
-        Ok(Guides {
+        let (finds, all) = (model.config().takes_any_columns(), Vec::from_iter(0..rows.len()));
+        let limits = Vec::from_iter(
+            (0..schema.y.len()).map(|output| self.limits(finds, schema, (rows, &all), output)),
+        );
+        for (output, &limits) in limits.iter().enumerate() {
+            self.warn(job, finds, schema, rows, (output, limits));
+        }
+        self.note_guesses(job, schema, &limits, "");
+        Ok(Settings {
             periods: self.periods.as_ref().map(along).transpose()?,
             in_seconds: schema.x[0].axis.is_some_and(|axis| axis != Axis::Number),
             helpers: schema.helpers.len(),
             named_helpers: true,
-            own: schema.y.iter().map(own).collect(),
-            limits: (0..schema.y.len())
-                .map(|output| self.told_limits(job, finds, schema, rows, output))
-                .collect(),
-            filling: false,
+            own_helper: schema.y.iter().map(own).collect(),
+            limits,
         })
     }
 
-    /// Those of a whole column, with what there is to say of them.
-    fn told_limits(&self, job: &mut Job, finds: bool, schema: &Schema, rows: &Rows, output: usize) -> Limits {
+    /// Says which of the outputs' `limits` were guessed. A wide table gets one note for each kind.
+    pub(super) fn note_guesses(&self, job: &mut Job, schema: &Schema, limits: &[Limits], prefix: &str) {
+        for (kind, words) in [(PERCENT, "from 0 to 100"), (NOT_NEGATIVE, "from falling below 0")] {
+            let names = schema
+                .y
+                .iter()
+                .zip(limits)
+                .filter(|(y, own)| **own == kind && self.bounds_of(&y.name).is_none());
+            let names = Vec::from_iter(names.map(|(y, _)| &y.name));
+            for names in names.chunks(if schema.y.len() > WIDE { usize::MAX } else { 1 }) {
+                let verb = if names.len() == 1 { "is" } else { "are" };
+                job.note(format_args!(
+                    "{prefix}{} {verb} kept {words}; --bounds changes that",
+                    listed(names)
+                ));
+            }
+        }
+    }
+
+    /// Of readings that do not go with an output's limits.
+    fn warn(
+        &self,
+        job: &mut Job,
+        finds: bool,
+        schema: &Schema,
+        rows: &Rows,
+        (output, limits): (usize, Limits),
+    ) {
         let (y, name) = (&schema.y[output], &schema.y[output].name);
         let values = rows.y.iter().copied().skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan());
-        let limits = self.limits(finds, y, values.clone());
         if let Some([low, high]) = self.bounds_of(name) {
             if let Some(outside) = values.clone().find(|value| !(low..=high).contains(value)) {
                 job.warn(
@@ -121,36 +173,40 @@ impl Hints {
                     format_args!("{} has the reading {outside}, outside its --bounds", quoted(name)),
                 );
             }
-        } else if finds && matches!(y.kind, YKind::Number) && !matches!(limits, Limits::Around { .. }) {
-            if is_direction(values) {
-                job.warn(
-                    WarningKind::Reading,
-                    format_args!(
-                        "{} jumps between 0 and 360; if it is a direction, give --angle {}=360",
-                        quoted(name),
-                        printable(name)
-                    ),
-                );
-            }
-            kept(limits).into_iter().for_each(|words| job.note(format_args!("{} {words}", quoted(name))));
+        } else if finds
+            && matches!(y.kind, YKind::Number)
+            && !matches!(limits, Limits::Around { .. })
+            && is_direction(values)
+        {
+            job.warn(
+                WarningKind::Reading,
+                format_args!(
+                    "{} jumps between 0 and 360; if it is a direction, give --angle {}=360",
+                    quoted(name),
+                    printable(name)
+                ),
+            );
         }
-        limits
     }
 
     pub(super) fn bounds_of(&self, name: &str) -> Option<[f64; 2]> {
         self.bounds.iter().rfind(|(own, _)| same_name(own, name)).map(|&(_, bounds)| bounds)
     }
 
-    /// Those given or, for a model that `finds` them, those that an output's `values` suggest.
+    /// Those given or, for a model that `finds` them, those that some of the rows suggest.
     pub(super) fn limits(
         &self,
         finds: bool,
-        y: &YColumn,
-        values: impl Iterator<Item = f64> + Clone,
+        schema: &Schema,
+        (rows, some): (&Rows, &[usize]),
+        output: usize,
     ) -> Limits {
-        let [least, most] = extent(values.clone()).unwrap_or([f64::NAN; 2]);
+        let (y, values) = (&schema.y[output], Vec::from_iter(some.iter().map(|&row| rows.y(row)[output])));
         if let Some(&(_, turn)) = self.angles.iter().rfind(|(own, _)| same_name(own, &y.name)) {
-            return Limits::Around { start: if least < 0.0 { -turn / 2.0 } else { 0.0 }, turn };
+            return Limits::Around {
+                start: if values.iter().any(|&value| value < 0.0) { -turn / 2.0 } else { 0.0 },
+                turn,
+            };
         }
         if let Some(bounds) = self.bounds_of(&y.name) {
             return if bounds.iter().any(|end| end.is_finite()) {
@@ -159,25 +215,9 @@ impl Hints {
                 Limits::None
             };
         }
-        if !(finds && matches!(y.kind, YKind::Number) && least >= 0.0 && least < most) {
-            return Limits::None;
-        }
-        // A share that runs up against 100, as humidity does.
-        if most == 100.0 && values.clone().filter(|&value| value == most).count() > 2 {
-            return PERCENT;
-        }
-        let usual_most =
-            crate::neighbours::tamed(values).map_or(most, |own| most.min(own.mean + 4.0 * own.sd));
-        if least < CLOSE_TO_ZERO * usual_most { NOT_NEGATIVE } else { Limits::None }
-    }
-}
-
-/// What to say of an output whose limits were guessed.
-pub(super) fn kept(limits: Limits) -> Option<&'static str> {
-    match limits {
-        PERCENT => Some("is kept from 0 to 100; --bounds changes that"),
-        NOT_NEGATIVE => Some("is kept from falling below 0; --bounds changes that"),
-        _ => None,
+        let helpers =
+            (schema.x.len()..rows.x_dim).map(|helper| move |index: usize| rows.x(some[index])[helper]);
+        if finds && matches!(y.kind, YKind::Number) { bounds::guess(&values, helpers) } else { Limits::None }
     }
 }
 

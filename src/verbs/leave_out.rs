@@ -1,8 +1,8 @@
 //! Predicts each reading without itself.
 
 use super::observed::{Observed, Predicted};
-use crate::baselines::Tree;
-use crate::guide::{Estimator, spikes};
+use crate::estimator::{Estimator, suspects};
+use crate::neighbours::Nearest;
 use crate::table::Rows;
 use crate::{Job, Random, Result};
 
@@ -23,9 +23,6 @@ pub fn predict(
     let series: Vec<Vec<usize>> =
         rows.in_order().into_iter().map(|members| side_by_side(rows, members, columns)).collect();
     for members in &series {
-        // The guides are chosen once, on the whole series.
-        let number = rows.series[members[0]] as usize;
-        estimator.findings(observed.series(number), Some(number))?;
         // The turns shift at random, so that a fold does not take the same phase of every cycle.
         let mut shift = 0;
         for block in members.chunks(FOLDS) {
@@ -41,9 +38,11 @@ pub fn predict(
         series.iter().flat_map(|members| (0..rows.y_dim).map(move |output| (members, output)))
     {
         let is_number = estimator.config().y.get(output).is_none_or(|y| !y.is_class());
-        let wild =
-            spikes(members, |row| rows.y(row)[output]).into_iter().filter(|_| columns == 1 && is_number);
-        wild.for_each(|row| tame.y[row * rows.y_dim + output] = f64::NAN);
+        let read = Vec::from_iter(members.iter().copied().filter(|&row| !rows.y(row)[output].is_nan()));
+        let wild = suspects(&Vec::from_iter(read.iter().map(|&row| rows.y(row)[output])));
+        for (point, _) in wild.into_iter().filter(|_| columns == 1 && is_number) {
+            tame.y[read[point] * rows.y_dim + output] = f64::NAN;
+        }
     }
     let Some(first) = in_turn(job, estimator, observed, &tame, rows, &folds)? else { return Ok(None) };
 
@@ -76,11 +75,7 @@ pub fn z(predicted: &Predicted, row: usize, output: usize, reading: f64) -> f64 
 /// In an order where rows that follow each other are near each other.
 fn side_by_side(rows: &Rows, members: Vec<usize>, columns: usize) -> Vec<usize> {
     let x: Vec<f64> = members.iter().flat_map(|&row| &rows.x(row)[..columns]).copied().collect();
-    if columns == 1 {
-        members
-    } else {
-        Tree::new(&x, columns).order.into_iter().map(|index| members[index]).collect()
-    }
+    Nearest::side_by_side(&x, columns).into_iter().map(|index| members[index]).collect()
 }
 
 fn in_turn(

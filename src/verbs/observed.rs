@@ -1,43 +1,84 @@
 //! A table of observed points as the contexts of a model, and predictions from them for rows in any order.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::data::{Dataset, Window};
-use crate::guide::Estimator;
+use crate::estimator::{Estimator, Fitted, Recipe, Settings};
 use crate::model::extent;
 use crate::predict::Limits;
 use crate::table::{Rows, Schema};
-use crate::{Aggregate, Config, Context, Distribution, Job, Points, Predictions, Query, Result};
+use crate::{Aggregate, Config, Context, Distribution, Job, Model, Points, Predictions, Query, Result};
 
-/// Clones share the points.
+/// What is learned of so many series is kept. Any others are fitted whenever they are needed.
+pub const MOST_KEPT: usize = 4096;
+
+/// Announces the device for about so many context rows and targets, and puts the model on it.
+pub fn start(job: &mut Job, model: &Model, settings: Settings, rows: [usize; 2]) -> Result<Estimator> {
+    let predictor = job.start(&model.with_config(model.config().plain())?, rows)?;
+    Ok(Estimator::new(job.device(), model, predictor, settings))
+}
+
+/// Clones share the points, and what is learned of them.
 #[derive(Clone)]
 pub struct Observed {
-    /// Series `i` is the schema's `i`th name. Rows with no output are left out, and the rest are in order of x.
+    /// Series `i` is the schema's `i`th name. Its rows are in order of x, and have an output or helpers.
     pub dataset: Arc<Dataset>,
     pub window: Option<Window>,
     /// The largest context in training.
     most: usize,
-    /// With neighbours: the last series that was predicted alone, ready for its next targets.
+    /// For a model that was trained with neighbours: the last series that was predicted alone, ready for its next targets.
     indexed: Arc<Mutex<Option<Indexed>>>,
+    fits: Arc<[OnceLock<Arc<Fitted>>]>,
+    /// The rows that the estimator is fitted to, if these are a variation of them.
+    original: Option<Arc<Observed>>,
 }
 
 type Indexed = (usize, Arc<Context>);
 
 impl Observed {
     pub fn new(config: &Config, schema: &Schema, rows: &Rows) -> Self {
-        let dataset = rows.dataset(0..schema.names.len()).into();
-        let most = config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
-        Self { dataset, window: Window::of(config), most, indexed: Arc::default() }
+        let mut dataset = Dataset::new(rows.x_dim, rows.y_dim);
+        dataset.keeps_empty = rows.x_dim > schema.x.len();
+        Self {
+            dataset: rows.added_to(dataset, 0..schema.names.len()).into(),
+            window: Window::of(config),
+            most: config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]),
+            indexed: Arc::default(),
+            fits: (0..schema.names.len().min(MOST_KEPT)).map(|_| OnceLock::new()).collect(),
+            original: None,
+        }
     }
 
-    /// For the same model, with other rows of the same series.
+    /// For the same model and with the same fit, but with other rows of the same series.
     pub fn with(&self, rows: &Rows) -> Self {
+        let mut dataset = Dataset::new(rows.x_dim, rows.y_dim);
+        dataset.keeps_empty = self.dataset.keeps_empty;
         Self {
-            dataset: rows.dataset(0..rows.present_series().last().map_or(0, |last| last + 1)).into(),
+            dataset: rows
+                .added_to(dataset, 0..rows.present_series().last().map_or(0, |last| last + 1))
+                .into(),
             indexed: Arc::default(),
+            fits: Arc::default(),
+            original: Some(self.original.clone().unwrap_or_else(|| Arc::new(self.clone()))),
             ..*self
         }
+    }
+
+    pub fn fitted(&self, recipe: &Recipe, series: usize) -> Result<Arc<Fitted>> {
+        if let Some(fitted) = self.fits.get(series).and_then(OnceLock::get) {
+            return Ok(Arc::clone(fitted));
+        }
+        let fitted = Arc::new(match &self.original {
+            Some(original) => recipe.given(&*original.fitted(recipe, series)?, self.series(series))?,
+            None => recipe.fit(self.series(series))?,
+        });
+        Ok(self.fits.get(series).map_or(&fitted, |cell| cell.get_or_init(|| Arc::clone(&fitted))).clone())
+    }
+
+    /// `None` for a model that is not fitted to its context.
+    pub fn fitted_by(&self, estimator: &Estimator, series: usize) -> Result<Option<Arc<Fitted>>> {
+        estimator.recipe().map(|recipe| self.fitted(recipe, series)).transpose()
     }
 
     /// All the points of a series; none for one that only a later file names.
@@ -88,12 +129,24 @@ impl Observed {
         targets: &Rows,
         rows: Range<usize>,
     ) -> Result<Predicted> {
+        self.predict_some(job, estimator, targets, rows, false)
+    }
+
+    /// With `only_gaps`, a row needs no prediction of an output whose value stands among its helpers.
+    pub fn predict_some(
+        &self,
+        job: &mut Job,
+        estimator: &mut Estimator,
+        targets: &Rows,
+        rows: Range<usize>,
+        only_gaps: bool,
+    ) -> Result<Predicted> {
         let (x_dim, y_dim, config) = (self.dataset.x_columns, self.dataset.outputs, estimator.config());
         if config.aggregate == Aggregate::Neighbours
             && (config.y.len(), self.window.is_some()) == (y_dim, false)
             && let [series, others @ ..] = &targets.series[rows.clone()]
             && others.iter().all(|other| other == series)
-            && estimator.is_plain(self.series(*series as usize), *series as usize)?
+            && estimator.recipe().is_none()
         {
             return self.predict_alone(job, estimator, *series as usize, targets, rows);
         }
@@ -113,26 +166,31 @@ impl Observed {
         let mut places = vec![0; rows.len()];
         for members in order.chunk_by(|&a, &b| group(a) == group(b)) {
             let (series, origin) = group(members[0]);
-            self.context(series, origin, &mut x, &mut y);
+            if estimator.recipe().is_none() {
+                self.context(series, origin, &mut x, &mut y);
+            }
             for &row in members {
                 places[row as usize - rows.start] = (at.len() / x_dim) as u32;
                 push_from(origin, targets.x(row as usize), &mut at);
             }
             starts.push([x.len() / x_dim, at.len()]);
-            whose.push(Some(series));
+            whose.push(series);
         }
 
-        let (outputs, limits) = (estimator.config().y.len(), estimator.guides.limits.clone());
+        let (outputs, limits) = (estimator.config().y.len(), estimator.settings.limits.clone());
         let passes = y_dim / outputs;
         let mut run = |pass: usize, y: &[f64]| {
             let queries = starts.windows(2).zip(&whose).map(|(pair, &series)| {
                 let ([first, first_at], [end, end_at]) = (pair[0], pair[1]);
-                let context =
+                let copy =
                     Points { x: &x[first * x_dim..end * x_dim], y: &y[first * outputs..end * outputs] };
-                (Query { context, at: &at[first_at..end_at] }, series)
+                let context = if estimator.recipe().is_some() { self.series(series) } else { copy };
+                Query { context, at: &at[first_at..end_at] }
             });
-            let done = |found: usize| rows.start + (pass * rows.len() + found) / passes;
-            estimator.predict(&Vec::from_iter(queries), &mut |found| {
+            let (queries, done) =
+                (Vec::from_iter(queries), |found: usize| rows.start + (pass * rows.len() + found) / passes);
+            let fit = |recipe: &Recipe, query: usize| self.fitted(recipe, whose[query]);
+            estimator.predict_each(&queries, only_gaps, fit, &mut |found| {
                 job.progress("predicting", done(found), targets.len())
             })
         };
@@ -170,7 +228,7 @@ impl Observed {
             runs: vec![run],
             places: (0..rows.len() as u32).collect(),
             rows,
-            limits: estimator.guides.limits.clone(),
+            limits: estimator.settings.limits.clone(),
         })
     }
 }

@@ -3,7 +3,7 @@
 use super::grid::constant_groups;
 use super::question::Question;
 use crate::baselines::{Known, interpolate, nearest_mean};
-use crate::guide::Estimator;
+use crate::estimator::Estimator;
 use crate::model::east_of;
 use crate::table::Rows;
 use crate::{Aggregate, Column, Distribution, Job, Result};

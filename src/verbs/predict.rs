@@ -114,7 +114,7 @@ pub(super) fn answer(
     write_header(job, out, &targets.header(schema), &results.names())?;
     let is_guessed = |&output: &usize| {
         let is_given = options.hints.bounds_of(&schema.y[output].name).is_some();
-        !is_given && question.guides.limits(output) != Limits::None
+        !is_given && question.settings.limits(output) != Limits::None
     };
     let mut guessed: Vec<usize> = (0..schema.y.len()).filter(is_guessed).collect();
     // Among the data, a bound that its neighbours lie on is no surprise.

@@ -123,6 +123,6 @@ pub fn write_header(job: &mut Job, out: &mut dyn Sink, before: &[String], names:
     out.header(&[before, names].concat())
 }
 
-fn likeliest(probabilities: &[f64]) -> usize {
+pub fn likeliest(probabilities: &[f64]) -> usize {
     (0..probabilities.len()).min_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a])).unwrap_or(0)
 }

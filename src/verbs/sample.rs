@@ -3,7 +3,7 @@
 use super::observed::{Observed, push_from};
 use super::question::Question;
 use crate::error::require;
-use crate::guide::Estimator;
+use crate::estimator::Estimator;
 use crate::predict::Limits;
 use crate::predict::chain::{self, Chain, Step};
 use crate::table::{Rows, Sink, YKind};
@@ -87,6 +87,7 @@ fn sample(
     require!((1..=MAX_SAMPLES).contains(&count), Usage, "ask for 1 to {MAX_SAMPLES} samples, not {count}");
     let (model, schema) = options.columns.fit(job, model, table, false)?;
     let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
+    question.model.config().check_plain("sampling")?;
     let mut samples = Samples::new(&question.observed, question.rows(), count)?;
     let mut estimator = question.start(job, 2 * count)?;
     samples.draw(job, &mut estimator, options.seed)?;
@@ -158,20 +159,30 @@ impl<'a> Samples<'a> {
         }
         let (mut done, total) = (0, turns.iter().map(Vec::len).sum());
         for turn in turns {
-            let (mut block, mut rows) = (Vec::new(), 0);
+            let (mut block, mut rows, mut last) = (Vec::new(), 0, None);
             for (index, &stretch) in turn.iter().enumerate() {
                 // A stream of its own, so that a sample is the same whatever their number.
                 let mut random = Random::new(seed, (stretch.rows[0] as u64) << 16 | stretch.sample as u64);
                 let (x, y, at) = self.points(stretch);
-                let query = Query { context: Points { x: &x, y: &y }, at: &at };
-                let series = Some(series_of(&stretch.rows[0]) as usize);
-                block.push((Chain::new(estimator, query, series, &mut random)?, (stretch, random)));
+                // The samples of a stretch start alike, unless the one before it was drawn.
+                let start = match last.take().filter(|_| stretch.sample > 0 && stretch.before.is_empty()) {
+                    Some(start) => start,
+                    None => {
+                        let fitted = observed.fitted_by(estimator, series_of(&stretch.rows[0]) as usize)?;
+                        estimator
+                            .start(Query { context: Points { x: &x, y: &y }, at: &at }, fitted.as_deref())?
+                    }
+                };
+                block.push((
+                    Chain::new(last.insert(start).clone(), estimator.config(), &mut random),
+                    (stretch, random),
+                ));
                 rows += (x.len() + at.len()) / targets.x_dim;
                 if rows >= BLOCK_ROWS || index + 1 == turn.len() {
                     let (mut chains, mut stretches): (Vec<_>, Vec<_>) =
                         std::mem::take(&mut block).into_iter().unzip();
-                    chain::run(job, &mut estimator.predictor, &mut chains, |step| {
-                        self.settle(&mut stretches[step.chain], estimator.guides.limits(step.output), step)
+                    chain::run(&mut estimator.predictor, &mut chains, &mut |_| job.go_on(), |step| {
+                        self.settle(&mut stretches[step.chain], estimator.settings.limits(step.output), step)
                     })?;
                     (rows, done) = (0, done + chains.len());
                     job.progress("drawing", done, total)?;

@@ -77,7 +77,8 @@ fn warn_of_no_context(job: &mut Job, adapts: bool, schema: &Schema, observed: &O
         let rows = observed.series(series).y.chunks(schema.y.len());
         let is_dead = |output: &usize| adapts && rows.clone().all(|y| y[*output].is_nan());
         let dead: Vec<_> = (0..schema.y.len()).filter(is_dead).map(|output| (series, Some(output))).collect();
-        if rows.len() == 0 && (dead.len() != 1 || !schema.name(series).is_empty()) {
+        if rows.clone().flatten().all(|y| y.is_nan()) && (dead.len() != 1 || !schema.name(series).is_empty())
+        {
             vec![(series, None)]
         } else {
             dead

@@ -36,3 +36,15 @@ fn a_daily_total_falls_only_at_midnight() {
         assert!((found - truth).abs() < 4.0, "{t}: {found} for {truth}");
     }
 }
+
+#[test]
+fn a_monthly_total_restarts_by_the_calendar() {
+    let first: jiff::civil::Date = "2022-01-01".parse().unwrap();
+    let folder = table("date,total", 800, |day| {
+        let date = first + jiff::Span::new().days(day as i64);
+        if (420.0..430.0).contains(&day) { format!("{date},") } else { format!("{date},{}", 2 * date.day()) }
+    });
+    // The last of February, and the first of March.
+    let found = folder.run("fill t.csv").succeeds().numbers("total");
+    assert!(found[423] > 50.0 && found[424] < 5.0, "{:?}", &found[420..430]);
+}

@@ -107,9 +107,9 @@ fn limits_and_wrong_models_are_named() {
     folder
         .run(&format!(
             "predict general map.csv --x {} --y depth",
-            Vec::from_iter((0..17).map(|column| format!("x{column}"))).join(",")
+            Vec::from_iter((0..101).map(|column| format!("x{column}"))).join(",")
         ))
-        .fails(1, &["1 to 16"]);
+        .fails(1, &["1 to 100"]);
     folder.run("predict general map.csv --x east,east --y depth").fails(2, &["twice"]);
     folder.run("train map.csv --x east,north --y depth -o m").fails(1, &["one series", "general"]);
 }

@@ -2,7 +2,10 @@
 #![cfg(feature = "cli")]
 
 mod bench;
+mod classes;
+mod company;
 mod counters;
+mod cycles;
 mod eval;
 mod families;
 mod far_values;
@@ -11,7 +14,6 @@ mod fill;
 mod fill_choice;
 mod formats;
 mod general;
-mod guides;
 mod horizon;
 mod image_files;
 mod images;

@@ -8,6 +8,7 @@ mod failures;
 mod general;
 mod heads;
 mod kernels;
+mod layers;
 mod machine_code;
 mod model_file;
 mod neighbours;

@@ -18,6 +18,9 @@ pub fn same(arguments: &[&str], file: &str, old: &[u8], new: &[u8]) -> Result<()
         ensure!((old.aggregate, old.mixture) == (new.aggregate, new.mixture), "it is another kind of model");
         return Ok(());
     }
+    if !arguments.contains(&"--json") && arguments[0] == "eval" {
+        return same_report(str::from_utf8(old)?, str::from_utf8(new)?);
+    }
     if !arguments.contains(&"--json") {
         return same_table(arguments[0], str::from_utf8(old)?, str::from_utf8(new)?);
     }
@@ -28,6 +31,18 @@ pub fn same(arguments: &[&str], file: &str, old: &[u8], new: &[u8]) -> Result<()
         ensure!(new >= old - SCORE_TOLERANCE, "the log-likelihood fell from {old} to {new}");
     }
     same_keys(&old, &new)
+}
+
+/// The table of methods keeps its rows. Only the nearest neighbours may score otherwise, since on a grid they tie.
+fn same_report(old: &str, new: &str) -> Result<()> {
+    for old in old.lines().take_while(|line| !line.starts_with("  context")) {
+        let is_kept = |new: &str| match old.starts_with("  nearest neighbours") {
+            true => new.starts_with("  nearest neighbours"),
+            false => super::same_line(old, new, true),
+        };
+        ensure!(new.lines().any(is_kept), "`{old}` is gone");
+    }
+    Ok(())
 }
 
 fn same_keys(old: &Value, new: &Value) -> Result<()> {

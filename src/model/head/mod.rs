@@ -38,6 +38,11 @@ impl Head {
         [first].into_iter().chain(classes.iter().enumerate().map(class)).collect()
     }
 
+    /// That of one class output, in a row of its own.
+    pub fn of_class(labels: usize) -> Self {
+        Self::Categorical(Categorical { first_logit: 0, labels, truth_pair: 0 })
+    }
+
     /// Its part of the decoder's output, and of a row of predictions.
     pub fn columns(self) -> Range<usize> {
         match self {

@@ -32,6 +32,7 @@ impl Choice {
             .iter()
             .chain(&columns.y)
             .chain(&columns.series)
+            .chain(&hints.categorical)
             .try_for_each(|name| table.column(name).map(drop))?;
         columns
             .series
@@ -39,10 +40,14 @@ impl Choice {
         let (mut contents, names, file) =
             (survey::contents(job, &table, &columns)?, trimmed(&table.header), table.name);
         require!(!names.is_empty(), Input, "{file} has no columns");
-        let earlier = if columns.wide { Vec::new() } else { earlier::find(&table, &contents, &columns)? };
+        let earlier = if columns.wide {
+            Vec::new()
+        } else {
+            earlier::find(&table, &contents, &columns, &hints.categorical)?
+        };
         for Earlier { column, rows, .. } in &earlier {
             contents[*column].missing += rows.len();
-            contents[*column].numbers -= rows.len();
+            contents[*column].numbers = contents[*column].numbers.saturating_sub(rows.len());
         }
         let is_wide = inputs.is_empty()
             && !table.is_numbered()
@@ -68,7 +73,7 @@ impl Choice {
             );
         }
         require!(
-            contents.iter().any(|own| own.numbers > 0),
+            contents.iter().any(|own| own.numbers > 0) || !hints.categorical.is_empty(),
             Input,
             "{file} has no numbers below its header, which is {}",
             listed(&names)
@@ -110,7 +115,11 @@ impl Choice {
         if free.iter().all(|column| constant.contains(column) || !is_numeric(column)) {
             constant.retain(|column| !is_numeric(column));
         }
-        free.retain(|column| !is_sd(column) && !constant.contains(column));
+        let is_of_class = |&column: &usize| {
+            among(&hints.categorical, column)
+                || earlier.iter().any(|own| own.added.len() > 1 && own.added.contains(&column))
+        };
+        free.retain(|column| !is_sd(column) && !is_of_class(column) && !constant.contains(column));
         let numeric: Vec<usize> = free.iter().copied().filter(is_numeric).collect();
         let named = |columns: &mut dyn Iterator<Item = &usize>| {
             Vec::from_iter(columns.map(|&column| names[column].clone()))
@@ -144,10 +153,11 @@ impl Choice {
             );
             note_left(job, &left);
             let is_open = |column: &&usize| is_fillable(column) && nominal(column).is_none();
-            has_gaps = numeric.iter().any(|column| is_open(&column));
+            has_gaps = numeric.iter().any(|column| is_open(&column)) || !hints.categorical.is_empty();
             columns.y = named(
                 &mut numeric.iter().filter(|column| is_open(column) || among(&hinted, **column) || !has_gaps),
             );
+            columns.y.extend(hints.categorical.iter().cloned());
             if columns.y.is_empty() {
                 // Reading a column that only a number too large keeps out says where that number is.
                 let is_too_large = |word: &String| word.parse::<f64>().is_ok();
@@ -164,7 +174,8 @@ impl Choice {
             job.note(if has_gaps {
                 format!("filling {}", listed(&columns.y))
             } else if left.is_empty() {
-                "no column of numbers has an empty cell".into()
+                "no column of numbers has an empty cell; --y names another, and --categorical one of labels"
+                    .into()
             } else {
                 "no other column of numbers has an empty cell".into()
             });
@@ -202,7 +213,7 @@ impl Choice {
 pub fn special_columns(job: &mut Job, table: &dyn Tabular, columns: &Columns) -> Result<[Vec<String>; 2]> {
     let table = columns.peek_or_fail(job, table)?;
     let contents = survey::contents(job, &table, columns)?;
-    let earlier = earlier::find(&table, &contents, columns)?;
+    let earlier = earlier::find(&table, &contents, columns, &[])?;
     let is_nominal = |&column: &usize| nominal(&table.header[column], column, &contents, &earlier).is_some();
     let name = |column: usize| table.header[column].clone();
     Ok([
@@ -223,7 +234,7 @@ fn note_left(job: &mut Job, left: &[(&String, Nominal)]) {
         let names = Vec::from_iter(left.iter().filter(|own| own.1 == kind).map(|own| own.0));
         if !names.is_empty() {
             job.note(format_args!(
-                "not filling what looks like {what}: {}; --y fills a column as a quantity",
+                "not filling what looks like {what}: {}; --categorical fills a column with values that occur, and --y as a quantity",
                 listed(names)
             ));
         }

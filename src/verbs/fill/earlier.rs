@@ -10,8 +10,8 @@ pub const MOST_GAPS_PER_READING: usize = 20;
 /// A column that has been filled before.
 pub struct Earlier {
     pub column: usize,
-    /// The column of its `<y>_sd`.
-    pub sds: usize,
+    /// The column of its `<y>_sd`, or those of its `<y>_p_<label>`.
+    pub added: Vec<usize>,
     /// Those that hold a fill, in order.
     pub rows: Vec<usize>,
 }
@@ -23,8 +23,18 @@ pub fn stem(name: &str) -> Option<&str> {
     numbered.map_or(name, |(plain, _)| plain).strip_suffix("_sd")
 }
 
-/// Each column whose `<y>_sd` is from `fill`, and not from an instrument.
-pub fn find(table: &OpenTable, contents: &[Content], columns: &Columns) -> Result<Vec<Earlier>> {
+/// Whether a column called `name` holds the probabilities of a label of `class`.
+pub fn is_of_class(name: &str, class: &str) -> bool {
+    name.strip_prefix(class).is_some_and(|rest| rest.starts_with("_p_"))
+}
+
+/// Each column whose `<y>_sd` is from `fill`, and not from an instrument, and each of the `classes` that has probabilities.
+pub fn find(
+    table: &OpenTable,
+    contents: &[Content],
+    columns: &Columns,
+    classes: &[String],
+) -> Result<Vec<Earlier>> {
     let (names, mut found) = (trimmed(&table.header), Vec::new());
     let is_numeric = |column: usize| contents[column].words + contents[column].times == 0;
     let with_sds = |column: usize| {
@@ -43,7 +53,18 @@ pub fn find(table: &OpenTable, contents: &[Content], columns: &Columns) -> Resul
         })?;
     }
     for ([column, sds], tally) in pairs.into_iter().zip(tallies).filter(|(_, tally)| tally.is_of_fills()) {
-        found.push(Earlier { column, sds, rows: tally.with_sd });
+        found.push(Earlier { column, added: vec![sds], rows: tally.with_sd });
+    }
+    for (column, name) in names.iter().enumerate() {
+        let is_added =
+            |own: &usize| is_of_class(&names[*own], name) && is_numeric(*own) && contents[*own].missing > 0;
+        let (added, mut rows) = (Vec::from_iter((0..names.len()).filter(is_added)), Vec::new());
+        if added.len() > 1 && classes.iter().any(|own| table.column(own) == Ok(column)) {
+            survey::for_each_row(table, columns, &added[..1], |row, numbers| {
+                rows.extend((!numbers[0].is_nan()).then_some(row))
+            })?;
+            found.push(Earlier { column, added, rows });
+        }
     }
     Ok(found)
 }

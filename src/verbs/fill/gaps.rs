@@ -1,20 +1,23 @@
 //! The numbers that go into the gaps.
 
-use super::counter::Counter;
 use crate::error::require;
-use crate::guide::Estimator;
+use crate::estimator::Estimator;
 use crate::predict::Limits;
 use crate::table::{Rows, Step, significant};
-use crate::text::quoted;
-use crate::verbs::hints::kept;
 use crate::verbs::question::Question;
+use crate::verbs::results::likeliest;
 use crate::{Hints, Job, Length, Result};
+
+/// The share of a column's range above its floor within which a fill may be put on the floor.
+const DUSK: f64 = 0.02;
 
 /// As it is written.
 #[derive(Clone)]
 pub struct Fill {
+    /// Of a class, its likeliest label's number.
     pub mean: f64,
     pub sd: f64,
+    pub probabilities: Box<[f64]>,
 }
 
 /// For some rows, in order, each output's fill: none at a reading, in too long a gap, or where nothing is known.
@@ -71,53 +74,49 @@ impl<'a> Filler<'a> {
             };
             series.push((members, longest));
         }
-        let form = |series: usize, output: usize| {
-            let all = question.observed.series(series).y.iter().copied();
-            let values = all.skip(output).step_by(rows.y_dim).filter(|y| !y.is_nan());
+        let (schema, outputs) = (&question.schema, rows.y_dim);
+        let form = |members: &[usize], output: usize| {
+            let values = members.iter().map(|&row| rows.y(row)[output]).filter(|y| !y.is_nan());
             let has =
                 |&decimals: &i32| values.clone().take(200).all(|value| rounded(value, decimals) == value);
-            Form {
-                decimals: (0..=8).find(has),
-                limits: hints.limits(true, &question.schema.y[output], values.clone()),
-            }
+            Form { decimals: (0..=8).find(has), limits: hints.limits(true, schema, (rows, members), output) }
         };
-        let forms = Vec::from_iter(
-            (0..question.schema.names.len() * rows.y_dim).map(|at| form(at / rows.y_dim, at % rows.y_dim)),
-        );
-        for (output, y) in question.schema.y.iter().enumerate() {
-            let own = forms.iter().skip(output).step_by(rows.y_dim).map(|form| form.limits);
-            if let Some(words) = own.filter(|&own| own != question.guides.limits(output)).find_map(kept) {
-                job.note(format_args!("in some series, {} {words}", quoted(&y.name)));
-            }
-        }
+        let forms =
+            Vec::from_iter((0..series.len() * outputs).map(|at| form(&series[at / outputs].0, at % outputs)));
+        let other = |output: usize| {
+            let mut own = forms.iter().skip(output).step_by(outputs).map(|form| form.limits);
+            own.find(|&own| own != Limits::None && own != question.settings.limits(output))
+                .unwrap_or_default()
+        };
+        hints.note_guesses(job, schema, &Vec::from_iter((0..outputs).map(other)), "in some series, ");
         Ok(Self { question, series, forms })
     }
 
-    /// From the readings of `rows`, for the `open` ones among them, which are in order.
-    pub fn fill(
-        &self,
-        job: &mut Job,
-        estimator: &mut Estimator,
-        rows: &Rows,
-        open: Vec<usize>,
-    ) -> Result<Fills> {
-        let observed = self.question.observed.with(rows);
-        let predicted = observed.predict(job, estimator, &rows.select(&open), 0..open.len())?;
+    /// `rows` are the question's, with the readings that are trusted.
+    pub fn fill(&self, job: &mut Job, estimator: &mut Estimator, rows: &Rows) -> Result<Fills> {
+        let is_open = |row: &usize| self.question.rows().y(*row).iter().any(|y| y.is_nan());
+        let (observed, open) = (&self.question.observed, Vec::from_iter((0..rows.len()).filter(is_open)));
+        let predicted = observed.predict_some(job, estimator, &rows.select(&open), 0..open.len(), true)?;
         let (outputs, mut fills) = (rows.y_dim, vec![None; open.len() * rows.y_dim]);
-        for ((members, longest), output) in
-            self.series.iter().flat_map(|own| (0..outputs).map(move |output| (own, output)))
-        {
+        for (at, &Form { limits, decimals }) in self.forms.iter().enumerate() {
+            let ((members, longest), output) = (&self.series[at / outputs], at % outputs);
             let (x, y) =
                 (|index: usize| rows.x(members[index])[0], |index: usize| rows.y(members[index])[output]);
-            let (series, counter) = (rows.series[members[0]] as usize, self.counter(rows, members, output));
-            let Form { limits, decimals } = self.forms[series * outputs + output];
+            if members.iter().all(|&row| !self.question.rows().y(row)[output].is_nan()) {
+                continue;
+            }
+            let Some(fitted) = observed.fitted_by(estimator, rows.series[members[0]] as usize)? else {
+                break;
+            };
+            let counter = fitted.counter(output);
             // The sun: much of it lies on its lower bound, at times that a cycle or a helper tells.
             let readings = (0..members.len()).map(y).filter(|y| !y.is_nan());
             let floor = limits.hold(f64::MIN);
+            let dusk = floor + DUSK * readings.clone().fold(0.0, |most, y| (y - floor).max(most));
             let mut has_nights = matches!(limits, Limits::Between(_))
                 && 4 * readings.clone().filter(|&y| y == floor).count() > readings.count();
             if has_nights {
-                let found = &estimator.findings(observed.series(series), Some(series))?[output];
+                let found = fitted.findings(output);
                 has_nights = !(found.periods.is_empty() && found.helpers.is_empty());
             }
             let mut end = 0;
@@ -138,7 +137,13 @@ impl<'a> Filler<'a> {
                 }
                 let (mut targets, mut at, mut found) = (Vec::new(), Vec::new(), Vec::new());
                 for target in run.iter().filter_map(|row| open.binary_search(row).ok()) {
-                    if let Some(own) = predicted.number(target, output).filter(|own| !own.mean().is_nan()) {
+                    if let Some(all) = predicted.probabilities(target, output) {
+                        let probabilities = all.iter().map(|&own| significant(own, 3)).collect();
+                        fills[target * outputs + output] =
+                            Some(Fill { mean: likeliest(all) as f64, sd: 0.0, probabilities });
+                    } else if let Some(own) =
+                        predicted.number(target, output).filter(|own| !own.mean().is_nan())
+                    {
                         let own = own.within(limits);
                         targets.push(target);
                         at.push(rows.x(open[target])[0]);
@@ -146,7 +151,7 @@ impl<'a> Filler<'a> {
                     }
                 }
                 let round = |[mean, sd]: [f64; 2]| {
-                    let is_night = has_nights && counter.is_none() && (mean - floor).abs() < sd;
+                    let is_night = has_nights && counter.is_none() && mean < dusk.min(floor + sd);
                     let (mean, sd) = written(if is_night { floor } else { mean }, sd, decimals);
                     [limits.hold(mean), sd]
                 };
@@ -155,19 +160,11 @@ impl<'a> Filler<'a> {
                     None => found.into_iter().map(round).collect(),
                 };
                 for (target, [mean, sd]) in targets.into_iter().zip(found) {
-                    fills[target * outputs + output] = Some(Fill { mean, sd });
+                    fills[target * outputs + output] = Some(Fill { mean, sd, probabilities: Box::default() });
                 }
             }
         }
         Ok(Fills { rows: open, outputs, fills })
-    }
-
-    /// An output of one series as a counter, if it is one.
-    pub fn counter(&self, rows: &Rows, members: &[usize], output: usize) -> Option<Counter> {
-        let readings = members.iter().map(|&row| [rows.x(row)[0], rows.y(row)[output]]);
-        let may_count = self.question.schema.x.len() == 1
-            && !matches!(self.question.guides.limits(output), Limits::Around { .. });
-        may_count.then(|| Counter::of(readings.filter(|[_, y]| !y.is_nan())))?
     }
 }
 

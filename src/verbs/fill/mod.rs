@@ -1,13 +1,12 @@
 //! The verb `fill`.
 
-mod check;
 mod choice;
-mod counter;
 mod earlier;
 mod gaps;
 mod picture;
+mod report;
 mod time;
-mod wild;
+mod together;
 
 use jiff::tz::TimeZone;
 
@@ -15,10 +14,12 @@ use self::choice::Choice;
 pub use self::choice::special_columns;
 use self::earlier::Earlier;
 use self::gaps::{Filler, Fills};
+use super::observed::Observed;
 use super::question::Question;
 use super::results::write_header;
-use crate::guide::Spacing;
-use crate::table::{Cell, Row, Sink, Step};
+use crate::error::require;
+use crate::spacing::Spacing;
+use crate::table::{Cell, Row, Rows, Sink, Step, YColumn, YKind};
 use crate::{Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Result, Table, Tabular, Targets};
 
 /// What [`Job::fill`] is asked. The default suits an ordinary log.
@@ -34,6 +35,8 @@ pub struct FillOptions {
     pub every: Option<Length>,
     /// Leaves longer gaps as they are. A [`Length::Number`] counts steps of the data's spacing.
     pub max_gap: Option<Length>,
+    /// Lets the series help each other at the times that they share. Otherwise no series affects another.
+    pub together: bool,
     /// Whether to send an [`Event::Overview`].
     pub overview: bool,
 }
@@ -67,7 +70,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
     let (model, mut schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
     schema.ignored = earlier.iter().map(|own| (own.column, own.rows.clone())).collect();
     let mut question = Question::read(job, &model, schema, &hints, table)?;
-    (question.guides.filling, question.guides.named_helpers) = (has_gaps, !options.hints.helpers.is_empty());
+    question.settings.named_helpers = !options.hints.helpers.is_empty();
     match options.every {
         Some(step) => question = question.at(job, &Targets::Every(step))?,
         None => note_absent_rows(job, &question),
@@ -76,18 +79,18 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
     question.targets.copy_constants(&question.schema)?;
     let (mut fills, mut started) = (None, None);
     if has_gaps {
-        let trusted = wild::trusted(&question);
-        question.observed = question.observed.with(&trusted);
-        let mut estimator = question.start(job, 1)?;
-        estimator.only_gaps = true;
-        let rows = wild::tamed(job, &mut estimator, &question, &trusted)?;
+        let mut rows = trusted(&question);
+        if options.together {
+            require!(question.schema.x.len() == 1, Usage, "--together needs one x column");
+            rows = together::with_company(&rows)?;
+            question.settings.helpers = rows.x_dim - 1;
+        }
+        question.observed = Observed::new(question.model.config(), &question.schema, &rows);
+        let estimator = started.insert(question.start(job, 1)?);
         let filler = Filler::new(job, &question, &rows, &hints, options.max_gap)?;
-        let open: Vec<usize> =
-            (0..rows.len()).filter(|&row| question.rows().y(row).iter().any(|y| y.is_nan())).collect();
-        let found = fills.insert(filler.fill(job, &mut estimator, &rows, open)?);
-        check::report(job, &mut estimator, &filler, &rows, found)?;
-        estimator.only_gaps = false;
-        (question.observed, started) = (question.observed.with(&rows), Some(estimator));
+        report::wild(job, estimator, &filler, &rows)?;
+        let found = fills.insert(filler.fill(job, estimator, &rows)?);
+        report::scores(job, estimator, &filler, &rows, found)?;
     }
     if options.overview && question.schema.x.len() == 1 {
         job.tell(Event::Overview(&picture::overview(&question, fills.as_ref())));
@@ -97,6 +100,17 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         job.tell(Event::Overview(&overview));
     }
     write(job, &question, fills.as_ref(), &earlier, decimal, out)
+}
+
+/// The question's rows less the values that were warned of as they were read, also as the other outputs' helpers.
+fn trusted(question: &Question) -> Rows {
+    let mut rows = question.schema.context(question.rows()).into_owned();
+    for (output, own) in question.settings.own_helper.iter().enumerate() {
+        for (row, helper) in (0..rows.len()).zip(own.iter().cycle()) {
+            rows.x[row * rows.x_dim + question.schema.x.len() + helper] = rows.y[row * rows.y_dim + output];
+        }
+    }
+    rows
 }
 
 fn note_absent_rows(job: &mut Job, question: &Question) {
@@ -133,15 +147,17 @@ fn write(
     for (output, y) in schema.y.iter().enumerate().filter(|_| fills.is_some()) {
         let column = table.column(&y.name)?;
         outputs[column] = Some(output);
-        names.push(format!("{}_sd", table.header[column].trim()));
+        let name = table.header[column].trim();
+        match &y.kind {
+            YKind::Class(labels) => names.extend(labels.iter().map(|label| format!("{name}_p_{label}"))),
+            _ => names.push(format!("{name}_sd")),
+        }
     }
-    // An earlier run's sds give way to the new ones.
+    // An earlier run's sds and probabilities give way to the new ones.
     let (mut redone, mut dropped) = (vec![&[][..]; outputs.len()], vec![false; outputs.len()]);
-    for own in earlier
-        .iter()
-        .filter(|own| own.sds < outputs.len() && matches!(outputs.get(own.column), Some(Some(_))))
-    {
-        (redone[own.column], dropped[own.sds]) = (&own.rows, true);
+    for own in earlier.iter().filter(|own| matches!(outputs.get(own.column), Some(Some(_)))) {
+        redone[own.column] = &own.rows;
+        own.added.iter().filter(|&&added| added < outputs.len()).for_each(|&added| dropped[added] = true);
     }
     out.follow(table.separator(), decimal);
     write_header(job, out, &without(&table.header, &dropped), &names)?;
@@ -156,14 +172,24 @@ fn write(
                 .binary_search(&(row as u32))
                 .is_err_and(|before| redone[column].binary_search(&(row - before)).is_ok())
         };
-        fill.or_else(|| was_filled().then_some(f64::NAN))
+        Some((fill.or_else(|| was_filled().then_some(f64::NAN))?, &schema.y[outputs[column]?]))
     };
     targets.write_rows(
         schema,
         &mut InPlace { out, value, dropped: &dropped, decimal, units: &table.units, row: 0, column: 0 },
         |row, out| {
-            (0..names.len())
-                .try_for_each(|output| out.number(found(row, output).map_or(f64::NAN, |own| own.sd)))
+            for (output, y) in schema.y.iter().enumerate().filter(|_| fills.is_some()) {
+                match (&y.kind, found(row, output)) {
+                    (YKind::Class(_), Some(own)) => {
+                        own.probabilities.iter().try_for_each(|&own| out.number(own))?
+                    }
+                    (YKind::Class(labels), None) => {
+                        (0..labels.len()).try_for_each(|_| out.number(f64::NAN))?
+                    }
+                    (_, own) => out.number(own.map_or(f64::NAN, |own| own.sd))?,
+                }
+            }
+            Ok(())
         },
     )
 }
@@ -175,7 +201,7 @@ fn without<T: Clone>(columns: &[T], dropped: &[bool]) -> Vec<T> {
 /// Passes cells on, but for the `dropped` columns and the cells that `value` has a number for, by row and column.
 struct InPlace<'a> {
     out: &'a mut dyn Sink,
-    value: &'a dyn Fn(usize, usize) -> Option<f64>,
+    value: &'a dyn Fn(usize, usize) -> Option<(f64, &'a YColumn)>,
     dropped: &'a [bool],
     decimal: Decimal,
     units: &'a [String],
@@ -205,13 +231,20 @@ impl Sink for InPlace<'_> {
         match ((self.value)(self.row, self.column - 1), cell) {
             _ if self.dropped.get(self.column - 1) == Some(&true) => Ok(()),
             (None, _) => self.out.push(cell),
-            (Some(value), _) if value.is_nan() => self.out.push(cell.blank()),
-            (Some(value), Cell::Text(_)) => self.out.text(&format!(
+            (Some((value, _)), _) if value.is_nan() => self.out.push(cell.blank()),
+            (Some((value, YColumn { kind: YKind::Class(labels), .. })), _) => {
+                let label = labels.get(value as usize);
+                match (cell, label.parse()) {
+                    (Cell::Number { .. }, Ok(number)) => self.out.number(number),
+                    _ => self.out.text(label),
+                }
+            }
+            (Some((value, _)), Cell::Text(_)) => self.out.text(&format!(
                 "{}{}",
                 self.decimal.write(&Axis::Number.text(value)),
                 self.units[self.column - 1]
             )),
-            (Some(value), Cell::Number { .. }) => self.out.number(value),
+            (Some((value, _)), Cell::Number { .. }) => self.out.number(value),
         }
     }
 

@@ -5,7 +5,7 @@
 //! is chosen. It then stays in the context, at its predicted value, while the next is chosen.
 
 use crate::data::thinned;
-use crate::guide::{Estimator, Unguided};
+use crate::estimator::Estimator;
 use crate::table::Rows;
 use crate::verbs::observed::{Observed, push_from};
 use crate::{Aggregate, Column, Points, Predictions, Predictor, Query, Random, Result};
@@ -57,7 +57,7 @@ pub struct Choosing<'a> {
 
 impl<'a> Choosing<'a> {
     pub fn new(
-        estimator: &mut Estimator,
+        estimator: &Estimator,
         observed: &'a Observed,
         rows: &'a Rows,
         candidates: &'a [usize],
@@ -75,8 +75,9 @@ impl<'a> Choosing<'a> {
             let (origin, mut x, mut y, mut at) = (origin(members[0]), Vec::new(), Vec::new(), Vec::new());
             observed.context(series, origin, &mut x, &mut y);
             members.iter().for_each(|&row| push_from(origin, rows.x(row), &mut at));
-            let Unguided { x, y, at, .. } =
-                estimator.unguided(Query { context: Points { x: &x, y: &y }, at: &at }, Some(series))?;
+            let fitted = observed.fitted_by(estimator, series)?;
+            let [x, y, at] =
+                estimator.rest(Query { context: Points { x: &x, y: &y }, at: &at }, fitted.as_deref());
             let some = |values: &[f64], width: usize, most: usize| {
                 let kept = thinned(values.len() / width, most, &mut Random::new(0, 0));
                 kept.into_iter().flat_map(|row| &values[row * width..][..width]).copied().collect()

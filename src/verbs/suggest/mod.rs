@@ -97,6 +97,7 @@ impl Job<'_> {
         let (model, schema) = options.columns.fit(self, model, observed, false)?;
         let aim = options.goal.aim(&schema)?;
         let question = Question::read(self, &model, schema, &options.hints, observed)?;
+        question.model.config().check_plain("suggesting")?;
         let targets = match options.targets {
             Targets::Observed if !question.rows().y.iter().any(|y| y.is_nan()) => {
                 Targets::Grid(vec![usual_grid(self, &question)?])
@@ -126,7 +127,7 @@ impl Job<'_> {
             if let Some(aim) = aim {
                 chosen.extend(optimum::choose(self, &mut estimator, observed, rows, candidates, aim, count)?);
             } else {
-                let mut choosing = Choosing::new(&mut estimator, observed, rows, candidates)?;
+                let mut choosing = Choosing::new(&estimator, observed, rows, candidates)?;
                 for _ in 0..count {
                     self.go_on()?;
                     chosen.push(choosing.choose(&mut estimator.predictor)?);

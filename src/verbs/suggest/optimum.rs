@@ -2,7 +2,7 @@
 
 use std::f64::consts::{SQRT_2, TAU};
 
-use crate::guide::Estimator;
+use crate::estimator::Estimator;
 use crate::table::Rows;
 use crate::verbs::observed::Observed;
 use crate::{Job, Result};

@@ -25,6 +25,7 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
     );
     let init = settings.init.as_ref().map(|init| settings.columns.adapt(job, init, data)).transpose()?;
     let init = init.as_ref().map(|init| init.config());
+    init.map_or(Ok(()), |init| init.check_plain("--init"))?;
     require!(
         init.is_none() || (settings.categorical.is_empty() && settings.log.is_empty()),
         Usage,
@@ -137,12 +138,8 @@ fn read(job: &mut Job, schema: &mut Schema, data: &dyn Tabular) -> Result<(Strin
     Ok((file, rows.dataset(series)))
 }
 
-/// Numbers by size, then text.
 fn sort_labels(labels: &mut Names, rows: &mut Rows, output: usize) {
-    let size = |label: &str| label.parse().unwrap_or(f64::INFINITY);
-    let mut sorted: Vec<&str> = labels.iter().collect();
-    sorted.sort_by(|a, b| size(a).total_cmp(&size(b)).then(a.cmp(b)));
-    let mut sorted: Names = sorted.into_iter().collect();
+    let mut sorted = labels.sorted();
     let numbers: Vec<usize> = labels.iter().map(|label| sorted.number(label)).collect();
     for label in rows.y.iter_mut().skip(output).step_by(rows.y_dim).filter(|label| !label.is_nan()) {
         *label = numbers[*label as usize] as f64;

@@ -7,20 +7,25 @@ use std::f64::consts::{LN_2, PI, TAU};
 use rayon::prelude::*;
 use realfft::RealFftPlanner;
 
-use super::record::{Spacing, quantile};
-use super::trend::line;
 use crate::baselines::{Known, interpolate};
-use crate::neighbours::solve;
+use crate::spacing::Spacing;
+use crate::statistics::{line, quantile, solve};
 
 const MOST_PERIODS: usize = 4;
 const LEAST_POINTS: usize = 12;
 const LEAST_CYCLES: f64 = 1.7;
 /// A record that is mostly gaps is looked at more coarsely, so that it has no more steps for each point than this.
 pub const STEPS_A_POINT: f64 = 32.0;
-/// An hour, a day, a week and a year, in seconds.
-const CALENDAR: [f64; 4] = [3600.0, 86_400.0, 604_800.0, 31_556_952.0];
-/// A line's power over the background, where it is expected. Elsewhere it needs the logarithm of its frequency more.
+/// In seconds.
+pub const DAY: f64 = 86_400.0;
+pub const WEEK: f64 = 7.0 * DAY;
+pub const YEAR: f64 = 365.2425 * DAY;
+pub const MONTH: f64 = YEAR / 12.0;
+const CALENDAR: [f64; 5] = [3600.0, DAY, WEEK, MONTH, YEAR];
+/// A line's power over the background, where it is expected.
 const CLEAR: f64 = 5.5;
+/// Elsewhere it needs this and the logarithm of its frequency more, since noise has many places to make a line.
+const UNEXPECTED: f64 = 2.0;
 /// Of a cycle, in the fit that sharpens its period.
 const HARMONICS: usize = 3;
 
@@ -36,6 +41,17 @@ struct Spectrum {
     backgrounds: Vec<(f64, f64)>,
 }
 
+/// Counts calendar months up to a time. Each has 31 days here: a shorter one skips some in its middle, so that first and
+/// last days keep their phase.
+pub fn months(seconds: f64) -> f64 {
+    let Ok(time) = jiff::Timestamp::from_second(seconds.floor() as i64) else { return seconds / MONTH };
+    let date = jiff::tz::Offset::UTC.to_datetime(time).date();
+    let day = date.day() - 1 + if date.day() > 18 { 31 - date.days_in_month() } else { 0 };
+    f64::from(date.year()) * 12.0
+        + f64::from(date.month())
+        + (f64::from(day) + (seconds / DAY).rem_euclid(1.0)) / 31.0
+}
+
 /// The strongest first. `known` is in order of x, which is `in_seconds` or in units of its own.
 pub fn find(known: &Known, spacing: Spacing, in_seconds: bool) -> Vec<f64> {
     if known.len() < LEAST_POINTS {
@@ -45,10 +61,12 @@ pub fn find(known: &Known, spacing: Spacing, in_seconds: bool) -> Vec<f64> {
     let spectrum = Spectrum::of(known, step);
     let length = spectrum.whitened.len() as f64 * step;
     let calendar: Vec<f64> = CALENDAR.iter().filter(|_| in_seconds).map(|period| length / period).collect();
-    let is_expected = |line: f64| calendar.iter().any(|own| (line - own).abs() < 0.5);
+    let is_expected = |line: f64| calendar.iter().any(|expected| (line - expected).abs() < 0.5);
 
     let mut lines: Vec<f64> = spectrum.peaks(length / spacing.step / 2.0).collect();
-    lines.retain(|&line| spectrum.clarity(line) > CLEAR + if is_expected(line) { 0.0 } else { line.ln() });
+    lines.retain(|&line| {
+        spectrum.clarity(line) > CLEAR + if is_expected(line) { 0.0 } else { UNEXPECTED + line.ln() }
+    });
     lines.sort_by(|&a, &b| spectrum.strength(b).total_cmp(&spectrum.strength(a)));
     let (mut found, mut periods): (Vec<f64>, Vec<f64>) = (Vec::new(), Vec::new());
     for (rank, &line) in lines.iter().enumerate().take(200) {
@@ -57,37 +75,46 @@ pub fn find(known: &Known, spacing: Spacing, in_seconds: bool) -> Vec<f64> {
         };
         if found.len() == MOST_PERIODS
             || lines[..rank].iter().any(is_spill)
-            || found.iter().any(|&own| is_harmonic(line, own))
+            || found.iter().any(|&other| is_harmonic(line, other))
         {
             continue;
         }
-        let own = spectrum.fundamental(line);
-        if found.iter().any(|&other| is_harmonic(own, other)) {
+        let frequency = spectrum.fundamental(line);
+        if found.iter().any(|&other| is_harmonic(frequency, other)) {
             continue;
         }
-        let steps = (length / own / spacing.step).round();
+        let steps = (length / frequency / spacing.step).round();
         let whole = spacing.even.then_some(length / spacing.step / steps);
         // A week is a whole number of days, in any unit.
-        let multiple = found.iter().zip(&periods).find(|(other, _)| (3.0..50.0).contains(&(*other / own)));
-        let multiple = multiple.map(|(other, period)| period * (other / own).round());
+        let multiple =
+            found.iter().zip(&periods).find(|(other, _)| (3.0..50.0).contains(&(*other / frequency)));
+        let multiple = multiple.map(|(other, period)| period * (other / frequency).round());
         let round: Vec<f64> = CALENDAR.iter().copied().filter(|_| in_seconds).chain(multiple).collect();
-        let own = spectrum.sharpened(own, &Vec::from_iter(round.iter().map(|period| length / period)), whole);
-        found.push(own);
-        let exact = round.iter().find(|period| length / **period == own);
+        let frequency =
+            spectrum.sharpened(frequency, &Vec::from_iter(round.iter().map(|period| length / period)), whole);
+        found.push(frequency);
+        let exact = round.iter().find(|period| length / **period == frequency);
         periods.push(match exact {
             Some(&period) => period,
-            None if Some(own) == whole => steps * spacing.step,
-            None => length / own,
+            None if Some(frequency) == whole => steps * spacing.step,
+            None => length / frequency,
         });
     }
+    // Weeks and months are counted, so a short cycle in them is a whole number. Any other is an alias.
+    let is_counted = in_seconds && spacing.even && spacing.step > 0.9 * WEEK;
+    periods.retain(|period| {
+        let steps = period / spacing.step;
+        !is_counted || steps > 12.5 || (steps - steps.round()).abs() < 0.05 || CALENDAR.contains(period)
+    });
     periods
 }
 
-/// The harmonics of a cycle that is seen only a few times would cover every line, so its first few alone count.
+/// The harmonics of a cycle that is seen only a few times would cover every line, so all but its first few must match closely.
 fn is_harmonic(line: f64, fundamental: f64) -> bool {
     let multiple = (line / fundamental).round().max(1.0);
-    let room = (0.02 * line).min(0.15 * fundamental).max(0.6);
-    multiple <= if fundamental < 8.0 { 6.0 } else { 200.0 } && (line - multiple * fundamental).abs() < room
+    let is_high = fundamental < 8.0 && multiple > 6.0;
+    let room = if is_high { 0.2 } else { (0.02 * line).min(0.15 * fundamental).max(0.6) };
+    multiple <= 200.0 && (line - multiple * fundamental).abs() < room
 }
 
 impl Spectrum {
@@ -96,7 +123,7 @@ impl Spectrum {
         let nodes: Vec<f64> =
             (0..=((last - first) / step).round() as usize).map(|node| first + node as f64 * step).collect();
         let mut values = interpolate(known, &nodes);
-        let (height, _) = line(&nodes, &values);
+        let height = line(&nodes, &values);
         values.iter_mut().zip(nodes).for_each(|(value, x)| *value -= height(x));
         let product = |lag: usize| values.iter().zip(&values[lag..]).map(|(a, b)| a * b).sum::<f64>();
         let carried = (product(1) / product(0).max(f64::MIN_POSITIVE)).max(0.0);
@@ -154,28 +181,31 @@ impl Spectrum {
 
     /// A cycle's second to fourth harmonic may be stronger than its first.
     fn fundamental(&self, line: f64) -> f64 {
-        let is_peak = |own: f64| self.power(own) > self.power(own - 1.0).max(self.power(own + 1.0));
+        let is_peak = |trial: f64| self.power(trial) > self.power(trial - 1.0).max(self.power(trial + 1.0));
         let mut lower = (2..=4).rev().map(|harmonic| line / f64::from(harmonic));
-        lower.find(|&own| own >= 3.0 && self.clarity(own) > 1.5 * CLEAR && is_peak(own)).unwrap_or(line)
+        lower
+            .find(|&trial| trial >= 3.0 && self.clarity(trial) > 1.5 * CLEAR && is_peak(trial))
+            .unwrap_or(line)
     }
 
     /// The frequency near by whose harmonics fit best, or an expected one that fits about as well.
     fn sharpened(&self, frequency: f64, calendar: &[f64], whole: Option<f64>) -> f64 {
         let (mut best, mut left, mut reach) = (frequency, self.unexplained(frequency), 0.2);
         for _ in 0..4 {
-            let [below, above] = [best - reach, best + reach].map(|own| self.unexplained(own));
+            let [below, above] = [best - reach, best + reach].map(|trial| self.unexplained(trial));
             let bend = (below + above - 2.0 * left).max(f64::MIN_POSITIVE);
             let next = best + reach * ((below - above) / (2.0 * bend)).clamp(-1.0, 1.0);
-            let own = self.unexplained(next);
-            (best, left) = if own < left { (next, own) } else { (best, left) };
+            let unexplained = self.unexplained(next);
+            (best, left) = if unexplained < left { (next, unexplained) } else { (best, left) };
             reach /= 4.0;
         }
         // A real cycle's phase wanders, which moves its line by more than noise does.
         let chance = self.background(frequency).min(left / self.whitened.len() as f64 * 30.0);
         let room = (6.0 * chance).max(0.02 * left);
-        let expected = calendar.iter().map(|&own| (own, 4.0 * room)).chain(whole.map(|own| (own, room)));
-        let mut near = expected.filter(|(own, _)| (own - best).abs() < 0.6);
-        near.find(|&(own, room)| self.unexplained(own) < left + room).map_or(best, |(own, _)| own)
+        let expected =
+            calendar.iter().map(|&trial| (trial, 4.0 * room)).chain(whole.map(|trial| (trial, room)));
+        let mut near = expected.filter(|(trial, _)| (trial - best).abs() < 0.6);
+        near.find(|&(trial, room)| self.unexplained(trial) < left + room).map_or(best, |(trial, _)| trial)
     }
 
     /// The sum of squares that a line and the first harmonics leave.
@@ -194,11 +224,11 @@ impl Spectrum {
             let (mut sums, mut row) = ([[0.0; SIZE + 1]; SIZE + 1], [1.0; SIZE + 1]);
             let (mut wave, step) = ((turn * (chunk * CHUNK) as f64).sin_cos(), turn.sin_cos());
             for (node, &value) in (chunk * CHUNK..).zip(values) {
-                let mut own = wave;
+                let mut overtone = wave;
                 for harmonic in 1..=HARMONICS {
                     (row[2 * harmonic], row[2 * harmonic + 1]) =
-                        (heard[harmonic] * own.0, heard[harmonic] * own.1);
-                    own = rotate(own, wave);
+                        (heard[harmonic] * overtone.0, heard[harmonic] * overtone.1);
+                    overtone = rotate(overtone, wave);
                 }
                 (row[1], row[SIZE], wave) = (node as f64 / count, value, rotate(wave, step));
                 if is_long {
@@ -212,13 +242,40 @@ impl Spectrum {
             sums
         });
         let sums: Vec<_> = sums.collect();
-        let total = |row: usize, column: usize| sums.iter().map(|own| own[row][column]).sum::<f64>();
+        let total = |row: usize, column: usize| sums.iter().map(|chunk| chunk[row][column]).sum::<f64>();
         let cell = |row: usize, column: usize| {
             total(row, column) + f64::from(row == column) * count * if is_long { 0.5 } else { 1e-9 }
         };
-        let weights =
-            solve((0..SIZE).map(|row| (0..=SIZE).map(|column| cell(row, column)).collect()).collect());
+        let weights = solve(cell, (0..SIZE).map(|row| total(row, SIZE)).collect());
         let explained: f64 = weights.iter().enumerate().map(|(row, weight)| weight * total(row, SIZE)).sum();
         (total(SIZE, SIZE) - explained).max(0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+    use crate::Random;
+
+    fn periods(count: u32, step: f64, mut y: impl FnMut(f64) -> f64) -> Vec<f64> {
+        let x = Vec::from_iter((0..count).map(|row| f64::from(row) * step));
+        let known = Known { columns: 1, y: (0..count).map(|row| y(row.into())).collect(), x };
+        find(&known, Spacing { step, even: true }, step > 1.0)
+    }
+
+    #[test]
+    fn a_tide_is_found_and_a_random_walk_has_no_period() {
+        let (mut random, mut sum) = (Random::new(0, 0), 0.0);
+        let found = periods(500, 1.0, |x| (TAU * x / 12.42).sin() + 0.2 * random.normal());
+        assert_eq!(found.len(), 1);
+        assert_relative_eq!(found[0], 12.42, max_relative = 1e-3);
+        assert_eq!(periods(500, 1.0, |_| (sum += random.normal(), sum).1), [0.0; 0]);
+    }
+
+    #[test]
+    fn months_have_a_year_but_no_cycle_of_some_days() {
+        assert_eq!(periods(240, MONTH, |x| (TAU * x / 12.0).sin() + (TAU * x / 2.383).sin()), [YEAR]);
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! Its fills rise from the reading before a gap to the one after. Where the gap holds a restart, they rise on each side of it.
 
-use crate::Normal;
+use super::record::periods::{MONTH, months};
 use crate::predict::Limits;
+use crate::statistics::quantile;
+use crate::{Distribution, Normal};
 
 const LEAST_READINGS: usize = 5;
 /// A counter that restarts rises at least so often, and twice for each restart. Rain falls about as often as it rises.
@@ -72,7 +74,8 @@ impl Counter {
         let rate = if length > 0.0 { rise / length } else { 0.0 };
         let cycle = Cycle::of(seen, step, rate, kept().filter(is_adjacent));
         // Across a gap, a daily total may have made up most of its fall.
-        let is_due = |[a, b]: &[[f64; 2]; 2]| cycle.as_ref().is_some_and(|own| own.number(a[0], b[0]) > 0);
+        let is_due =
+            |[a, b]: &[[f64; 2]; 2]| cycle.as_ref().is_some_and(|cycle| cycle.number(a[0], b[0]) > 0);
         let least = readings.iter().fold(0.0, |least, [_, y]| y.min(least));
         let floor = if falls().next().is_some() { least } else { f64::NEG_INFINITY };
         let is_counter = falls().all(|fall| is_deep(&fall) || (!is_adjacent(&fall) && is_due(&fall)));
@@ -92,13 +95,15 @@ impl Counter {
         let ends = [next.checked_sub(1), Some(next)].map(|index| self.readings.get(index?).copied());
         let mut fills = Vec::with_capacity(at.len());
         for places in at.chunk_by(|&a, &b| self.stretch(ends, a) == self.stretch(ends, b)) {
-            let own = self.stretch(ends, places[0]).ends;
+            let inner = self.stretch(ends, places[0]).ends;
             let (mut low, high) =
-                (own[0].map_or(self.floor, |[_, y]| y), own[1].map_or(f64::INFINITY, |[_, y]| y));
+                (inner[0].map_or(self.floor, |[_, y]| y), inner[1].map_or(f64::INFINITY, |[_, y]| y));
             let predicted = &predicted[fills.len()..][..places.len()];
-            let plain = Vec::from_iter(places.iter().map(|&x| self.plain(own, x)));
+            let plain = Vec::from_iter(places.iter().map(|&x| self.plain(inner, x)));
             let (limits, doubt) = (Limits::Between([low, high]), self.untimed_fall(ends));
-            let is_believed = doubt.is_none() && self.fits(predicted, [low, high], &plain);
+            // The one great fall of a swapped meter spoils the predictions all around it.
+            let is_swapped = self.floor.is_finite() && self.cycle.is_none();
+            let is_believed = !is_swapped && doubt.is_none() && self.fits(predicted, [low, high], &plain);
             for ((&x, &[mean, sd]), &plain) in places.iter().zip(predicted).zip(&plain) {
                 let [mean, sd] = match is_believed {
                     true if sd > 0.0 => limits.moments(Normal::new(mean, sd, false)),
@@ -113,6 +118,13 @@ impl Counter {
             }
         }
         fills
+    }
+
+    /// A prediction at `x` that keeps to the readings around it.
+    pub fn held(&self, x: f64, found: &Distribution) -> Distribution {
+        let [mean, sd] = self.fill(&[x], &[[found.mean(), found.sd()]], |both| both)[0];
+        // Where it stands still, it is known all but exactly.
+        Distribution::mixture([[mean, sd.max(1e-3 * found.sd()), 1.0]], false)
     }
 
     /// The readings around a gap, if they fall and nothing tells when.
@@ -141,8 +153,8 @@ impl Counter {
         }
         let [start, _] = ends[0].or(ends[1]).unwrap_or_default();
         let number = cycle.number(start, x);
-        let own = ends.map(|end| end.filter(|end| cycle.number(start, end[0]) == number));
-        Stretch { number, ends: own }
+        let inner = ends.map(|end| end.filter(|end| cycle.number(start, end[0]) == number));
+        Stretch { number, ends: inner }
     }
 
     /// The usual rise from `a` to `b`, which are in one stretch.
@@ -219,7 +231,9 @@ impl Cycle {
     /// The periods from the restart that was seen last before `near`, or else first, to `x`. Going by a close one follows
     /// a clock that changes for summer.
     fn periods(&self, near: f64, x: f64) -> f64 {
-        (x - self.seen[self.seen.partition_point(|&seen| seen <= near).saturating_sub(1)]) / self.period
+        let restart = self.seen[self.seen.partition_point(|&seen| seen <= near).saturating_sub(1)];
+        let is_monthly = (self.period / MONTH - 1.0).abs() < 0.04;
+        if is_monthly { months(x) - months(restart) } else { (x - restart) / self.period }
     }
 
     /// The restarts that are due from `start` to `x`.
@@ -247,12 +261,6 @@ fn share(part: f64, whole: f64) -> f64 {
 /// The sd of a unit step that may come anywhere in a gap, at this share of the way.
 fn bridge(share: f64) -> f64 {
     (share * (1.0 - share)).sqrt()
-}
-
-/// NaN of no values.
-fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
-    let rank = (values.len() as f64 * share) as usize;
-    if values.is_empty() { f64::NAN } else { *values.select_nth_unstable_by(rank, f64::total_cmp).1 }
 }
 
 #[cfg(test)]
@@ -304,9 +312,11 @@ mod tests {
     #[test]
     fn predictions_that_fit_are_kept_and_others_give_way_to_a_line() {
         let bent = |x: f64| [2.0 + (x - 102.0).powi(2) / 6.0, 0.01];
-        assert_abs_diff_eq!(filled(103..108, swapped, bent)[2][0], 3.5, epsilon = 1e-6);
+        let steady = |x: f64| x - 100.0;
+        assert_abs_diff_eq!(filled(103..108, steady, bent)[2][0], 3.5, epsilon = 1e-6);
+        assert_abs_diff_eq!(filled(103..108, swapped, bent)[2][0], 5.0, epsilon = 1e-6);
         for wrong in [[2600.0, 10.0], [5.0, 3000.0]] {
-            let fills = filled(103..108, swapped, |_| wrong);
+            let fills = filled(103..108, steady, |_| wrong);
             for (x, [mean, sd]) in (3..8).zip(fills) {
                 assert!((mean - f64::from(x)).abs() < 1e-9 && (1.4..2.0).contains(&sd), "{x}: {mean} ± {sd}");
             }

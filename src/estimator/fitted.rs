@@ -1,0 +1,126 @@
+//! What is learned of one series.
+
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::check::Check;
+use super::counter::Counter;
+use super::part::Part;
+use super::record::Side;
+use super::series::Series;
+use super::{Recipe, Task};
+use crate::predict::Limits;
+use crate::{Points, Result};
+
+/// So many outputs or labels are each studied in full.
+const FULL_PARTS: f64 = 4.0;
+
+/// A series with all that was learned of it. It never changes, and threads can share it.
+pub struct Fitted {
+    series: Arc<Series>,
+    /// For each output: itself, an angle's cosine and sine, or a class's labels.
+    pub(super) outputs: Vec<Vec<Part>>,
+    counters: Vec<Option<Counter>>,
+}
+
+/// What was found in one output.
+#[derive(Debug, Default, PartialEq)]
+pub struct Findings {
+    pub periods: Vec<f64>,
+    pub trend: bool,
+    pub helpers: Vec<usize>,
+}
+
+impl Recipe {
+    pub fn fit(&self, context: Points) -> Result<Fitted> {
+        self.fitted(context, None)
+    }
+
+    /// What was learned of a series, for a context that has gained or lost some of its readings.
+    pub fn given(&self, fitted: &Fitted, context: Points) -> Result<Fitted> {
+        self.fitted(context, Some(fitted))
+    }
+
+    fn fitted(&self, context: Points, like: Option<&Fitted>) -> Result<Fitted> {
+        let Self { settings, config, general } = self;
+        config.check_points(Points { x: &self.places(context.x), y: context.y })?;
+        let series = Arc::new(Series::new(self.inputs(context.x), context.y, like.map(|like| &*like.series)));
+        let parts = |output: usize| match (config.y[output].labels.len(), settings.limits(output)) {
+            (0, Limits::Around { .. }) => 2,
+            (0 | 2, _) => 1,
+            (labels, _) => labels,
+        };
+        let effort = (FULL_PARTS / (0..config.y.len()).map(parts).sum::<usize>() as f64).powf(0.65).min(1.0);
+        let column =
+            |output: usize| series.order.iter().map(move |row| context.y[row * config.y.len() + output]);
+        let part = |output: usize, part: usize| {
+            let is_label = config.y[output].is_class();
+            let values = Vec::from_iter(column(output).map(|value| match settings.limits(output) {
+                _ if is_label && !value.is_nan() => f64::from(value == part as f64),
+                Limits::Around { turn, .. } => (TAU * (value / turn - part as f64 / 4.0)).cos(),
+                _ => config.y[output].warp(value),
+            }));
+            let helpers =
+                (0..settings.helpers).filter(|&helper| Some(helper) != settings.own_helper(output)).collect();
+            let task = Task { settings, general, sphere: config.sphere, helpers, is_label, effort };
+            match like {
+                Some(like) => Ok(like.outputs[output][part].given(&series, values, &task)),
+                None => Part::new(&series, values, &task),
+            }
+        };
+        let output =
+            |output: usize| (0..parts(output)).into_par_iter().map(|index| part(output, index)).collect();
+        let outputs: Vec<Vec<Part>> =
+            (0..config.y.len()).into_par_iter().map(output).collect::<Result<_>>()?;
+        let counter = |(output, parts): (usize, &Vec<Part>)| {
+            let may_count = series.columns == 1 && parts.len() == 1 && !config.y[output].is_class();
+            let reading =
+                |&row: &usize| [series.x[row], context.y[series.order[row] * config.y.len() + output]];
+            may_count.then(|| Counter::of(parts[0].rows.iter().map(reading)))?
+        };
+        Ok(Fitted { counters: outputs.iter().enumerate().map(counter).collect(), outputs, series })
+    }
+
+    /// The x columns and outputs of a context for the network alone: no helpers, and what the cycles leave of each reading.
+    pub fn rest(&self, fitted: &Fitted, context: Points) -> [Vec<f64>; 2] {
+        let (mut y, outputs) = (context.y.to_vec(), self.config.y.len());
+        for (output, parts) in fitted.outputs.iter().enumerate() {
+            let part = &parts[0];
+            let cell = |row: usize| fitted.series.order[row] * outputs + output;
+            part.wild.iter().for_each(|&(row, _)| y[cell(row)] = f64::NAN);
+            for (&row, rest) in part.rows.iter().zip(part.rest().into_iter().flatten()) {
+                y[cell(row)] = if self.config.y[output].log { rest.exp() } else { rest };
+            }
+        }
+        [self.places(context.x), y]
+    }
+}
+
+impl Fitted {
+    pub fn findings(&self, output: usize) -> Findings {
+        // About north, an angle's cosine swings twice in each cycle.
+        let longest = |found: &Findings| found.periods.last().map_or(0, |period| period.to_bits());
+        self.outputs[output].iter().map(Part::findings).max_by_key(longest).unwrap_or_default()
+    }
+
+    /// On the model's own scale. An angle has none.
+    pub fn check(&self, output: usize) -> Result<Check> {
+        if let [part] = &self.outputs[output][..] {
+            Ok(Check::of(&part.held_out(Side::Between)?))
+        } else {
+            Ok(Check::default())
+        }
+    }
+
+    pub fn counter(&self, output: usize) -> Option<&Counter> {
+        self.counters[output].as_ref()
+    }
+
+    /// The wild readings that nothing relies on: each one's row of the context, and the usual value there on the model's own scale.
+    pub fn wild(&self, output: usize) -> impl Iterator<Item = (usize, f64)> {
+        let part = self.outputs[output].first().filter(|_| self.outputs[output].len() == 1);
+        part.into_iter().flat_map(|part| &part.wild).map(|&(row, usual)| (self.series.order[row], usual))
+    }
+}

@@ -1,0 +1,92 @@
+//! The tree's search for plain points.
+
+use super::tree::{Rings, Tree, pair};
+use crate::model::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS};
+
+/// With many columns a search would visit every point, so it settles for the nearest in about so many nodes.
+const BUDGET: usize = 100;
+
+pub struct Nearest {
+    tree: Tree,
+    x: Vec<f64>,
+    columns: usize,
+    /// Points near each other here are near each other in x, and every aligned power of two of them is one box.
+    pub order: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Near {
+    pub squared_distance: f64,
+    pub point: usize,
+}
+
+impl Nearest {
+    /// `x` is `[points, columns]`. The tree takes the first columns, if there are more than it has room for.
+    pub fn new(x: Vec<f64>, columns: usize) -> Self {
+        let dimensions = columns.min(MOST_X_COLUMNS + 1);
+        let mut rows = Vec::with_capacity(x.len() / columns * (dimensions + 2));
+        for (point, x) in x.chunks(columns).enumerate() {
+            rows.extend(x[..dimensions].iter().chain(&[point as f64, 0.0]));
+        }
+        let tree = Tree::new(dimensions, rows, |_| [1.0, 0.0]);
+        // A point's number stands in for its value.
+        let number = |entry: usize| {
+            tree.point(entry)[dimensions].iter().map(|&part| f64::from(part)).sum::<f64>() as usize
+        };
+        Self { order: (0..tree.len()).map(number).collect(), tree, x, columns }
+    }
+
+    /// Returns an order of the points in which those that follow each other are near each other. One column is sorted.
+    pub fn side_by_side(x: &[f64], columns: usize) -> Vec<usize> {
+        if columns > 1 {
+            return Self::new(x.into(), columns).order;
+        }
+        let mut order = Vec::from_iter(0..x.len());
+        order.sort_by(|&a, &b| x[a].total_cmp(&x[b]));
+        order
+    }
+
+    /// Up to `count` points, nearest first.
+    pub fn to(&self, place: &[f64], count: usize) -> Vec<Near> {
+        let mut pairs = [[0.0; 2]; MOST_X_COLUMNS + 1];
+        pairs.iter_mut().zip(place).for_each(|(own, &x)| *own = pair(x));
+        let near = if self.columns > self.tree.dimensions { MOST_NEIGHBOURS } else { count };
+        let found = self
+            .tree
+            .search(&pairs[..self.tree.dimensions], Rings { near, outer: 0, levels: 0, budget: BUDGET });
+        let near = |entry: usize| {
+            let own = &self.x[self.order[entry] * self.columns..][..self.columns];
+            Near {
+                squared_distance: own.iter().zip(place).map(|(a, b)| (a - b) * (a - b)).sum(),
+                point: self.order[entry],
+            }
+        };
+        let mut all = Vec::from_iter(found.points().map(near));
+        all.sort_by(|a, b| a.squared_distance.total_cmp(&b.squared_distance));
+        all.truncate(count);
+        all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Random;
+
+    #[test]
+    fn it_finds_what_a_full_search_finds() {
+        let mut random = Random::new(1, 0);
+        for (columns, count) in [(1, 500), (2, 500), (3, 500), (30, 70)] {
+            let x: Vec<f64> = (0..count * columns).map(|_| random.normal()).collect();
+            let nearest = Nearest::new(x.clone(), columns);
+            for place in x.chunks(columns).take(40) {
+                let squared = |x: &[f64]| x.iter().zip(place).map(|(a, b)| (a - b) * (a - b)).sum();
+                let all =
+                    x.chunks(columns).zip(0..).map(|(x, point)| Near { squared_distance: squared(x), point });
+                let mut all = Vec::from_iter(all);
+                all.sort_by(|a, b| a.squared_distance.total_cmp(&b.squared_distance));
+                assert_eq!(nearest.to(place, 7), all[..7]);
+            }
+        }
+    }
+}
