@@ -153,19 +153,19 @@ fn shares(examples: &Examples, priors: &[f64]) -> Vec<Vec<f64>> {
 }
 
 /// Each distance counts by its errors' own size. Within one, the larger errors count for more than their precision, since
-/// they make most of the squared error.
+/// they make most of the squared error. That does not hold for errors that are large for lack of helpers, whose noise would
+/// spoil the fit where the helpers are known.
 fn weights(examples: &Examples, sizes: &[f64]) -> Vec<f64> {
-    let (knots, pairs) =
-        (examples.knots, || examples.all.iter().map(|example| example.evidence.distance).zip(sizes));
+    let (knots, pairs) = (examples.knots, || examples.all.iter().map(|example| &example.evidence).zip(sizes));
     let mut sums = vec![[1e-30; 2]; knots.count];
-    for (distance, size) in pairs() {
-        for (knot, weight) in knots.around(distance) {
+    for (evidence, size) in pairs() {
+        for (knot, weight) in knots.around(evidence.distance) {
             sums[knot] = [sums[knot][0] + weight * size, sums[knot][1] + weight];
         }
     }
-    let weight = |(distance, size): (f64, &f64)| {
-        let usual = knots.blend(distance, |knot| sums[knot][0] / sums[knot][1]);
-        (usual * (size + 0.2 * usual)).recip()
+    let weight = |(evidence, size): (&Evidence, &f64)| {
+        let usual = knots.blend(evidence.distance, |knot| sums[knot][0] / sums[knot][1]);
+        (usual * (size + 0.2 * usual) * (2.0 * evidence.handicap).exp()).recip()
     };
     pairs().map(weight).collect()
 }

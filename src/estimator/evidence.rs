@@ -27,6 +27,8 @@ pub struct Evidence {
     pub doubts: Vec<f64>,
     /// How much of the helpers the target lacks: 0 if it has them all.
     pub lack: f64,
+    /// The logarithm of the factor by which that lack enlarges the error, where it is known.
+    pub handicap: f64,
     /// The size of an effect that the prediction depends on, such as that of the helpers. If it is far beyond those of the
     /// examples, nothing shows how much of it comes true.
     pub novelty: f64,

@@ -146,7 +146,7 @@ pub fn predict(stack: Option<&Stack>, clues: Vec<Clues>, mut views: Views) -> Ve
         }
         let factor = stack.map_or(1.0, |stack| stack.band.factor(evidence));
         // Further out than was tried, or with fewer helpers, the network's band is not narrowed.
-        let beyond = stack.map_or(0.0, |stack| stack.knots.beyond(evidence.distance).powi(2));
+        let beyond = stack.map_or(0.0, |stack| stack.knots.beyond(evidence.distance));
         let unaided = (evidence.lack - stack.map_or(0.0, |stack| stack.usual_lack)).min(1.0);
         let least = least.max(beyond.max(unaided) * views[0][target].sd());
         let mean = means.as_ref().map_or(evidence.guesses[0], |means| means[target]);

@@ -184,6 +184,7 @@ impl<'a> Smoothers<'a> {
                 (guesses[3] - self.structure.least + 0.05).max(0.05).ln(),
             ],
             lack,
+            handicap: 0.0,
             // A new level may last or end.
             novelty: effect.abs() + scale * (self.levels[SETTLED][0][origin] - last).abs(),
             least_sd: 0.0,

@@ -168,6 +168,7 @@ pub fn gather(
                 (first - structure.least + 0.05).max(0.05).ln(),
             ],
             lack: doubt - least_doubt,
+            handicap: doubt - least_doubt,
             novelty: effect.abs(),
             least_sd: scale * jump * (gap.share * (1.0 - gap.share)).sqrt() * doubt.exp(),
             guesses,

@@ -553,6 +553,7 @@ impl GuideFit {
             evidence: Evidence {
                 distance: evidence.distance,
                 lack: evidence.lack,
+                handicap: evidence.handicap,
                 guesses,
                 ..Evidence::default()
             },
