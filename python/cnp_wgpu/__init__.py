@@ -16,7 +16,18 @@ if TYPE_CHECKING:
     from ._model import Fitted, Model, Scores, fill, forecast, load, train
     from ._regressor import Regressor
 
-__all__ = ["Classifier", "DataWarning", "Fitted", "Model", "Regressor", "Scores", "fill", "forecast", "load", "train"]
+__all__ = [
+    "Classifier",
+    "DataWarning",
+    "Fitted",
+    "Model",
+    "Regressor",
+    "Scores",
+    "fill",
+    "forecast",
+    "load",
+    "train",
+]
 __version__: str = _native.VERSION
 
 if not TYPE_CHECKING:
@@ -24,7 +35,12 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in [*__all__, "dask"]:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = {"Classifier": "_classifier", "DataWarning": "_call", "Regressor": "_regressor", "dask": "dask"}.get(name, "_model")
+        home = {
+            "Classifier": "_classifier",
+            "DataWarning": "_call",
+            "Regressor": "_regressor",
+            "dask": "dask",
+        }.get(name, "_model")
         module = importlib.import_module(f".{home}", __name__)
         return module if name == "dask" else getattr(module, name)
 

@@ -40,7 +40,9 @@ class Classifier(Estimator):
         """Keeps and studies the points. `y` has a label for each row of `X`."""
         inputs, labels = inputs_of(X), _labels(y)
         if len(labels) != len(inputs):
-            raise ValueError(f"X and y have inconsistent numbers of samples: {inputs.shape} and {labels.shape}")
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: {inputs.shape} and {labels.shape}"
+            )
         classes, numbers = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise ValueError("y has only one class, and Classifier needs two")

@@ -1,4 +1,7 @@
-"""What the scikit-learn estimators share. They work without it, and some messages have the words that its checks expect."""
+"""What the scikit-learn estimators share.
+
+They work without it, and some messages have the words that its checks expect.
+"""
 
 import inspect
 import warnings

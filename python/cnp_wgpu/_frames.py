@@ -132,7 +132,8 @@ class Frame(ABC, Generic[C]):
                 columns[spare_name(name, names)] = self._taken(self.columns[name], origins)
             elif traced := traces[name]:
                 own, rows = own_names[traced[0]], np.frombuffer(traced[1], np.int64)
-                is_filled = self.use.fills and f"{name.strip()}_sd" in made
+                is_class = any(other.startswith(f"{name.strip()}_p_") for other in made)
+                is_filled = self.use.fills and (is_class or f"{name.strip()}_sd" in made)
                 if origins is not None and not is_filled:
                     rows = np.where(origins < 0, rows, origins)
                 if (rows < 0).any() or (origins is not None and (origins < 0).any()):

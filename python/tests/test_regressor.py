@@ -79,4 +79,4 @@ def test_a_guessed_bound_beyond_the_data_is_warned_of() -> None:
 @pytest.mark.filterwarnings("error")
 def test_a_given_bound_is_not_called_a_guess() -> None:
     x = np.linspace(0, 10, 100)[:, None]
-    assert Regressor(bounds=(0, None)).fit(x, 10.2 - x[:, 0]).predict([[12]]) == 0
+    assert Regressor(bounds=(0, None)).fit(x, 10.2 - x[:, 0]).predict([[11]]) == 0

@@ -42,8 +42,8 @@ pub fn shared(x: &[f64], columns: impl Iterator<Item = Vec<f64>>) -> Vec<usize> 
 }
 
 /// Returns the rows in which a sensor has frozen: it holds a value that is neither its least nor its greatest, for far longer than
-/// its other readings would by chance.
-pub fn frozen(values: &[f64]) -> Vec<usize> {
+/// its other readings would by chance. If the `outputs` are seen to stand still in such rows too, there are none.
+pub fn frozen(values: &[f64], outputs: &[Vec<f64>]) -> Vec<usize> {
     let [least, most] = extent(values.iter().copied().filter(|value| !value.is_nan())).unwrap_or_default();
     let runs = || values.chunk_by(|a, b| a == b);
     let short = runs().filter(|run| run.len() < LEAST_FROZEN && !run[0].is_nan());
@@ -59,7 +59,14 @@ pub fn frozen(values: &[f64]) -> Vec<usize> {
             rows.extend(end + 1 - run.len()..end);
         }
     }
-    rows
+    let is_other = |output: &&Vec<f64>| output.iter().zip(values).any(|(a, b)| (a - b).abs() > 0.0);
+    let changes = outputs
+        .iter()
+        .filter(is_other)
+        .flat_map(|output| rows.iter().map(|&row| output[row] - output[row - 1]));
+    let (still, moving): (Vec<f64>, Vec<f64>) =
+        changes.filter(|change| !change.is_nan()).partition(|&change| change == 0.0);
+    if still.len() >= LEAST_FROZEN + 10 * moving.len() { Vec::new() } else { rows }
 }
 
 /// The points that stand out of the five around them far more than is usual, each with the median of those five. If many
@@ -126,7 +133,10 @@ mod tests {
         let mut values = Vec::from_iter((0..300).map(|row| (f64::from(row) / 3.0).sin().abs()));
         values[100..110].fill(0.4);
         values[200..220].fill(0.0);
-        assert_eq!(frozen(&values), Vec::from_iter(101..110));
+        let mut output = Vec::from_iter((0..300).map(f64::from));
+        assert_eq!(frozen(&values, &[values.clone(), output.clone()]), Vec::from_iter(101..110));
+        output[100..110].fill(7.0);
+        assert_eq!(frozen(&values, &[output]), [0; 0]);
     }
 
     #[test]

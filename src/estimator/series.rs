@@ -110,12 +110,14 @@ impl Series {
         let column = |all: &[f64], column: usize| {
             Vec::from_iter(order.iter().map(|row| all[row * (all.len() / order.len()) + column]))
         };
-        let mut shared_spikes = Vec::new();
+        let (mut shared_spikes, mut all_outputs) = (Vec::new(), Vec::new());
         if columns == 1 && inputs.width > 1 {
-            let outputs = (0..outputs.len() / order.len().max(1)).map(|output| column(outputs, output));
+            all_outputs.extend((0..outputs.len() / order.len().max(1)).map(|output| column(outputs, output)));
             shared_spikes = outliers::shared(
                 &x,
-                (1..inputs.width).map(|helper| column(inputs.values, helper)).chain(outputs),
+                (1..inputs.width)
+                    .map(|helper| column(inputs.values, helper))
+                    .chain(all_outputs.iter().cloned()),
             );
         }
         let helper = |helper: usize| {
@@ -123,7 +125,7 @@ impl Series {
             let mut scale = Scale::of(&values);
             if columns == 1 {
                 wild.extend(outliers::wild(&x, &values, &[], &shared_spikes).into_iter().map(|(row, _)| row));
-                wild.extend(outliers::frozen(&values));
+                wild.extend(outliers::frozen(&values, &all_outputs));
                 wild.sort_unstable();
                 wild.iter().for_each(|&row| values[row] = f64::NAN);
                 scale = Scale::of(&values).with_floods(&values);

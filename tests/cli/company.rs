@@ -77,6 +77,20 @@ fn a_target_without_the_helper_that_all_readings_have_gets_a_wide_band() {
 }
 
 #[test]
+fn gaps_in_rain_get_about_the_records_own_rate() {
+    let (mut random, mut is_wet, mut total) = (Random::new(0, 0), false, 0.0);
+    let folder = table("x,rain", 4000, |x| {
+        is_wet = random.chance(if is_wet { 0.75 } else { 0.02 });
+        let rain = if is_wet { (10.0 * random.normal().exp()).round() / 10.0 } else { 0.0 };
+        total += rain;
+        format!("{x},{}", unless((1000.0..1700.0).contains(&x), rain))
+    });
+    let filled: f64 = folder.run("fill t.csv").succeeds().numbers("rain")[1000..1700].iter().sum();
+    let ratio = filled / 700.0 / (total / 4000.0);
+    assert!((0.6..1.6).contains(&ratio), "{ratio}");
+}
+
+#[test]
 fn a_flood_and_a_shower_that_only_a_helper_saw_are_filled() {
     let mut random = Random::new(0, 0);
     let flood = |x: f64| 5.0 + (x / 7.0).sin() + 40.0 * (-((x - 420.0) / 9.0).powi(2)).exp();

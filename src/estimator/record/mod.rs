@@ -54,6 +54,9 @@ const MOST_LEAD: usize = 300;
 /// The independent cases that give a guide three quarters of its credit, and half of its firmness.
 const CREDIT_CASES: f64 = 15.0;
 const FIRM_CASES: f64 = 150.0;
+/// If a greater share of the readings have the least value, the hidden ones teach little: the usual error is none, and the
+/// best guess is that value. Unless a helper tells when it rains, gaps are left to the network, which was trained on such records.
+const INTERMITTENT: f64 = 0.7;
 /// A novelty is unlike anything seen if it is so many times what this share of the examples stay within.
 const UNSEEN: [f64; 2] = [2.0, 0.98];
 
@@ -73,6 +76,8 @@ pub struct Structure {
     finds_trend: bool,
     /// The least reading.
     least: f64,
+    /// Whether most readings have that value and no cycle tells which, as with rain.
+    is_intermittent: bool,
 }
 
 /// Some readings, their cycles, and what those leave.
@@ -186,9 +191,14 @@ impl Record {
             |period: &&f64| !is_given && shown.iter().all(|found| (found / **period - 1.0).abs() > 0.05);
         let periods = shown.iter().chain(calendar.iter().filter(is_new));
         let cycles = periods.map(|&period| Cycle::new(period, spacing, known.len(), is_given)).collect();
+        let (seasons, least) =
+            (Seasons::fit(known, cycles, zero), known.y.iter().copied().fold(f64::MAX, f64::min));
+        let lowest = known.y.iter().filter(|&&y| y == least).count();
         let structure = Structure {
             spacing,
-            seasons: Seasons::fit(known, cycles, zero),
+            is_intermittent: lowest as f64 > INTERMITTENT * known.len() as f64
+                && !seasons.cycles.iter().any(Cycle::is_trusted),
+            seasons,
             helper_set: HelperSet::choose(
                 &readings,
                 &task.helpers,
@@ -196,7 +206,7 @@ impl Record {
                 spacing.step,
             ),
             finds_trend: task.settings.periods.as_ref().is_none_or(|periods| !periods.is_empty()),
-            least: known.y.iter().copied().fold(f64::MAX, f64::min),
+            least,
         };
         let phases = |period: f64| {
             let mut phases = Vec::from_iter(known.x.iter().rev().take(STRETCH).map(|x| x.rem_euclid(period)));
@@ -294,6 +304,10 @@ impl Record {
         let clues = clues.zip(targets).map(|(clues, target)| Clues {
             least_sd: fit.least_sd(target.x[0]).max(clues.least_sd),
             fallback: [clues.evidence.guesses.first().copied().unwrap_or(0.0), learned.fallback],
+            is_unlike_examples: side == Side::Between
+                && structure.is_unguided(|member| {
+                    !structure.helper_set.at(member, &context.readings.series, *target, |_| true).is_nan()
+                }),
             ..clues
         });
         let question = |view: usize| {
@@ -308,6 +322,12 @@ impl Record {
 }
 
 impl Structure {
+    /// Whether it is [intermittent](INTERMITTENT), and no helper that clearly tells of it `is_known`.
+    fn is_unguided(&self, is_known: impl Fn(&helpers::Member) -> bool) -> bool {
+        self.is_intermittent
+            && !self.helper_set.members.iter().any(|member| member.is_clear && is_known(member))
+    }
+
     /// Between readings that are close, the network may do better by itself than with a cycle's rough shape.
     fn views(&self, side: Side, is_guided: bool) -> usize {
         1 + usize::from(
@@ -351,6 +371,7 @@ impl RecordFit {
             _ if self.readings.len() < LEAST_POINTS[usize::from(side != Side::Between)] => {
                 Ok(SideFit::default())
             }
+            Side::Between if self.structure.is_unguided(|_| true) => Ok(SideFit::default()),
             Side::Between => self.learn_between(),
             Side::After | Side::Before => self.learn_ahead(side),
         })
