@@ -30,7 +30,7 @@ enum Layout {
     /// There is nothing to learn from, and the network has the readings as they are.
     Plain(Arc<Index>),
     Record(Record),
-    Field(Field),
+    Field(Box<Field>),
 }
 
 impl Part {
@@ -56,7 +56,7 @@ impl Part {
         let zero = zero.map(|[least, _]| -(unit.centre + (0.1 * unit.centre - least).max(0.0)) / unit.spread);
         let (rows, readings) = (readings.rows.clone(), standardised(readings, unit));
         let layout = match timing {
-            None => Layout::Field(Field::new(readings, task)?),
+            None => Layout::Field(Field::new(readings, task)?.into()),
             Some(Some(timing)) => Layout::Record(Record::new(readings, timing, zero, task)),
             Some(None) => return Ok(Self::plain(all, task.general, task.sphere)),
         };
@@ -80,7 +80,7 @@ impl Part {
                 Layout::Record(record.given(standardised(readings, self.unit)))
             }
             Layout::Field(field) if !rows.is_empty() => {
-                Layout::Field(field.given(standardised(readings, self.unit)))
+                Layout::Field(field.given(standardised(readings, self.unit)).into())
             }
             _ => return Self::plain(readings, task.general, task.sphere),
         };

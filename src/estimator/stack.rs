@@ -50,8 +50,8 @@ pub struct Clues {
     pub least_sd: f64,
     /// A plain guess, and how far the mean moves towards it at the end.
     pub fallback: [f64; 2],
-    /// Whether no example is of its kind, so that the network answers alone.
-    pub is_unlike_examples: bool,
+    /// From 0 to 1, where no example is of its kind and the network answers alone.
+    pub unlikeness: f64,
 }
 
 #[derive(Default)]
@@ -133,15 +133,14 @@ pub fn predict(stack: Option<&Stack>, clues: Vec<Clues>, mut views: Views) -> Ve
     if clues.is_empty() {
         return views.pop().unwrap_or_default();
     }
-    let guards =
-        Vec::from_iter(clues.iter().map(|clues| (clues.least_sd, clues.fallback, clues.is_unlike_examples)));
+    let guards = Vec::from_iter(clues.iter().map(|clues| (clues.least_sd, clues.fallback, clues.unlikeness)));
     let all = clues.into_par_iter().enumerate().with_min_len(512);
     let (evidence, blends): (Vec<_>, Vec<_>) =
         all.map(|(target, clues)| joined(clues, &views, target)).unzip();
     let means = stack.map(|stack| stack.correction.at(&evidence));
     let one = |(target, (evidence, blend)): (usize, (&Evidence, Distribution))| {
-        let (least, [plain, share], is_unlike_examples) = guards[target];
-        if is_unlike_examples {
+        let (least, [plain, share], unlikeness) = guards[target];
+        if unlikeness >= 1.0 {
             return views[0][target].clone();
         }
         let factor = stack.map_or(1.0, |stack| stack.band.factor(evidence));
@@ -150,7 +149,8 @@ pub fn predict(stack: Option<&Stack>, clues: Vec<Clues>, mut views: Views) -> Ve
         let unaided = (evidence.lack - stack.map_or(0.0, |stack| stack.usual_lack)).min(1.0);
         let least = least.max(beyond.max(unaided) * views[0][target].sd());
         let mean = means.as_ref().map_or(evidence.guesses[0], |means| means[target]);
-        moved(&blend, mean + share * (plain - mean), factor.max(least / evidence.width))
+        let found = moved(&blend, mean + share * (plain - mean), factor.max(least / evidence.width));
+        if unlikeness > 0.0 { found.towards(&views[0][target], unlikeness) } else { found }
     };
     evidence.par_iter().zip(blends).enumerate().with_min_len(512).map(one).collect()
 }

@@ -119,7 +119,7 @@ impl Context {
                 |like| like.1.clone(),
             );
             let row =
-                |(x, cells)| with_helpers(x, &viewed, &slopes[..structure.helpers.len()], &cells as &[f64]);
+                |(x, cells): (_, &[f64])| with_helpers(x, &viewed, &slopes[..structure.helpers.len()], cells);
             let x = Vec::from_iter(
                 known
                     .x
@@ -244,9 +244,11 @@ impl Context {
                 means,
                 kind: site.map(|site| f64::from(site.is_some())),
                 // Every example had other readings at its time.
-                is_unlike_examples: structure
-                    .slices()
-                    .is_some_and(|stations| self.slices.0.get(stations.slice(target.x)).is_none()),
+                unlikeness: f64::from(
+                    structure
+                        .slices()
+                        .is_some_and(|stations| self.slices.0.get(stations.slice(target.x)).is_none()),
+                ),
                 ..Clues::default()
             },
             helpers,

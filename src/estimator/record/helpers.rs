@@ -139,9 +139,12 @@ impl HelperSet {
 /// Stands in for missing helpers by what the others say of them.
 pub struct Imputer<'a> {
     helper_set: &'a HelperSet,
-    /// For each set of missing members: the weights of all for each of those and for the output, and the doubt.
-    known: HashMap<u32, (Vec<Vec<f64>>, Vec<f64>, f64)>,
+    /// For each set of missing members.
+    known: HashMap<u32, Regressions>,
 }
+
+/// The weights of all members for each missing one and for the output, and the doubt.
+type Regressions = (Vec<Vec<f64>>, Vec<f64>, f64);
 
 impl Imputer<'_> {
     /// Replaces each NaN among the members' `residuals`. Returns the output's residual as the others predict it, and the

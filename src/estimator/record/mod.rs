@@ -277,6 +277,21 @@ impl Record {
         }
     }
 
+    /// Forecasts are learned from one step on. Within that step they fade into the network's, so as to join the last reading.
+    fn unlikeness(&self, side: Side, target: Target) -> f64 {
+        let (structure, Readings { series, known, .. }) = (&self.fit.structure, &self.context.readings);
+        let is_known =
+            |member: &helpers::Member| !structure.helper_set.at(member, series, target, |_| true).is_nan();
+        let lead =
+            (target.x[0] - known.x[known.len() - 1]).max(known.x[0] - target.x[0]) / structure.spacing.step;
+        // A month may be a tenth shorter than the usual one.
+        if side == Side::Between {
+            structure.is_unguided(is_known).into()
+        } else {
+            (1.0 - lead / 0.9).max(0.0)
+        }
+    }
+
     /// For `targets` that are all on one side.
     pub fn gather(&self, side: Side, targets: &[Target]) -> Result<(Gathered, Option<&Stack>)> {
         let (Self { fit, context, indices }, structure) = (self, &self.fit.structure);
@@ -304,10 +319,7 @@ impl Record {
         let clues = clues.zip(targets).map(|(clues, target)| Clues {
             least_sd: fit.least_sd(target.x[0]).max(clues.least_sd),
             fallback: [clues.evidence.guesses.first().copied().unwrap_or(0.0), learned.fallback],
-            is_unlike_examples: side == Side::Between
-                && structure.is_unguided(|member| {
-                    !structure.helper_set.at(member, &context.readings.series, *target, |_| true).is_nan()
-                }),
+            unlikeness: self.unlikeness(side, *target),
             ..clues
         });
         let question = |view: usize| {
@@ -414,14 +426,15 @@ impl RecordFit {
             // The helpers' gaps move with the output's, so that those which fail together still do.
             let mut sources = vec![usize::MAX; series.len()];
             for pair in shown.windows(2).filter(|pair| pair[1] > pair[0] + 1) {
-                for row in readings.rows[pair[0]] + 1..readings.rows[pair[1]] {
+                let rows = readings.rows[pair[0]] + 1..readings.rows[pair[1]];
+                for (row, source) in rows.clone().zip(&mut sources[rows]) {
                     let from = |shift: &f64| {
                         let place = x[0] + (series.x[row] - shift - x[0]).rem_euclid(x[count - 1] - x[0]);
                         series
                             .row_at(place, structure.spacing.step)
                             .filter(|row| readings.rows.binary_search(row).is_err())
                     };
-                    sources[row] =
+                    *source =
                         shifts.iter().filter(|_| !cycles.is_empty()).find_map(from).unwrap_or(usize::MAX);
                 }
             }
