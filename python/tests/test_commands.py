@@ -133,7 +133,9 @@ def test_every_flag_for_tables_is_a_keyword(verb: str) -> None:
 
 def test_the_stub_names_what_the_extension_has() -> None:
     stub = (ROOT / "python/cnp_wgpu/_native.pyi").read_text()
-    assert set(re.findall(r"^(?:class |def )?([A-Za-z][A-Za-z_]*)[:(]", stub, re.MULTILINE)) == set(_native.__all__)
+    assert set(re.findall(r"^(?:class |def )?([A-Za-z][A-Za-z_]*)[:(]", stub, re.MULTILINE)) == set(
+        _native.__all__
+    )
 
 
 @pytest.mark.parametrize("page", ["docs/python.md", "README.md"])
