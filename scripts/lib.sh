@@ -29,7 +29,7 @@ python_with() {
 
 # python_develop: builds the Python package into that Python, with what its tests use.
 python_develop() {
-    python_with 'maturin>=1.9.4,<2' pytest scikit-learn pandas polars pyarrow openpyxl 'dask[dataframe,distributed]'
+    python_with 'maturin>=1.9.4,<2' pytest scikit-learn pandas polars pyarrow openpyxl rasterio xarray geopandas 'dask[dataframe,distributed]'
     VIRTUAL_ENV=${VIRTUAL_ENV:-$PWD/.venv} maturin develop --release
 }
 

@@ -156,7 +156,7 @@ impl From<std::io::Error> for Error {
 
 impl Error {
     /// Says what was being done when reading failed.
-    #[cfg(any(feature = "csv", feature = "images", feature = "parquet"))]
+    #[cfg(any(feature = "csv", feature = "gis", feature = "images", feature = "parquet"))]
     pub(crate) fn during(self, what: impl std::fmt::Display) -> Self {
         match self {
             Self::Io { kind, message } => Self::Io { kind, message: format!("{what}: {message}") },
@@ -180,11 +180,11 @@ macro_rules! bail {
 
 /// Returns `Err(Error::$kind(format!(...)))` unless the condition holds.
 macro_rules! require {
-    ($condition:expr, $kind:ident, $($message:tt)+) => {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
             $crate::error::bail!($kind, $($message)+);
         }
-    };
+    }};
 }
 pub(crate) use {bail, require};

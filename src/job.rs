@@ -1,11 +1,12 @@
 //! What the table verbs run in: a device, and the caller's ear for warnings, progress and cancelling.
 
 use std::fmt::{self, Display};
+use std::ops::Range;
 
 use crate::plan::Plan;
 use crate::{Aggregate, Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
 
-/// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict), [`eval`](Self::eval),
+/// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict), [`total`](Self::total), [`eval`](Self::eval),
 /// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
 ///
 /// A job never prints. Where a message names a flag, such as `--na`, it means the option of that name. It stays
@@ -18,6 +19,9 @@ pub struct Job<'a> {
     cancelled: Box<dyn FnMut() -> bool + 'a>,
     warnings: Vec<Warning>,
     has_told_failure: bool,
+    /// The part of a larger task that is under way, and that task's size.
+    part: Option<(Range<usize>, usize)>,
+    pub(crate) reports_fit: bool,
     #[cfg(feature = "csv")]
     pub(crate) writes_tabs: bool,
 }
@@ -46,6 +50,8 @@ pub enum Event<'a> {
     },
     /// A run to [resume](crate::TrainSettings::resume) from, as often as the settings ask.
     Checkpoint(&'a Checkpoint),
+    /// What was fitted to each series, as JSON, if the job was made [with a report](Job::with_report).
+    Fit(&'a str),
     /// What to draw, where the options ask for it.
     Overview(&'a Overview),
 }
@@ -86,6 +92,8 @@ impl<'a> Job<'a> {
             cancelled: Box::new(|| false),
             warnings: Vec::new(),
             has_told_failure: false,
+            part: None,
+            reports_fit: false,
             #[cfg(feature = "csv")]
             writes_tabs: false,
         }
@@ -109,6 +117,13 @@ impl<'a> Job<'a> {
     #[must_use]
     pub fn with_tabs(self, writes_tabs: bool) -> Self {
         Self { writes_tabs, ..self }
+    }
+
+    /// Sets whether the verbs that fill or predict send an [`Event::Fit`]: the cycles, helpers, ranges, noise and
+    /// cross-validated error of each series.
+    #[must_use]
+    pub fn with_report(self, reports_fit: bool) -> Self {
+        Self { reports_fit, ..self }
     }
 
     /// The warnings of all verbs so far.
@@ -179,8 +194,27 @@ impl<'a> Job<'a> {
 
     /// Reports progress, and fails if the caller has cancelled.
     pub(crate) fn progress(&mut self, task: &'static str, done: usize, total: usize) -> Result<()> {
+        let (done, total) = match &self.part {
+            Some((part, whole)) => {
+                (part.start + (part.len() as f64 * done as f64 / total.max(1) as f64) as usize, *whole)
+            }
+            None => (done, total),
+        };
         self.tell(Event::Progress { task, done: done as u64, total: total as u64, history: &[] });
         self.go_on()
+    }
+
+    /// Runs `work`, whose progress is told as that of a `part` of a larger task.
+    pub(crate) fn part_of<T>(
+        &mut self,
+        part: Range<usize>,
+        whole: usize,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        self.part = Some((part, whole));
+        let result = work(self);
+        self.part = None;
+        result
     }
 }
 

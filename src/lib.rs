@@ -4,7 +4,7 @@
 //! deviation, at a cost of O(n + m) for n context points and m targets.
 //!
 //! - A [`Model`] is weights and a [`Config`]: new, [built in](Model::built_in) or [from a file](Model::from_bytes).
-//! - A [`Job`] fills, trains, predicts, scores, samples and suggests on a [`Table`] of named columns, as the commands do.
+//! - A [`Job`] fills, trains, predicts, adds up, scores, samples and suggests on a [`Table`] of named columns, as the commands do.
 //! - A [`Predictor`] runs a model on a [`Device`], from slices.
 //! - A [`Trainer`] trains one on any [`Source`] of series.
 //! - [`embed`] does both inside a wgpu app, on its device, its encoder and its buffers.
@@ -20,7 +20,7 @@
 //! # Ok::<(), cnp_wgpu::Error>(())
 //! ```
 //!
-//! The features `csv`, `parquet` and `xlsx` are for those files, `zones` for time zones, `images` adds the module of that
+//! The features `csv`, `parquet` and `xlsx` are for those files, `gis` for GeoTIFF and GeoJSON, `zones` for time zones, `images` adds the module of that
 //! name, and `backends` Vulkan, Metal and DX12. All are on by default, along with `cli`, which only the binary needs.
 
 mod backend;
@@ -33,6 +33,7 @@ pub mod embed;
 mod error;
 mod estimator;
 mod fallback;
+mod gis;
 mod gpu;
 #[cfg(feature = "images")]
 pub mod images;
@@ -55,6 +56,7 @@ mod verbs;
 pub use data::Protocol;
 pub use device::Device;
 pub use error::{Error, Result};
+pub use gis::{Crs, Raster, Zones};
 pub use job::{Event, Job, Warning, WarningKind};
 pub use model::{Aggregate, Axis, Column, Config, Model, Scaling};
 pub use points::{Episode, Points, Query, Source};
@@ -74,9 +76,11 @@ pub use verbs::fitted::Fitted;
 pub use verbs::hints::Hints;
 pub use verbs::overview::{Overview, View};
 pub use verbs::predict::PredictOptions;
+pub use verbs::region::Region;
 pub use verbs::sample::SampleOptions;
 pub use verbs::suggest::{Goal, SuggestOptions};
 pub use verbs::targets::Targets;
+pub use verbs::total::{Per, TotalOptions};
 pub use verbs::train::{TrainSettings, Trained};
 /// The version of wgpu whose types appear in this crate's API.
 pub use wgpu;

@@ -1,8 +1,8 @@
 """Fill gaps, forecast and map with Conditional Neural Processes, on any GPU or none.
 
-`fill` and `forecast` take a pandas or polars frame, or a dict of arrays, and need no training. `Regressor`
-stands in for scikit-learn's `GaussianProcessRegressor`, and `Classifier` predicts classes. `train` and `load`
-give a `Model`. `cnp_wgpu.dask` spreads the work over a cluster.
+`fill` and `forecast` take a pandas or polars frame, an xarray object or a dict of arrays, and need no
+training. `Regressor` stands in for scikit-learn's `GaussianProcessRegressor`, and `Classifier` predicts
+classes. `train` and `load` give a `Model`. `cnp_wgpu.dask` spreads the work over a cluster.
 """
 
 import importlib
@@ -13,7 +13,7 @@ from . import _native
 if TYPE_CHECKING:
     from ._call import DataWarning
     from ._classifier import Classifier
-    from ._model import Fitted, Model, Scores, fill, forecast, load, train
+    from ._model import Fitted, Model, Scores, fill, fill_geotiff, forecast, load, train
     from ._regressor import Regressor
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Regressor",
     "Scores",
     "fill",
+    "fill_geotiff",
     "forecast",
     "load",
     "train",

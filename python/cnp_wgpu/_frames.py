@@ -336,7 +336,7 @@ def wrap(frame: object, title: str, use: Use) -> Frame[Any]:
         return Arrays(title, use, frame)
     kind = type(frame)
     raise TypeError(
-        f"{title} must be a pandas or polars DataFrame or a dict of arrays, "
+        f"{title} must be a pandas or polars DataFrame, an xarray object or a dict of arrays, "
         f"not {kind.__module__}.{kind.__name__}; read a file or collect a lazy frame first, "
         "and see Regressor for arrays and cnp_wgpu.dask for Dask"
     )

@@ -3,19 +3,21 @@
 import json
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Generic, TypeAlias, TypeVar, Unpack
 
 from . import _native, _options
 from ._call import Call
 from ._columns import Column
 from ._frames import AnyFrame, Frame, wrap
+from ._layers import NEW_ROWS, Layer, layer
 from ._use import USUAL, Use
 
 # Any kind of frame, which comes back as that kind.
 F = TypeVar("F")
+Path: TypeAlias = str | PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,11 +25,13 @@ class Scores(Generic[F]):
     """A model's scores beside the baselines'. It displays as the report of `cnp eval`.
 
     `table` has a row for each output and method, and `details` is what `cnp eval --json` prints.
+    `residuals` has a row for each value that `eval` scored.
     """
 
     table: F
     report: str
     details: dict[str, Any]
+    residuals: F
 
     def __repr__(self) -> str:
         return self.report
@@ -61,15 +65,39 @@ class Model:
         """Adds `<y>_mean` and `<y>_sd` to the targets: the observed rows, or those of the frame `at`.
 
         grid: instead, N even places over the data, or (low, high, N); a list has one for each x column.
+        cell: instead, square cells of this size. `at` may also be a GeoTIFF, whose bands are then helpers.
+        within, reach: leave the places outside these polygons, or further from a reading, empty.
+        crs: the EPSG code of the coordinates.
         horizon, step: instead, a forecast, or an even grid of that step.
         every: adds a row wherever one is absent at this spacing.
         quantiles: adds `<y>_q<P>` for each probability.
         fill: adds `<y>_filled`, the reading or else the prediction.
-        leave_out: predicts each reading without itself, and adds `<y>_z`.
+        above: adds `<y>_above_<VALUE>` for each value, the chance of a greater one.
+        leave_out: True predicts each reading without itself, and adds `<y>_z`. A length hides stretches.
         neighbours: the most that a target sees, 8 to 80.
-        plot: a .png or .svg file to draw to.
+        plot, report: a .png or .svg file to draw to, and a .json file for what was fitted.
         """
         return self._run("predict", observed, at, options, _options.Predict)
+
+    def predict_geotiff(
+        self, observed: AnyFrame, path: Path, at: Path | None = None, **options: Unpack[_options.Predict]
+    ) -> None:
+        """Writes what `predict` gives as a GeoTIFF. The targets are `cell`, `grid` or the GeoTIFF `at`."""
+        readings = self._layer(observed, options, _options.Predict)
+        frame = wrap(readings.frame, "the frame", Use.of(readings.options, self._columns))
+        with Call(
+            "predict MODEL FRAME" + " --at=FILE" * bool(at), readings.options, _options.Predict
+        ) as call:
+            _native.write_geotiff(call, self._native, frame.table, at, path)
+
+    def total(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Total]) -> F:
+        """Gives `<y>_total` and `<y>_average` for each series, with sds that count correlated errors.
+
+        The targets are as for `predict`. At the observed rows, it adds up the readings and the fills.
+        per: a length such as "1mo", or a column, to split each series by.
+        zones: polygons to split it by instead.
+        """
+        return self._run("total", observed, at, options, _options.Total)
 
     def sample(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Sample]) -> F:
         """Draws whole curves, noise included, as the columns `<y>_1`, `<y>_2`, ...
@@ -92,32 +120,55 @@ class Model:
         """Scores the model beside baselines, on hidden parts of `data`, or on all of it given `observed`.
 
         horizon: scores forecasts this far ahead instead, from many origins.
+        groups: hides the rows that agree in these columns together.
         context: the least and greatest number of points to show.
         draws, seed: how many splits, and which.
         joint: also scores each series' targets together.
         """
-        use = Use.of(options, self._columns)
-        frame = wrap(data, "the frame", use)
-        given = None if observed is None else wrap(observed, "observed", use).table
-        with Call("eval MODEL DATA" + " --observed=FRAME" * bool(given), options, _options.Eval) as call:
+        first = self._layer(data, options, _options.Eval)
+        use = Use.of(first.options, self._columns)
+        frame, given = wrap(first.frame, "the frame", use), None
+        if observed is not None:
+            given = wrap(layer(observed, first.options, _options.Eval, first).frame, "observed", use).table
+        with Call(
+            "eval MODEL DATA" + " --observed=FRAME" * bool(given), first.options, _options.Eval
+        ) as call:
             return _scores(frame, *_native.score(call, self._native, frame.table, given))
 
     def fit(self, observed: AnyFrame, **options: Unpack[_options.Fit]) -> "Fitted":
         """Reads and studies the observed rows once, for many frames of targets. No weight changes."""
-        frame = wrap(observed, "the frame", Use.of(options, self._columns))
-        fitted = Fitted(self, frame.encoded(), options)
+        readings = self._layer(observed, options, _options.Fit)
+        frame = wrap(readings.frame, "the frame", Use.of(readings.options, self._columns))
+        fitted = Fitted(
+            self,
+            frame.encoded(),
+            readings.options,
+            Layer(None, readings.options, readings.place, readings.crs),
+        )
         fitted._ready()
         return fitted
 
     def _run(
         self, verb: str, observed: AnyFrame, at: AnyFrame, options: Mapping[str, Any], allowed: type
     ) -> AnyFrame:
-        use = Use.of(options, self._columns)
-        frame = wrap(observed, "the frame", use)
-        targets = None if at is None else wrap(at, "at", use.at_targets())
-        with Call(f"{verb} MODEL FRAME" + " --at=FRAME" * bool(targets), options, allowed) as call:
-            result = _native.run(call, self._native, frame.table, targets.table if targets else None)
-        return (targets or frame).restore(result)
+        readings, is_file = self._layer(observed, options, allowed), isinstance(at, str | PathLike)
+        use = Use.of(readings.options, self._columns)
+        frame = wrap(readings.frame, "the frame", use)
+        places = None if at is None or is_file else layer(at, readings.options, allowed, readings)
+        targets = wrap(places.frame, "at", use.at_targets()) if places else None
+        with Call(
+            f"{verb} MODEL FRAME" + " --at=FRAME" * (at is not None), readings.options, allowed
+        ) as call:
+            result = _native.run(call, self._native, frame.table, targets.table if targets else at)
+        has_new_rows = (
+            is_file or verb in ("total", "suggest") or any(options.get(key) is not None for key in NEW_ROWS)
+        )
+        return (places or readings).restore((targets or frame).restore(result), not has_new_rows)
+
+    def _layer(self, data: AnyFrame, options: Mapping[str, Any], allowed: type) -> Layer:
+        """A model that was trained on a table looks for its own x columns in a frame."""
+        is_trained = self._columns["x"] != USUAL["x"] and hasattr(data, "columns")
+        return Layer(data, dict(options)) if is_trained else layer(data, options, allowed)
 
     @property
     def _columns(self) -> Mapping[str, list[str]]:
@@ -133,29 +184,39 @@ class Model:
 class Fitted:
     """A model with its observed rows, from `Model.fit`. It pickles, and threads can share it."""
 
-    def __init__(self, model: Model, columns: list[tuple[str, Column]], options: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        columns: list[tuple[str, Column]],
+        options: Mapping[str, Any],
+        like: Layer | None = None,
+    ) -> None:
         self._model, self._columns, self._options = model, columns, dict(options)
+        # How the observed rows name their coordinates.
+        self._like = like or Layer(None, self._options)
         self._native: _native.Fitted | None = None
         self._lock = threading.Lock()
 
     def predict(self, at: F, **options: Unpack[_options.Quantiles]) -> F:
         """What `Model.predict` gives at these targets. A row's result does not depend on the others."""
-        targets = self._targets(at)
+        places, targets = self._targets(at)
         running = {
             key: value for key, value in self._options.items() if key in _options.Running.__annotations__
         }
         with Call("predict MODEL FRAME", {**running, **options}, _options.Quantiles) as call:
-            return targets.restore(self._ready().predict(call, targets.table))
+            return places.restore(targets.restore(self._ready().predict(call, targets.table)), True)
 
     def sample(self, at: F, **options: Unpack[_options.Draws]) -> F:
         """What `Model.sample` gives at these targets."""
         _options.check(options, _options.Draws)
-        targets = self._targets(at)
+        places, targets = self._targets(at)
         with Call("sample MODEL FRAME", {**self._options, **options}, _options.Sample) as call:
-            return targets.restore(_native.run(call, self._model._native, self._table(), targets.table))
+            result = _native.run(call, self._model._native, self._table(), targets.table)
+        return places.restore(targets.restore(result), True)
 
-    def _targets(self, at: AnyFrame) -> Frame[Any]:
-        return wrap(at, "at", Use.of(self._options, self._model._columns).at_targets())
+    def _targets(self, at: AnyFrame) -> tuple[Layer, Frame[Any]]:
+        places = layer(at, self._options, _options.Fit, self._like)
+        return places, wrap(places.frame, "at", Use.of(self._options, self._model._columns).at_targets())
 
     def _table(self) -> _native.Table:
         return _native.Table("the frame", self._columns)
@@ -169,7 +230,7 @@ class Fitted:
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = {key: value for key, value in self._options.items() if not callable(value)}
-        return Fitted, (self._model, self._columns, options)
+        return Fitted, (self._model, self._columns, options, replace(self._like, options=options))
 
 
 load = Model.load
@@ -188,17 +249,26 @@ def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
     categorical: columns of classes, which get their likeliest label and `<y>_p_<label>`.
     every: adds and fills a row wherever one is absent at this spacing.
     max_gap: leaves longer gaps empty.
+    within, reach: on a map, fills only inside these polygons, or this near to a reading.
     na: further markers of a missing value, such as -9999 or {"rain": -1}.
     period: the lengths of the cycles, or False for none. By default they are found.
     helpers: the columns that may tell of those filled.
     bounds, angle, log: such as {"rh": (0, 100)}, {"wind": 360} and "flow".
     time, sphere, wide, decimal, dates, no_stamps: as the flags of those names.
-    plot: a .png or .svg file to draw to.
+    plot, report: a .png or .svg file to draw to, and a .json file for what was fitted.
     device: "auto", "cpu", "gpu" or part of an adapter's name.
     verbose: prints what was found, and how well hidden readings are filled.
     progress: False shows none; a function is called with the task, what is done and the total.
     """
-    return run_fill(wrap(frame, "the frame", Use.of_fill(options)))
+    given = layer(frame, options, _options.Fill)
+    result = run_fill(wrap(given.frame, "the frame", Use.of_fill(given.options)))
+    return given.restore(result, options.get("every") is None)
+
+
+def fill_geotiff(scene: Path, path: Path, **options: Unpack[_options.Fill]) -> None:
+    """Fills the holes of the GeoTIFF `scene`, and writes it to `path`. The keywords are those of `fill`."""
+    with Call("fill FILE", options, _options.Fill) as call:
+        _native.write_geotiff(call, general()._native, scene, None, path)
 
 
 def run_fill(frame: Frame[Any], kind: type[Call] = Call) -> AnyFrame:
@@ -217,6 +287,8 @@ def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Fore
     The other keywords are those of `Model.predict`.
     """
     _options.check(options, _options.Forecast)
+    if hasattr(frame, "dims"):  # An xarray object names its own x and y.
+        return general().predict(frame, horizon=horizon, **options)
     kinds = wrap(frame, "the frame", Use.of(options)).kinds()
     dates = [name for name, kind in kinds.items() if kind in ("date", "clock")]
     found: dict[str, Any] = {}
@@ -256,8 +328,10 @@ def general() -> Model:
     return Model(_native.Model.built_in("general"))
 
 
-def _scores(frame: Frame[Any], table: _native.Table, report: str, details: str) -> Scores[Any]:
-    return Scores(frame.fresh(table), report, json.loads(details))
+def _scores(
+    frame: Frame[Any], table: _native.Table, report: str, details: str, residuals: _native.Table
+) -> Scores[Any]:
+    return Scores(frame.fresh(table), report, json.loads(details), frame.fresh(residuals))
 
 
 def _unpickle(file: bytes, history: AnyFrame, scores: Scores[Any] | None) -> Model:

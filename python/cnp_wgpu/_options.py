@@ -4,7 +4,7 @@ import datetime
 import difflib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -15,6 +15,15 @@ Length: TypeAlias = float | str | datetime.timedelta | np.timedelta64
 # N places over the data, or (low, high, N).
 Grid: TypeAlias = int | str | tuple[object, object, int]
 Marker: TypeAlias = float | str
+
+
+class Geographic(Protocol):
+    @property
+    def __geo_interface__(self) -> Mapping[str, Any]: ...
+
+
+# A GeoJSON file, its parsed content, a GeoDataFrame or a shapely polygon.
+Polygons: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Geographic
 
 
 class Running(TypedDict, total=False):
@@ -49,7 +58,17 @@ class Plot(TypedDict, total=False):
     plot: str | PathLike[str]
 
 
-class Fill(Hints, Plot, total=False):
+class Report(TypedDict, total=False):
+    report: str | PathLike[str]
+
+
+class Region(TypedDict, total=False):
+    within: Polygons
+    reach: float
+    crs: int | str
+
+
+class Fill(Hints, Plot, Report, Region, total=False):
     every: Length
     max_gap: Length
     together: bool
@@ -63,11 +82,12 @@ class Quantiles(Running, total=False):
     quantiles: float | Iterable[float]
 
 
-class Forecast(Fit, Quantiles, Plot, total=False):
-    pass
+class Forecast(Fit, Quantiles, Plot, Report, total=False):
+    above: float | Iterable[float]
 
 
-class Places(Fit, total=False):
+class Places(Fit, Report, Region, total=False):
+    cell: float
     grid: Grid | list[Grid]
     horizon: Length
     step: Length
@@ -76,7 +96,13 @@ class Places(Fit, total=False):
 class Predict(Places, Quantiles, Plot, total=False):
     every: Length
     fill: bool
-    leave_out: bool
+    leave_out: bool | Length
+    above: float | Iterable[float]
+
+
+class Total(Places, total=False):
+    per: Length | Hashable
+    zones: Polygons
 
 
 class Draws(Running, total=False):
@@ -100,6 +126,7 @@ class Eval(Fit, Plot, total=False):
     draws: int
     seed: int
     joint: bool
+    groups: Names
 
 
 class Train(Columns, Plot, total=False):

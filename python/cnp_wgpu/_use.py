@@ -21,6 +21,8 @@ class Use:
     outputs: list[str]
     series: list[str]
     helpers: list[str]
+    # Those that split a total, or that are hidden together.
+    labels: list[str]
     # `fill` finds its time, outputs and helpers if they are not named, and copies constants to added rows.
     fills: bool = False
     # Of a frame of targets, only the inputs, series and helpers are read.
@@ -36,6 +38,7 @@ class Use:
             outputs=_options.names(options, "y", "categorical") or known["y"],
             series=_options.names(options, "series") or known["series"],
             helpers=_options.names(options, "helpers"),
+            labels=_options.names(options, "per", "groups"),
         )
 
     @classmethod
@@ -50,7 +53,7 @@ class Use:
         return self.options.get("every") is not None
 
     def named(self, columns: Collection[str]) -> set[str]:
-        found = _matching([*self.inputs, *self.outputs, *self.series, *self.helpers], columns)
+        found = _matching([*self.inputs, *self.outputs, *self.series, *self.helpers, *self.labels], columns)
         if self.options.get("wide"):
             # The first column names the series, and the header's numbers and times are x.
             found |= {own for at, own in enumerate(columns) if at == 0 or any(map(str.isdigit, own))}

@@ -41,7 +41,7 @@ def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     _options.check(options, _options.Fill)
     if not _options.listed(options.get("series")):
         raise ValueError("name the columns that tell the series apart, with series=; one series is one task")
-    for key in ("wide", "plot", "together", "categorical"):
+    for key in ("wide", "plot", "report", "together", "categorical"):
         if options.get(key):
             raise ValueError(f"{key}= needs the whole frame: use cnp_wgpu.fill")
     y = _options.listed(options.get("y")) or _with_gaps(frame, options)

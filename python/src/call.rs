@@ -29,6 +29,7 @@ pub struct Call<'py> {
     pub arguments: Vec<String>,
     device: String,
     plot: Option<PathBuf>,
+    report: Option<PathBuf>,
     listener: Bound<'py, PyAny>,
 }
 
@@ -44,18 +45,24 @@ impl Call<'_> {
         Plot::new(self.plot.as_deref(), &mut Files::reading([])).map_err(exception)
     }
 
-    /// Any overview that the job sends is drawn.
+    /// Any overview or report that the job sends is written.
     pub fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Job) -> cnp_wgpu::Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let (py, plot) = (self.listener.py(), self.plot()?);
+        let report = self
+            .report
+            .as_deref()
+            .map(|path| Files::reading(&self.plot).output(Some(path)))
+            .transpose()
+            .map_err(exception)?;
         let (device, cancelled) = (device(py, &self.device)?, Arc::new(AtomicBool::new(false)));
         let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).panic_handler(drop).build();
         let pool = pool.map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
         let ((sender, mut receiver), flag) = (channel(), Arc::clone(&cancelled));
         pool.spawn(move || {
-            let (mut drawn, mut told) = (Ok(()), Instant::now());
+            let (mut written, mut told) = (Vec::new(), Instant::now());
             let listen = |event: Event| {
                 let message = match (event, &plot) {
                     (Event::Warning(warning), _) => Message::Warning(warning.to_string()),
@@ -68,16 +75,25 @@ impl Call<'_> {
                         Message::Progress(task, done, total)
                     }
                     (Event::Overview(overview), Some(plot)) => {
-                        return drawn = plot.write(&plot::predictions(overview));
+                        return written.push(plot.write(&plot::predictions(overview)));
+                    }
+                    (Event::Fit(json), _) => {
+                        return written.extend(report.iter().map(|file| file.write_bytes(json.as_bytes())));
                     }
                     _ => return,
                 };
                 // The caller may have left.
                 let _ = sender.send(message);
             };
-            let result =
-                work(&mut Job::new(&device).on_event(listen).cancel_when(|| flag.load(Ordering::Relaxed)));
-            let _ = sender.send(Message::Done(drawn.and(result.map_err(Into::into))));
+            let result = work(
+                &mut Job::new(&device)
+                    .with_report(report.is_some())
+                    .on_event(listen)
+                    .cancel_when(|| flag.load(Ordering::Relaxed)),
+            );
+            let _ = sender.send(Message::Done(
+                written.into_iter().collect::<anyhow::Result<()>>().and(result.map_err(Into::into)),
+            ));
         });
         let mut next = |time: Duration| {
             let receiver = &mut receiver;

@@ -21,7 +21,7 @@ mod _native {
     use super::{
         Model, main,
         table::Table,
-        verbs::{Fitted, fit, run, score, special_columns, train},
+        verbs::{Fitted, fit, run, score, special_columns, train, write_geotiff},
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -97,7 +97,7 @@ def test_plots_are_drawn(log: pd.DataFrame) -> None:
     assert Path("filled.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("verb", ["Fill", "Predict", "Sample", "Suggest", "Eval", "Train"])
+@pytest.mark.parametrize("verb", ["Fill", "Predict", "Total", "Sample", "Suggest", "Eval", "Train"])
 def test_every_flag_for_tables_is_a_keyword(verb: str) -> None:
     text = subprocess.check_output([sys.executable, "-m", "cnp_wgpu", verb.lower(), "--help"], text=True)
     flags = {
@@ -111,6 +111,7 @@ def test_every_flag_for_tables_is_a_keyword(verb: str) -> None:
         "observed",
         "init",
         "history",
+        "residuals",
         "resume",
         "checkpoint_every",
         "json",

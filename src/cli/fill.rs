@@ -5,22 +5,23 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cnp_wgpu::{FillOptions, Length};
 
+use super::format::Stream;
 use super::output::Files;
-use super::plot::Plot;
-use super::setup::Common;
+use super::setup::{Common, Verb};
 
 pub const EXAMPLES: &str = "\
 Examples:
   cnp fill log.csv -o filled.csv
   cnp fill log.csv --na -9999 --every 10min --max-gap 6h --plot filled.png -o filled.csv
-  cnp fill weather.csv --series station --angle wind=360 --bounds rh=0:100";
+  cnp fill weather.csv --series station --angle wind=360 --bounds rh=0:100
+  cnp fill scene.tif -o filled.tif";
 
 #[derive(clap::Args)]
 #[command(mut_arg("x", |arg| arg.help("The time, or other inputs [default: the column that looks like the time]")))]
 #[command(mut_arg("y", |arg| arg.help("The columns to fill [default: all of numbers that have gaps, but for flags, IDs and codes]")))]
 #[command(mut_arg("helpers", |arg| arg.help("The only columns that may tell of those filled [default: all of numbers]")))]
 pub struct Args {
-    /// A table with empty cells; - is standard input
+    /// A table with empty cells, or a GeoTIFF with holes; - is standard input
     #[arg(value_name = "FILE")]
     file: PathBuf,
     /// Add and fill a row wherever one is absent at this spacing, such as 10min or 0.5
@@ -40,21 +41,23 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn options(&self) -> FillOptions {
+    pub fn options(&self) -> cnp_wgpu::Result<FillOptions> {
         let mut options = FillOptions::default();
         (options.columns, options.hints) = (self.common.columns.columns(), self.common.hints.hints());
         (options.every, options.max_gap, options.overview) = (self.every, self.max_gap, self.plot.is_some());
         options.together = self.together;
-        options
+        options.region = self.common.region()?;
+        Ok(options)
     }
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let mut files = Files::reading([&args.file]);
-    let (output, plot) = (args.common.output(&mut files)?, Plot::new(args.plot.as_deref(), &mut files)?);
-    let (input, options) = (args.common.columns.open(&args.file)?, args.options());
-    args.common.run(&input, &output, plot, |mut job, csv| match csv {
-        Some(out) => job.fill_csv(input.table(), &options, out).map(|()| None),
-        None => job.fill(input.table(), &options).map(Some),
+    let outputs = args.common.outputs(Verb::mapping(args.plot.as_deref()), &mut files)?;
+    let (input, options) = (args.common.columns.open(&args.file)?, args.options()?);
+    args.common.run(&input, outputs, |mut job, stream| match stream {
+        Stream::GeoTiff(out) => job.fill_geotiff(input.table(), &options, out).map(|()| None),
+        Stream::Csv(out) => job.fill_csv(input.table(), &options, out).map(|()| None),
+        Stream::None => job.fill(input.table(), &options).map(Some),
     })
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail, ensure};
-use cnp_wgpu::{Columns, Csv, Parquet, Table, Tabular};
+use cnp_wgpu::{Columns, Csv, Parquet, Raster, Table, Tabular};
 use flate2::write::GzEncoder;
 
 use super::output::{Files, Output};
@@ -15,7 +15,7 @@ use super::usage;
 const OTHERS: &str = "7z accdb arrow avro bmp br bz2 db dbf doc docx dta duckdb dxf feather fgb fits fst ftr geojson geojsonl \
     gif gml gpkg gpx grb grib grib2 gzip h5 hdf hdf5 htm html ipc jpeg jpg json jsonl kml kmz las laz lz4 mat mdb nc nc4 ndjson \
     npy npz numbers ods orc pdf pickle pkl png pt rar rda rdata rds rtf safetensors sas7bdat sav shp sql sqlite sqlite3 svg tar \
-    tdms tgz tif tiff toml topojson webp xls xlsb xml xpt xz yaml yml zarr zip zst zstd";
+    tdms tgz toml topojson webp xls xlsb xml xpt xz yaml yml zarr zip zst zstd";
 /// Endings that promise another format, but that are also given to text tables, or to files with one in them.
 const READ_ONLY: &str = "arff asc geoeas grd gslib md ply sgems tex vtk";
 
@@ -24,6 +24,7 @@ enum Format {
     Text { is_zipped: bool, has_tabs: bool, can_write: bool },
     Parquet,
     Xlsx,
+    GeoTiff,
     Other,
 }
 
@@ -40,6 +41,7 @@ impl Format {
             },
             "parquet" | "parq" | "pq" => Self::Parquet,
             "xlsx" | "xlsm" => Self::Xlsx,
+            "tif" | "tiff" => Self::GeoTiff,
             _ if is_among(OTHERS) => Self::Other,
             _ => Self::Text {
                 is_zipped: false,
@@ -58,6 +60,7 @@ pub fn is_parquet(path: &Path) -> bool {
 pub enum Input {
     Csv(Csv),
     Parquet(Parquet),
+    Raster(Raster),
 }
 
 impl Input {
@@ -78,9 +81,10 @@ impl Input {
             }
             Format::Text { is_zipped: false, .. } => Csv::open(path)?,
             Format::Text { is_zipped: true, .. } => Csv::from_gzip(path)?,
+            Format::GeoTiff => return Ok(Self::Raster(Raster::open(path)?)),
             Format::Xlsx => return Ok(Self::Csv(Csv::from_xlsx(path, sheet)?)),
             _ => bail!(
-                "cannot read {name}: save it as .csv, .csv.gz, .parquet or .xlsx; if it is text after all, rename it to .csv"
+                "cannot read {name}: save it as .csv, .csv.gz, .parquet, .xlsx or .tif; if it is text after all, rename it to .csv"
             ),
         };
         Ok(Self::Csv(match encoding {
@@ -93,8 +97,16 @@ impl Input {
         match self {
             Self::Csv(csv) => csv,
             Self::Parquet(parquet) => parquet,
+            Self::Raster(raster) => raster,
         }
     }
+}
+
+/// Where a verb may write its result as it goes.
+pub enum Stream<'a> {
+    None,
+    Csv(&'a mut dyn Write),
+    GeoTiff(&'a mut dyn Write),
 }
 
 /// Where a table goes.
@@ -106,12 +118,19 @@ pub struct TableOutput {
 impl TableOutput {
     /// Standard output for `None` or `-`.
     pub fn new(path: Option<&Path>, files: &mut Files) -> Result<Self> {
+        let output = Self::or_raster(path, files)?;
+        ensure!(output.format != Format::GeoTiff, usage("only predict, fill and sample write a GeoTIFF"));
+        Ok(output)
+    }
+
+    /// The same for a verb that can write a GeoTIFF.
+    pub fn or_raster(path: Option<&Path>, files: &mut Files) -> Result<Self> {
         let format = Format::of(path.unwrap_or(Path::new("-")));
         if let (Some(path), Format::Xlsx | Format::Other | Format::Text { can_write: false, .. }) =
             (path, format)
         {
             bail!(usage(format!(
-                "cannot write {}: a table is written as .csv, .csv.gz or .parquet, or with tabs as .tsv",
+                "cannot write {}: a table is written as .csv, .csv.gz or .parquet, or with tabs as .tsv, and a map as .tif",
                 path.display()
             )));
         }
@@ -122,19 +141,22 @@ impl TableOutput {
         matches!(self.format, Format::Text { has_tabs: true, .. })
     }
 
-    /// `verb` is given a writer if CSV is wanted, and may then write to that instead of returning its table. Parquet gets the
+    /// `verb` may write to a stream that it is given, instead of returning its table. Parquet gets the
     /// types of `source`, or those that its text has when it is read as `columns` says.
     pub fn write(
         &self,
         source: Option<&Input>,
         columns: &Columns,
-        verb: impl FnOnce(Option<&mut dyn Write>) -> Result<Option<Table>>,
+        verb: impl FnOnce(Stream) -> Result<Option<Table>>,
     ) -> Result<()> {
         self.output.write(|out| match (self.format, source) {
             (Format::Parquet, Some(Input::Parquet(source))) => {
-                Ok(source.write_result(&verb(None)?.unwrap_or_default(), out)?)
+                Ok(source.write_result(&verb(Stream::None)?.unwrap_or_default(), out)?)
             }
-            (Format::Parquet, _) => Ok(verb(None)?.unwrap_or_default().write_parquet(columns, out)?),
+            (Format::Parquet, _) => {
+                Ok(verb(Stream::None)?.unwrap_or_default().write_parquet(columns, out)?)
+            }
+            (Format::GeoTiff, _) => verb(Stream::GeoTiff(out)).map(drop),
             (Format::Text { is_zipped: true, .. }, _) => {
                 let mut zipped = GzEncoder::new(out, flate2::Compression::default());
                 self.as_text(&mut zipped, verb)?;
@@ -144,12 +166,8 @@ impl TableOutput {
         })
     }
 
-    fn as_text(
-        &self,
-        out: &mut dyn Write,
-        verb: impl FnOnce(Option<&mut dyn Write>) -> Result<Option<Table>>,
-    ) -> Result<()> {
+    fn as_text(&self, out: &mut dyn Write, verb: impl FnOnce(Stream) -> Result<Option<Table>>) -> Result<()> {
         let write = if self.has_tabs() { Table::write_tsv } else { Table::write_csv };
-        Ok(verb(Some(&mut *out))?.map_or(Ok(()), |table| write(&table, out))?)
+        Ok(verb(Stream::Csv(&mut *out))?.map_or(Ok(()), |table| write(&table, out))?)
     }
 }

@@ -22,6 +22,7 @@ mod sample;
 mod selftest;
 mod setup;
 mod suggest;
+mod total;
 pub mod train;
 mod values;
 
@@ -67,6 +68,9 @@ pub enum Command {
     /// Predict a mean and a standard deviation from the points observed so far
     #[command(after_help = predict::EXAMPLES)]
     Predict(Box<predict::Args>),
+    /// Add up readings and fills, a forecast or a map, with a standard deviation
+    #[command(after_help = total::EXAMPLES)]
+    Total(Box<total::Args>),
     /// Score a model on new series, beside simple baselines
     #[command(after_help = eval::EXAMPLES)]
     Eval(Box<eval::Args>),
@@ -109,6 +113,7 @@ impl Command {
             Self::Fill(args) => fill::run(&args),
             Self::Train(args) => train::run(&args),
             Self::Predict(args) => predict::run(&args),
+            Self::Total(args) => total::run(&args),
             Self::Eval(args) => eval::run(&args),
             Self::Sample(args) => sample::run(&args),
             Self::Suggest(args) => suggest::run(&args),

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cnp_wgpu::{SampleOptions, Tabular};
 
-use super::setup::{Inputs, Setup};
+use super::format::Stream;
+use super::setup::{Inputs, Setup, Verb};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -29,18 +30,23 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> SampleOptions<'a> {
+    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SampleOptions<'a>> {
         let (mut options, common) = (SampleOptions::default(), &self.inputs.common);
         (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
         (options.targets, options.overview) = (self.inputs.targets(at), self.plot.is_some());
         (options.samples, options.seed) = (self.samples.into(), self.seed);
-        options
+        options.region = common.region()?;
+        Ok(options)
     }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(args.plot.as_deref(), |Setup { mut job, model, observed, at, csv }| match csv {
-        Some(out) => job.sample_csv(model, observed, &args.options(at), out).map(|()| None),
-        None => job.sample(model, observed, &args.options(at)).map(Some),
+    args.inputs.run(Verb::mapping(args.plot.as_deref()), |Setup { mut job, model, observed, at, stream }| {
+        let options = &args.options(at)?;
+        match stream {
+            Stream::Csv(out) => job.sample_csv(model, observed, options, out).map(|()| None),
+            Stream::GeoTiff(out) => job.sample_geotiff(model, observed, options, out).map(|()| None),
+            Stream::None => job.sample(model, observed, options).map(Some),
+        }
     })
 }

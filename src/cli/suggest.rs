@@ -3,7 +3,7 @@
 use anyhow::Result;
 use cnp_wgpu::{Goal, SuggestOptions, Tabular};
 
-use super::setup::{Inputs, Setup};
+use super::setup::{Inputs, Setup, Verb};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -31,18 +31,19 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> SuggestOptions<'a> {
+    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SuggestOptions<'a>> {
         let (mut options, common) = (SuggestOptions::default(), &self.inputs.common);
         let goal = self.maximise.clone().map(Goal::Maximise).or(self.minimise.clone().map(Goal::Minimise));
         (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
         (options.targets, options.goal, options.count) =
             (self.inputs.targets(at), goal.unwrap_or_default(), self.count.into());
-        options
+        options.region = common.region()?;
+        Ok(options)
     }
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.inputs.run(None, |Setup { mut job, model, observed, at, .. }| {
-        job.suggest(model, observed, &args.options(at)).map(Some)
+    args.inputs.run(Verb::default(), |Setup { mut job, model, observed, at, .. }| {
+        job.suggest(model, observed, &args.options(at)?).map(Some)
     })
 }

@@ -10,6 +10,7 @@ use super::counter::Counter;
 use super::part::Part;
 use super::record::Side;
 use super::series::Series;
+use super::variogram::Variogram;
 use super::{Recipe, Task};
 use crate::predict::Limits;
 use crate::{Points, Result};
@@ -31,6 +32,13 @@ pub struct Findings {
     pub periods: Vec<f64>,
     pub trend: bool,
     pub helpers: Vec<usize>,
+}
+
+/// How one output varies with distance.
+pub struct Continuity {
+    pub variogram: Variogram,
+    /// For each x column, how far a step of one unit moves a place of the variogram's metric.
+    pub axes: Vec<Vec<f64>>,
 }
 
 impl Recipe {
@@ -112,6 +120,11 @@ impl Fitted {
         } else {
             Ok(Check::default())
         }
+    }
+
+    /// On the model's own scale. An angle and a table of many columns have none.
+    pub fn continuity(&self, output: usize) -> Option<Continuity> {
+        if let [part] = &self.outputs[output][..] { part.continuity() } else { None }
     }
 
     pub fn counter(&self, output: usize) -> Option<&Counter> {

@@ -21,6 +21,7 @@ mod ridge;
 mod series;
 mod splits;
 mod stack;
+mod variogram;
 mod views;
 
 use std::f64::consts::TAU;
@@ -29,7 +30,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 pub use self::check::Check;
-pub use self::fitted::{Findings, Fitted};
+pub use self::fitted::{Continuity, Findings, Fitted};
 pub use self::outliers::suspects;
 use self::record::Side;
 use self::series::Inputs;

@@ -8,8 +8,9 @@ use super::field::Field;
 use super::record::{self, Record, Side};
 use super::series::{Readings, Series, Target};
 use super::stack::{Gathered, Stack};
+use super::variogram::Variogram;
 use super::views::{General, Metric};
-use super::{Findings, Task, outliers};
+use super::{Continuity, Findings, Task, outliers};
 use crate::model::neighbours::MOST_X_COLUMNS;
 use crate::model::{Unit, extent};
 use crate::neighbours::{Index, tamed};
@@ -103,6 +104,17 @@ impl Part {
             Layout::Field(field) => field.held_out()?,
         };
         Ok(held_out.iter().map(|reading| reading.in_unit(self.unit)).collect())
+    }
+
+    pub fn continuity(&self) -> Option<Continuity> {
+        let (known, axes) = match &self.layout {
+            Layout::Plain(_) => return None,
+            Layout::Record(record) => (record.known_rest(), vec![vec![1.0]]),
+            Layout::Field(field) => field.in_metric()?,
+        };
+        let found = Variogram::fit(&known)?;
+        let [noise_sd, sd] = [found.noise_sd, found.sd].map(|sd| sd * self.unit.spread);
+        Some(Continuity { variogram: Variogram { noise_sd, sd, ..found }, axes })
     }
 
     /// For a label.

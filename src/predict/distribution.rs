@@ -179,6 +179,17 @@ impl Distribution {
         }
     }
 
+    /// The probability of a value over `value`. Unlike one less the [`cdf`](Self::cdf), it keeps the digits of a small one.
+    pub fn chance_above(&self, value: f64) -> f64 {
+        match self.limits {
+            _ if self.components[0][0].is_nan() => f64::NAN,
+            _ if self.log && value <= 0.0 => 1.0,
+            Limits::Between([low, _]) if value < low => 1.0,
+            Limits::Between([_, high]) if value >= high => 0.0,
+            _ => self.expect(|normal| standard_cdf(-normal.z(value))).min(1.0),
+        }
+    }
+
     /// The value below which `probability` lies. NaN unless that is between 0 and 1.
     pub fn quantile(&self, probability: f64) -> f64 {
         self.at(standard_quantile(probability))

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::error::{bail, require};
 use crate::text::{listed, quoted};
-use crate::{Column, Config, Job, Model, Result, Scaling};
+use crate::{Column, Config, Job, Model, Raster, Result, Scaling};
 
 /// Which columns of a table to use, and what its text leaves open. A trained model has its own names for its columns,
 /// which hold where a list is empty. Names match whatever their letter case and spaces.
@@ -119,6 +119,9 @@ impl Columns {
     /// that is split over the x columns.
     pub(crate) fn settled(&self, job: &mut Job, table: &dyn Tabular, one_x: bool) -> Result<Self> {
         let mut own = self.clone();
+        if table.raster().is_some() && self.input_names().is_empty() {
+            own.x = trimmed(&Raster::PLACE);
+        }
         let has_list = [&self.series, &self.time, &self.x, &self.y].iter().any(|names| names.len() > 1);
         let Some(table) = (has_list || self.wide).then(|| self.peek(job, table)).flatten() else {
             return Ok(own);
@@ -157,7 +160,10 @@ impl Columns {
         table: &dyn Tabular,
         each_y: bool,
     ) -> Result<(Model, Schema)> {
-        let own = self.settled(job, table, model.config().x.len() == 1)?;
+        let mut own = self.settled(job, table, model.config().x.len() == 1)?;
+        if let Some(raster) = table.raster().filter(|_| own.y.is_empty()) {
+            own.y.clone_from(&raster.bands);
+        }
         let model = own.adapt(job, model, table)?;
         let schema = if each_y { own.schema_for_each_y(model.config()) } else { own.schema(model.config()) }?;
         Ok((model, schema))

@@ -11,6 +11,8 @@ mod columns;
 mod convention;
 #[cfg(feature = "csv")]
 mod csv;
+#[cfg(feature = "gis")]
+mod geotiff;
 mod grid;
 mod levels;
 mod memory;
@@ -22,6 +24,7 @@ mod open;
 mod parquet;
 pub mod parts;
 mod pass;
+mod raster;
 mod rows;
 mod schema;
 mod sink;
@@ -44,9 +47,10 @@ pub use names::{Names, same_name};
 pub use number::{Decimal, significant};
 pub use open::{Declared, OpenTable, Tabular};
 pub use pass::Row;
+pub use raster::middle;
 pub use rows::Rows;
 pub use schema::{Schema, XColumn, YColumn, YKind};
-pub use sink::{Cell, Sink};
+pub use sink::{Cell, Layout, Sink};
 pub use step::Step;
 pub use time::{DAY, DateOrder};
 pub use timetable::Timetable;
@@ -55,6 +59,8 @@ pub use wide::is_place;
 
 #[cfg(feature = "csv")]
 pub use self::csv::{Csv, CsvWriter};
+#[cfg(feature = "gis")]
+pub use self::geotiff::GeoTiffWriter;
 #[cfg(feature = "parquet")]
 pub use self::parquet::Parquet;
 

@@ -12,14 +12,19 @@ use super::names::{fold, nearest, trim};
 use super::parquet::Parquet;
 use super::wide::Wide;
 use crate::error::bail;
+use crate::gis::Raster;
 use crate::text::quoted;
 use crate::{Error, Job, Result};
 
-/// What a verb reads its rows from: a [`Table`], or with their features a `Csv` or `Parquet` file. No other type can be one.
+/// What a verb reads its rows from: a [`Table`], a [`Raster`], or with their features a `Csv` or `Parquet` file. No other type can be one.
 pub trait Tabular: Open + fmt::Debug + Sync {}
 
 pub trait Open {
     fn open_for(&self, wanted: Wanted, job: &mut Job) -> Result<OpenTable<'_>>;
+
+    fn raster(&self) -> Option<&Raster> {
+        None
+    }
 }
 
 /// What tells a file's header from the titles above it and the data below.
@@ -56,6 +61,7 @@ pub struct OpenTable<'a> {
 
 pub(super) enum Body<'a> {
     Memory(&'a Table),
+    Raster(&'a Raster),
     #[cfg(feature = "csv")]
     File(&'a Csv, Layout),
     #[cfg(feature = "parquet")]
@@ -135,6 +141,10 @@ impl<'a> OpenTable<'a> {
         }
     }
 
+    pub(crate) fn raster(&self) -> Option<&'a Raster> {
+        if let Body::Raster(raster) = self.body { Some(raster) } else { None }
+    }
+
     /// A comma, for a table that is not text.
     pub(crate) fn separator(&self) -> u8 {
         match self.body {
@@ -148,6 +158,7 @@ impl<'a> OpenTable<'a> {
     pub(super) fn len(&self) -> Option<usize> {
         match self.body {
             Body::Memory(table) => Some(table.len()),
+            Body::Raster(raster) => Some(raster.lattice.len()),
             #[cfg(feature = "csv")]
             Body::File(..) => None,
             #[cfg(feature = "parquet")]
@@ -163,6 +174,7 @@ impl<'a> OpenTable<'a> {
     pub(crate) fn zone(&self, column: usize) -> Option<&TimeZone> {
         match self.body {
             Body::Memory(table) => table.zone(self.source_column(column)?),
+            Body::Raster(_) => None,
             #[cfg(feature = "csv")]
             Body::File(..) => None,
             #[cfg(feature = "parquet")]

@@ -11,6 +11,7 @@ use super::open::Body;
 use super::parquet;
 use super::wide::Wide;
 use super::{Cell, OpenTable, Table};
+use crate::gis::Raster;
 use crate::text::quoted;
 use crate::{Error, Result};
 
@@ -25,6 +26,7 @@ impl OpenTable<'_> {
     pub(crate) fn pass_over(&self, columns: impl IntoIterator<Item = usize>) -> Pass<'_> {
         let cursor = match self.body {
             Body::Memory(table) => Cursor::Memory(table),
+            Body::Raster(raster) => Cursor::Raster(raster),
             #[cfg(feature = "csv")]
             Body::File(csv, layout) => {
                 Cursor::File(Box::new(Records::new(csv, layout.data_start, layout.separator)), layout)
@@ -42,6 +44,7 @@ impl OpenTable<'_> {
 
 enum Cursor<'a> {
     Memory(&'a Table),
+    Raster(&'a Raster),
     #[cfg(feature = "csv")]
     File(Box<Records<'a>>, Layout),
     #[cfg(feature = "parquet")]
@@ -63,6 +66,7 @@ impl<'a> Pass<'a> {
         row.taken += 1;
         let found = match &mut row.cursor {
             Cursor::Memory(table) => row.taken <= table.len(),
+            Cursor::Raster(raster) => row.taken <= raster.lattice.len(),
             #[cfg(feature = "parquet")]
             Cursor::Parquet(cursor) => cursor.seek(row.taken - 1)?,
             #[cfg(feature = "csv")]
@@ -106,6 +110,7 @@ impl Row<'_> {
         match (self.locate(column), &self.cursor) {
             (Err(x), _) => Cell::Text(x),
             (Ok(column), Cursor::Memory(table)) => table.cell(self.number(), column),
+            (Ok(column), Cursor::Raster(raster)) => raster.cell(self.number(), column),
             #[cfg(feature = "csv")]
             (Ok(column), Cursor::File(records, _)) => Cell::Text(records.cells.get(column).unwrap_or("")),
             #[cfg(feature = "parquet")]

@@ -1,11 +1,12 @@
-//! Where a verb's rows go, a cell at a time: into a table, or out as CSV.
+//! Where a verb's rows go, a cell at a time: into a table, or out as CSV or GeoTIFF.
 
 use std::borrow::Cow;
 
 use jiff::tz::TimeZone;
 
 use super::pass::Row;
-use crate::{Axis, Decimal, Result};
+use crate::gis::{Crs, Lattice};
+use crate::{Axis, Column, Decimal, Result};
 
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
@@ -47,10 +48,32 @@ impl<'a> Cell<'a> {
     }
 }
 
+/// How rows make a raster. Each has its series' name, the two coordinates of a cell, and then the bands.
+#[cfg_attr(not(feature = "gis"), expect(dead_code))]
+pub struct Layout {
+    pub lattice: Lattice,
+    pub crs: Option<Crs>,
+    pub series: usize,
+    pub series_columns: usize,
+    /// Which coordinate is to the east, and which to the north.
+    pub columns: [usize; 2],
+    /// Whether an f32 would lose digits that matter.
+    pub is_precise: bool,
+    /// The outputs that are classes.
+    pub classes: Vec<Column>,
+}
+
 /// Takes a header and then whole rows.
 pub trait Sink {
     /// Before the header: asks that text be written with this separator and decimal mark.
     fn follow(&mut self, _separator: u8, _decimal: Decimal) {}
+
+    /// Whether it must be [laid out](Self::lay_out) before the header.
+    fn is_raster(&self) -> bool {
+        false
+    }
+
+    fn lay_out(&mut self, _layout: Layout) {}
 
     fn header(&mut self, names: &[String]) -> Result<()>;
 

@@ -26,7 +26,8 @@ impl Job<'_> {
     /// Does the part of [`predict`](Self::predict) that needs no targets. Of the options, it takes the columns and the hints.
     pub fn fit(&mut self, model: &Model, observed: &dyn Tabular, options: &PredictOptions) -> Result<Fitted> {
         let (model, schema) = options.columns.fit(self, model, observed, true)?;
-        let question = Question::read(self, &model, schema, &options.hints, observed)?;
+        let question =
+            Question::read(self, &model, schema, &options.hints, observed, &crate::Targets::Observed)?;
         let mut estimator = question.start(self, 0)?;
         // One prediction leaves the points indexed.
         let first = question.rows().select(&[0][..question.rows().len().min(1)]);
@@ -58,6 +59,7 @@ impl Job<'_> {
             model: fitted.model.clone(),
             settings: fitted.settings.clone(),
             observed: fitted.observed.clone(),
+            geography: None,
         };
         let options = PredictOptions { hints: fitted.hints.clone(), ..PredictOptions::default() };
         Table::collect(|out| answer(self, &question, &options, &quantiles, out))

@@ -1,6 +1,7 @@
 //! Predicts each reading without itself.
 
 use super::observed::{Observed, Predicted};
+use super::question::Question;
 use crate::estimator::{Estimator, suspects};
 use crate::neighbours::Nearest;
 use crate::table::Rows;
@@ -11,14 +12,10 @@ const FOLDS: usize = 16;
 /// A reading this many standard deviations out would make its neighbours look faulty, and widen their bands.
 const SUSPECT: f64 = 3.5;
 
-/// For all `rows`, which are the observed ones, from those of their values that `context` has. Their first `columns` are x.
-pub fn predict(
-    job: &mut Job,
-    estimator: &mut Estimator,
-    observed: &Observed,
-    [rows, context]: [&Rows; 2],
-    columns: usize,
-) -> Result<Option<Predicted>> {
+/// For all the question's rows, which are the observed ones.
+pub fn predict(job: &mut Job, estimator: &mut Estimator, question: &Question) -> Result<Option<Predicted>> {
+    let (Question { observed, schema, .. }, rows) = (question, question.rows());
+    let (context, columns) = (&*schema.context(rows), schema.x.len());
     let (mut folds, mut random) = (vec![Vec::new(); FOLDS], Random::new(0, 0));
     let series: Vec<Vec<usize>> =
         rows.in_order().into_iter().map(|members| side_by_side(rows, members, columns)).collect();

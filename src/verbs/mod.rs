@@ -1,6 +1,7 @@
 //! The table verbs of a [`Job`](crate::Job), and what they share: reading observed rows and targets, and writing results.
 
 mod backtest;
+mod cells;
 mod detail;
 pub mod eval;
 mod every;
@@ -11,14 +12,18 @@ mod grid;
 pub mod hints;
 mod horizon;
 mod leave_out;
+mod methods;
 mod observed;
 pub mod overview;
 pub mod predict;
 mod question;
+pub mod region;
 mod results;
 pub mod sample;
 mod splits;
+mod stretches;
 pub mod suggest;
 pub mod targets;
+pub mod total;
 pub mod train;
 mod unusual;

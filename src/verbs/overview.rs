@@ -38,6 +38,8 @@ pub struct Overview {
     pub crowded: bool,
     /// Whether a long record is shown only around its longest gap.
     pub excerpt: bool,
+    /// The values whose chance of being exceeded was asked for.
+    pub above: Vec<f64>,
 }
 
 /// One output of one series, in an [`Overview`].
@@ -54,7 +56,7 @@ pub struct View {
     pub cells: Vec<usize>,
     /// A map's height over its width, where it is to be drawn to scale.
     pub aspect: Option<f64>,
-    /// `[places, x columns]`: even places along a curve, or the middles of a map's cells.
+    /// `[places, x columns]`: even places along a curve, or the middles of those of a map's cells that are in its region.
     pub at: Vec<f64>,
     /// A number's distribution at each place; none if the model says nothing of it. From `fill`, the places are
     /// the rows, and one that stays empty has a mean of NaN.
@@ -95,8 +97,14 @@ impl Question<'_> {
             let sides = aspect
                 .map_or([1.0; 2], |aspect| [aspect.recip().min(1.0), aspect.min(1.0)])
                 .map(|side| (side * most as f64).ceil() as usize);
-            let at = self.places(series, &drawn, &ranges, sides);
-            let grid = self.completed(series, &drawn, &at, held, &ranges);
+            let mut at = self.places(series, &drawn, &ranges, sides);
+            let mut grid = self.completed(series, &drawn, &at, held, &ranges);
+            if let Some(geography) = &self.geography {
+                let mut inside = geography.select(&grid, 0..grid.len());
+                inside.retain(|&row| self.targets.has_data_at(geography.place(grid.x(row))));
+                at = inside.iter().flat_map(|row| &at[row * columns..][..columns]).copied().collect();
+                grid = grid.select(&inside);
+            }
             crowded |= columns == 1 && grid.len() > CURVE_PLACES[1];
             let predicted = observed.predict(job, estimator, &grid, 0..grid.len())?;
             let labels = |x: &[f64]| {
@@ -159,6 +167,7 @@ impl Question<'_> {
             windowed: observed.window.is_some(),
             crowded,
             excerpt: false,
+            above: Vec::new(),
         })
     }
 

@@ -1,18 +1,25 @@
 //! The verb `predict`.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use super::leave_out;
+use super::observed::Predicted;
 use super::question::Question;
 use super::results::{Quantile, Results, write_header};
+use super::stretches;
 use crate::error::require;
+use crate::estimator::Estimator;
 use crate::predict::Limits;
-use crate::table::Sink;
+use crate::table::{Rows, Sink};
 use crate::text::{printable, quoted};
-use crate::{Columns, Event, Hints, Job, Model, Predictions, Result, Table, Tabular, Targets, WarningKind};
+use crate::{
+    Columns, Event, Hints, Job, Length, Model, Overview, Predictions, Region, Result, Table, Tabular,
+    Targets, WarningKind,
+};
 
 /// Predicted values held at once. Beyond it, targets go in blocks and their contexts are encoded again for each.
-const BLOCK_VALUES: usize = 1 << 24;
+const BLOCK_VALUES: usize = 1 << 23;
 
 /// What [`Job::predict`] is asked. Start from the default and set what differs.
 #[derive(Debug, Clone, Default)]
@@ -24,12 +31,19 @@ pub struct PredictOptions<'a> {
     pub hints: Hints,
     /// Where to predict.
     pub targets: Targets<'a>,
+    /// The part of a map that is wanted, and its coordinate system.
+    pub region: Region,
     /// Adds `<y>_filled` at the observed rows: the reading where there is one, else the prediction. Implied by
     /// [`Targets::Every`] and by a model with a window.
     pub fill: bool,
     /// Predicts each observed row without its own readings, and adds `<y>_z`: how many standard deviations the reading
     /// is above that prediction.
     pub leave_out: bool,
+    /// With `leave_out`, hides whole stretches of this length along the first x column, and so finds a sensor that sticks or
+    /// drifts. A [`Length::Number`] counts steps of the data's spacing.
+    pub stretch: Option<Length>,
+    /// Adds `<y>_above_<VALUE>` for each of these values: the probability that a reading there would be greater.
+    pub above: Vec<f64>,
     /// Adds `<y>_q<P>` for each of these probabilities.
     pub quantiles: Vec<f64>,
     /// Whether to send an [`Event::Overview`].
@@ -62,6 +76,19 @@ impl Job<'_> {
         predict(self, model, observed, options, &mut csv)?;
         csv.finish()
     }
+
+    /// [`predict`](Self::predict), written as a GeoTIFF with a band for each column of results. The targets must be
+    /// cells: those of [`Targets::Cell`] or of a raster, or a grid over two x columns. Needs the feature `gis`.
+    #[cfg(feature = "gis")]
+    pub fn predict_geotiff(
+        &mut self,
+        model: &Model,
+        observed: &dyn Tabular,
+        options: &PredictOptions,
+        out: &mut dyn std::io::Write,
+    ) -> Result<()> {
+        crate::table::GeoTiffWriter::run(out, |cells| predict(self, model, observed, options, cells))
+    }
 }
 
 fn predict(
@@ -78,9 +105,52 @@ fn predict(
         Usage,
         "--leave-out predicts the observed rows, and no other targets"
     );
+    require!(
+        !options.leave_out || (options.region.within.is_none() && options.region.reach.is_none()),
+        Usage,
+        "--leave-out checks every reading, and takes no --within and no --reach"
+    );
     let (model, schema) = options.columns.fit(job, model, table, true)?;
-    let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
+    let question = Question::read(job, &model, schema, &options.hints, table, &options.targets)?;
+    let question = question.at(job, &options.targets, &options.region, None)?;
+    question.lay_out(job, out)?;
     answer(job, &question, options, &quantiles, out)
+}
+
+/// The predictions for some consecutive targets.
+struct Block {
+    end: usize,
+    predicted: Predicted,
+    /// Unless all are predicted: the targets that are, their rows, and how many of them have been written.
+    wanted: Option<(Vec<usize>, Rows, usize)>,
+}
+
+impl Block {
+    fn predict(
+        job: &mut Job,
+        estimator: &mut Estimator,
+        question: &Question,
+        some: Range<usize>,
+    ) -> Result<Self> {
+        let Question { observed, targets, geography, .. } = question;
+        let Some((wanted, rows)) = targets.wanted(geography.as_ref(), some.clone()) else {
+            return Ok(Self {
+                end: some.end,
+                predicted: observed.predict(job, estimator, &targets.rows, some)?,
+                wanted: None,
+            });
+        };
+        let predicted = job.part_of(some.clone(), targets.len(), |job| {
+            observed.predict(job, estimator, &rows, 0..rows.len())
+        })?;
+        Ok(Self { end: some.end, predicted, wanted: Some((wanted, rows, 0)) })
+    }
+
+    /// Takes each target in turn, and returns its number among the predictions if it has one.
+    fn number(&mut self, target: usize) -> Option<usize> {
+        let Some((wanted, _, written)) = &mut self.wanted else { return Some(target) };
+        (wanted.get(*written) == Some(&target)).then(|| std::mem::replace(written, *written + 1))
+    }
 }
 
 pub(super) fn answer(
@@ -92,25 +162,36 @@ pub(super) fn answer(
 ) -> Result<()> {
     let (Question { schema, observed, targets, .. }, rows) = (question, question.rows());
     let fill = options.fill || matches!(options.targets, Targets::Every(_)) || observed.window.is_some();
-    let results = Results::new(schema, quantiles, fill && rows.y_dim > 0).with_z(options.leave_out);
+    let results = Results::new(schema, quantiles, fill && rows.y_dim > 0)
+        .with_above(&options.above)
+        .with_z(options.leave_out);
+    require!(options.above.iter().all(|value| value.is_finite()), Usage, "--above takes finite numbers");
+    let is_angle = |limits: &Limits| matches!(limits, Limits::Around { .. });
+    require!(
+        options.above.is_empty() || !question.settings.limits.iter().any(is_angle),
+        Usage,
+        "--above does not apply to an angle"
+    );
 
     let mut estimator = question.start(job, 1)?;
     if options.overview {
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
-        job.tell(Event::Overview(&overview));
+        job.tell(Event::Overview(&Overview { above: options.above.clone(), ..overview }));
     }
     let values =
         Predictions::width(question.model.config()) * schema.y.len() / question.model.config().y.len();
-    let block = (BLOCK_VALUES / values).max(1);
+    let from = |start: usize| start..targets.len().min(start + (BLOCK_VALUES / values).max(1));
     let mut left_out = None;
     if options.leave_out {
-        left_out =
-            leave_out::predict(job, &mut estimator, observed, [rows, &schema.context(rows)], schema.x.len())?;
+        left_out = match options.stretch {
+            Some(length) => stretches::predict(job, &mut estimator, question, length)?,
+            None => leave_out::predict(job, &mut estimator, question)?,
+        };
     }
-    let mut predict_from = |job: &mut Job, row: usize| {
-        observed.predict(job, &mut estimator, rows, row..rows.len().min(row + block))
+    let mut block = match left_out {
+        Some(predicted) => Block { end: targets.len(), predicted, wanted: None },
+        None => Block::predict(job, &mut estimator, question, from(0))?,
     };
-    let mut predicted = left_out.map_or_else(|| predict_from(job, 0), Ok)?;
     write_header(job, out, &targets.header(schema), &results.names())?;
     let is_guessed = |&output: &usize| {
         let is_given = options.hints.bounds_of(&schema.y[output].name).is_some();
@@ -119,25 +200,33 @@ pub(super) fn answer(
     let mut guessed: Vec<usize> = (0..schema.y.len()).filter(is_guessed).collect();
     // Among the data, a bound that its neighbours lie on is no surprise.
     let extents = LazyCell::new(|| observed.extents());
-    let is_outside = |row: usize| {
+    let is_outside = |x: &[f64]| {
         targets.is_forecast
-            || rows
-                .x(row)
-                .iter()
+            || x.iter()
                 .zip(&*extents)
                 .any(|(x, own)| own.is_none_or(|[least, most]| !(least..=most).contains(x)))
     };
-    targets.write_rows(schema, out, |row, out| {
-        if row == predicted.rows.end {
-            predicted = predict_from(job, row)?;
+    let mut written = 0;
+    targets.write_rows(schema, out, |target, out| {
+        if target == block.end {
+            block = Block::predict(job, &mut estimator, question, from(target))?;
         }
+        let Some(row) = block.number(target) else {
+            return results.write_empty(out, rows.y.get(target * rows.y_dim..).unwrap_or_default());
+        };
+        let (predicted, rows) = (&block.predicted, block.wanted.as_ref().map_or(rows, |wanted| &wanted.1));
+        written += 1;
         predicted.prefetch(row);
-        if let Some(at) = guessed.iter().position(|&output| predicted.number(row, output).is_some_and(|found| found.is_all_beyond())) && is_outside(row) {
+        if let Some(at) = guessed.iter().position(|&output| predicted.number(row, output).is_some_and(|found| found.is_all_beyond())) && is_outside(rows.x(row)) {
             let name = &schema.y[guessed.swap_remove(at)].name;
             job.warn(WarningKind::Result, format_args!(
                 "the prediction of {} runs into a bound that was only guessed; if it can pass that, give --bounds {}=:", quoted(name), printable(name)
             ));
         }
-        results.write(out, &predicted, row, rows.y(row))
-    })
+        results.write(out, predicted, row, rows.y(row))
+    })?;
+    if written == 0 && targets.len() > 0 {
+        job.warn(WarningKind::Result, "no target lies in the region, so all results are empty");
+    }
+    Ok(())
 }

@@ -1,12 +1,17 @@
 //! What the verbs that predict start from.
 
+use super::cells::{self, Cells};
 use super::observed::{self, Observed};
+use super::region::{Geography, Region, east_and_north};
 use super::targets::{Places, Targets};
 use super::unusual;
+use crate::error::{bail, require};
 use crate::estimator::{Estimator, Findings, Settings};
-use crate::table::{Rows, Schema, significant};
+use crate::gis::{Lattice, Raster, Zones};
+use crate::model::extent;
+use crate::table::{Layout, Rows, Schema, Sink, same_name, significant};
 use crate::text::listed;
-use crate::{Axis, Hints, Job, Model, Result, Tabular, WarningKind};
+use crate::{Axis, Event, Hints, Job, Model, Result, Tabular, WarningKind};
 
 /// Of what was found in the series, so much is said.
 const MOST_NOTES: usize = 4;
@@ -21,30 +26,152 @@ pub struct Question<'a> {
     pub settings: Settings,
     pub observed: Observed,
     pub targets: Places<'a>,
+    /// If it is asked for a raster, or within a region.
+    pub geography: Option<Geography>,
 }
 
 impl<'a> Question<'a> {
-    /// The targets are the observed rows themselves.
+    /// The targets are the observed rows themselves, until [`at`](Self::at) takes those that are `wanted`.
     pub fn read(
         job: &mut Job,
         model: &Model,
         mut schema: Schema,
         hints: &Hints,
         table: &'a dyn Tabular,
+        wanted: &Targets,
     ) -> Result<Self> {
         let model = hints.prepare(job, model, &mut schema, &[table])?;
-        let (table, rows) = schema.read(job, table)?;
+        let covariates = wanted.raster().filter(|_| model.config().takes_any_columns() && schema.x.len() > 1);
+        let named = covariates.map(|raster| (raster, std::mem::take(&mut schema.helpers)));
+        let (table, mut rows) = schema.read(job, table)?;
+        if let Some((raster, named)) = named {
+            let is_free = |band: &&String| !schema.x[2..].iter().any(|x| same_name(&x.name, band));
+            schema.helpers =
+                if named.is_empty() { raster.bands.iter().filter(is_free).cloned().collect() } else { named };
+            let bands = cells::find_bands(raster, schema.helpers.iter())?;
+            rows = cells::sampled(raster, &bands, rows, east_and_north(&schema));
+        }
         let context = schema.context(&rows);
-        let settings = hints.settings(job, &model, &schema, &context)?;
+        let mut settings = hints.settings(job, &model, &schema, &context)?;
+        if covariates.is_some() {
+            // A band that has an output's name is another map of it, and not that column.
+            settings.own_helper.fill(None);
+        }
         let observed = Observed::new(model.config(), &schema, &context);
         drop(context);
-        Ok(Self { model, schema, settings, observed, targets: Places::of_table(table, rows) })
+        Ok(Self {
+            model,
+            schema,
+            settings,
+            observed,
+            targets: Places::of_table(table, rows),
+            geography: None,
+        })
     }
 
-    /// Takes other targets than the observed rows.
-    pub fn at(mut self, job: &mut Job, targets: &Targets<'a>) -> Result<Self> {
-        self.targets = self.targets.replaced(job, targets, self.model.config(), &mut self.schema)?;
+    /// Takes other targets than the observed rows. Cells cover the polygons of the region, or else any `zones`, or else the readings.
+    pub fn at(
+        mut self,
+        job: &mut Job,
+        targets: &Targets<'a>,
+        region: &Region,
+        zones: Option<&Zones>,
+    ) -> Result<Self> {
+        let observed = self.targets.table().and_then(|(table, _)| table.raster());
+        let rasters = Vec::from_iter(observed.into_iter().chain(targets.raster()));
+        if *region != Region::default()
+            || zones.is_some()
+            || !rasters.is_empty()
+            || matches!(targets, Targets::Cell(_))
+        {
+            self.geography =
+                Some(Geography::new(job, region, (&self.schema, &self.observed), &rasters, zones)?);
+        }
+        let lattice = match (targets, targets.raster(), &self.geography) {
+            (_, Some(raster), _) => Some(self.covered_by(raster)?),
+            (Targets::Cell(side), _, Some(geography)) => {
+                let extent = region.within.as_ref().or(zones).map_or(geography.extent, |zones| zones.extent);
+                Some(Lattice::covering(extent, *side)?)
+            }
+            _ => None,
+        };
+        self.targets = match lattice.zip(self.geography.as_ref()) {
+            Some((lattice, geography)) => Places::of_cells(
+                Cells::new(lattice, targets.raster(), &self.schema, geography.columns)?,
+                &self.schema,
+            ),
+            None => self.targets.replaced(job, targets, self.model.config(), &mut self.schema)?,
+        };
         Ok(self)
+    }
+
+    /// Returns a raster's lattice, unless it is to give helpers and has none at the readings.
+    fn covered_by(&self, raster: &Raster) -> Result<Lattice> {
+        let has_helper = |row: usize| self.rows().x(row)[self.schema.x.len()..].iter().any(|x| !x.is_nan());
+        require!(
+            self.schema.helpers.is_empty() || (0..self.rows().len()).any(has_helper),
+            Input,
+            "{} has no data at any reading; check that both are in one coordinate system",
+            raster.name
+        );
+        Ok(raster.lattice)
+    }
+
+    /// For a verb that needs the rows of all its targets at once. Those outside the region are dropped.
+    pub fn held(mut self) -> Result<Self> {
+        self.targets = self.targets.held(self.geography.as_ref())?;
+        Ok(self)
+    }
+
+    /// For a verb that can leave no row of a table out.
+    pub fn refuse_region_on_table(&self) -> Result<()> {
+        let is_everywhere = self.geography.as_ref().is_none_or(Geography::is_everywhere);
+        require!(
+            is_everywhere || self.targets.table().is_none(),
+            Usage,
+            "here --within and --reach need --cell or --grid"
+        );
+        Ok(())
+    }
+
+    /// Tells a sink that makes a raster where the targets lie.
+    pub fn lay_out(&self, job: &mut Job, out: &mut dyn Sink) -> Result<()> {
+        if !out.is_raster() {
+            return Ok(());
+        }
+        let Self { schema, observed, targets, .. } = self;
+        let plain = self
+            .geography
+            .is_none()
+            .then(|| Geography::new(job, &Region::default(), (schema, observed), &[], None));
+        let plain = plain.transpose()?;
+        let geography = self.geography.as_ref().or(plain.as_ref());
+        let Some((lattice, geography)) = targets.lattice(geography).zip(geography) else {
+            bail!(
+                Usage,
+                "a GeoTIFF needs cells: give --cell, a --grid over two x columns, or --at with a GeoTIFF"
+            )
+        };
+        if geography.crs.is_none() {
+            job.note("the GeoTIFF names no coordinate system; --crs gives it one");
+        }
+        let source = targets.table().and_then(|(table, _)| table.raster());
+        // An f32 has seven digits, of which the readings' range is to keep five.
+        let is_narrow = |output: usize| {
+            extent(observed.dataset.y_values(output).filter(|y| !y.is_nan())).is_some_and(|[low, high]| {
+                low.abs().max(high.abs()) > 200.0 * (high - low) || !(1e-25..1e25).contains(&(high - low))
+            })
+        };
+        out.lay_out(Layout {
+            lattice,
+            crs: geography.crs.clone(),
+            series: schema.names.len(),
+            series_columns: if source.is_some() { 0 } else { targets.header(schema).len() - 2 },
+            columns: if source.is_some() { [0, 1] } else { geography.columns },
+            is_precise: source.is_some_and(|raster| raster.is_precise) || (0..schema.y.len()).any(is_narrow),
+            classes: schema.y.iter().map(|y| y.column()).filter(|y| y.is_class()).collect(),
+        });
+        Ok(())
     }
 
     pub fn rows(&self) -> &Rows {
@@ -55,7 +182,7 @@ impl<'a> Question<'a> {
     /// about so many `times`.
     pub fn start(&self, job: &mut Job, times: usize) -> Result<Estimator> {
         let times = times * if self.model.config().takes_any_columns() { self.schema.y.len() } else { 1 };
-        let rows = [self.observed.rows(), self.rows().len()].map(|rows| rows.saturating_mul(times));
+        let rows = [self.observed.rows(), self.targets.len()].map(|rows| rows.saturating_mul(times));
         let mut estimator = observed::start(job, &self.model, self.settings.clone(), rows)?;
         unusual::warn_of(job, &mut estimator.predictor, &self.schema, &self.observed, self.rows())?;
         let outputs = self.schema.y.len();
@@ -75,6 +202,9 @@ impl<'a> Question<'a> {
                     job.note(format_args!("{whose} {words}"));
                 }
             }
+        }
+        if job.reports_fit {
+            job.tell(Event::Fit(&self.methods(&estimator)?));
         }
         Ok(estimator)
     }
@@ -108,7 +238,7 @@ impl<'a> Question<'a> {
 }
 
 /// To four digits, in the largest unit that it has one of.
-fn length(axis: Axis, period: f64) -> String {
+pub fn length(axis: Axis, period: f64) -> String {
     let units = [
         (31_556_952.0, "y"),
         (2_629_746.0, "mo"),

@@ -31,17 +31,22 @@ impl Quantile {
     }
 }
 
-/// Each output's mean and sd, or class and probabilities; then each one's quantiles, filled value and z, if asked for.
+/// Each output's mean and sd, or class and probabilities; then each one's quantiles, chances, filled value and z, if asked for.
 pub struct Results<'a> {
     outputs: &'a [YColumn],
     quantiles: &'a [Quantile],
+    above: &'a [f64],
     fill: bool,
     z: bool,
 }
 
 impl<'a> Results<'a> {
     pub fn new(schema: &'a Schema, quantiles: &'a [Quantile], fill: bool) -> Self {
-        Self { outputs: &schema.y, quantiles, fill, z: false }
+        Self { outputs: &schema.y, quantiles, above: &[], fill, z: false }
+    }
+
+    pub fn with_above(self, above: &'a [f64]) -> Self {
+        Self { above, ..self }
     }
 
     pub fn with_z(self, z: bool) -> Self {
@@ -59,12 +64,39 @@ impl<'a> Results<'a> {
                 extras.extend(
                     self.quantiles.iter().map(|quantile| format!("{name}_q{}", quantile.probability)),
                 );
+                extras.extend(self.above.iter().map(|value| format!("{name}_above_{value}")));
             }
             extras.extend(self.fill.then(|| format!("{name}_filled")));
             extras.extend((self.z && !matches!(kind, YKind::Class(_))).then(|| format!("{name}_z")));
         }
         names.append(&mut extras);
         names
+    }
+
+    /// For a row that gets no prediction. It keeps its `readings` as filled values.
+    pub fn write_empty(&self, out: &mut dyn Sink, readings: &[f64]) -> Result<()> {
+        let blanks = |out: &mut dyn Sink, count: usize| (0..count).try_for_each(|_| out.number(f64::NAN));
+        for y in self.outputs {
+            match &y.kind {
+                YKind::Class(labels) => out.text("").and_then(|()| blanks(out, labels.len()))?,
+                _ => blanks(out, 2)?,
+            }
+        }
+        for (output, y) in self.outputs.iter().enumerate() {
+            let reading = readings.get(output).copied().unwrap_or(f64::NAN);
+            match &y.kind {
+                YKind::Class(labels) if self.fill => {
+                    out.text(if reading.is_nan() { "" } else { labels.get(reading as usize) })?
+                }
+                YKind::Class(_) => {}
+                _ => {
+                    blanks(out, self.quantiles.len() + self.above.len())?;
+                    self.fill.then_some(reading).into_iter().try_for_each(|reading| out.number(reading))?;
+                    blanks(out, self.z.into())?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// `readings` are the row's own y values, which only filling and z use.
@@ -86,8 +118,11 @@ impl<'a> Results<'a> {
                 chances.iter().try_for_each(|&chance| out.number(chance))?;
             }
         }
-        for (output, y) in
-            self.outputs.iter().enumerate().filter(|_| self.fill || self.z || !self.quantiles.is_empty())
+        for (output, y) in self
+            .outputs
+            .iter()
+            .enumerate()
+            .filter(|_| self.fill || self.z || self.quantiles.len() + self.above.len() > 0)
         {
             let reading = readings.get(output).copied().filter(|reading| !reading.is_nan());
             if let Some(found) = predicted.number(row, output) {
@@ -95,6 +130,7 @@ impl<'a> Results<'a> {
                 self.quantiles
                     .iter()
                     .map(|q| found.at(q.z))
+                    .chain(self.above.iter().map(|&value| found.chance_above(value)))
                     .chain(filled)
                     .chain(self.z.then(|| leave_out::z(predicted, row, output, reading.unwrap_or(f64::NAN))))
                     .try_for_each(|value| out.number(value))?;

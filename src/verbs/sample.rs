@@ -8,7 +8,7 @@ use crate::predict::Limits;
 use crate::predict::chain::{self, Chain, Step};
 use crate::table::{Rows, Sink, YKind};
 use crate::{
-    Columns, Error, Event, Hints, Job, Model, Points, Query, Random, Result, Table, Tabular, Targets,
+    Columns, Error, Event, Hints, Job, Model, Points, Query, Random, Region, Result, Table, Tabular, Targets,
 };
 
 /// Targets times samples times outputs.
@@ -28,6 +28,8 @@ pub struct SampleOptions<'a> {
     pub hints: Hints,
     /// Where to draw. At the observed rows, readings stay and missing values are drawn.
     pub targets: Targets<'a>,
+    /// The part of a map that is wanted, and its coordinate system. Cells outside it are left out.
+    pub region: Region,
     /// Curves for each series: 1 to 10,000. Default 5.
     pub samples: usize,
     /// Fixes the draws. Default 0.
@@ -42,6 +44,7 @@ impl Default for SampleOptions<'_> {
             columns: Columns::default(),
             hints: Hints::default(),
             targets: Targets::Observed,
+            region: Region::default(),
             samples: 5,
             seed: 0,
             overview: false,
@@ -74,6 +77,19 @@ impl Job<'_> {
         sample(self, model, observed, options, &mut csv)?;
         csv.finish()
     }
+
+    /// [`sample`](Self::sample), written as a GeoTIFF with a band for each column of results. The targets must be
+    /// cells. Needs the feature `gis`.
+    #[cfg(feature = "gis")]
+    pub fn sample_geotiff(
+        &mut self,
+        model: &Model,
+        observed: &dyn Tabular,
+        options: &SampleOptions,
+        out: &mut dyn std::io::Write,
+    ) -> Result<()> {
+        crate::table::GeoTiffWriter::run(out, |cells| sample(self, model, observed, options, cells))
+    }
 }
 
 fn sample(
@@ -86,7 +102,10 @@ fn sample(
     let count = options.samples;
     require!((1..=MAX_SAMPLES).contains(&count), Usage, "ask for 1 to {MAX_SAMPLES} samples, not {count}");
     let (model, schema) = options.columns.fit(job, model, table, false)?;
-    let question = Question::read(job, &model, schema, &options.hints, table)?.at(job, &options.targets)?;
+    let question = Question::read(job, &model, schema, &options.hints, table, &options.targets)?;
+    let question = question.at(job, &options.targets, &options.region, None)?.held()?;
+    question.refuse_region_on_table()?;
+    question.lay_out(job, out)?;
     question.model.config().check_plain("sampling")?;
     let mut samples = Samples::new(&question.observed, question.rows(), count)?;
     let mut estimator = question.start(job, 2 * count)?;

@@ -1,10 +1,18 @@
 //! Where to predict, and the cells that stand before the predictions in each row of the output.
 
+use std::ops::Range;
+
+use super::cells::Cells;
+use super::region::Geography;
 use super::{every, grid, horizon};
 use crate::error::{bail, require};
-use crate::table::{Cell, OpenTable, Rows, Schema, Sink};
+use crate::gis::{self, Lattice, Raster};
+use crate::table::{Cell, MAX_MADE_ROWS, OpenTable, Rows, Schema, Sink, XColumn};
 use crate::text::listed;
-use crate::{Axis, Config, Grid, Job, Length, Result, Table, Tabular};
+use crate::{Axis, Config, Error, Grid, Job, Length, Result, Table, Tabular};
+
+/// The targets that are checked against a region at once.
+const BLOCK: usize = 1 << 20;
 
 /// Where a verb predicts.
 #[derive(Debug, Clone, Default)]
@@ -13,7 +21,8 @@ pub enum Targets<'a> {
     /// At the observed table's own rows, so that its missing values get predictions.
     #[default]
     Observed,
-    /// At the rows of another table. Any y values in it are ignored.
+    /// At the rows of another table. Any y values in it are ignored. The bands of a [`Raster`] are helpers, which are
+    /// sampled at the readings too: all of them, unless the [hints](crate::Hints::helpers) name some.
     At(&'a dyn Tabular),
     /// For each series, at every combination of these places: one grid for each x column, or one that
     /// [covers](Grid::covering) them all. A category needs none, nor does a column that is constant within each series.
@@ -26,10 +35,20 @@ pub enum Targets<'a> {
     Horizon(Length),
     /// At the round places of this step, such as each whole five minutes, from a series' first row to its last.
     Step(Length),
+    /// At the middles of square cells of this size, row by row from the north. Their edges lie at multiples of the size.
+    /// They cover the readings, or the polygons of the [region](crate::Region::within).
+    Cell(f64),
+}
+
+impl<'a> Targets<'a> {
+    pub(super) fn raster(&self) -> Option<&'a Raster> {
+        if let Self::At(table) = self { table.raster() } else { None }
+    }
 }
 
 pub struct Places<'a> {
-    /// In the order of the output. They have y values only if they are the observed rows.
+    /// In the order of the output. They have y values only if they are the observed rows. Of the cells of a raster,
+    /// these are only a preview until they are [held](Self::held).
     pub rows: Rows,
     pub is_forecast: bool,
     /// For each series and column, whether a new row takes that cell from its neighbour. It always takes its series' name.
@@ -45,6 +64,12 @@ enum Origin<'a> {
     },
     Grid {
         named: bool,
+        /// If they are cells.
+        lattice: Option<Lattice>,
+    },
+    Cells {
+        named: bool,
+        cells: Cells<'a>,
     },
 }
 
@@ -86,6 +111,10 @@ pub fn match_series(schema: &Schema, known: &Known, table: &OpenTable, rows: &mu
     Ok(())
 }
 
+fn is_named(rows: &Rows, schema: &Schema) -> bool {
+    rows.series.first().is_some_and(|&series| !schema.names.get(series as usize).is_empty())
+}
+
 impl<'a> Places<'a> {
     pub fn of_table(table: OpenTable<'a>, rows: Rows) -> Self {
         Self {
@@ -105,8 +134,75 @@ impl<'a> Places<'a> {
 
     /// Rows that come from no table.
     pub fn made(rows: Rows, schema: &Schema) -> Self {
-        let named = rows.series.first().is_some_and(|&series| !schema.names.get(series as usize).is_empty());
-        Self { rows, is_forecast: false, copied: Vec::new(), origin: Origin::Grid { named } }
+        let origin = Origin::Grid { named: is_named(&rows, schema), lattice: None };
+        Self { rows, is_forecast: false, copied: Vec::new(), origin }
+    }
+
+    pub fn of_cells(cells: Cells<'a>, schema: &Schema) -> Self {
+        let rows = cells.preview();
+        let origin = Origin::Cells { named: is_named(&rows, schema), cells };
+        Self { rows, is_forecast: false, copied: Vec::new(), origin }
+    }
+
+    pub fn len(&self) -> usize {
+        if let Origin::Cells { cells, .. } = &self.origin { cells.len() } else { self.rows.len() }
+    }
+
+    /// Returns those of some targets that get a prediction, and their rows. `None` means that all do, and that `rows` has them.
+    pub fn wanted(&self, geography: Option<&Geography>, some: Range<usize>) -> Option<(Vec<usize>, Rows)> {
+        if let Origin::Cells { cells, .. } = &self.origin {
+            let wanted = cells.wanted(geography?, some);
+            let rows = cells.rows(&wanted);
+            return Some((wanted, rows));
+        }
+        let wanted = geography.filter(|geography| !geography.is_everywhere())?.select(&self.rows, some);
+        let rows = self.rows.select(&wanted);
+        Some((wanted, rows))
+    }
+
+    /// Whether a place is not where a raster of targets has no data.
+    pub fn has_data_at(&self, place: [f64; 2]) -> bool {
+        let Origin::Cells { cells, .. } = &self.origin else { return true };
+        cells.lattice.cell_at(place).is_some_and(|cell| cells.is_known(cell))
+    }
+
+    /// Keeps only the targets that get a prediction, and holds all their rows. The rows of a table all stay.
+    pub fn held(self, geography: Option<&Geography>) -> Result<Self> {
+        let (Origin::Grid { named, .. } | Origin::Cells { named, .. }) = self.origin else { return Ok(self) };
+        let (mut rows, lattice) = (Rows::new(self.rows.x_dim, 0), self.lattice(geography));
+        for start in (0..self.len()).step_by(BLOCK) {
+            let Some((_, block)) = self.wanted(geography, start..self.len().min(start + BLOCK)) else {
+                return Ok(self);
+            };
+            rows.series.extend(block.series);
+            rows.x.extend(block.x);
+            Error::limit(rows.len(), MAX_MADE_ROWS, || {
+                format!("only `predict` takes more than {MAX_MADE_ROWS} cells; choose larger ones")
+            })?;
+        }
+        require!(rows.len() > 0, Input, "no target lies in the region");
+        Ok(Self { rows, origin: Origin::Grid { named, lattice }, ..self })
+    }
+
+    /// Returns the raster whose cells the targets are, if there is one.
+    pub fn lattice(&self, geography: Option<&Geography>) -> Option<Lattice> {
+        match &self.origin {
+            Origin::Cells { cells, .. } => Some(cells.lattice),
+            Origin::Table { table, added } => {
+                table.raster().filter(|_| added.is_empty()).map(|raster| raster.lattice)
+            }
+            Origin::Grid { lattice: Some(lattice), .. } => Some(*lattice),
+            Origin::Grid { .. } => {
+                // The second column of a grid runs fastest.
+                let (rows, geography) = (&self.rows, geography.filter(|_| self.rows.x_dim == 2)?);
+                let places = rows.series.partition_point(|&series| series == rows.series[0]);
+                let second = (0..places).take_while(|&row| rows.x(row)[0] == rows.x(0)[0]).count();
+                let size = geography.columns.map(|column| [places / second.max(1), second][column]);
+                let extent = gis::extent((0..places).map(|row| geography.place(rows.x(row))))?;
+                (size[0].min(size[1]) > 1 && extent[1][0] < extent[1][1])
+                    .then(|| Lattice::around(extent, size))
+            }
+        }
     }
 
     /// The places that `targets` asks for, where these are the observed rows.
@@ -140,6 +236,7 @@ impl<'a> Places<'a> {
                     ..Self::made(horizon::rows(job, *length, schema, &rows)?, schema)
                 })
             }
+            Targets::Cell(_) => unreachable!("cells are laid out by the question"),
             Targets::Every(step) => {
                 let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
                 let (rows, added) = every::add_absent_rows(job, &rows, *step, x)?;
@@ -157,7 +254,7 @@ impl<'a> Places<'a> {
     pub fn table(&self) -> Option<(&OpenTable<'a>, &[u32])> {
         match &self.origin {
             Origin::Table { table, added } => Some((table, added)),
-            Origin::Grid { .. } => None,
+            Origin::Grid { .. } | Origin::Cells { .. } => None,
         }
     }
 
@@ -203,15 +300,25 @@ impl<'a> Places<'a> {
         Ok((picked, (0..table.header.len()).filter(|column| !keys.contains(column)).collect()))
     }
 
+    /// The x columns that made rows start with. A cell has only its coordinates.
+    fn written_x<'s>(&self, schema: &'s Schema) -> impl Iterator<Item = &'s XColumn> + use<'s> {
+        let is_cell = matches!(self.origin, Origin::Cells { .. } | Origin::Grid { lattice: Some(_), .. });
+        schema.x_groups().into_iter().map(|group| &schema.x[group.start]).take(if is_cell {
+            2
+        } else {
+            usize::MAX
+        })
+    }
+
     /// The names of the cells that [`Self::write_rows`] starts each row with.
     pub fn header(&self, schema: &Schema) -> Vec<String> {
         match &self.origin {
             Origin::Table { table, .. } => table.header.clone(),
-            Origin::Grid { named } => schema
+            Origin::Grid { named, .. } | Origin::Cells { named, .. } => schema
                 .series
                 .iter()
                 .filter(|_| *named)
-                .chain(schema.x_groups().into_iter().map(|group| &schema.x[group.start].name))
+                .chain(self.written_x(schema).map(|x| &x.name))
                 .cloned()
                 .collect(),
         }
@@ -226,16 +333,24 @@ impl<'a> Places<'a> {
     ) -> Result<()> {
         let zones: Vec<_> = match &self.origin {
             Origin::Table { table, .. } => (0..table.header.len()).map(|column| table.zone(column)).collect(),
-            Origin::Grid { named } => {
-                let x = schema.x_groups().into_iter().map(|group| schema.x[group.start].zone.as_ref());
+            Origin::Grid { named, .. } | Origin::Cells { named, .. } => {
+                let x = self.written_x(schema).map(|x| x.zone.as_ref());
                 schema.series.iter().filter(|_| *named).map(|_| None).chain(x).collect()
             }
         };
         out.leads_with(&zones);
-        let finish = |row: usize, out: &mut dyn Sink| rest(row, out).and_then(|()| out.end_row());
+        let mut finish = |row: usize, out: &mut dyn Sink| rest(row, out).and_then(|()| out.end_row());
         match &self.origin {
             Origin::Table { table, added } => self.write_typed(schema, table, added, out, finish),
-            Origin::Grid { named } => self.write_grid(schema, *named, out, finish),
+            Origin::Grid { named, .. } => self.write_grid(schema, *named, out, finish),
+            Origin::Cells { named, cells } => (0..cells.len()).try_for_each(|target| {
+                let (series, x) = cells.key(target);
+                if *named {
+                    schema.name_cells(series as usize).try_for_each(|name| out.text(name))?;
+                }
+                x.into_iter().try_for_each(|x| out.number(x))?;
+                finish(target, out)
+            }),
         }
     }
 
@@ -331,7 +446,8 @@ impl<'a> Places<'a> {
         out: &mut dyn Sink,
         mut finish: impl FnMut(usize, &mut dyn Sink) -> Result<()>,
     ) -> Result<()> {
-        let (rows, whole_days, groups) = (&self.rows, self.whole_days(schema), schema.x_groups());
+        let (rows, whole_days, mut groups) = (&self.rows, self.whole_days(schema), schema.x_groups());
+        groups.truncate(self.written_x(schema).count());
         for row in 0..rows.len() {
             schema
                 .name_cells(rows.series[row] as usize)

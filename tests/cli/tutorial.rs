@@ -1,19 +1,37 @@
-//! Runs the commands of `docs/tutorial.md` as they are written.
+//! Runs the commands of the tutorials as they are written.
 
 use crate::support::{Folder, Run};
 
-#[test]
-fn the_tutorial_fills_the_log() {
+fn follow(page: &str) -> Folder {
     let folder = Folder::new();
     std::fs::create_dir_all(folder.path("examples/data")).unwrap();
     folder.write("examples/data/stations.csv", include_str!("../../examples/data/stations.csv"));
-    let blocks =
-        include_str!("../../docs/tutorial.md").split("```").filter_map(|block| block.strip_prefix("sh"));
+    folder.write("examples/data/survey.csv", include_str!("../../examples/data/survey.csv"));
+    folder.write("examples/data/fields.geojson", include_str!("../../examples/data/fields.geojson"));
+    folder.write("examples/data/terrain.tif", include_bytes!("../../examples/data/terrain.tif"));
+    let blocks = page.split("```").filter_map(|block| block.strip_prefix("sh"));
     for command in blocks.flat_map(|block| block.trim().lines()) {
         let run = folder.run(command.strip_prefix("cnp ").unwrap()).succeeds();
         assert!(!run.stderr.contains("warning"), "{command}: {}", run.stderr);
     }
+    folder
+}
 
+#[test]
+fn the_mapping_tutorial_gives_each_field_a_total() {
+    let folder = follow(include_str!("../../docs/mapping.md"));
+    assert!(folder.bytes("carbon.tif").starts_with(b"II*"));
+    let totals = Run { status: Some(0), stdout: folder.text("totals.csv"), stderr: String::new() };
+    assert_eq!(totals.column("zone"), ["West", "Brook", "Top"]);
+    assert!(totals.numbers("carbon_average_sd").iter().all(|sd| (0.003..0.1).contains(sd)), "{totals:?}");
+    let report: serde_json::Value = serde_json::from_str(&folder.text("methods.json")).unwrap();
+    assert_eq!(report["series"][0]["outputs"][0]["helpers"][0], "height");
+    follow(include_str!("../../docs/totals.md"));
+}
+
+#[test]
+fn the_tutorial_fills_the_log() {
+    let folder = follow(include_str!("../../docs/tutorial.md"));
     assert!(folder.bytes("stations.png").starts_with(b"\x89PNG"));
     let filled = Run { status: Some(0), stdout: folder.text("filled.csv"), stderr: String::new() };
     let ridge = filled.numbers("Ridge");

@@ -20,7 +20,7 @@ const LAYERS: [&[&str]; 8] = [
     ],
     &["backend", "gpu", "fallback", "device"],
     &["data", "predict", "train", "embed", "job", "reference", "baselines"],
-    &["estimator"],
+    &["estimator", "gis"],
     &["score", "table"],
     &["verbs"],
     &["images"],

@@ -35,6 +35,8 @@ pub enum Shape {
     Line(Vec<Point>),
     ThinLine(Vec<Point>),
     Dots(Vec<Point>),
+    /// Dots that are small enough to leave a map visible.
+    Specks(Vec<Point>),
     /// The region between a lower and an upper line.
     Band(Vec<Point>, Vec<Point>),
     /// A rectangle by two corners.
@@ -176,6 +178,11 @@ impl Panel {
                 let radius = (30.0 / (points.len() as f64).sqrt()).clamp(1.0, 3.5);
                 canvas.dots(&placed(points), radius, mark.colour)
             }
+            Shape::Specks(points) => canvas.dots(
+                &placed(points),
+                (18.0 / (points.len() as f64).sqrt()).clamp(0.7, 2.2),
+                mark.colour,
+            ),
             Shape::Band(lower, upper) => {
                 let outline: Vec<Point> = lower.iter().chain(upper.iter().rev()).copied().collect();
                 canvas.polygon(&placed(&outline), mark.colour)

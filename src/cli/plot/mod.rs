@@ -3,6 +3,7 @@
 mod canvas;
 mod charts;
 mod figure;
+mod maps;
 mod scale;
 mod series;
 pub mod sheet;

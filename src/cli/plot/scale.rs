@@ -51,6 +51,26 @@ impl Scale {
         tries.into_iter().find(fits).unwrap_or_default()
     }
 
+    /// For a scale over logarithms to base 10: a few round values, not their logarithms.
+    pub fn logarithmic_ticks(&self) -> Vec<Tick> {
+        const MOST: usize = 6;
+        let [low, high] = self.range;
+        if high - low < 1.0 {
+            return Self::new("", Axis::Number, self.range.map(|end| 10f64.powf(end)), 0.0)
+                .ticks(1.0, |_| 0.16);
+        }
+        let round = |factors: &[u8], stride: usize| -> Vec<f64> {
+            let powers = (low.floor() as i32..=high as i32 + 1).step_by(stride);
+            let values = powers.flat_map(|power| {
+                factors.iter().filter_map(move |factor| format!("{factor}e{power}").parse().ok())
+            });
+            values.filter(|value: &f64| (low..=high).contains(&value.log10())).collect()
+        };
+        let some = [round(&[1, 2, 5], 1), round(&[1, 3], 1)].into_iter().find(|values| values.len() <= MOST);
+        let values = some.unwrap_or_else(|| round(&[1], ((high - low) / MOST as f64).ceil() as usize));
+        values.into_iter().map(|value| Tick { value, label: Axis::Number.text(value) }).collect()
+    }
+
     fn ticks_apart(&self, least: f64) -> Vec<Tick> {
         let offset = match self.axis {
             Axis::TimeOfDay => 0.0,

@@ -1,35 +1,32 @@
 //! The picture of predictions: a panel for each series and output.
 
-use cnp_wgpu::{Axis, Distribution, Overview, Random, View};
+use cnp_wgpu::{Axis, Distribution, Overview, View};
 use plotters::prelude::{RGBColor, WHITE};
 
 use super::canvas::Point;
 use super::figure::{COLOURS, Figure, GREY, INK, Mark, Panel, Shape, blend};
-use super::scale::{Scale, Tick};
+use super::maps;
+use super::scale::Scale;
 
 /// Each band's name, the share of values below it, and how deep its colour is.
 const BANDS: [(&str, f64, f64); 2] = [("90% band", 0.05, 0.17), ("50% band", 0.25, 0.33)];
-/// From low to high values on a map.
-const RAMP: [RGBColor; 4] =
-    [RGBColor(255, 247, 200), RGBColor(140, 210, 180), RGBColor(45, 150, 195), RGBColor(40, 70, 155)];
-/// More points would hide a map.
-const MAP_DOTS: usize = 1500;
 
 pub fn predictions(overview: &Overview) -> Figure {
     let mapped = overview.x.len() > 1;
-    let each = if mapped { 2 } else { 1 };
+    let each = if mapped || !overview.above.is_empty() { 2 } else { 1 };
     let ([shown_series, series], [shown_outputs, outputs]) = (overview.series, overview.outputs);
     let mut panels = Vec::new();
     for view in &overview.views {
         let drawing = Drawing { overview, view };
         match &view.y.labels[..] {
             _ if mapped => panels.extend(drawing.maps()),
-            [] => panels.push(drawing.curve()),
+            [] => panels.extend([drawing.curve()].into_iter().chain(drawing.chances())),
             labels => panels.push(drawing.classes(labels)),
         }
     }
     let long = overview.windowed || shown_series == 1;
     let columns = match each * shown_outputs {
+        _ if mapped && overview.above.len() == 1 => 3,
         _ if mapped => 2,
         _ if long && panels.len() <= 4 => 1,
         row @ 2..=4 if !long => row,
@@ -58,36 +55,35 @@ pub fn predictions(overview: &Overview) -> Figure {
             .crowded
             .then(|| "For a closer look, give `cnp predict` a shorter range with --grid.".into()),
     };
-    let dense = mapped && overview.views.iter().any(|view| view.observed_y.len() > MAP_DOTS);
-    let dense = dense.then(|| format!("The dots are a sample of {MAP_DOTS} observed points."));
+    let of_maps = if mapped { maps::footnotes(overview) } else { Vec::new() };
     Figure {
         panels,
         columns,
         panel_size,
-        footnote: notes.chain(held).chain(crowded).chain(dense).collect::<Vec<_>>().join(" "),
+        footnote: notes.chain(held).chain(crowded).chain(of_maps).collect::<Vec<_>>().join(" "),
     }
 }
 
-struct Drawing<'a> {
-    overview: &'a Overview,
-    view: &'a View,
+pub(super) struct Drawing<'a> {
+    pub overview: &'a Overview,
+    pub view: &'a View,
 }
 
 impl Drawing<'_> {
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         &self.view.y.name
     }
 
-    fn scale(&self, column: usize, margin: f64) -> Scale {
+    pub fn scale(&self, column: usize, margin: f64) -> Scale {
         let x = &self.overview.x[column];
         Scale::new(&x.name, x.axis, self.view.ranges[column], margin)
     }
 
-    fn context(&self) -> impl Iterator<Item = (&[f64], f64)> {
+    pub fn context(&self) -> impl Iterator<Item = (&[f64], f64)> {
         self.view.observed_x.chunks(self.overview.x.len()).zip(self.view.observed_y.iter().copied())
     }
 
-    fn probabilities(&self) -> impl Iterator<Item = &[f64]> {
+    pub fn probabilities(&self) -> impl Iterator<Item = &[f64]> {
         self.view.probabilities.chunks(self.view.y.labels.len())
     }
 
@@ -123,12 +119,36 @@ impl Drawing<'_> {
             let label = if index == 0 { "samples" } else { "" };
             marks.push(Mark::new(Shape::ThinLine(line.clone()), COLOURS[1 + index % 4], label));
         }
+        for (&value, &colour) in
+            self.thresholds().filter(|(value, _)| (0.0..=1.0).contains(&y.share(**value)))
+        {
+            marks.push(Mark::new(
+                Shape::ThinLine(self.view.ranges[0].map(|x| (x, value)).into()),
+                colour,
+                "",
+            ));
+        }
         marks.push(Mark::new(Shape::Dots(dots), INK, "observed"));
         Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks, aspect: None }
     }
 
+    fn thresholds(&self) -> impl Iterator<Item = (&f64, &RGBColor)> {
+        self.overview.above.iter().zip(COLOURS[1..].iter().cycle())
+    }
+
+    /// The chance of exceeding each threshold, if there is one.
+    fn chances(&self) -> Option<Panel> {
+        let line = |(&value, &colour): (&f64, _)| {
+            let chances = self.line(self.view.numbers.iter().map(|number| number.chance_above(value)));
+            Mark::new(Shape::Line(chances), colour, format!("above {value}"))
+        };
+        let marks = Some(Vec::from_iter(self.thresholds().map(line))).filter(|marks| !marks.is_empty())?;
+        let y = Scale::new(&format!("chance for {}", self.name()), Axis::Number, [0.0, 1.0], 0.02);
+        Some(Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks, aspect: None })
+    }
+
     /// The labels that get a colour of their own, in order: those likeliest overall.
-    fn main_labels(&self, labels: &[String]) -> Vec<usize> {
+    pub fn main_labels(&self, labels: &[String]) -> Vec<usize> {
         let totals: Vec<f64> =
             (0..labels.len()).map(|label| self.probabilities().map(|p| p[label]).sum()).collect();
         let mut main: Vec<usize> = (0..labels.len()).collect();
@@ -170,55 +190,5 @@ impl Drawing<'_> {
             0.0,
         );
         Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks, aspect: None }
-    }
-
-    /// Over the first two x columns: the mean and its sd, or the likeliest label and its probability.
-    fn maps(&self) -> [Panel; 2] {
-        let labels @ [_, ..] = &self.view.y.labels[..] else {
-            let (means, sds) = self.view.numbers.iter().map(|number| (number.mean(), number.sd())).unzip();
-            return [self.heat_map("mean", means), self.heat_map("standard deviation", sds)];
-        };
-        let top =
-            |p: &[f64]| p.iter().copied().enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        let ((likeliest, chances), main): ((Vec<usize>, _), _) =
-            (self.probabilities().map(top).unzip(), self.main_labels(labels));
-        let colour = |label: &usize| {
-            blend(WHITE, main.iter().position(|own| own == label).map_or(GREY, |i| COLOURS[i]), 0.75)
-        };
-        let key = main.iter().map(|label| Mark::new(Shape::Swatch, colour(label), &labels[*label])).collect();
-        [
-            self.map("likeliest label", likeliest.iter().map(colour), key),
-            self.heat_map("its probability", chances),
-        ]
-    }
-
-    fn heat_map(&self, what: &str, values: Vec<f64>) -> Panel {
-        let scale = Scale::new("", Axis::Number, values.iter().copied(), 0.0);
-        let colour = |value: f64| {
-            let along = scale.share(value).clamp(0.0, 0.9999) * (RAMP.len() - 1) as f64;
-            blend(RAMP[along as usize], RAMP[along as usize + 1], along.fract())
-        };
-        let ticks = scale.ticks(1.0, |_| 0.16).into_iter();
-        let key = ticks
-            .filter(|_| !values.is_empty())
-            .map(|Tick { value, label }| Mark::new(Shape::Swatch, colour(value), label))
-            .collect();
-        self.map(what, values.iter().copied().map(colour), key)
-    }
-
-    fn map(&self, what: &str, colours: impl Iterator<Item = RGBColor>, mut marks: Vec<Mark>) -> Panel {
-        let [dx, dy] = [0, 1].map(|column| {
-            (self.view.ranges[column][1] - self.view.ranges[column][0]) / (2 * self.view.cells[column]) as f64
-        });
-        let cell = |(x, colour): (&[f64], _)| {
-            Mark::new(Shape::Cell((x[0] - dx, x[1] - dy), (x[0] + dx, x[1] + dy)), colour, "")
-        };
-        marks.extend(self.view.at.chunks(self.view.ranges.len()).zip(colours).map(cell));
-        let all: Vec<Point> = self.context().map(|(x, _)| (x[0], x[1])).collect();
-        let dots = Random::new(0, 0).choose(MAP_DOTS, all.len()).into_iter().map(|point| all[point]);
-        marks.push(Mark::new(Shape::Dots(if all.len() > MAP_DOTS { dots.collect() } else { all }), INK, ""));
-        let series = &self.view.series;
-        let title = format!("{series}{}{}: {what}", if series.is_empty() { "" } else { ", " }, self.name());
-        Panel { title, x: self.scale(0, 0.0), y: self.scale(1, 0.0), marks, aspect: self.view.aspect }
     }
 }

@@ -18,6 +18,7 @@ use super::splits::{self, Split};
 use super::stack::{Gathered, Stack, Trial};
 use super::views::{General, Metric, Viewer};
 use super::{Findings, Task};
+use crate::baselines::Known;
 use crate::model::Moments;
 use crate::neighbours::{Index, Nearest, Survey, lift};
 use crate::{Device, Result};
@@ -278,6 +279,39 @@ impl Field {
             )
         });
         Self { fit: Arc::clone(&self.fit), series, plain, context }
+    }
+
+    /// Returns the readings at their places in the fitted metric, and how far a unit of each x column moves such a place. On
+    /// a sphere that unit is a radian along the ground. A table has no such metric.
+    pub fn in_metric(&self) -> Option<(Known, Vec<Vec<f64>>)> {
+        let FieldFit { structure: Structure { survey, units, .. }, readings, surrogate: None, .. } =
+            &*self.fit
+        else {
+            return None;
+        };
+        let (known, x) = (&readings.known, survey.places(&readings.known.x));
+        let middle = known.place(known.len() / 2);
+        let axis = |column: usize| {
+            let (mut moved, step) = (middle.to_vec(), 1e-4 * units[column].spread_or(1.0));
+            moved[column] += step;
+            let way = match survey.sphere {
+                Some([longitude, latitude]) if column == longitude => {
+                    step.to_radians() * middle[latitude].to_radians().cos()
+                }
+                Some([_, latitude]) if column == latitude => step.to_radians(),
+                _ => step,
+            };
+            survey
+                .places(&moved)
+                .iter()
+                .zip(survey.places(middle))
+                .map(|(to, from)| (to - from) / way)
+                .collect()
+        };
+        Some((
+            Known { columns: x.len() / known.len(), x, y: known.y.clone() },
+            (0..known.columns).map(axis).collect(),
+        ))
     }
 
     pub fn findings(&self) -> Findings {

@@ -249,6 +249,11 @@ impl Record {
         &self.context.rest
     }
 
+    /// Returns what the cycles leave of the readings, at their places.
+    pub fn known_rest(&self) -> Known {
+        Known { y: self.context.rest.clone(), ..self.context.readings.known.clone() }
+    }
+
     pub fn findings(&self) -> Findings {
         let RecordFit { structure: Structure { seasons, helper_set, .. }, shown, .. } = &*self.fit;
         let periods =

@@ -2,7 +2,7 @@
 
 use crate::table::survey::{self, Content};
 use crate::table::{OpenTable, significant, trimmed};
-use crate::{Columns, Result};
+use crate::{Columns, Job, Result, Tabular};
 
 /// `fill` leaves a column that has more gaps than this for each reading, so it has written no more sds either.
 pub const MOST_GAPS_PER_READING: usize = 20;
@@ -67,6 +67,24 @@ pub fn find(
         }
     }
     Ok(found)
+}
+
+/// Returns each column of a table that an earlier run has filled, with the rows of those fills, and says so.
+pub fn earlier_fills(
+    job: &mut Job,
+    table: &dyn Tabular,
+    columns: &Columns,
+) -> Result<Vec<(usize, Vec<usize>)>> {
+    let table = columns.settled(job, table, true)?.peek_or_fail(job, table)?;
+    if columns.wide || !table.header.iter().any(|name| stem(name.trim()).is_some()) {
+        return Ok(Vec::new());
+    }
+    let mut found = find(&table, &survey::contents(job, &table, columns)?, columns, &[])?;
+    found.retain(|earlier| !earlier.rows.is_empty());
+    if !found.is_empty() {
+        job.note("the values that have an sd beside them are earlier fills, and are predicted anew");
+    }
+    Ok(found.into_iter().map(|earlier| (earlier.column, earlier.rows)).collect())
 }
 
 /// Of a column's values and their sds.

@@ -95,7 +95,10 @@ impl<'a> Filler<'a> {
     /// `rows` are the question's, with the readings that are trusted.
     pub fn fill(&self, job: &mut Job, estimator: &mut Estimator, rows: &Rows) -> Result<Fills> {
         let is_open = |row: &usize| self.question.rows().y(*row).iter().any(|y| y.is_nan());
-        let (observed, open) = (&self.question.observed, Vec::from_iter((0..rows.len()).filter(is_open)));
+        let (observed, mut open) = (&self.question.observed, Vec::from_iter((0..rows.len()).filter(is_open)));
+        if let Some(geography) = &self.question.geography {
+            open = geography.select(rows, open.iter().copied());
+        }
         let predicted = observed.predict_some(job, estimator, &rows.select(&open), 0..open.len(), true)?;
         let (outputs, mut fills) = (rows.y_dim, vec![None; open.len() * rows.y_dim]);
         for (at, &Form { limits, decimals }) in self.forms.iter().enumerate() {

@@ -13,6 +13,7 @@ use jiff::tz::TimeZone;
 use self::choice::Choice;
 pub use self::choice::special_columns;
 use self::earlier::Earlier;
+pub use self::earlier::earlier_fills;
 use self::gaps::{Filler, Fills};
 use super::observed::Observed;
 use super::question::Question;
@@ -20,7 +21,9 @@ use super::results::write_header;
 use crate::error::require;
 use crate::spacing::Spacing;
 use crate::table::{Cell, Row, Rows, Sink, Step, YColumn, YKind};
-use crate::{Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Result, Table, Tabular, Targets};
+use crate::{
+    Axis, Columns, Decimal, Event, Hints, Job, Length, Model, Region, Result, Table, Tabular, Targets,
+};
 
 /// What [`Job::fill`] is asked. The default suits an ordinary log.
 #[derive(Debug, Clone, Default)]
@@ -37,6 +40,8 @@ pub struct FillOptions {
     pub max_gap: Option<Length>,
     /// Lets the series help each other at the times that they share. Otherwise no series affects another.
     pub together: bool,
+    /// The part of a map whose gaps are filled, and its coordinate system.
+    pub region: Region,
     /// Whether to send an [`Event::Overview`].
     pub overview: bool,
 }
@@ -63,18 +68,37 @@ impl Job<'_> {
         fill(self, table, options, &mut csv)?;
         csv.finish()
     }
+
+    /// [`fill`](Self::fill), written as a GeoTIFF with a band for each column of results. The table must be a
+    /// [`Raster`](crate::Raster). Needs the feature `gis`.
+    #[cfg(feature = "gis")]
+    pub fn fill_geotiff(
+        &mut self,
+        table: &dyn Tabular,
+        options: &FillOptions,
+        out: &mut dyn std::io::Write,
+    ) -> Result<()> {
+        crate::table::GeoTiffWriter::run(out, |cells| fill(self, table, options, cells))
+    }
 }
 
 fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn Sink) -> Result<()> {
+    require!(
+        !out.is_raster() || table.raster().is_some(),
+        Usage,
+        "only a GeoTIFF is filled into a GeoTIFF; `predict --cell` maps a table"
+    );
     let Choice { columns, hints, decimal, has_gaps, earlier } = Choice::new(job, table, options)?;
     let (model, mut schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
     schema.ignored = earlier.iter().map(|own| (own.column, own.rows.clone())).collect();
-    let mut question = Question::read(job, &model, schema, &hints, table)?;
+    let mut question = Question::read(job, &model, schema, &hints, table, &Targets::Observed)?;
     question.settings.named_helpers = !options.hints.helpers.is_empty();
-    match options.every {
-        Some(step) => question = question.at(job, &Targets::Every(step))?,
-        None => note_absent_rows(job, &question),
+    if options.every.is_none() {
+        note_absent_rows(job, &question);
     }
+    question =
+        question.at(job, &options.every.map_or(Targets::Observed, Targets::Every), &options.region, None)?;
+    question.lay_out(job, out)?;
 
     question.targets.copy_constants(&question.schema)?;
     let (mut fills, mut started) = (None, None);

@@ -20,6 +20,11 @@ pub fn overview(question: &Question, fills: Option<&Fills>) -> Overview {
                 Some(fill) if y(row).is_nan() => Normal::new(fill.mean, fill.sd, false).into(),
                 _ => Normal::new(y(row), 0.0, false).into(),
             };
+            let labels = schema.y[output].column().labels.len();
+            let chances = |row: &usize| match fills.and_then(|fills| fills.get(*row, output)) {
+                Some(fill) if y(row).is_nan() => fill.probabilities.to_vec(),
+                _ => (0..labels).map(|label| f64::from(y(row) == label as f64)).collect(),
+            };
             let read = members.iter().filter(|row| !y(row).is_nan());
             views.push(View {
                 series: schema.name(rows.series[members[0]] as usize),
@@ -28,8 +33,8 @@ pub fn overview(question: &Question, fills: Option<&Fills>) -> Overview {
                 cells: vec![members.len()],
                 aspect: None,
                 at: members.iter().map(x).collect(),
-                numbers: members.iter().map(number).collect(),
-                probabilities: Vec::new(),
+                numbers: members.iter().filter(|_| labels == 0).map(number).collect(),
+                probabilities: members.iter().flat_map(chances).collect(),
                 observed_x: read.clone().map(x).collect(),
                 observed_y: read.map(y).collect(),
                 samples: Vec::new(),
@@ -43,6 +48,7 @@ pub fn overview(question: &Question, fills: Option<&Fills>) -> Overview {
         outputs: [outputs, rows.y_dim],
         windowed: false,
         crowded: false,
+        above: Vec::new(),
         excerpt: shown.iter().any(|members| members.len() > LONG_SERIES),
     }
 }

@@ -14,7 +14,7 @@ use crate::error::{bail, require};
 use crate::model::extent;
 use crate::table::{Rows, Schema, YKind, same_name};
 use crate::text::listed;
-use crate::{Columns, Grid, Hints, Job, Model, Result, Table, Tabular, Targets, WarningKind};
+use crate::{Columns, Grid, Hints, Job, Model, Region, Result, Table, Tabular, Targets, WarningKind};
 
 const MAX_COUNT: usize = 1000;
 /// Places along each side of a map, where none are named.
@@ -67,6 +67,8 @@ pub struct SuggestOptions<'a> {
     pub goal: Goal,
     /// The candidates. By default the rows with missing values, or else even places over the model's range.
     pub targets: Targets<'a>,
+    /// The part of a map that the candidates must lie in.
+    pub region: Region,
     /// Places to suggest for each series: 1 to 1,000. Default 3.
     pub count: usize,
 }
@@ -78,6 +80,7 @@ impl Default for SuggestOptions<'_> {
             hints: Hints::default(),
             goal: Goal::Explore,
             targets: Targets::Observed,
+            region: Region::default(),
             count: 3,
         }
     }
@@ -96,7 +99,7 @@ impl Job<'_> {
         require!((1..=MAX_COUNT).contains(&count), Usage, "ask for 1 to {MAX_COUNT} places, not {count}");
         let (model, schema) = options.columns.fit(self, model, observed, false)?;
         let aim = options.goal.aim(&schema)?;
-        let question = Question::read(self, &model, schema, &options.hints, observed)?;
+        let question = Question::read(self, &model, schema, &options.hints, observed, &options.targets)?;
         question.model.config().check_plain("suggesting")?;
         let targets = match options.targets {
             Targets::Observed if !question.rows().y.iter().any(|y| y.is_nan()) => {
@@ -104,7 +107,9 @@ impl Job<'_> {
             }
             _ => options.targets.clone(),
         };
-        let question = question.at(self, &targets)?;
+        let question = question.at(self, &targets, &options.region, None)?.held()?;
+        question.refuse_region_on_table()?;
+        let is_picked = matches!(targets, Targets::At(_)) && question.targets.table().is_some();
         let (Question { schema, observed, .. }, rows) = (&question, question.rows());
         let series = candidates(observed, rows, schema.x.len());
         require!(
@@ -139,10 +144,8 @@ impl Job<'_> {
         let (places, mut sorted) = (Places::made(rows.select(&chosen), schema), chosen.clone());
         let predicted = observed.predict(self, &mut estimator, &places.rows, 0..chosen.len())?;
         sorted.sort_unstable();
-        let (picked, mut kept) = match targets {
-            Targets::At(_) => question.targets.pick(schema, &sorted)?,
-            _ => (Table::new(), Vec::new()),
-        };
+        let (picked, mut kept) =
+            if is_picked { question.targets.pick(schema, &sorted)? } else { Default::default() };
         let own_rows = Vec::from_iter(chosen.iter().map(|row| sorted.partition_point(|other| other < row)));
         let results = Results::new(schema, &[], false);
         let mut header = [places.header(schema), vec!["rank".into()], results.names()].concat();
@@ -157,8 +160,7 @@ impl Job<'_> {
                 kept.iter().try_for_each(|&column| out.push(picked.cell(own_rows[row], column)))
             })
         })?;
-        let Targets::At(_) = targets else { return Ok(result) };
-        Ok(result.picked_from(&picked, &own_rows, kept.len()))
+        Ok(if is_picked { result.picked_from(&picked, &own_rows, kept.len()) } else { result })
     }
 }
 

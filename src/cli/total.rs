@@ -1,0 +1,48 @@
+//! `cnp total`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use cnp_wgpu::{Per, Tabular, TotalOptions, Zones};
+
+use super::setup::{Inputs, Setup, Verb};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  cnp total general flux.csv --x time --y nee --helpers light,temp --per 1mo
+  cnp total general sales.csv --x date --y units --horizon 28
+  cnp total general survey.csv --x east,north --y yield --cell 5 --zones fields.geojson";
+
+#[derive(clap::Args)]
+#[command(mut_arg("observed", |arg| arg.help("The points observed so far; - is standard input. Its readings and gaps are added up, unless a flag gives other targets")))]
+pub struct Args {
+    /// Give a total for each period of this length, such as 1h, 1d or 1mo, or for each value of this column
+    #[arg(long, value_name = "LENGTH|COLUMN")]
+    per: Option<String>,
+    /// Give a total for each feature of this file
+    #[arg(long, value_name = "FILE.geojson", conflicts_with = "per")]
+    zones: Option<PathBuf>,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+impl Args {
+    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<TotalOptions<'a>> {
+        let (mut options, common) = (TotalOptions::default(), &self.inputs.common);
+        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
+        options.targets = self.inputs.targets(at);
+        options.per = self.per.clone().map(|text| text.parse().map_or(Per::Column(text), Per::Period));
+        if let Some(path) = &self.zones {
+            options.per = Some(Per::Zones(Zones::open(path)?));
+        }
+        options.region = common.region()?;
+        Ok(options)
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    args.inputs.run(
+        Verb { reads: args.zones.as_ref(), ..Verb::default() },
+        |Setup { mut job, model, observed, at, .. }| job.total(model, observed, &args.options(at)?).map(Some),
+    )
+}

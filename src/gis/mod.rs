@@ -1,0 +1,26 @@
+//! What a map needs to be placed on the ground: coordinate systems, lattices of cells, polygons, and GeoTIFF and GeoJSON files.
+//!
+//! Nothing here converts between coordinate systems. A place is `[east, north]`.
+
+mod crs;
+#[cfg(feature = "gis")]
+mod geojson;
+#[cfg(feature = "gis")]
+pub mod geotiff;
+mod lattice;
+mod raster;
+mod zones;
+
+pub use crs::Crs;
+pub use lattice::{Lattice, MAX_CELLS};
+pub use raster::Raster;
+pub use zones::Zones;
+
+/// The least and greatest coordinate to the east, and to the north.
+pub type Extent = [[f64; 2]; 2];
+
+/// Returns the extent of some places, if there is one.
+pub fn extent(places: impl Iterator<Item = [f64; 2]> + Clone) -> Option<Extent> {
+    let [east, north] = [0, 1].map(|side| crate::model::extent(places.clone().map(|place| place[side])));
+    Some([east?, north?])
+}

@@ -1,0 +1,110 @@
+//! Collects a verb's rows as the cells of a raster.
+
+use std::io::Write;
+
+use super::sink::Layout;
+use super::{Cell, Sink};
+use crate::error::bail;
+use crate::gis::geotiff::{self, Band, MAX_VALUES};
+use crate::{Error, Result};
+
+/// Each column after the place becomes a band, for each series.
+#[derive(Default)]
+pub struct GeoTiffWriter {
+    layout: Option<Layout>,
+    /// Those of the columns after the place.
+    names: Vec<String>,
+    bands: Vec<Band>,
+    /// The series of the last bands.
+    series: String,
+    /// Of the row so far: its series, its place, its cell and its length.
+    row: (String, [f64; 2], usize, usize),
+}
+
+impl GeoTiffWriter {
+    /// Writes the raster that `verb` makes. Nothing is written unless it succeeds.
+    pub fn run(out: &mut dyn Write, verb: impl FnOnce(&mut dyn Sink) -> Result<()>) -> Result<()> {
+        let mut writer = Self::default();
+        verb(&mut writer)?;
+        let (Some(layout), false) = (&writer.layout, writer.bands.is_empty()) else {
+            bail!(Input, "there is no cell to write")
+        };
+        geotiff::write(&layout.lattice, layout.crs.as_ref(), writer.bands, out)
+    }
+}
+
+/// Returns the bands of a series.
+fn bands(layout: &Layout, series: &str, names: &[String]) -> Vec<Band> {
+    let band = |name: &String| {
+        let full = if series.is_empty() { name.clone() } else { format!("{series}: {name}") };
+        let mut band = Band::empty(full, layout.lattice.len(), layout.is_precise);
+        for y in layout.classes.iter().filter(|y| name.strip_suffix("_class") == Some(&y.name)) {
+            // Labels that are all numbers stand for themselves.
+            let numbers: Option<Vec<f64>> = y.labels.iter().map(|label| label.parse().ok()).collect();
+            let numbers =
+                numbers.unwrap_or_else(|| (1..=y.labels.len()).map(|number| number as f64).collect());
+            band.classes = numbers.into_iter().zip(y.labels.iter().cloned()).collect();
+        }
+        band
+    };
+    names.iter().map(band).collect()
+}
+
+impl Sink for GeoTiffWriter {
+    fn is_raster(&self) -> bool {
+        true
+    }
+
+    fn lay_out(&mut self, layout: Layout) {
+        self.layout = Some(layout);
+    }
+
+    fn header(&mut self, names: &[String]) -> Result<()> {
+        let Some(layout) = &self.layout else { unreachable!("a raster is laid out first") };
+        self.names = names[layout.series_columns + 2..].into();
+        let (cells, bands) = (layout.lattice.len(), layout.series * self.names.len());
+        Error::limit(cells.saturating_mul(bands), MAX_VALUES, || {
+            format!(
+                "the raster would have {bands} bands of {cells} cells, more than the limit of {MAX_VALUES} values"
+            )
+        })
+    }
+
+    fn push(&mut self, cell: Cell) -> Result<()> {
+        let (Some(layout), (series, place, number, column)) = (&self.layout, &mut self.row) else {
+            return Ok(());
+        };
+        *column += 1;
+        match ((*column - 1).checked_sub(layout.series_columns), cell) {
+            (None, _) => series.extend([if *column > 1 { ", " } else { "" }, &cell.text()]),
+            (Some(0), Cell::Number { value, .. }) => place[layout.columns[0]] = value,
+            (Some(1), Cell::Number { value, .. }) => {
+                place[layout.columns[1]] = value;
+                let Some(found) = layout.lattice.cell_at(*place) else { unreachable!("each row is a cell") };
+                *number = found;
+                if self.bands.is_empty() || self.series != *series {
+                    self.series.clone_from(series);
+                    self.bands.extend(bands(layout, series, &self.names));
+                }
+            }
+            (Some(column), _) => {
+                let first = self.bands.len() - self.names.len();
+                let band = &mut self.bands[first + column - 2];
+                let value = match cell {
+                    Cell::Number { value, .. } => value,
+                    Cell::Text(text) => {
+                        band.classes.iter().find(|class| class.1 == text).map_or(f64::NAN, |class| class.0)
+                    }
+                };
+                band.set(*number, value);
+            }
+        }
+        Ok(())
+    }
+
+    fn end_row(&mut self) -> Result<()> {
+        self.row.0.clear();
+        self.row.3 = 0;
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! Predicts each reading without the stretch around it. A sensor that sticks or drifts then cannot vouch for itself.
+
+use super::leave_out::z;
+use super::observed::{Observed, Predicted};
+use super::question::Question;
+use crate::error::require;
+use crate::estimator::Estimator;
+use crate::table::{Rows, Step};
+use crate::{Job, Length, Result};
+
+/// A record is cut into parts of a quarter of a stretch, which take turns. Two parts on each side are hidden with the one that
+/// is predicted, so no reading within half a stretch is seen.
+const PARTS: usize = 4;
+const FOLDS: usize = 20;
+/// A part is suspect if the root mean square of its z is greater.
+const SUSPECT: f64 = 2.5;
+/// Suspect parts are set aside, and all is predicted again, in at most so many rounds.
+const ROUNDS: usize = 3;
+
+/// Returns the rows of each part, with its number in its series.
+fn parts(question: &Question, length: Length) -> Result<Vec<(usize, Vec<usize>)>> {
+    let (rows, column, mut parts) = (question.rows(), &question.schema.x[0], Vec::new());
+    for members in rows.in_order() {
+        let x = Vec::from_iter(members.iter().map(|&row| rows.x(row)[0]));
+        let stretch = match (length, Step::usual(&x, column.axis.unwrap_or_default())) {
+            (_, None) => f64::INFINITY,
+            (Length::Number(_), Some(step)) => {
+                length.steps(step, column, "--leave-out")? as f64 * step.length()
+            }
+            _ => length.along(column, "--leave-out")?,
+        };
+        let number = |row: &usize| ((rows.x(*row)[0] - x[0]) / stretch * PARTS as f64) as usize;
+        parts.extend(
+            members.chunk_by(|a, b| number(a) == number(b)).map(|part| (number(&part[0]), part.to_vec())),
+        );
+    }
+    require!(
+        parts.is_empty() || parts.iter().any(|(number, _)| *number >= 2 * PARTS),
+        Input,
+        "--leave-out takes a stretch of at most half the record"
+    );
+    Ok(parts)
+}
+
+/// For all the question's rows, which are the observed ones.
+pub fn predict(
+    job: &mut Job,
+    estimator: &mut Estimator,
+    question: &Question,
+    length: Length,
+) -> Result<Option<Predicted>> {
+    let (Question { schema, settings, model, .. }, rows) = (question, question.rows());
+    let (parts, context) = (parts(question, length)?, schema.context(rows));
+    let (mut suspects, mut predicted) = (Vec::<(usize, usize)>::new(), None);
+    for _ in 0..ROUNDS {
+        // A suspect part no longer helps the other columns either.
+        let (mut trusted, mut targets) = (Rows::clone(&context), rows.clone());
+        for &(part, output) in &suspects {
+            for row in &parts[part].1 {
+                trusted.y[row * rows.y_dim + output] = f64::NAN;
+                if let Some(helper) = settings.own_helper[output] {
+                    let cell = row * rows.x_dim + schema.x.len() + helper;
+                    (trusted.x[cell], targets.x[cell]) = (f64::NAN, f64::NAN);
+                }
+            }
+        }
+        // The estimator learns from the first fold, whose gaps are like those of the others.
+        let (mut first, mut folds) = (None, Vec::new());
+        for fold in 0..FOLDS {
+            let (mut shown, mut wanted) = (trusted.clone(), Vec::new());
+            for (number, members) in &parts {
+                let turn = (number + FOLDS + PARTS / 2 - fold) % FOLDS;
+                if turn <= PARTS {
+                    members.iter().for_each(|row| shown.y[row * rows.y_dim..][..rows.y_dim].fill(f64::NAN));
+                }
+                if turn == PARTS / 2 {
+                    wanted.extend(members);
+                }
+            }
+            // No context has the strays, so any fold leaves them out.
+            wanted.extend(rows.strays.iter().filter(|_| fold == 0).map(|&row| row as usize));
+            if !wanted.is_empty() {
+                let observed =
+                    first.get_or_insert_with(|| Observed::new(model.config(), schema, &shown)).with(&shown);
+                let found = job.part_of(fold..fold + 1, FOLDS, |job| {
+                    observed.predict(job, estimator, &targets.select(&wanted), 0..wanted.len())
+                })?;
+                folds.push((wanted, found));
+            }
+        }
+        predicted = Predicted::joined(folds);
+        let found = predicted.as_ref().map(|predicted| worst(&parts, rows, predicted)).unwrap_or_default();
+        if found == suspects {
+            break;
+        }
+        suspects = found;
+    }
+    Ok(predicted)
+}
+
+/// Returns each suspect part with its worst output. A faulty helper makes the others look wrong too, but less so.
+fn worst(parts: &[(usize, Vec<usize>)], rows: &Rows, predicted: &Predicted) -> Vec<(usize, usize)> {
+    let worst_of = |(part, (_, members)): (usize, &(usize, Vec<usize>))| {
+        let size = |output: usize| {
+            let all = members.iter().map(|&row| z(predicted, row, output, rows.y(row)[output]));
+            let squares = Vec::from_iter(all.filter(|z| !z.is_nan()).map(|z| z * z));
+            (output, (squares.iter().sum::<f64>() / squares.len() as f64).sqrt())
+        };
+        let suspect = (0..rows.y_dim).map(size).filter(|(_, size)| *size > SUSPECT);
+        suspect.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(output, _)| (part, output))
+    };
+    parts.iter().enumerate().filter_map(worst_of).collect()
+}

@@ -1,0 +1,193 @@
+//! The verb `total`: sums and averages of readings and predictions, with standard deviations that count correlated errors.
+
+mod correlation;
+mod groups;
+mod log;
+mod trials;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::groups::Per;
+use self::groups::{Grouping, Key};
+use super::fill::earlier_fills;
+use super::question::Question;
+use crate::error::require;
+use crate::estimator::Estimator;
+use crate::predict::Limits;
+use crate::table::{Rows, Sink, YKind};
+use crate::text::{listed, quoted};
+use crate::{Columns, Hints, Job, Model, Region, Result, Table, Tabular, Targets, WarningKind};
+
+/// What [`Job::total`] is asked. Start from the default and set what differs.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct TotalOptions<'a> {
+    /// The table's columns.
+    pub columns: Columns,
+    /// What is known of the data.
+    pub hints: Hints,
+    /// What is added up. By default, the readings and predictions for the gaps between them.
+    pub targets: Targets<'a>,
+    /// The part of a map that is added up.
+    pub region: Region,
+    /// Splits each series into periods, by a column, or into zones.
+    pub per: Option<Per>,
+}
+
+/// One output's values in one group.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    rows: usize,
+    readings: usize,
+    total: f64,
+    variance: f64,
+}
+
+/// For each group, each output's.
+type Sums = BTreeMap<Key, Vec<Sum>>;
+
+impl Job<'_> {
+    /// Adds up each series of `observed` over the targets. The result has a row for each series and group, with its number of
+    /// `rows`, on a raster their `area`, and for each output `<y>_readings`, `<y>_total`, `<y>_total_sd`, `<y>_average` and `<y>_average_sd`.
+    pub fn total(&mut self, model: &Model, observed: &dyn Tabular, options: &TotalOptions) -> Result<Table> {
+        Table::collect(|out| total(self, model, observed, options, out))
+    }
+}
+
+fn total(
+    job: &mut Job,
+    model: &Model,
+    table: &dyn Tabular,
+    options: &TotalOptions,
+    out: &mut dyn Sink,
+) -> Result<()> {
+    let (model, mut schema) = options.columns.fit(job, model, table, true)?;
+    schema.ignored = earlier_fills(job, table, &options.columns)?;
+    let question = Question::read(job, &model, schema, &options.hints, table, &options.targets)?;
+    let context = question.schema.context(question.rows()).into_owned();
+    let zones = if let Some(Per::Zones(zones)) = &options.per { Some(zones) } else { None };
+    let question = question.at(job, &options.targets, &options.region, zones)?.held()?;
+    let schema = &question.schema;
+    for (output, y) in schema.y.iter().enumerate() {
+        let is_angle = matches!(question.settings.limits(output), Limits::Around { .. });
+        require!(
+            !is_angle && !matches!(y.kind, YKind::Class(_)),
+            Usage,
+            "{} has no total: it is an angle or a class",
+            quoted(&y.name)
+        );
+    }
+
+    // A marker such as -9999 is predicted, and not added.
+    let mut rows = schema.context(question.rows()).into_owned();
+    let mut grouping = Grouping::new(options.per.as_ref(), &question)?;
+    let is_own = matches!(options.targets, Targets::Observed);
+    require!(
+        !is_own || schema.x.len() == 1 || rows.y.iter().any(|y| y.is_nan()) || table.raster().is_some(),
+        Usage,
+        "the total of a survey's own readings is not that of its field: give the places with --cell, --grid or --at"
+    );
+    rows = grouping.select(rows, question.geography.as_ref(), zones);
+    require!(
+        rows.len() > 0 || question.geography.is_none(),
+        Input,
+        "no target lies in the region or the zones"
+    );
+    let mut even_grid = None;
+    if is_own && schema.x.len() == 1 {
+        log::add_absent_rows(job, &mut rows, &mut grouping, &schema.x[0])?;
+        even_grid = log::even_grid(job, &rows, &grouping, &schema.x[0])?;
+    }
+    let mut estimator = question.start(job, 2)?;
+    let mut add_up = |rows: &Rows| sums(job, &mut estimator, &question, [&context, rows], &grouping);
+    let (totals, averages) = (add_up(&rows)?, even_grid.as_ref().map(add_up).transpose()?);
+    if let Some(zones) = zones {
+        let counted = BTreeSet::from_iter(totals.keys().map(Key::label));
+        let empty = Vec::from_iter((0..zones.labels.len()).filter(|zone| !counted.contains(zone)));
+        if !empty.is_empty() {
+            let names = listed(empty.iter().map(|&zone| &zones.labels[zone]));
+            job.warn(
+                WarningKind::Result,
+                format_args!("some zones hold no target, and get no total: {names}"),
+            );
+        }
+    }
+    write(out, &question, &grouping, &totals, &averages.unwrap_or_default())
+}
+
+/// Of the `rows`, which may have readings. The `context` has all the readings.
+fn sums(
+    job: &mut Job,
+    estimator: &mut Estimator,
+    question: &Question,
+    [context, rows]: [&Rows; 2],
+    grouping: &Grouping,
+) -> Result<Sums> {
+    let (outputs, keys) = (context.y_dim, grouping.keys(rows));
+    let reading = |row: usize, output: usize| rows.y(row).get(output).copied().filter(|y| !y.is_nan());
+    let is_open =
+        |row: &usize| !rows.is_stray(*row) && (0..outputs).any(|output| reading(*row, output).is_none());
+    let open = Vec::from_iter((0..rows.len()).filter(is_open));
+    let targets = rows.select(&open);
+    let predicted = question.observed.predict(job, estimator, &targets, 0..open.len())?;
+
+    let mut sums = Sums::new();
+    for (row, key) in keys.iter().enumerate().filter(|(row, _)| !rows.is_stray(*row)) {
+        let target = open.binary_search(&row).ok();
+        for (output, sum) in
+            sums.entry(*key).or_insert_with(|| vec![Sum::default(); outputs]).iter_mut().enumerate()
+        {
+            let mean = || {
+                target
+                    .and_then(|target| predicted.number(target, output))
+                    .map_or(f64::NAN, |found| found.mean())
+            };
+            sum.rows += 1;
+            sum.readings += usize::from(reading(row, output).is_some());
+            sum.total += reading(row, output).unwrap_or_else(mean);
+        }
+    }
+    let sd = |target: usize, output: usize| {
+        reading(open[target], output).is_none().then(|| Some(predicted.number(target, output)?.sd()))?
+    };
+    for errors in trials::errors(job, estimator, question, [context, &targets], &sd)? {
+        for (key, variance) in errors.variances(|target| keys[open[target]]) {
+            sums.entry(key).and_modify(|sums| sums[errors.output].variance += variance);
+        }
+    }
+    Ok(sums)
+}
+
+/// A group that is among the `averages` takes its average from there.
+fn write(
+    out: &mut dyn Sink,
+    question: &Question,
+    grouping: &Grouping,
+    totals: &Sums,
+    averages: &Sums,
+) -> Result<()> {
+    const ENDINGS: [&str; 5] = ["readings", "total", "total_sd", "average", "average_sd"];
+    let outputs = &question.schema.y;
+    let results = outputs.iter().flat_map(|y| ENDINGS.map(|ending| format!("{}_{ending}", y.name)));
+    let keys = BTreeSet::from_iter(totals.keys().chain(averages.keys()).copied());
+    let cell = question.targets.lattice(question.geography.as_ref()).map(|lattice| lattice.cell_area());
+    let sizes = ["rows".into()].into_iter().chain(cell.map(|_| "area".into()));
+    grouping.write_header(out, &question.schema, sizes.chain(results).collect())?;
+    let (none, whole_days) = (vec![Sum::default(); outputs.len()], Grouping::has_whole_days(&keys));
+    for key in keys {
+        let sums = totals.get(&key).unwrap_or(&none);
+        grouping.write_key(out, &question.schema, key, whole_days)?;
+        out.number(sums[0].rows as f64)?;
+        cell.iter().try_for_each(|area| out.number(area * sums[0].rows as f64))?;
+        for (sum, average) in sums.iter().zip(averages.get(&key).unwrap_or(sums)) {
+            // With no prediction there is no total, and no sd either.
+            let sd = |sum: &Sum| if sum.total.is_nan() { f64::NAN } else { sum.variance.sqrt() };
+            let rows = average.rows as f64;
+            [sum.readings as f64, sum.total, sd(sum), average.total / rows, sd(average) / rows]
+                .into_iter()
+                .try_for_each(|value| out.number(value))?;
+        }
+        out.end_row()?;
+    }
+    Ok(())
+}
