@@ -12,7 +12,7 @@ const START: [f64; 6] = [0.5, 0.7, 1.0, 0.2, 1.0, 0.1];
 /// Up to this many x columns each get a length of their own.
 const STRETCHED_COLUMNS: usize = 4;
 /// The points that each trial is scored on, at full effort.
-const POINTS: f64 = 1200.0;
+pub const POINTS: f64 = 1200.0;
 const MOST_STEPS: usize = 30;
 /// A gain in log-likelihood too small to go on for.
 const SETTLED: f64 = 0.01;
@@ -62,14 +62,24 @@ impl Covariance {
 
     /// Raises the marginal likelihood of the first few pieces.
     pub fn improve(&mut self, pieces: &[Known], effort: f64) {
+        let columns = self.settings.len() - START.len();
+        let stretched = if (2..=STRETCHED_COLUMNS).contains(&columns) { columns } else { 0 };
+        self.search(pieces, effort, START.len() + stretched);
+    }
+
+    /// The same, but it leaves each column's unit as it is.
+    pub fn improve_isotropic(&mut self, pieces: &[Known], effort: f64) {
+        self.search(pieces, effort, START.len());
+    }
+
+    /// Only the first `free` settings change.
+    fn search(&mut self, pieces: &[Known], effort: f64, free: usize) {
         let mut points = 0.0;
         let within = pieces.iter().take_while(|piece| {
             points += piece.len() as f64;
             points - (piece.len() as f64) < POINTS * effort
         });
         let pieces = &pieces[..within.count()];
-        let columns = self.settings.len() - START.len();
-        let free = START.len() + if (2..=STRETCHED_COLUMNS).contains(&columns) { columns } else { 0 };
         let with = |logarithms: &[f64]| Self {
             settings: logarithms
                 .iter()

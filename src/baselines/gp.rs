@@ -7,14 +7,17 @@ use crate::neighbours::Nearest;
 use crate::statistics::{cholesky, dot};
 use crate::{Column, Normal, Random};
 
-use super::fit::Covariance;
+use super::fit::{Covariance, POINTS};
 
+use super::pyramid::Pyramid;
 use super::trend::Trend;
 use super::{Known, in_units};
 
-/// The largest context that is used whole. A larger one gives each block of targets the points nearest to them.
+/// The largest context that is used whole. A larger one gives each block of targets their neighbours at every scale.
 const EXACT_POINTS: usize = 256;
 const NEIGHBOURS: usize = 32;
+/// A target also gets so many points from each coarser scale. More help little, and mislead in wide holes.
+const FURTHER: usize = 3;
 const BLOCK_POINTS: usize = 96;
 /// Fitting takes at most this many points of a series, from this many series.
 const PIECE_POINTS: usize = 32;
@@ -96,14 +99,26 @@ impl Gp {
     /// Fits by marginal likelihood, in a time that does not grow with the data: about a quarter of a second with
     /// `effort` 1, and proportionally less with less. `column`'s own figures serve only where there is no value at all.
     pub fn fit(series: &[Known], column: &Column, columns: usize, effort: f64) -> Self {
+        Self::fit_pieces(series, column, columns, effort, false)
+    }
+
+    /// The same for series that may be surveys: many points along lines, down boreholes or in clusters.
+    pub fn fit_surveys(series: &[Known], column: &Column, columns: usize, effort: f64) -> Self {
+        let is_large = columns > 1 && series.iter().any(|known| known.len() > EXACT_POINTS);
+        Self::fit_pieces(series, column, columns, effort, is_large)
+    }
+
+    fn fit_pieces(series: &[Known], column: &Column, columns: usize, effort: f64, is_survey: bool) -> Self {
         let mut random = Random::new(0, 0);
         let series: Vec<&Known> = series.iter().filter(|known| known.len() > 0).collect();
         let chosen = random.choose((PIECES as f64 * effort).ceil() as usize, series.len());
         // A few long series give several pieces each.
-        let most = 8usize.div_ceil(chosen.len().max(1));
+        let wanted = if is_survey { (POINTS * effort) as usize / PIECE_POINTS + 1 } else { 8 };
+        let most = wanted.div_ceil(chosen.len().max(1));
         let repeated =
             chosen.iter().flat_map(|&i| vec![series[i]; (series[i].len() / PIECE_POINTS).clamp(1, most)]);
-        let pieces: Vec<Known> = repeated.map(|known| piece(known, &mut random)).collect();
+        let cut = if is_survey { piece_at_every_scale } else { piece };
+        let pieces: Vec<Known> = repeated.map(|known| cut(known, &mut random)).collect();
 
         let column = column.clone().fitted(pieces.iter().flat_map(|piece| piece.y.iter().copied()));
         let units = (0..columns).map(|index| spread_within(&pieces, index)).collect();
@@ -112,6 +127,10 @@ impl Gp {
         let mut gp =
             Self { column, units, covariance: Covariance::new(columns), trend: Trend::default(), caution };
         let pieces: Vec<Known> = pieces.iter().map(|piece| gp.residuals(piece)).collect();
+        if is_survey {
+            // From a poor start, the search may settle on a kernel under which the lines are unrelated.
+            gp.covariance.improve_isotropic(&pieces, effort / 2.0);
+        }
         gp.covariance.improve(&pieces, effort);
         if chosen.len() >= TREND_SERIES {
             // The first kernel explains the shared curve too, and gives it up in turns.
@@ -170,6 +189,25 @@ fn piece(known: &Known, random: &mut Random) -> Known {
     known.select(&cluster.iter().chain(others).copied().take(PIECE_POINTS).collect::<Vec<_>>())
 }
 
+/// Returns points whose ranks by distance from a random one grow geometrically. A [`piece`] of a large survey lacks the
+/// scales between its cluster and its whole extent, which is where the next line or borehole lies.
+fn piece_at_every_scale(known: &Known, random: &mut Random) -> Known {
+    let whole = std::slice::from_ref(known);
+    let units = Vec::from_iter((0..known.columns).map(|column| spread_within(whole, column)));
+    let places = in_units(&known.x, &units);
+    let centre = &places[random.integer(0, known.len() - 1) * known.columns..][..known.columns];
+    let distances = places.chunks(known.columns).map(|place| super::squared_distance(place, centre));
+    let (mut nearer, mut chosen) = (Vec::from_iter(distances.zip(0..)), Vec::new());
+    let count = PIECE_POINTS.min(known.len());
+    for left in (0..count).rev() {
+        let rank = (known.len() as f64).powf((left as f64 + random.uniform(0.0, 1.0)) / count as f64);
+        let rank = (rank as usize).clamp(left, nearer.len() - 1);
+        chosen.push(nearer.select_nth_unstable_by(rank, |a, b| a.0.total_cmp(&b.0)).1.1);
+        nearer.truncate(rank);
+    }
+    known.select(&chosen)
+}
+
 fn spread_within(pieces: &[Known], column: usize) -> f64 {
     let sd = |piece: &Known| Moments::of(piece.x.iter().copied().skip(column).step_by(piece.columns));
     let mean = pieces.iter().filter_map(sd).map(|moments| moments.sd).sum::<f64>() / pieces.len() as f64;
@@ -182,13 +220,11 @@ fn blocks(context: &Known, targets: &[f64]) -> Vec<(Vec<usize>, Vec<usize>)> {
     if context.len() <= EXACT_POINTS {
         return vec![((0..context.len()).collect(), (0..targets.len() / columns).collect())];
     }
-    let tree = Nearest::new(context.x.clone(), columns);
+    let pyramid = Pyramid::new(context, NEIGHBOURS);
     let (mut blocks, mut points, mut block) = (Vec::new(), BTreeSet::new(), Vec::new());
     let mut order = Nearest::new(targets.into(), columns).order.into_iter().peekable();
     while let Some(target) = order.next() {
-        points.extend(
-            tree.to(&targets[target * columns..][..columns], NEIGHBOURS).iter().map(|near| near.point),
-        );
+        points.extend(pyramid.around(&targets[target * columns..][..columns], NEIGHBOURS, FURTHER));
         block.push(target);
         if points.len() >= BLOCK_POINTS || order.peek().is_none() {
             blocks.push((std::mem::take(&mut points).into_iter().collect(), std::mem::take(&mut block)));

@@ -4,12 +4,13 @@
 mod fit;
 mod gp;
 mod neighbours;
+mod pyramid;
 mod trend;
 
 use crate::Points;
 use fit::Covariance;
 pub use gp::{Gp, Posterior};
-pub use neighbours::{interpolate, nearest_mean};
+pub use neighbours::{interpolate, nearest_mean, surrounding_mean};
 
 /// The points of one series that have a value for one output.
 #[derive(Clone, Debug)]

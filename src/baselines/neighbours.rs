@@ -1,7 +1,11 @@
 //! Predictions from the nearest known points.
 
-use super::{Known, in_units};
+use super::pyramid::Pyramid;
+use super::{Known, in_units, squared_distance};
 use crate::neighbours::Nearest;
+
+/// The points of each scale among which the nearest on each side is sought.
+const CANDIDATES: usize = 12;
 
 /// Straight lines between the known points of one x column, level beyond the ends. Values at one x are averaged.
 /// With no known point, every result is NaN.
@@ -40,6 +44,40 @@ pub fn nearest_mean(known: &Known, at: &[f64], count: usize, units: &[f64]) -> V
     in_units(at, units).chunks(known.columns).map(value).collect()
 }
 
+/// The same with the nearest place in each quadrant or octant, for two or three x columns. The nearest four may all lie on
+/// one survey line, while these reach the line on the other side. Values at one place are averaged.
+pub fn surrounding_mean(known: &Known, at: &[f64], units: &[f64]) -> Vec<f64> {
+    let known = merged(&Known { x: in_units(&known.x, units), ..known.clone() });
+    let pyramid = Pyramid::new(&known, CANDIDATES);
+    let value = |place: &[f64]| {
+        let mut nearest = vec![(f64::INFINITY, 0.0); 1 << known.columns];
+        for point in pyramid.around(place, CANDIDATES, CANDIDATES) {
+            let sides = known.place(point).iter().zip(place);
+            let sector = sides.fold(0, |sector, (x, centre)| 2 * sector + usize::from(x > centre));
+            let distance = squared_distance(known.place(point), place).sqrt();
+            if distance < nearest[sector].0 {
+                nearest[sector] = (distance, known.y[point]);
+            }
+        }
+        let weighted = nearest.iter().map(|(distance, y)| ((distance + 1e-12).recip(), y));
+        weighted.clone().map(|(weight, y)| weight * y).sum::<f64>()
+            / weighted.map(|(weight, _)| weight).sum::<f64>()
+    };
+    in_units(at, units).chunks(known.columns).map(value).collect()
+}
+
+/// Returns each place once, with the mean of its values.
+fn merged(known: &Known) -> Known {
+    let mut order = Vec::from_iter(0..known.len());
+    order.sort_by(|&a, &b| known.place(a).partial_cmp(known.place(b)).unwrap_or(std::cmp::Ordering::Equal));
+    let mut merged = Known::new(known.columns);
+    for same in order.chunk_by(|&a, &b| known.place(a) == known.place(b)) {
+        merged.x.extend(known.place(same[0]));
+        merged.y.push(same.iter().map(|&point| known.y[point]).sum::<f64>() / same.len() as f64);
+    }
+    merged
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -48,6 +86,14 @@ mod tests {
     fn interpolation_averages_repeats_and_is_level_outside() {
         let known = Known { columns: 1, x: vec![4.0, 0.0, 4.0], y: vec![8.0, 1.0, 10.0] };
         assert_eq!(interpolate(&known, &[-1.0, 0.0, 1.0, 4.0, 9.0]), [1.0, 1.0, 3.0, 9.0, 9.0]);
+    }
+
+    #[test]
+    fn between_two_lines_the_surrounding_points_are_on_both() {
+        let places = (0..400).flat_map(|point| [f64::from(point / 2) / 100.0, f64::from(point % 2) * 4.0]);
+        let known = Known { columns: 2, x: places.collect(), y: [0.0, 8.0].repeat(200) };
+        assert_eq!(nearest_mean(&known, &[1.0, 1.0], 4, &[1.0; 2]), [0.0]);
+        approx::assert_abs_diff_eq!(surrounding_mean(&known, &[1.0, 1.0], &[1.0; 2])[0], 2.0, epsilon = 0.2);
     }
 
     #[test]

@@ -1,24 +1,25 @@
 //! `cnp eval`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use cnp_wgpu::images::{Choice, ImageEvalOptions};
-use cnp_wgpu::{EvalOptions, Job, Length, Model, Protocol, Scores, Tabular};
+use cnp_wgpu::{Columns, EvalOptions, Job, Length, Model, Protocol, Scores, Tabular};
 
 use super::columns::ColumnArgs;
 use super::device::DeviceArg;
-use super::format::Input;
+use super::format::{Input, TableOutput};
 use super::hints::HintArgs;
-use super::messages;
 use super::model::{self, NeighboursArg};
 use super::output::{Files, print};
 use super::plot::{self, Plot};
 use super::values::{choices, context_sizes, protocols};
+use super::{messages, usage};
 
 pub const EXAMPLES: &str = "\
 Examples:
   cnp eval general survey.csv --x east,north --y depth
+  cnp eval general holes.csv --x east,north,depth --y grade --groups hole --residuals errors.csv
   cnp eval general log.csv --x time --y level --horizon 1d
   cnp eval temp.safetensors new-days.csv
   cnp eval temp.safetensors truth.csv --observed observed.csv --json
@@ -43,6 +44,9 @@ pub struct Args {
     /// Score forecasts this far ahead, from many origins: a duration such as 2d, or a number of steps
     #[arg(long, value_name = "N|LENGTH", conflicts_with_all = ["observed", "context"])]
     horizon: Option<Length>,
+    /// Hide whole stations or boreholes at a time: the rows that agree in these columns
+    #[arg(long, value_name = "COLS", value_delimiter = ',', conflicts_with_all = ["observed", "horizon", "context"])]
+    groups: Vec<String>,
     /// The least and greatest number of context points to draw [default: as in training]
     #[arg(long, value_name = "LO:HI", value_parser = context_sizes)]
     context: Option<[usize; 2]>,
@@ -58,6 +62,9 @@ pub struct Args {
     /// Also draw the calibration, as .svg or .png
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Also write a table of each value that was scored, with its prediction and its distance or lead
+    #[arg(long, value_name = "FILE")]
+    residuals: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -73,7 +80,9 @@ pub struct Args {
     images: ImageArgs,
 }
 
-const TABLE_FLAGS: [&str; 21] = [
+const TABLE_FLAGS: [&str; 23] = [
+    "groups",
+    "residuals",
     "sheet",
     "time",
     "wide",
@@ -122,6 +131,7 @@ impl Args {
         (options.context, options.draws) = (self.context, self.draws.map(usize::from));
         (options.seed, options.joint) = (self.seed, self.joint);
         (options.hints, options.horizon) = (self.hints.hints(), self.horizon);
+        options.groups.clone_from(&self.groups);
         options
     }
 }
@@ -129,10 +139,19 @@ impl Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut files = Files::reading([&args.model].into_iter().chain(&args.data).chain(&args.observed));
     let plot = Plot::new(args.plot.as_deref(), &mut files)?;
+    ensure!(
+        args.residuals.as_deref() != Some(Path::new("-")),
+        usage("--residuals takes a file, since the report goes to standard output")
+    );
+    let residuals =
+        args.residuals.as_deref().map(|path| TableOutput::new(Some(path), &mut files)).transpose()?;
     let model = args.neighbours.apply(model::load(&args.model)?)?;
     let scores = score(&mut messages::job(&args.device.select_by_size()?), &model, args)?;
     if let Some(plot) = plot {
         plot.write(&plot::calibration(scores.calibrations()))?;
+    }
+    if let Some(residuals) = residuals {
+        residuals.write(None, &Columns::default(), |_| Ok(Some(scores.residuals()?)))?;
     }
     if args.json { print(scores.to_json()) } else { print(scores) }
 }

@@ -1,13 +1,17 @@
 //! Scoring a model beside baselines, on cases from any source.
 
+mod parts;
 pub mod protocol;
+pub mod provenance;
 pub mod report;
+pub mod residuals;
 pub mod rivals;
 pub mod scorecard;
 pub mod tally;
 
 use std::fmt;
 
+use self::residuals::{Legend, Residuals};
 use self::rivals::Fitted;
 use self::scorecard::{Case, Scorecard};
 use crate::estimator::{Estimator, Settings};
@@ -35,6 +39,8 @@ pub struct Calibration {
     pub is_class: bool,
     /// Each method's name, the model's first, with its pairs of stated and found probability.
     pub curves: Vec<(&'static str, Vec<(f64, f64)>)>,
+    /// The values behind the model's curve.
+    pub(crate) residuals: Residuals,
 }
 
 impl Scores {
@@ -50,9 +56,19 @@ impl Scores {
         &self.table
     }
 
-    /// Every figure, also by context size, as `cnp eval --json` prints it.
+    /// Every figure, also by context size, distance, lead and series, as `cnp eval --json` prints it.
     pub fn to_json(&self) -> String {
         format!("{:#}", self.json)
+    }
+
+    /// A row for each value that was scored, as `cnp eval --residuals` writes it. It has the columns of the series, the
+    /// groups and x, then `output`, `draw` and `distance` (in a backtest, `origin` and `lead`), `truth`, `mean`, `sd`,
+    /// `z` and `log_likelihood`. Classes have `true_class`, `class` and its `probability`. An input column with one of
+    /// those names gains `_input`.
+    ///
+    /// Only [`Job::eval`] keeps residuals. Other scores give a table with no columns.
+    pub fn residuals(&self) -> Result<Table> {
+        residuals::table(&Vec::from_iter(self.calibrations.iter().map(|calibration| &calibration.residuals)))
     }
 
     /// For each output that had a value to score. Images have none.
@@ -90,7 +106,7 @@ pub fn summarise(
     let (card, names) = (Scorecard::of(job, &mut estimator, &cases, &rivals)?, names(config));
     let (series, report) = (held_out.min(validation.len()), report::short(&card, &names));
     let text = format!("on the {series} held-out series, which also chose the weights:\n{report}");
-    (card.values() > 0).then(|| report::scores(&card, &names, text)).transpose()
+    (card.values() > 0).then(|| report::scores(card, &names, Legend::default(), text)).transpose()
 }
 
 /// The episode less the targets of any output that its context lacks, where no baseline could compete.

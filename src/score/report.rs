@@ -1,9 +1,12 @@
 //! A scorecard as text, as JSON and as a table.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::parts;
+use super::residuals::{Legend, Residuals};
 use super::scorecard::{Method, OutputScores, Scorecard, Tallies};
 use super::tally::{Estimate, Tally};
 use crate::text::printable;
@@ -12,29 +15,36 @@ use crate::{Calibration, Result, Scores, Table};
 /// A 90% band that holds a share outside this, by more than chance, is worth a sentence.
 const SOUND_COVERAGE: [f64; 2] = [0.85, 0.97];
 
-struct Metric {
-    key: &'static str,
-    title: &'static str,
-    of: fn(&Tally) -> Option<Estimate>,
+pub(super) struct Metric {
+    pub key: &'static str,
+    pub title: &'static str,
+    pub of: fn(&Tally) -> Option<Estimate>,
     /// The text of a value and of its error, given the value.
     style: fn(f64, f64) -> String,
 }
 
-const LOG_LIKELIHOOD: Metric = Metric {
+pub(super) const LOG_LIKELIHOOD: Metric = Metric {
     key: "log_likelihood",
     title: "log-likelihood",
     of: |t| t.log_likelihood.estimate(),
-    style: nats,
+    style: decimals,
 };
-const RMSE: Metric = Metric { key: "rmse", title: "RMSE", of: Tally::rmse, style: units };
-const COVERAGE_90: Metric =
+pub(super) const RMSE: Metric = Metric { key: "rmse", title: "RMSE", of: Tally::rmse, style: units };
+pub(super) const COVERAGE_90: Metric =
     Metric { key: "coverage_90", title: "% in 90% band", of: |t| t.coverage[1].estimate(), style: percent };
-const ACCURACY: Metric =
+pub(super) const ACCURACY: Metric =
     Metric { key: "accuracy", title: "% correct", of: |t| t.accuracy.estimate(), style: percent };
-const METRICS: [Metric; 8] = [
+pub(super) const MASE: Metric =
+    Metric { key: "mase", title: "MASE", of: |t| t.mase.estimate(), style: decimals };
+pub(super) const BIAS: Metric =
+    Metric { key: "bias", title: "bias", of: |t| t.bias.estimate(), style: units };
+const CRPS: Metric = Metric { key: "crps", title: "CRPS", of: |t| t.crps.estimate(), style: units };
+/// What the text shows of forecasts, where all scores would not fit a line.
+const FORECAST_METRICS: [Metric; 7] = [LOG_LIKELIHOOD, RMSE, CRPS, MASE, BIAS, COVERAGE_90, ACCURACY];
+const METRICS: [Metric; 10] = [
     LOG_LIKELIHOOD,
     RMSE,
-    Metric { key: "crps", title: "CRPS", of: |t| t.crps.estimate(), style: units },
+    CRPS,
     Metric { key: "coverage_50", title: "% in 50% band", of: |t| t.coverage[0].estimate(), style: percent },
     COVERAGE_90,
     Metric { key: "coverage_95", title: "% in 95% band", of: |t| t.coverage[2].estimate(), style: percent },
@@ -45,9 +55,11 @@ const METRICS: [Metric; 8] = [
         of: Tally::calibration_error,
         style: percent,
     },
+    MASE,
+    BIAS,
 ];
 
-fn nats(number: f64, value: f64) -> String {
+fn decimals(number: f64, value: f64) -> String {
     if value.abs() < 100.0 { format!("{number:.3}") } else { units(number, value) }
 }
 
@@ -69,11 +81,11 @@ impl Metric {
         (self.style)(value, value) + &error.unwrap_or_default()
     }
 
-    fn cell(&self, tally: &Tally) -> String {
+    pub fn cell(&self, tally: &Tally) -> String {
         (self.of)(tally).map(|estimate| self.show(estimate)).unwrap_or_default()
     }
 
-    fn bare(&self, tally: &Tally) -> Option<String> {
+    pub fn bare(&self, tally: &Tally) -> Option<String> {
         (self.of)(tally).map(|Estimate { value, .. }| (self.style)(value, value))
     }
 }
@@ -88,10 +100,12 @@ fn scored<'a>(card: &'a Scorecard, names: &[String]) -> impl Iterator<Item = (St
 }
 
 /// Every table and verdict.
-pub fn full(card: &Scorecard, names: &[String]) -> String {
+pub fn full(card: &Scorecard, names: &[String], legend: &Legend, shows_distance: bool) -> String {
     let section = |(name, scores): (String, &OutputScores)| {
-        let (methods, sizes) = (by_method(&name, &scores.all, &METRICS), by_size(scores));
-        format!("{methods}\n\n{sizes}\n\n{}", verdicts(&name, scores).join("\n"))
+        let is_forecast = (BIAS.of)(&scores.all[&Method::Model]).is_some();
+        let methods = by_method(&name, &scores.all, if is_forecast { &FORECAST_METRICS } else { &METRICS });
+        let parts = parts::text(scores, legend, shows_distance).join("\n\n");
+        format!("{methods}\n\n{parts}\n\n{}", verdicts(&name, scores).join("\n"))
     };
     scored(card, names).map(section).collect::<Vec<_>>().join("\n\n")
 }
@@ -115,31 +129,6 @@ fn by_method(name: &str, tallies: &Tallies, metrics: &[Metric]) -> String {
             .iter()
             .map(|(method, tally)| row(format!("  {}", method.name()), &|metric| metric.cell(tally))),
     );
-    aligned(&rows)
-}
-
-/// The model's scores, each followed by the baselines' in brackets.
-fn by_size(scores: &OutputScores) -> String {
-    let row = |first: [String; 2], tallies: &Tallies, header: bool| {
-        let mut cells = first.to_vec();
-        for metric in [LOG_LIKELIHOOD, RMSE, ACCURACY, COVERAGE_90] {
-            for (&method, tally) in tallies {
-                let Some(value) = metric.bare(tally) else { continue };
-                cells.push(match method {
-                    Method::Model if header => metric.title.into(),
-                    Method::Model => metric.cell(tally),
-                    _ if method == Method::NoContext || metric.key == COVERAGE_90.key => continue,
-                    _ => format!("({})", if header { method.name() } else { &value }),
-                });
-            }
-        }
-        cells
-    };
-    let mut rows = vec![row(["  context".into(), "values".into()], &scores.all, true)];
-    for (&[least, most], tallies) in &scores.by_size {
-        let sizes = if least == most { format!("  {least}") } else { format!("  {least} to {most}") };
-        rows.push(row([sizes, tallies[&Method::Model].values.to_string()], tallies, false));
-    }
     aligned(&rows)
 }
 
@@ -196,7 +185,7 @@ fn is_clear(estimate: Estimate, other: f64) -> bool {
     (estimate.value - other).abs() > 2.0 * estimate.standard_error.unwrap_or(0.0)
 }
 
-pub fn scores(card: &Scorecard, names: &[String], text: String) -> Result<Scores> {
+pub fn scores(card: Scorecard, names: &[String], legend: Legend, text: String) -> Result<Scores> {
     let outputs = names.iter().zip(&card.outputs);
     let rows = outputs
         .flat_map(|(name, scores)| scores.all.iter().map(move |(method, tally)| (name, method, tally)));
@@ -207,7 +196,8 @@ pub fn scores(card: &Scorecard, names: &[String], text: String) -> Result<Scores
     for metric in METRICS {
         table = with_estimates(table, metric.key, rows.clone().map(|(.., tally)| (metric.of)(tally)))?;
     }
-    Ok(Scores { text, json: json(card, names), table, calibrations: calibrations(card, names) })
+    let json = json(&card, names, &legend);
+    Ok(Scores { text, json, table, calibrations: calibrations(card, names, &Arc::new(legend)) })
 }
 
 /// A method's key in the JSON.
@@ -227,27 +217,37 @@ pub fn with_estimates(
     table.with_numbers(name, values)?.with_numbers(format!("{name}_se"), errors)
 }
 
-fn calibrations(card: &Scorecard, names: &[String]) -> Vec<Calibration> {
-    let of = |(output, scores): (String, &OutputScores)| {
+fn calibrations(card: Scorecard, names: &[String], legend: &Arc<Legend>) -> Vec<Calibration> {
+    let of = |(name, scores): (&String, OutputScores)| {
+        let is_class = (ACCURACY.of)(scores.all.get(&Method::Model)?).is_some();
         let rivals = scores.all.iter().filter(|(method, _)| **method != Method::NoContext);
         let curves = rivals.map(|(method, tally)| (method.name(), tally.calibration()));
-        let is_class = (ACCURACY.of)(&scores.all[&Method::Model]).is_some();
-        Calibration { output, is_class, curves: curves.filter(|(_, curve)| !curve.is_empty()).collect() }
+        Some(Calibration {
+            output: printable(name),
+            is_class,
+            curves: curves.filter(|(_, curve)| !curve.is_empty()).collect(),
+            residuals: Residuals { legend: Arc::clone(legend), output: name.clone(), ..scores.residuals },
+        })
     };
-    scored(card, names).map(of).collect()
+    names.iter().zip(card.outputs).filter_map(of).collect()
 }
 
-fn json(card: &Scorecard, names: &[String]) -> Value {
-    let methods = |tallies: &Tallies| {
-        let metrics =
-            |tally| METRICS.iter().filter_map(|m| Some((m.key, (m.of)(tally)?))).collect::<BTreeMap<_, _>>();
-        json!(tallies.iter().map(|(method, tally)| (method, metrics(tally))).collect::<BTreeMap<_, _>>())
-    };
-    let values = |tallies: &Tallies| tallies.get(&Method::Model).map_or(0, |tally| tally.values);
+/// Returns an object with the number of `values` and the scores of the `methods`.
+pub(super) fn tallies_json(tallies: &Tallies) -> Value {
+    let metrics =
+        |tally: &Tally| BTreeMap::from_iter(METRICS.iter().filter_map(|m| Some((m.key, (m.of)(tally)?))));
+    json!({
+        "values": tallies.get(&Method::Model).map_or(0, |tally| tally.values),
+        "methods": BTreeMap::from_iter(tallies.iter().map(|(method, tally)| (method, metrics(tally)))),
+    })
+}
+
+fn json(card: &Scorecard, names: &[String], legend: &Legend) -> Value {
     let output = |(name, scores): (&String, &OutputScores)| {
-        let size = |(sizes, tallies)| json!({ "context": sizes, "values": values(tallies), "methods": methods(tallies) });
-        let sizes: Vec<Value> = scores.by_size.iter().map(size).collect();
-        json!({ "name": name, "values": values(&scores.all), "methods": methods(&scores.all), "by_context_size": sizes })
+        let mut object = tallies_json(&scores.all);
+        object["name"] = json!(name);
+        parts::json(scores, legend).into_iter().for_each(|(key, list)| object[key] = list.into());
+        object
     };
     let overall = card.log_likelihood.estimate();
     let mut object = json!({
@@ -256,6 +256,10 @@ fn json(card: &Scorecard, names: &[String]) -> Value {
         "values": card.values(),
         "outputs": names.iter().zip(&card.outputs).map(output).collect::<Vec<_>>(),
     });
+    if let Some(unit) = legend.distance_unit {
+        object["distance_unit"] = json!(unit);
+        object["distance_columns"] = json!(legend.distance_columns);
+    }
     if let Some(joint) = card.joint_log_likelihood.estimate() {
         object["joint_log_likelihood"] = json!(joint);
     }

@@ -4,7 +4,7 @@ use crate::{Column, Config, Episode};
 use rayon::prelude::*;
 
 use super::scorecard::{Case, Guesses, Method, Rivals};
-use crate::baselines::{Gp, Known, interpolate, label_shares, nearest_mean};
+use crate::baselines::{Gp, Known, interpolate, label_shares, nearest_mean, surrounding_mean};
 
 const FOLDS: usize = 3;
 /// With fewer series than this to learn from, the GP is fitted to each context.
@@ -13,9 +13,13 @@ const LEAST_SERIES: usize = 3;
 const MOST_SERIES: usize = 1024;
 /// Windows go into folds in runs of this many. A run's ends overlap other folds' windows, so nothing learns from them.
 const WINDOW_RUN: usize = 4;
+/// Up to so many x columns, the neighbours are taken from every side of a target. With more, they are the nearest few.
+const SECTORED_COLUMNS: usize = 3;
 const NEIGHBOURS: usize = 4;
-/// For a fit to one context, or to each of many outputs.
+/// For a fit to each of many contexts or outputs.
 const LEAST_EFFORT: f64 = 0.2;
+/// What the fits to single contexts share.
+const TOTAL_EFFORT: f64 = 4.0;
 
 /// What was learned of one output.
 enum Learned {
@@ -35,12 +39,19 @@ pub struct Fitted<'a> {
     folds: Vec<Vec<Learned>>,
     /// Consecutive groups that share a fold.
     run: usize,
+    /// Of a fit to one context.
+    effort: f64,
 }
 
 impl<'a> Fitted<'a> {
     /// Learns from `others`, which are not the series to be scored.
     pub fn on(config: &'a Config, others: &[Episode]) -> Self {
-        Self { config, folds: vec![learn(config, &Vec::from_iter(others))], run: 1 }
+        Self { config, folds: vec![learn(config, &Vec::from_iter(others))], run: 1, effort: LEAST_EFFORT }
+    }
+
+    /// Learns from each case's context alone.
+    pub fn within(config: &'a Config, cases: &[Case]) -> Self {
+        Self { effort: effort_for_each(config, cases), ..Self::on(config, &[]) }
     }
 
     /// Deals the groups into folds, each of which learns from the others.
@@ -54,7 +65,12 @@ impl<'a> Fitted<'a> {
             let others = others.step_by(firsts.len().div_ceil(MOST_SERIES).max(1));
             learn(config, &others.map(|case| &case.episode).collect::<Vec<_>>())
         };
-        Self { config, folds: (0..FOLDS).into_par_iter().map(fold).collect(), run }
+        Self {
+            config,
+            folds: (0..FOLDS).into_par_iter().map(fold).collect(),
+            run,
+            effort: effort_for_each(config, cases),
+        }
     }
 
     /// Where the GP's settings come from, if there is one.
@@ -69,6 +85,10 @@ impl<'a> Fitted<'a> {
             (false, false) => "The GP's kernel is fitted to each context.",
         })
     }
+}
+
+fn effort_for_each(config: &Config, cases: &[Case]) -> f64 {
+    (TOTAL_EFFORT / (cases.len() * config.y.len()) as f64).clamp(LEAST_EFFORT, 1.0)
 }
 
 fn learn(config: &Config, episodes: &[&Episode]) -> Vec<Learned> {
@@ -91,8 +111,8 @@ fn learn(config: &Config, episodes: &[&Episode]) -> Vec<Learned> {
             0 => column.centre,
             count => values.sum::<f64>() / count as f64,
         };
-        let gp =
-            (series.len() >= LEAST_SERIES).then(|| Gp::fit(&series, column, config.x.len(), effort).into());
+        let gp = (series.len() >= LEAST_SERIES)
+            .then(|| Gp::fit_surveys(&series, column, config.x.len(), effort).into());
         Learned::Number { mean, gp }
     };
     (0..config.y.len()).into_par_iter().map(learn_output).collect()
@@ -111,21 +131,24 @@ impl Rivals for Fitted<'_> {
         let (method, mut values) = if x.len() == 1 {
             (Method::Interpolation, interpolate(context, at))
         } else {
-            let own = |(index, column): (usize, &Column)| match self.config.takes_any_columns() {
+            let unit = |(index, column): (usize, &Column)| match self.config.takes_any_columns() {
                 true => column.clone().fitted(context.x.iter().copied().skip(index).step_by(x.len())).spread,
                 false => column.spread,
             };
-            let units: Vec<f64> = x.iter().enumerate().map(own).collect();
-            (Method::NearestNeighbours, nearest_mean(context, at, NEIGHBOURS, &units))
+            let units: Vec<f64> = x.iter().enumerate().map(unit).collect();
+            let values = match x.len() {
+                ..=SECTORED_COLUMNS => surrounding_mean(context, at, &units),
+                _ => nearest_mean(context, at, NEIGHBOURS, &units),
+            };
+            (Method::NearestNeighbours, values)
         };
         if context.len() == 0 {
             values.fill(mean);
         }
         let normals = match gp {
             Some(gp) => gp.predict(context, at),
-            None => {
-                Gp::fit(std::slice::from_ref(context), &y[output], x.len(), LEAST_EFFORT).predict(context, at)
-            }
+            None => Gp::fit_surveys(std::slice::from_ref(context), &y[output], x.len(), self.effort)
+                .predict(context, at),
         };
         vec![(method, Guesses::Values(values)), (Method::FittedGp, Guesses::Normals(normals))]
     }

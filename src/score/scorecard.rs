@@ -1,4 +1,4 @@
-//! Runs a model and its rivals on the same points, and keeps their scores by output and by context size.
+//! Runs a model and its rivals on the same points, and keeps their scores by output and by [`Part`].
 
 use std::collections::BTreeMap;
 
@@ -6,16 +6,21 @@ use crate::Result;
 use crate::{Config, Episode, Job, Normal, Points, Predictions, Query, Random, Scaling};
 use rayon::prelude::*;
 
+use super::provenance::Provenance;
+use super::residuals::{Outcome, Residual, Residuals};
 use super::tally::{Mean, Score, Tally};
 use crate::baselines::Known;
 use crate::estimator::Estimator;
 use crate::predict::Limits;
 use crate::predict::chain::{self, Chain};
+use crate::statistics::quantile;
 
 /// Predicted values held at once, unless one case has more.
 const BLOCK_VALUES: usize = 1 << 19;
 /// Cases scored jointly side by side.
 const CHAINS: usize = 256;
+/// The shares of the values that lie below the edges between classes of distance.
+const DISTANCE_SHARES: [f64; 5] = [0.2, 0.4, 0.6, 0.8, 0.95];
 
 /// One split of a series.
 pub struct Case {
@@ -26,11 +31,17 @@ pub struct Case {
     pub episode: Episode,
     /// The same with the helpers after each x, which only the model is given.
     pub helped: Option<Episode>,
+    /// `None` unless it is from a table that is given to `eval`.
+    pub provenance: Option<Provenance>,
 }
 
 impl Case {
     pub fn new(group: usize, episode: Episode) -> Self {
-        Self { group, weight: 1.0, episode, helped: None }
+        Self { group, weight: 1.0, episode, helped: None, provenance: None }
+    }
+
+    pub fn with_provenance(self, provenance: Provenance) -> Self {
+        Self { provenance: Some(provenance), ..self }
     }
 
     /// Sets apart the helpers of an episode whose rows of x have `width` values.
@@ -104,30 +115,84 @@ pub trait Rivals: Sync {
     fn guess(&self, index: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)>;
 }
 
-pub type Tallies = BTreeMap<Method, Tally>;
+/// The tallies are boxed, since a map's node has room for eleven and there may be a map for each of many series.
+pub type Tallies = BTreeMap<Method, Box<Tally>>;
+
+/// Some of an output's values, which are also scored by themselves.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// The least and greatest number of this output's values in the context.
+    Context([usize; 2]),
+    /// A class of distance to the nearest reading, from 0.
+    Distance(usize),
+    /// The steps that a forecast looks ahead.
+    Lead(usize),
+    /// The series of a forecast.
+    Series(usize),
+}
 
 #[derive(Default)]
 pub struct OutputScores {
     pub all: Tallies,
-    /// By the least and greatest number of this output's values in the context.
-    pub by_size: BTreeMap<[usize; 2], Tallies>,
+    pub parts: BTreeMap<Part, Tallies>,
+    /// The greatest distance that each class but the last may hold.
+    distance_edges: Vec<f64>,
+    /// The least and greatest distance that each class does hold.
+    pub distances: BTreeMap<usize, [f64; 2]>,
     /// By how much each method does better than the model on a value: in log-likelihood, and in squared error.
     pub leads: BTreeMap<Method, [Mean; 2]>,
+    pub residuals: Residuals,
 }
 
 impl OutputScores {
+    fn new(config: &Config, cases: &[Case], output: usize) -> Self {
+        let of_case = |case: &Case| {
+            let truths = case.episode.targets().y.chunks(config.y.len()).map(|row| row[output]);
+            let scored = truths.enumerate().filter(|(_, truth)| !truth.is_nan());
+            Vec::from_iter(
+                scored.filter_map(|(target, _)| case.provenance.as_ref()?.distance(target, output)),
+            )
+        };
+        let distances = Vec::from_iter(cases.iter().flat_map(of_case));
+        Self {
+            distance_edges: DISTANCE_SHARES.map(|share| quantile(distances.clone(), share)).into(),
+            residuals: Residuals { labels: config.y[output].labels.clone(), ..Residuals::default() },
+            ..Self::default()
+        }
+    }
+
     /// `scores` start with the model's.
-    fn add(&mut self, case: &Case, context: usize, scores: &[(Method, Score)]) {
+    fn add(&mut self, case: &Case, context: usize, residual: Option<&Residual>, scores: &[(Method, Score)]) {
         let sizes = context.checked_ilog2().map_or([0, 0], |power| [1 << power, (2 << power) - 1]);
-        let (by_size, (_, model)) = (self.by_size.entry(sizes).or_default(), scores[0]);
-        for &(method, score) in scores {
-            for tallies in [&mut self.all, &mut *by_size] {
+        let mut parts = vec![Part::Context(sizes)];
+        if let Some(&Residual { distance: Some(distance), .. }) = residual {
+            let class = self.distance_edges.partition_point(|&edge| edge < distance);
+            let [least, greatest] = self.distances.entry(class).or_insert([distance; 2]);
+            (*least, *greatest) = (least.min(distance), greatest.max(distance));
+            parts.push(Part::Distance(class));
+        }
+        if let Some(&Residual { origin_and_lead: Some((_, lead)), series, .. }) = residual {
+            parts.extend([Part::Lead(lead), Part::Series(series)]);
+        }
+        let add_to = |tallies: &mut Tallies| {
+            for &(method, score) in scores {
                 tallies.entry(method).or_default().add(case.group, case.weight, score);
             }
+        };
+        add_to(&mut self.all);
+        parts.into_iter().for_each(|part| add_to(self.parts.entry(part).or_default()));
+        let (_, model) = scores[0];
+        for &(method, score) in scores {
             let [density, error] = self.leads.entry(method).or_default();
             density.add(case.group, case.weight, score.log_likelihood - model.log_likelihood);
             error.add(case.group, case.weight, model.squared_error - score.squared_error);
         }
+    }
+
+    fn keep(&mut self, residual: Residual, x: &[f64], start: f64) {
+        self.residuals.rows.push(residual);
+        self.residuals.x.push(start + x[0]);
+        self.residuals.x.extend(&x[1..]);
     }
 }
 
@@ -142,7 +207,7 @@ pub struct Scorecard {
 impl Scorecard {
     pub fn of(job: &mut Job, estimator: &mut Estimator, cases: &[Case], rivals: &dyn Rivals) -> Result<Self> {
         let config = estimator.config().clone();
-        let outputs = config.y.iter().map(|_| OutputScores::default()).collect();
+        let outputs = (0..config.y.len()).map(|output| OutputScores::new(&config, cases, output)).collect();
         let mut card =
             Self { log_likelihood: Mean::default(), joint_log_likelihood: Mean::default(), outputs };
         let width = Predictions::width(&config);
@@ -199,7 +264,27 @@ impl Scorecard {
                 );
                 let (_, model) = scores[0];
                 self.log_likelihood.add(case.group, case.weight, model.log_likelihood);
-                self.outputs[output].add(case, context, &scores);
+                let residual = case.provenance.as_ref().map(|provenance| {
+                    let forecast = provenance.forecast.as_ref();
+                    if let Some(forecast) = forecast {
+                        scores
+                            .iter_mut()
+                            .for_each(|(_, score)| *score = score.of_forecast(forecast.naive_errors[output]));
+                    }
+                    let residual = Residual {
+                        series: provenance.series,
+                        group: provenance.groups.get(target).copied(),
+                        draw: provenance.draw,
+                        distance: provenance.distance(target, output),
+                        origin_and_lead: forecast.map(|forecast| (forecast.origin, forecast.leads[target])),
+                        outcome: Outcome::of(&runs[0].1, first + target, output, truth, limits),
+                        log_likelihood: model.log_likelihood,
+                    };
+                    let x = &case.episode.targets().x[target * config.x.len()..][..config.x.len()];
+                    self.outputs[output].keep(residual, x, provenance.start);
+                    residual
+                });
+                self.outputs[output].add(case, context, residual.as_ref(), &scores);
             }
             first += truths.len();
         }

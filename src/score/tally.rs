@@ -62,6 +62,10 @@ pub struct Score {
     pub log_likelihood: f64,
     pub squared_error: f64,
     crps: f64,
+    /// The prediction less the truth.
+    pub error: f64,
+    /// Only of a forecast: its error, and the size of that over a naive forecast's.
+    forecast_errors: [f64; 2],
     /// The probability of the narrowest central band that holds the truth.
     level: f64,
     /// 1 if the likeliest label is the true one, else 0.
@@ -75,6 +79,8 @@ impl Score {
         log_likelihood: f64::NAN,
         squared_error: f64::NAN,
         crps: f64::NAN,
+        error: f64::NAN,
+        forecast_errors: [f64::NAN; 2],
         level: f64::NAN,
         correct: f64::NAN,
         confidence: f64::NAN,
@@ -91,7 +97,13 @@ impl Score {
 
     /// A single value with no band, whose CRPS is its absolute error.
     pub fn of_value(guess: f64, truth: f64) -> Self {
-        Self { squared_error: (guess - truth).powi(2), crps: (guess - truth).abs(), ..Self::NONE }
+        let error = guess - truth;
+        Self { squared_error: error.powi(2), crps: error.abs(), error, ..Self::NONE }
+    }
+
+    /// Makes it count for the bias, and for MASE unless `naive_error` is NaN.
+    pub fn of_forecast(self, naive_error: f64) -> Self {
+        Self { forecast_errors: [self.error, self.error.abs() / naive_error], ..self }
     }
 
     pub fn of_number(number: &Distribution, truth: f64) -> Self {
@@ -119,6 +131,8 @@ pub struct Tally {
     pub log_likelihood: Mean,
     pub squared_error: Mean,
     pub crps: Mean,
+    pub bias: Mean,
+    pub mase: Mean,
     /// For each of [`BANDS`].
     pub coverage: [Mean; 3],
     pub accuracy: Mean,
@@ -136,6 +150,8 @@ impl Tally {
         self.log_likelihood.add(group, weight, score.log_likelihood);
         self.squared_error.add(group, weight, score.squared_error);
         self.crps.add(group, weight, score.crps);
+        self.bias.add(group, weight, score.forecast_errors[0]);
+        self.mase.add(group, weight, score.forecast_errors[1]);
         self.accuracy.add(group, weight, score.correct);
         if !score.level.is_nan() {
             self.levels[bin(score.level, LEVEL_BINS)] += weight;

@@ -1,13 +1,11 @@
 //! The table verbs of a [`Job`](crate::Job), and what they share: reading observed rows and targets, and writing results.
 
-mod backtest;
 mod cells;
 mod detail;
 pub mod eval;
 mod every;
 pub mod fill;
 pub mod fitted;
-mod folds;
 mod grid;
 pub mod hints;
 mod horizon;
@@ -20,7 +18,6 @@ mod question;
 pub mod region;
 mod results;
 pub mod sample;
-mod splits;
 mod stretches;
 pub mod suggest;
 pub mod targets;

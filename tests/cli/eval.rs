@@ -1,5 +1,8 @@
 //! `cnp eval`, and its short form after training.
 
+mod forecasts;
+mod maps;
+
 use approx::{abs_diff_eq, assert_abs_diff_eq};
 use serde_json::Value;
 

@@ -1,17 +1,35 @@
 //! The verb `eval`.
 
-use super::backtest::{self, Backtest, Repeating};
+mod backtest;
+mod blocks;
+mod folds;
+mod groups;
+mod hidden;
+mod hull;
+mod partition;
+mod space;
+mod splits;
+
+use serde_json::Value;
+
+use self::backtest::{Backtest, Repeating};
+use self::folds::{Folds, Survey};
+use self::groups::Groups;
+use self::space::Space;
 use super::observed::{self, Observed};
 use super::targets::{Known, match_series};
-use super::{folds, splits, unusual};
+use super::unusual;
 use crate::Episode;
 use crate::Points;
 use crate::error::require;
 use crate::estimator::{Estimator, Settings};
+use crate::score::provenance::DistanceUnit;
+use crate::score::residuals::Legend;
 use crate::score::rivals::Fitted;
 use crate::score::scorecard::{Case, Rivals, Scorecard};
 use crate::score::{names, protocol, report};
 use crate::table::{Rows, Schema};
+use crate::text::listed;
 use crate::{Columns, Config, Hints, Job, Length, Model, Protocol, Result, Scores, Tabular};
 
 /// Context sizes for a model that does not record its own.
@@ -32,6 +50,8 @@ pub struct EvalOptions<'a> {
     /// Takes the contexts from this table, and scores every value of the data. Without it, each series is split at
     /// random; for a model such as `general`, unless `context` is given, it is cross-validated.
     pub observed: Option<&'a dyn Tabular>,
+    /// Cross-validates by hiding whole groups, such as stations or boreholes: the rows that agree in these columns.
+    pub groups: Vec<String>,
     /// The least and greatest context of a random split. By default as in training.
     pub context: Option<[usize; 2]>,
     /// Random splits of each series (by default up to 64; 10 in cross-validation), origins of forecasts (40), or batches of 16 generated curves (3,000).
@@ -50,6 +70,11 @@ impl Job<'_> {
             options.columns.fit(self, model, options.observed.unwrap_or(data), false)?;
         let tables = Vec::from_iter(options.observed.into_iter().chain([data]));
         let model = options.hints.prepare(self, &model, &mut schema, &tables)?;
+        require!(
+            options.groups.is_empty() || model.config().takes_any_columns(),
+            Usage,
+            "--groups needs the model `general`"
+        );
         if options.joint {
             model.config().check_plain("--joint")?;
         }
@@ -68,6 +93,7 @@ impl Job<'_> {
             options.observed.is_none()
                 && options.context.is_none()
                 && options.horizon.is_none()
+                && options.groups.is_empty()
                 && options.hints == Hints::default(),
             Usage,
             "a protocol draws its own contexts: leave out --observed, --context and all that is for a table"
@@ -88,6 +114,11 @@ impl EvalOptions<'_> {
             horizon.is_none() || (observed.is_none() && context.is_none()),
             Usage,
             "--horizon makes its own contexts: leave out --observed and --context"
+        );
+        require!(
+            self.groups.is_empty() || (observed.is_none() && context.is_none() && horizon.is_none()),
+            Usage,
+            "--groups makes its own contexts: leave out --observed, --context and --horizon"
         );
         require!(
             observed.is_none() || (context, draws) == (None, None),
@@ -112,6 +143,11 @@ struct Trial<'a> {
     /// What the values are, and what the reader should know of the baselines.
     subject: String,
     footnote: Option<&'static str>,
+    legend: Legend,
+    /// Whether the text has the scores by distance. Random splits are told apart by the size of their context.
+    shows_distance: bool,
+    /// What cross-validation hid, for the JSON.
+    hidden: Option<Value>,
     /// Observed rows and targets, where they were given.
     given: Option<(Schema, Observed, Rows)>,
     settings: Settings,
@@ -145,10 +181,16 @@ impl Trial<'_> {
             parts[0] +=
                 &format!("\njoint log-likelihood {} for each value", report::show_log_likelihood(joint));
         }
-        parts.push(report::full(&card, &self.names));
+        parts.push(report::full(&card, &self.names, &self.legend, self.shows_distance));
         let key = "Higher log-likelihood is better, lower RMSE and CRPS; ± is one standard error.";
-        parts.push([key].into_iter().chain(self.footnote).collect::<Vec<_>>().join("\n"));
-        report::scores(&card, &self.names, parts.join("\n\n"))
+        let along = format!("Distance is measured along {}.", listed(&self.legend.distance_columns));
+        let along = (self.shows_distance && estimator.config().x.len() > 1).then_some(&*along);
+        parts.push([key].into_iter().chain(along).chain(self.footnote).collect::<Vec<_>>().join("\n"));
+        let mut scores = report::scores(card, &self.names, self.legend, parts.join("\n\n"))?;
+        if let Some(hidden) = self.hidden {
+            scores.json["hidden"] = hidden;
+        }
+        Ok(scores)
     }
 }
 
@@ -171,6 +213,9 @@ fn curves(options: &EvalOptions, config: &Config, protocol: Protocol) -> Result<
         rivals: Box::new(processes),
         names: names(config),
         footnote: None,
+        legend: Legend::default(),
+        shows_distance: false,
+        hidden: None,
         given: None,
         settings: Settings::default(),
         estimator: None,
@@ -192,26 +237,39 @@ fn table<'a>(
     };
     let (observed, mut scored) = (Observed::new(config, &schema, &rows), table.name);
     let settings = options.hints.settings(job, model, &schema, &rows)?;
+    let mut has_series = schema.has_series(&table);
     if let Some(horizon) = options.horizon {
-        let found = backtest::backtest(job, horizon, options.draws, &schema, &observed, &rows)?;
+        let found = backtest::backtest(job, horizon, options.draws, &settings, &schema, &observed, &rows)?;
         require!(
             found.origins > 0,
             Input,
             "{scored} has nothing to score: it must be longer than the horizon"
         );
         let estimator = observed::start(job, model, settings, [observed.rows(); 2])?;
-        return forecasts(found, estimator, &schema, &observed);
+        return forecasts(found, estimator, &schema, &observed, Legend::of(&schema, has_series));
     }
     if config.takes_any_columns() && (options.observed.is_some(), options.context) == (false, None) {
-        return cross_validated(options, config, &schema, settings, scored, &rows);
+        let space = Space::of(&schema, &rows, None);
+        let groups =
+            (!options.groups.is_empty()).then(|| Groups::read(&table, &rows, &options.groups)).transpose()?;
+        let survey = Survey { rows: &rows, columns: schema.x.len(), space: &space, groups: groups.as_ref() };
+        let mut folds = survey.cross_validate(options.draws, options.seed);
+        let lack =
+            if groups.is_some() { "--groups needs two groups with values in one series" } else { TOO_SHORT };
+        require!(folds.series > 0, Input, "{scored} has nothing to score: {lack}");
+        set_helpers_apart(&mut folds.cases, &schema);
+        space.measure(&mut folds.cases, schema.x.len(), schema.y.len());
+        let mut legend = Legend::of(&schema, has_series);
+        legend.groups = groups.map(|groups| groups.keys).unwrap_or_default();
+        space.explain(&schema, &mut legend);
+        return Ok(cross_validated(folds, config, &schema, settings, legend, space.unit));
     }
-    drop(rows);
     let mut targets = None;
     let (mut cases, lack) = if options.observed.is_some() {
         let known = Known::of(&schema, &table);
         schema.sets_suspects_aside = false;
         let (truth, mut rows) = schema.read(job, data)?;
-        scored = truth.name;
+        (scored, has_series) = (truth.name, schema.has_series(&truth));
         match_series(&schema, &known, &truth, &mut rows)?;
         let cases = splits::given(job, &observed, &rows.dataset(0..schema.names.len()));
         targets = Some(rows);
@@ -225,6 +283,11 @@ fn table<'a>(
     let groups = cases.chunk_by(|a, b| a.group == b.group);
     let groups = groups.filter(|same| same.iter().any(|case| !case.episode.targets().x.is_empty())).count();
     require!(groups > 0, Input, "{scored} has nothing to score: {lack}");
+    let space = Space::of(&schema, &rows, targets.as_ref());
+    drop(rows);
+    space.measure(&mut cases, schema.x.len(), schema.y.len());
+    let mut legend = Legend::of(&schema, has_series);
+    space.explain(&schema, &mut legend);
     let rivals = Fitted::across(config, &cases, observed.window.is_some());
     let kind = if observed.window.is_some() { "windows" } else { "series" };
     let how = if options.observed.is_some() { "given the observed points" } else { "split at random" };
@@ -234,6 +297,9 @@ fn table<'a>(
         subject: format!("{groups} {kind}, {how}"),
         footnote: rivals.describe(),
         rivals: Box::new(rivals),
+        legend,
+        shows_distance: options.observed.is_some(),
+        hidden: None,
         given: targets.map(|targets| (schema, observed, targets)),
         settings,
         estimator: None,
@@ -251,6 +317,7 @@ fn forecasts(
     estimator: Estimator,
     schema: &Schema,
     observed: &Observed,
+    legend: Legend,
 ) -> Result<Trial<'static>> {
     let Backtest { mut cases, origins, series } = found;
     set_helpers_apart(&mut cases, schema);
@@ -268,7 +335,13 @@ fn forecasts(
             "{} series, forecast from {origins} origins",
             series.chunk_by(|a, b| a == b).count()
         ),
-        footnote: Some("The last cycle repeats the shortest period of the series, if it has one."),
+        footnote: Some(
+            "The last cycle repeats the shortest period of the series, if it has one. Bias is the forecast less the truth.\n\
+             MASE is the absolute error over the mean change between earlier readings, a step or a given --period apart.",
+        ),
+        legend,
+        shows_distance: false,
+        hidden: None,
         given: None,
         settings: Settings::default(),
         estimator: Some(estimator),
@@ -276,33 +349,31 @@ fn forecasts(
 }
 
 fn cross_validated<'a>(
-    options: &EvalOptions,
+    folds: Folds,
     config: &'a Config,
     schema: &Schema,
     settings: Settings,
-    file: &str,
-    rows: &Rows,
-) -> Result<Trial<'a>> {
-    let mut folds = folds::cross_validate(rows, schema.x.len(), options.draws, options.seed);
-    set_helpers_apart(&mut folds.cases, schema);
-    let has_targets = folds.cases.iter().any(|case| !case.episode.targets().x.is_empty());
-    require!(has_targets, Input, "{file} has nothing to score: {TOO_SHORT}");
+    legend: Legend,
+    unit: DistanceUnit,
+) -> Trial<'a> {
     // One series' other folds hold the values that are scored, so the baselines learn nothing from them.
-    let rivals =
-        if folds.series == 1 { Fitted::on(config, &[]) } else { Fitted::across(config, &folds.cases, false) };
-    let how = match (folds.shaped, folds.scattered) {
-        (0, _) => "a random tenth at a time",
-        (_, 0) => "parts shaped like the data's own gaps",
-        _ => "parts shaped like the data's own gaps, or where it has few, a random tenth at a time",
+    let rivals = if folds.series == 1 {
+        Fitted::within(config, &folds.cases)
+    } else {
+        Fitted::across(config, &folds.cases, false)
     };
-    Ok(Trial {
+    let (subject, hidden) = hidden::describe(&folds, &legend.groups.columns, unit);
+    Trial {
         names: schema.y.iter().map(|y| y.name.clone()).collect(),
-        subject: format!("{} series, hiding {how}", folds.series),
+        subject,
         cases: folds.cases,
         footnote: rivals.describe(),
         rivals: Box::new(rivals),
+        legend,
+        shows_distance: true,
+        hidden: Some(hidden),
         given: None,
         settings,
         estimator: None,
-    })
+    }
 }

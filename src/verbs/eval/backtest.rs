@@ -1,11 +1,15 @@
 //! Forecasts from earlier origins, scored on what came next.
 
-use super::observed::Observed;
-use super::{horizon, splits};
+use super::splits;
 use crate::baselines::{Known, interpolate};
+use crate::estimator::Settings;
+use crate::predict::Limits;
+use crate::score::provenance::{Forecast, Provenance};
 use crate::score::scorecard::{Case, Guesses, Method, Rivals};
 use crate::table::{Rows, Schema};
-use crate::{Job, Length, Result};
+use crate::verbs::horizon;
+use crate::verbs::observed::Observed;
+use crate::{Job, Length, Points, Result};
 
 const ORIGINS: usize = 40;
 /// By default there are fewer origins where they would copy more rows than this, or make more cases.
@@ -25,6 +29,7 @@ pub fn backtest(
     job: &mut Job,
     horizon: Length,
     draws: Option<usize>,
+    settings: &Settings,
     schema: &Schema,
     observed: &Observed,
     rows: &Rows,
@@ -43,21 +48,53 @@ pub fn backtest(
         let origins = if steps < length { wanted.min(room / stride + 1) } else { 0 };
         found.origins = found.origins.max(origins);
         let starts = Vec::from_iter(record.walk(last, -1).skip(steps - 1).step_by(stride).take(origins));
-        for (_, start) in starts.into_iter().rev() {
-            let [start, end] = [start, record.ahead(start).last().unwrap_or(start)]
-                .map(|place| members.partition_point(|row| x(row) < place + record.step.length() / 2.0));
+        let (series, half) = (rows.series[members[0]] as usize, record.step.length() / 2.0);
+        for (_, origin) in starts.into_iter().rev() {
+            let places = Vec::from_iter(record.ahead(origin));
+            let [start, end] = [origin, places.last().copied().unwrap_or(origin)]
+                .map(|place| members.partition_point(|row| x(row) < place + half));
             let [past, future] = [&members[..start], &members[start..end]].map(|some| {
-                let mut own = rows.select(some);
-                own.series.fill(0);
-                own
+                let mut part = rows.select(some);
+                part.series.fill(0);
+                part
             });
+            let naive_error = |output| {
+                let known = Known::of(Points { x: &Vec::from_iter(past.x_values(0)), y: &past.y }, 1, output);
+                let period = settings.periods.iter().flatten().copied().reduce(f64::min);
+                naive_error(&known, period, settings.limits(output))
+            };
+            let naive_errors = Vec::from_iter((0..rows.y_dim).map(naive_error));
             for case in splits::given(job, &observed.with(&past), &future.dataset([0])) {
-                found.cases.push(Case { group: found.cases.len(), ..case });
-                found.series.push(rows.series[members[0]] as usize);
+                let start = case.provenance.as_ref().map_or(0.0, |provenance| provenance.start);
+                let lead = |x: &f64| 1 + places.partition_point(|place| place + half <= start + x);
+                let leads = case.episode.targets().x.iter().step_by(rows.x_dim).map(lead).collect();
+                let forecast = Some(Forecast { origin, leads, naive_errors: naive_errors.clone() });
+                let provenance = Provenance { series, start, forecast, ..Provenance::default() };
+                found.cases.push(Case { group: found.cases.len(), ..case }.with_provenance(provenance));
+                found.series.push(series);
             }
         }
     }
     Ok(found)
+}
+
+/// Returns the mean absolute change from one reading to the next or, with a `period`, over that period. `known` is in
+/// order of x. It is NaN where there is no change, since MASE then means nothing.
+fn naive_error(known: &Known, period: Option<f64>, limits: Limits) -> f64 {
+    let earlier = match period {
+        Some(period) => {
+            let back = known.x.iter().map(|x| x - period).filter(|&x| x >= known.x[0]);
+            interpolate(known, &Vec::from_iter(back))
+        }
+        None => known.y[..known.len().saturating_sub(1)].to_vec(),
+    };
+    let changes = known
+        .y
+        .iter()
+        .rev()
+        .zip(earlier.iter().rev())
+        .map(|(&y, &before)| (limits.near(y, before) - before).abs());
+    Some(changes.sum::<f64>() / earlier.len() as f64).filter(|mean| *mean > 0.0).unwrap_or(f64::NAN)
 }
 
 /// The last value, and where there is a period, the last cycle.

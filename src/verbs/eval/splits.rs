@@ -1,8 +1,9 @@
 //! The cases of a table: drawn at random, or given by a file of observed points.
 
-use super::observed::Observed;
 use crate::data::{Dataset, GapSampler, Sampler, Sampling, Window, thinned};
+use crate::score::provenance::Provenance;
 use crate::score::scorecard::Case;
+use crate::verbs::observed::Observed;
 use crate::{Episode, Job, Points, Random, Source, WarningKind};
 
 /// By default a table is split about this often in all, but no series more than [`MOST_DRAWS`] times.
@@ -15,8 +16,8 @@ const MOST_TARGETS: usize = 128;
 
 /// Contexts of `sizes` points, and the other points as targets. A record gets runs of missing rows, as in training.
 pub fn drawn(observed: &Observed, sizes: [usize; 2], draws: Option<usize>, seed: u64) -> Vec<Case> {
-    let windows = observed.window.map(|window| window.cut(&observed.dataset)).map(|(windows, _)| windows);
-    let dataset = windows.as_ref().unwrap_or(&observed.dataset);
+    let windows = observed.window.map(|window| window.cut(&observed.dataset));
+    let dataset = windows.as_ref().map_or(&*observed.dataset, |(windows, _)| windows);
     let mut random = Random::new(seed, 0);
     // A lone point would be scored with no context.
     let usable: Vec<usize> =
@@ -33,7 +34,10 @@ pub fn drawn(observed: &Observed, sizes: [usize; 2], draws: Option<usize>, seed:
             }
             None => sampler.draw(&mut random),
         };
-        cases.extend((0..draws).map(|_| Case::new(group, draw())));
+        let (series, start) =
+            windows.as_ref().map_or((group, 0.0), |(_, cuts)| (cuts[group].record, cuts[group].start));
+        let provenance = |draw| Provenance { series, draw, start, ..Provenance::default() };
+        cases.extend((0..draws).map(|number| Case::new(group, draw()).with_provenance(provenance(number))));
     }
     cases
 }
@@ -66,7 +70,8 @@ pub fn given(job: &mut Job, observed: &Observed, truth: &Dataset) -> Vec<Case> {
             for (x, y) in window.iter().filter(|(_, y)| y.iter().any(|y| !y.is_nan())) {
                 episode.push_target(&[&[x[0] - origin], &x[1..]].concat(), y);
             }
-            cases.push(Case::new(cases.len(), episode));
+            let provenance = Provenance { series, start: origin, ..Provenance::default() };
+            cases.push(Case::new(cases.len(), episode).with_provenance(provenance));
         }
     }
     cases
