@@ -83,12 +83,19 @@ pub fn run(call: Call, model: &Model, observed: Source, at: Option<Source>) -> P
 
 /// `fill` or `predict`, into a file that replaces another whole or not at all.
 #[pyfunction]
-pub fn write_geotiff(call: Call, model: &Model, observed: Source, at: Option<Source>, path: PathBuf) -> PyResult<()> {
+pub fn write_geotiff(
+    call: Call,
+    model: &Model,
+    observed: Source,
+    at: Option<Source>,
+    path: PathBuf,
+) -> PyResult<()> {
     let (command, model) = (command(&call)?, model.0.clone());
     let mut files = Files::reading(at.iter().chain([&observed]).filter_map(Source::path));
     let output = files.output(Some(&path)).map_err(exception)?;
     let bytes = call.run(move |job| {
-        let (observed, at, mut bytes) = (observed.open()?, at.as_ref().map(Source::open).transpose()?, Vec::new());
+        let (observed, at, mut bytes) =
+            (observed.open()?, at.as_ref().map(Source::open).transpose()?, Vec::new());
         match command {
             Command::Fill(args) => job.fill_geotiff(&*observed, &args.options()?, &mut bytes)?,
             Command::Predict(args) => {

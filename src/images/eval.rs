@@ -128,7 +128,7 @@ impl Job<'_> {
             self.progress("scoring", done + 1, chosen.len())?;
         }
         let (text, json) = (as_text(&card, chosen.len()), as_json(&card, overall, chosen.len()));
-        Ok(Scores { text, json, table: as_table(&card)?, calibrations: Vec::new() })
+        Ok(Scores { text, json, table: as_table(&card)?, calibrations: Vec::new(), residuals: Vec::new() })
     }
 }
 

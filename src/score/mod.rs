@@ -27,6 +27,8 @@ pub struct Scores {
     pub(crate) json: serde_json::Value,
     pub(crate) table: Table,
     pub(crate) calibrations: Vec<Calibration>,
+    /// Of each output that had a value to score.
+    pub(crate) residuals: Vec<Residuals>,
 }
 
 /// One output's stated probabilities against how often they came true.
@@ -39,8 +41,6 @@ pub struct Calibration {
     pub is_class: bool,
     /// Each method's name, the model's first, with its pairs of stated and found probability.
     pub curves: Vec<(&'static str, Vec<(f64, f64)>)>,
-    /// The values behind the model's curve.
-    pub(crate) residuals: Residuals,
 }
 
 impl Scores {
@@ -68,7 +68,7 @@ impl Scores {
     ///
     /// Only [`Job::eval`] keeps residuals. Other scores give a table with no columns.
     pub fn residuals(&self) -> Result<Table> {
-        residuals::table(&Vec::from_iter(self.calibrations.iter().map(|calibration| &calibration.residuals)))
+        residuals::table(&Vec::from_iter(&self.residuals))
     }
 
     /// For each output that had a value to score. Images have none.

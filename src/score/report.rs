@@ -197,7 +197,14 @@ pub fn scores(card: Scorecard, names: &[String], legend: Legend, text: String) -
         table = with_estimates(table, metric.key, rows.clone().map(|(.., tally)| (metric.of)(tally)))?;
     }
     let json = json(&card, names, &legend);
-    Ok(Scores { text, json, table, calibrations: calibrations(card, names, &Arc::new(legend)) })
+    let (calibrations, legend) = (calibrations(&card, names), Arc::new(legend));
+    let scored = names.iter().zip(card.outputs).filter(|(_, scores)| !scores.all.is_empty());
+    let residuals = scored.map(|(name, scores)| Residuals {
+        legend: Arc::clone(&legend),
+        output: name.clone(),
+        ..scores.residuals
+    });
+    Ok(Scores { text, json, table, calibrations, residuals: residuals.collect() })
 }
 
 /// A method's key in the JSON.
@@ -217,8 +224,8 @@ pub fn with_estimates(
     table.with_numbers(name, values)?.with_numbers(format!("{name}_se"), errors)
 }
 
-fn calibrations(card: Scorecard, names: &[String], legend: &Arc<Legend>) -> Vec<Calibration> {
-    let of = |(name, scores): (&String, OutputScores)| {
+fn calibrations(card: &Scorecard, names: &[String]) -> Vec<Calibration> {
+    let of = |(name, scores): (&String, &OutputScores)| {
         let is_class = (ACCURACY.of)(scores.all.get(&Method::Model)?).is_some();
         let rivals = scores.all.iter().filter(|(method, _)| **method != Method::NoContext);
         let curves = rivals.map(|(method, tally)| (method.name(), tally.calibration()));
@@ -226,10 +233,9 @@ fn calibrations(card: Scorecard, names: &[String], legend: &Arc<Legend>) -> Vec<
             output: printable(name),
             is_class,
             curves: curves.filter(|(_, curve)| !curve.is_empty()).collect(),
-            residuals: Residuals { legend: Arc::clone(legend), output: name.clone(), ..scores.residuals },
         })
     };
-    names.iter().zip(card.outputs).filter_map(of).collect()
+    names.iter().zip(&card.outputs).filter_map(of).collect()
 }
 
 /// Returns an object with the number of `values` and the scores of the `methods`.
