@@ -83,6 +83,8 @@ class Model:
         self, observed: AnyFrame, path: Path, at: Path | None = None, **options: Unpack[_options.Predict]
     ) -> None:
         """Writes what `predict` gives as a GeoTIFF. The targets are `cell`, `grid` or the GeoTIFF `at`."""
+        if not isinstance(at, str | PathLike | None):
+            raise TypeError("at must be the path of a GeoTIFF; for an xarray object, use predict")
         readings = self._layer(observed, options, _options.Predict)
         frame = wrap(readings.frame, "the frame", Use.of(readings.options, self._columns))
         with Call(

@@ -66,7 +66,8 @@ def test_points_are_x_and_come_back(samples: geopandas.GeoDataFrame) -> None:
     assert list(cells.geometry) == [shapely.Point(east, 5600150) for east in (500150, 500250)]
     grid = xarray.Dataset(coords={"y": [5600150.0], "x": [500150.0, 500250.0]})
     assert list(GENERAL.predict(samples, grid, y="carbon")["carbon_mean"][0]) == list(cells["carbon_mean"])
-    assert len(GENERAL.eval(samples, y="carbon").residuals) >= len(samples)
+    scores = GENERAL.eval(samples, y="carbon")
+    assert len(scores.residuals) == scores.details["values"]
 
 
 def test_systems_that_differ_are_refused(samples: geopandas.GeoDataFrame) -> None:

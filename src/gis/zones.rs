@@ -16,6 +16,8 @@ pub struct Zones {
     pub(crate) name: String,
     pub(crate) crs: Option<Crs>,
     pub(crate) labels: Arc<[String]>,
+    /// In the square of the coordinates' unit.
+    pub(crate) areas: Arc<[f64]>,
     pub(crate) extent: Extent,
     /// The edges that reach into each strip, polygon after polygon.
     strips: Arc<[Vec<Edge>]>,
@@ -55,8 +57,10 @@ impl Zones {
         let corners = polygons.iter().flat_map(|polygon| polygon.rings.iter().flatten().copied());
         let extent = super::extent(corners.clone())?;
         let count = (corners.count().isqrt()).clamp(1, MOST_STRIPS);
-        let mut strips = vec![Vec::new(); count];
+        let (mut strips, mut areas) = (vec![Vec::new(); count], vec![0.0; labels.len()]);
         for (number, Polygon { zone, rings }) in polygons.iter().enumerate() {
+            let mut enclosed = rings.iter().map(|ring| area(ring));
+            areas[*zone] += enclosed.next().unwrap_or(0.0) - enclosed.sum::<f64>();
             for (&a, &b) in rings.iter().flat_map(|ring| ring.iter().zip(ring.iter().cycle().skip(1))) {
                 let ends = if a[1] < b[1] { [a, b] } else { [b, a] };
                 let [first, last] = ends.map(|end| strip(extent, count, end[1]));
@@ -64,7 +68,7 @@ impl Zones {
                 strips[first..=last].iter_mut().for_each(|strip| strip.push(edge));
             }
         }
-        Some(Self { name, crs, labels: labels.into(), extent, strips: strips.into() })
+        Some(Self { name, crs, labels: labels.into(), areas: areas.into(), extent, strips: strips.into() })
     }
 
     /// By the even-odd rule within each polygon, in order of their western ends.
@@ -106,6 +110,12 @@ impl Zones {
     }
 }
 
+/// By the trapezoid formula.
+fn area(ring: &[[f64; 2]]) -> f64 {
+    let edges = ring.iter().zip(ring.iter().cycle().skip(1));
+    edges.map(|(a, b)| (a[0] - b[0]) * (a[1].midpoint(b[1]) - ring[0][1])).sum::<f64>().abs()
+}
+
 fn strip([_, [south, north]]: Extent, count: usize, y: f64) -> usize {
     (((y - south) / (north - south) * count as f64) as usize).min(count - 1)
 }
@@ -134,5 +144,6 @@ mod tests {
             ([[0.5, 1.5], [1.5, 1.5], [4.0, 1.5], [3.0, 3.5], [8.0, 8.0], [3.0, -1.0]], Vec::new());
         zones.locate(places.into_iter(), |place, zone| found.push((place, zone)));
         assert_eq!(found, [(0, 0), (2, 1), (3, 0), (3, 2)]);
+        assert_eq!(*zones.areas, [15.0, 16.0, 19.5]);
     }
 }

@@ -63,7 +63,10 @@ pub fn choose(
     let longest = ends.iter().map(|[low, high]| high - low).fold(0.0, f64::max);
     let alike = standardised.iter().all(|scale| scale * common < 4.0)
         || ends.iter().all(|[low, high]| 2.0 * (high - low) > longest);
-    if dimensions == 1 || rows.len() / (dimensions + 1) < LEAST_POINTS {
+    // On a map of two values, such as whether each place has a label, a fit would stretch the rarer one into streaks.
+    let levels = extent(points.clone().map(value)).unwrap_or_default();
+    let is_binary = dimensions == 2 && points.clone().all(|row| levels.contains(&value(row)));
+    if dimensions == 1 || is_binary || rows.len() / (dimensions + 1) < LEAST_POINTS {
         return diagonal(if alike { &given } else { &standardised });
     }
 

@@ -1,6 +1,6 @@
 //! Readings that are likely markers of a missing value, or wild.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::{OpenTable, Rows, Schema, YKind};
 use crate::model::extent;
@@ -38,9 +38,9 @@ fn is_made_up(code: f64) -> bool {
     code < 0.0 || (digits.len() >= 3 && digits.iter().all(|&digit| digit == digits[0]))
 }
 
-/// The values that a warning has cast doubt on, each for one series and output.
+/// The values that a warning has cast doubt on, each for one series and output, and whether each looks like a marker.
 #[derive(Clone, Default)]
-pub struct Suspects(HashSet<(u32, usize, u64)>);
+pub struct Suspects(HashMap<(u32, usize, u64), bool>);
 
 impl Suspects {
     pub fn is_empty(&self) -> bool {
@@ -49,7 +49,12 @@ impl Suspects {
 
     /// Whether a row's value is one. It goes by the value, so `rows` may have gained or lost some since they were read.
     pub fn has(&self, rows: &Rows, row: usize, output: usize) -> bool {
-        self.0.contains(&Self::key(rows, row, output))
+        self.0.contains_key(&Self::key(rows, row, output))
+    }
+
+    /// Whether it is one that stands for no reading at all, rather than a reading that may be real.
+    pub fn has_marker(&self, rows: &Rows, row: usize, output: usize) -> bool {
+        self.0.get(&Self::key(rows, row, output)) == Some(&true)
     }
 
     fn key(rows: &Rows, row: usize, output: usize) -> (u32, usize, u64) {
@@ -69,7 +74,10 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
                 Some(value) => constant = Some(Axis::Number.text(value)),
                 None => {
                     let doubted = column.doubted(members).into_iter();
-                    suspects.0.extend(doubted.map(|row| Suspects::key(rows, row, output)));
+                    suspects.0.extend(
+                        doubted
+                            .map(|row| (Suspects::key(rows, row, output), column.marks(column.value(row)))),
+                    );
                 }
             }
         }

@@ -91,7 +91,11 @@ impl<'a> Question<'a> {
             (_, Some(raster), _) => Some(self.covered_by(raster)?),
             (Targets::Cell(side), _, Some(geography)) => {
                 let extent = region.within.as_ref().or(zones).map_or(geography.extent, |zones| zones.extent);
-                Some(Lattice::covering(extent, *side)?)
+                let lattice = Lattice::covering(extent, *side)?;
+                if lattice.len() == 1 {
+                    job.warn(WarningKind::Result, format_args!("--cell {side} makes one cell; it is in the units of the coordinates, which may be degrees"));
+                }
+                Some(lattice)
             }
             _ => None,
         };
@@ -120,6 +124,15 @@ impl<'a> Question<'a> {
     /// For a verb that needs the rows of all its targets at once. Those outside the region are dropped.
     pub fn held(mut self) -> Result<Self> {
         self.targets = self.targets.held(self.geography.as_ref())?;
+        Ok(self)
+    }
+
+    /// Gives a grid on the sphere its geography, since its cells differ in area.
+    pub fn located(mut self, job: &mut Job) -> Result<Self> {
+        if self.geography.is_none() && self.schema.sphere.is_some() && self.targets.table().is_none() {
+            self.geography =
+                Some(Geography::new(job, &Region::default(), (&self.schema, &self.observed), &[], None)?);
+        }
         Ok(self)
     }
 

@@ -2,7 +2,7 @@
 
 use super::observed::Observed;
 use crate::error::{bail, require};
-use crate::gis::{self, Crs, Extent, Raster, Zones};
+use crate::gis::{self, Crs, Extent, Lattice, Raster, Zones};
 use crate::neighbours::Nearest;
 use crate::table::{Rows, Schema, significant};
 use crate::{Job, Result, WarningKind};
@@ -37,13 +37,16 @@ pub struct Geography {
 
 /// Returns the x columns to the east and to the north. Their names are heeded, since latitude is often given first.
 pub fn east_and_north(schema: &Schema) -> [usize; 2] {
+    schema.sphere.unwrap_or(if schema.x.len() > 1 && is_swapped(schema, [0, 1]) { [1, 0] } else { [0, 1] })
+}
+
+/// Whether the names of two x columns say that the first is to the north, and the second to the east.
+fn is_swapped(schema: &Schema, [first, second]: [usize; 2]) -> bool {
     let is = |column: usize, letter: &str, words: &[&str]| {
         let name = schema.x[column].name.to_lowercase();
         name == letter || words.iter().any(|word| name.contains(word))
     };
-    let is_swapped =
-        schema.x.len() > 1 && is(0, "y", &["lat", "north"]) && is(1, "x", &["lon", "lng", "east"]);
-    schema.sphere.unwrap_or(if is_swapped { [1, 0] } else { [0, 1] })
+    is(first, "y", &["lat", "north"]) && is(second, "x", &["lon", "lng", "east"])
 }
 
 fn words([[west, east], [south, north]]: Extent) -> String {
@@ -67,6 +70,11 @@ impl Geography {
             schema.sphere.unwrap_or([0, 1]).iter().all(is_plain),
             Usage,
             "a map needs its two coordinates first in --x, as in --x east,north"
+        );
+        require!(
+            !schema.sphere.is_some_and(|both| is_swapped(schema, both)),
+            Usage,
+            "--sphere takes the longitude first, and then the latitude"
         );
         let (columns, width) = (east_and_north(schema), observed.dataset.x_columns);
         let readings = |series: usize| {
@@ -158,6 +166,14 @@ impl Geography {
 
     pub fn place(&self, x: &[f64]) -> [f64; 2] {
         self.columns.map(|column| x[column])
+    }
+
+    /// Returns the area of the cell at `x`. For coordinates in degrees it is in square metres.
+    pub fn area(&self, lattice: &Lattice, x: &[f64]) -> f64 {
+        let is_in_degrees = self.on_sphere || self.crs.as_ref().and_then(Crs::is_geographic) == Some(true);
+        let square_degree =
+            || (1000.0 * EARTH_RADIUS_KM).to_radians().powi(2) * self.place(x)[1].to_radians().cos();
+        lattice.cell_area() * if is_in_degrees { square_degree() } else { 1.0 }
     }
 
     fn in_space(&self, [east, north]: [f64; 2]) -> [f64; 3] {

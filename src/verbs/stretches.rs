@@ -5,6 +5,7 @@ use super::observed::{Observed, Predicted};
 use super::question::Question;
 use crate::error::require;
 use crate::estimator::Estimator;
+use crate::statistics::quantile;
 use crate::table::{Rows, Step};
 use crate::{Job, Length, Result};
 
@@ -12,7 +13,8 @@ use crate::{Job, Length, Result};
 /// is predicted, so no reading within half a stretch is seen.
 const PARTS: usize = 4;
 const FOLDS: usize = 20;
-/// A part is suspect if the root mean square of its z is greater.
+/// A part is suspect if the root mean square of its z is greater, in units of the median part's if that is below 1. A
+/// fault that the estimator has learned from widens every band.
 const SUSPECT: f64 = 2.5;
 /// Suspect parts are set aside, and all is predicted again, in at most so many rounds.
 const ROUNDS: usize = 3;
@@ -100,14 +102,21 @@ pub fn predict(
 
 /// Returns each suspect part with its worst output. A faulty helper makes the others look wrong too, but less so.
 fn worst(parts: &[(usize, Vec<usize>)], rows: &Rows, predicted: &Predicted) -> Vec<(usize, usize)> {
-    let worst_of = |(part, (_, members)): (usize, &(usize, Vec<usize>))| {
-        let size = |output: usize| {
+    let sizes = |output: usize| {
+        let size = |(_, members): &(usize, Vec<usize>)| {
             let all = members.iter().map(|&row| z(predicted, row, output, rows.y(row)[output]));
             let squares = Vec::from_iter(all.filter(|z| !z.is_nan()).map(|z| z * z));
-            (output, (squares.iter().sum::<f64>() / squares.len() as f64).sqrt())
+            (squares.iter().sum::<f64>() / squares.len() as f64).sqrt()
         };
-        let suspect = (0..rows.y_dim).map(size).filter(|(_, size)| *size > SUSPECT);
-        suspect.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(output, _)| (part, output))
+        let sizes = Vec::from_iter(parts.iter().map(size));
+        let usual =
+            quantile(sizes.iter().copied().filter(|size| !size.is_nan()).collect(), 0.5).clamp(0.1, 1.0);
+        Vec::from_iter(sizes.iter().map(|size| size / usual))
     };
-    parts.iter().enumerate().filter_map(worst_of).collect()
+    let sizes = Vec::from_iter((0..rows.y_dim).map(sizes));
+    let worst_of = |part: usize| {
+        let suspect = (0..rows.y_dim).filter(|&output| sizes[output][part] > SUSPECT);
+        suspect.max_by(|&a, &b| sizes[a][part].total_cmp(&sizes[b][part])).map(|output| (part, output))
+    };
+    (0..parts.len()).filter_map(worst_of).collect()
 }

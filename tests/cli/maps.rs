@@ -55,6 +55,10 @@ fn zones_get_their_areas_and_averages() {
     assert_eq!((run.column("zone"), run.numbers("area")), (vec!["a".into(), "b".into()], vec![400.0, 900.0]));
     let averages = run.numbers("z_average");
     assert!((averages[0] - 60.0).abs() < 0.2 && (averages[1] - 105.0).abs() < 0.2, "{averages:?}");
+    survey()
+        .run(&format!("total {MAP} --cell 1 --reach 2 --zones zones.geojson"))
+        .succeeds()
+        .says(&["only a part"]);
 }
 
 #[test]

@@ -43,6 +43,29 @@ fn the_sd_of_a_total_counts_errors_that_go_together() {
 }
 
 #[test]
+fn a_storm_is_added_and_a_marker_is_not() {
+    let rain = |t: f64| if t == 90.0 { 120.0 } else { (t % 7.0 - 3.0).max(0.0) };
+    let (storm, sum) =
+        (table("t,v", 180, |t| format!("{t},{}", rain(t))), (0..180).map(|t| rain(t.into())).sum::<f64>());
+    assert_eq!(storm.run("total general t.csv --x t --y v").succeeds().numbers("v_total"), [sum]);
+    storm.write("t.csv", storm.text("t.csv").replace(",120\n", ",-9999\n"));
+    let total = storm.run("total general t.csv --x t --y v").succeeds().numbers("v_total")[0];
+    assert!((total - (sum - 120.0)).abs() < 4.0, "{total}");
+}
+
+#[test]
+fn cells_on_the_globe_count_by_their_area() {
+    let mut random = Random::new(0, 0);
+    let folder = table("lon,lat,v", 1500, |_| {
+        let (lon, lat) = (random.uniform(-180.0, 180.0), random.uniform(-90.0, 90.0));
+        format!("{lon},{lat},{}", lat.to_radians().sin().powi(2))
+    });
+    let run = folder.run("total general t.csv --sphere lon,lat --y v --cell 10").succeeds();
+    assert!((run.numbers("area")[0] / 5.1e14 - 1.0).abs() < 0.01, "{run:?}");
+    assert!((run.numbers("v_average")[0] - 1.0 / 3.0).abs() < 0.01, "{run:?}");
+}
+
+#[test]
 fn an_uneven_log_is_averaged_over_time() {
     // It is read ten times as often where it is high.
     let (mut random, mut t) = (Random::new(0, 0), 0.0f64);

@@ -84,10 +84,18 @@ fn read(path: &Path, name: &str) -> Result<Raster> {
             widen(&stored[width * if is_planar { band * cells + cell } else { cell * count + band }..])
         };
         let stored = sample(band);
-        let is_empty = stored == no_data || stored.is_infinite() || (has_alpha && sample(count - 1) == 0.0);
+        let is_empty = stored == no_data
+            || stored.is_infinite()
+            || (no_data.is_nan() && is_marker(stored))
+            || (has_alpha && sample(count - 1) == 0.0);
         if is_empty { f64::NAN } else { stored * bands[band].scale + bands[band].offset }
     };
     Ok(Raster { name: name.into(), lattice, crs, bands: names, is_precise, value: Box::new(value) })
+}
+
+/// Many files have one of these for no data without saying so.
+fn is_marker(stored: f64) -> bool {
+    stored == -9999.0 || stored == -32768.0 || stored.abs() > 1e36
 }
 
 /// Refuses what would otherwise be read as wrong numbers.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::bail;
+use crate::error::{bail, require};
 use crate::table::{Cell, DAY, Names, Rows, Schema, Sink, Step, XColumn};
+use crate::text::quoted;
 use crate::verbs::question::Question;
 use crate::verbs::region::Geography;
 use crate::{Axis, Length, Result, Zones};
@@ -97,6 +98,13 @@ impl<'a> Grouping<'a> {
                 "--per takes a length such as 1mo, or a column of the targets' table; these targets have none"
             )
         };
+        require!(
+            table.has_column(name),
+            Usage,
+            "--per takes a length such as 1h, 1d, 1w, 1mo or 1y, or a column; {} has no column {}",
+            table.name,
+            quoted(name)
+        );
         let column = table.column(name)?;
         let (mut pass, mut names, mut numbers) = (table.pass_over([column]), Names::default(), Vec::new());
         for row in 0..question.rows().len() {

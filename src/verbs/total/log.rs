@@ -3,7 +3,7 @@
 use super::groups::Grouping;
 use crate::spacing::Spacing;
 use crate::table::{MAX_MADE_ROWS, Rows, Step, Timetable, XColumn};
-use crate::{Error, Job, Result};
+use crate::{Error, Job, Result, WarningKind};
 
 /// The least and the most places in a period of an uneven log.
 const PLACES: [f64; 2] = [4.0, 20_000.0];
@@ -32,6 +32,19 @@ fn push(rows: &mut Rows, series: u32, x: f64) -> Result<()> {
     })
 }
 
+/// Downloads from a logger often overlap.
+pub fn warn_of_repeats(job: &mut Job, rows: &Rows, column: &XColumn) {
+    let all = rows.in_order();
+    let pairs = all.iter().flat_map(|members| members.windows(2));
+    let mut repeats = pairs.filter(|pair| rows.x(pair[0])[0] == rows.x(pair[1])[0]);
+    if let Some(first) = repeats.next().map(|pair| rows.x(pair[0])[0]) {
+        let (count, first) = (1 + repeats.count(), column.axis_at(first).text(first));
+        job.warn(WarningKind::Result, format_args!(
+            "{count} rows repeat the time of another, from {first} on, and each is added; remove any that are copies"
+        ));
+    }
+}
+
 /// Appends the rows that are absent from each even series, since a total without them would be too low.
 pub fn add_absent_rows(
     job: &mut Job,
@@ -39,7 +52,7 @@ pub fn add_absent_rows(
     grouping: &mut Grouping,
     column: &XColumn,
 ) -> Result<()> {
-    let before = rows.len();
+    let (before, mut has_timetable) = (rows.len(), false);
     for members in rows.in_order() {
         let (x, series) = (times(rows, &members), rows.series[members[0]]);
         let Some(step) = Step::usual(&x, column.axis.unwrap_or_default()).filter(|_| is_even(&x, column))
@@ -47,6 +60,7 @@ pub fn add_absent_rows(
             continue;
         };
         let timetable = Timetable::of(&x, step, column);
+        has_timetable |= timetable.is_some();
         let step = timetable.as_ref().map_or(step, Timetable::step);
         for (&row, ends) in
             members.iter().zip(x.windows(2)).filter(|(_, ends)| ends[1] - ends[0] > 1.5 * step.length())
@@ -60,6 +74,9 @@ pub fn add_absent_rows(
                 grouping.push_like(row);
             }
         }
+    }
+    if has_timetable {
+        job.note("the days or hours that the log never has are left out");
     }
     if rows.len() > before {
         job.note(format_args!(

@@ -16,7 +16,7 @@ use crate::estimator::Estimator;
 use crate::predict::Limits;
 use crate::table::{Rows, Sink, YKind};
 use crate::text::{listed, quoted};
-use crate::{Columns, Hints, Job, Model, Region, Result, Table, Tabular, Targets, WarningKind};
+use crate::{Columns, Hints, Job, Model, Region, Result, Table, Tabular, Targets, WarningKind, Zones};
 
 /// What [`Job::total`] is asked. Start from the default and set what differs.
 #[derive(Debug, Clone, Default)]
@@ -41,6 +41,9 @@ struct Sum {
     readings: usize,
     total: f64,
     variance: f64,
+    /// The sum of the rows' weights, which for cells are their areas, and that of the weighted values.
+    weight: f64,
+    weighted: f64,
 }
 
 /// For each group, each output's.
@@ -66,7 +69,7 @@ fn total(
     let question = Question::read(job, &model, schema, &options.hints, table, &options.targets)?;
     let context = question.schema.context(question.rows()).into_owned();
     let zones = if let Some(Per::Zones(zones)) = &options.per { Some(zones) } else { None };
-    let question = question.at(job, &options.targets, &options.region, zones)?.held()?;
+    let question = question.at(job, &options.targets, &options.region, zones)?.held()?.located(job)?;
     let schema = &question.schema;
     for (output, y) in schema.y.iter().enumerate() {
         let is_angle = matches!(question.settings.limits(output), Limits::Around { .. });
@@ -78,8 +81,13 @@ fn total(
         );
     }
 
-    // A marker such as -9999 is predicted, and not added.
-    let mut rows = schema.context(question.rows()).into_owned();
+    // A marker such as -9999 is predicted. A reading that is merely far from the rest, such as a storm, is added.
+    let mut rows = question.rows().clone();
+    for cell in (0..rows.y.len()).filter(|_| schema.sets_suspects_aside) {
+        if schema.suspects.has_marker(question.rows(), cell / rows.y_dim, cell % rows.y_dim) {
+            rows.y[cell] = f64::NAN;
+        }
+    }
     let mut grouping = Grouping::new(options.per.as_ref(), &question)?;
     let is_own = matches!(options.targets, Targets::Observed);
     require!(
@@ -95,6 +103,7 @@ fn total(
     );
     let mut even_grid = None;
     if is_own && schema.x.len() == 1 {
+        log::warn_of_repeats(job, &rows, &schema.x[0]);
         log::add_absent_rows(job, &mut rows, &mut grouping, &schema.x[0])?;
         even_grid = log::even_grid(job, &rows, &grouping, &schema.x[0])?;
     }
@@ -102,17 +111,40 @@ fn total(
     let mut add_up = |rows: &Rows| sums(job, &mut estimator, &question, [&context, rows], &grouping);
     let (totals, averages) = (add_up(&rows)?, even_grid.as_ref().map(add_up).transpose()?);
     if let Some(zones) = zones {
-        let counted = BTreeSet::from_iter(totals.keys().map(Key::label));
-        let empty = Vec::from_iter((0..zones.labels.len()).filter(|zone| !counted.contains(zone)));
-        if !empty.is_empty() {
-            let names = listed(empty.iter().map(|&zone| &zones.labels[zone]));
-            job.warn(
-                WarningKind::Result,
-                format_args!("some zones hold no target, and get no total: {names}"),
-            );
-        }
+        warn_of_uncovered(job, &question, zones, &totals);
     }
     write(out, &question, &grouping, &totals, &averages.unwrap_or_default())
+}
+
+/// Warns of the zones that have no target, and of those that their cells clearly do not cover.
+fn warn_of_uncovered(job: &mut Job, question: &Question, zones: &Zones, totals: &Sums) {
+    let mut cells = vec![0; zones.labels.len()];
+    totals.iter().for_each(|(key, sums)| cells[key.label()] = sums[0].rows.max(cells[key.label()]));
+    let empty =
+        Vec::from_iter((0..cells.len()).filter(|&zone| cells[zone] == 0).map(|zone| &zones.labels[zone]));
+    if !empty.is_empty() {
+        job.warn(
+            WarningKind::Result,
+            format_args!("some zones hold no target, and get no total: {}", listed(empty)),
+        );
+    }
+    let Some(lattice) = question.targets.lattice(question.geography.as_ref()) else { return };
+    let share = |zone: usize| {
+        // The cells along the edge may fall on either side of it.
+        let (found, expected) = (cells[zone] as f64, zones.areas[zone] / lattice.cell_area());
+        (found > 0.0 && found < 0.98 * expected - expected.sqrt())
+            .then(|| format!("{} ({:.0}%)", zones.labels[zone], 100.0 * found / expected))
+    };
+    let partial = Vec::from_iter((0..cells.len()).filter_map(share));
+    if !partial.is_empty() {
+        job.warn(
+            WarningKind::Result,
+            format_args!(
+                "the cells cover only a part of some zones, and the totals are of that part: {}",
+                listed(partial)
+            ),
+        );
+    }
 }
 
 /// Of the `rows`, which may have readings. The `context` has all the readings.
@@ -131,9 +163,11 @@ fn sums(
     let targets = rows.select(&open);
     let predicted = question.observed.predict(job, estimator, &targets, 0..open.len())?;
 
-    let mut sums = Sums::new();
+    let (mut sums, lattice) = (Sums::new(), question.targets.lattice(question.geography.as_ref()));
+    let map = lattice.as_ref().zip(question.geography.as_ref());
     for (row, key) in keys.iter().enumerate().filter(|(row, _)| !rows.is_stray(*row)) {
         let target = open.binary_search(&row).ok();
+        let weight = map.map_or(1.0, |(lattice, geography)| geography.area(lattice, rows.x(row)));
         for (output, sum) in
             sums.entry(*key).or_insert_with(|| vec![Sum::default(); outputs]).iter_mut().enumerate()
         {
@@ -144,7 +178,10 @@ fn sums(
             };
             sum.rows += 1;
             sum.readings += usize::from(reading(row, output).is_some());
-            sum.total += reading(row, output).unwrap_or_else(mean);
+            let value = reading(row, output).unwrap_or_else(mean);
+            sum.total += value;
+            sum.weight += weight;
+            sum.weighted += weight * value;
         }
     }
     let sd = |target: usize, output: usize| {
@@ -170,7 +207,7 @@ fn write(
     let outputs = &question.schema.y;
     let results = outputs.iter().flat_map(|y| ENDINGS.map(|ending| format!("{}_{ending}", y.name)));
     let keys = BTreeSet::from_iter(totals.keys().chain(averages.keys()).copied());
-    let cell = question.targets.lattice(question.geography.as_ref()).map(|lattice| lattice.cell_area());
+    let cell = question.targets.lattice(question.geography.as_ref());
     let sizes = ["rows".into()].into_iter().chain(cell.map(|_| "area".into()));
     grouping.write_header(out, &question.schema, sizes.chain(results).collect())?;
     let (none, whole_days) = (vec![Sum::default(); outputs.len()], Grouping::has_whole_days(&keys));
@@ -178,12 +215,12 @@ fn write(
         let sums = totals.get(&key).unwrap_or(&none);
         grouping.write_key(out, &question.schema, key, whole_days)?;
         out.number(sums[0].rows as f64)?;
-        cell.iter().try_for_each(|area| out.number(area * sums[0].rows as f64))?;
+        cell.iter().try_for_each(|_| out.number(sums[0].weight))?;
         for (sum, average) in sums.iter().zip(averages.get(&key).unwrap_or(sums)) {
             // With no prediction there is no total, and no sd either.
             let sd = |sum: &Sum| if sum.total.is_nan() { f64::NAN } else { sum.variance.sqrt() };
             let rows = average.rows as f64;
-            [sum.readings as f64, sum.total, sd(sum), average.total / rows, sd(average) / rows]
+            [sum.readings as f64, sum.total, sd(sum), average.weighted / average.weight, sd(average) / rows]
                 .into_iter()
                 .try_for_each(|value| out.number(value))?;
         }

@@ -15,8 +15,10 @@ use crate::verbs::observed::Observed;
 use crate::verbs::question::Question;
 use crate::{Distribution, Job, Random, Result};
 
-/// The trials for the gaps of a record, for a forecast, and for a field.
-const TRIALS: [usize; 3] = [5, 24, 12];
+/// The least and most trials for the gaps of a record, for a forecast, and for a field. Fewer make the sd noisier, so a small
+/// table gets as many as see about so many rows in all.
+const TRIALS: [[usize; 2]; 3] = [[5, 24], [24, 48], [12, 96]];
+const ROWS: usize = 80_000;
 /// One reading in so many is hidden in a trial, and at most so many are predicted.
 const HIDDEN: [usize; 2] = [5, 3000];
 /// Distances are measured in the first x columns.
@@ -245,7 +247,11 @@ pub fn errors(
             |study: &&mut Study| study.is_beyond == is_beyond && study.readings.len() >= 2 * HIDDEN[0];
         let mut tried = Vec::from_iter(studies.iter_mut().filter(is_tried));
         let kind = if question.schema.x.len() == 1 { usize::from(is_beyond) } else { 2 };
-        for _ in 0..if tried.is_empty() { 0 } else { TRIALS[kind] } {
+        for _ in 0..if tried.is_empty() {
+            0
+        } else {
+            (ROWS / context.len()).clamp(TRIALS[kind][0], TRIALS[kind][1])
+        } {
             let (mut shown, hidden) =
                 (context.clone(), Vec::from_iter(tried.iter_mut().map(|study| study.hide())));
             for (study, (is_hidden, _)) in tried.iter().zip(&hidden) {
@@ -267,8 +273,8 @@ pub fn errors(
             }
         }
     }
-    let fitted = |Study { output, is_beyond, targets, sites, trials, cases, .. }| Errors {
-        correlation: Correlation::fit(&trials, cases, is_beyond),
+    let fitted = |Study { output, is_beyond, readings, targets, sites, trials, cases, .. }| Errors {
+        correlation: Correlation::fit(&trials, cases.min(readings.len() / 2), is_beyond),
         output,
         targets,
         sites,
