@@ -273,8 +273,8 @@ pub fn errors(
             }
         }
     }
-    let fitted = |Study { output, is_beyond, readings, targets, sites, trials, cases, .. }| Errors {
-        correlation: Correlation::fit(&trials, cases.min(readings.len() / 2), is_beyond),
+    let fitted = |Study { output, is_beyond, targets, sites, trials, cases, .. }| Errors {
+        correlation: Correlation::fit(&trials, cases, is_beyond),
         output,
         targets,
         sites,
