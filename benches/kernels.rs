@@ -5,10 +5,11 @@
 
 use std::time::{Duration, Instant};
 
+use cnp_wgpu::embed::Network;
 use cnp_wgpu::internal::device::{backend, gpu_of};
 use cnp_wgpu::internal::gpu::Replay;
-use cnp_wgpu::internal::reference::cases;
-use cnp_wgpu::{Aggregate, Device};
+use cnp_wgpu::internal::reference::{cases, recorded};
+use cnp_wgpu::{Aggregate, Device, Model, Points, Random};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 /// Series long enough for both levels of the sums.
@@ -43,6 +44,27 @@ fn kernels(criterion: &mut Criterion) {
     }
 }
 
+/// The host's time to replace 10,000 points of a map.
+fn update(criterion: &mut Criterion) {
+    let device = Device::select("gpu").expect("the network needs an adapter");
+    let (gpu, mut random) = (gpu_of(&device).expect("it is a GPU"), Random::new(0, 0));
+    let x = Vec::from_iter((0..20_000).map(|_| random.uniform(0.0, 10.0)));
+    let y = Vec::from_iter(x.chunks(2).map(|x| (x[0] + 0.3 * x[1]).sin()));
+    let (points, model) =
+        (Points { x: &x, y: &y }, Model::general().with_columns(&["a", "b"], &["y"]).unwrap());
+    let network = Network::new(&gpu.device, &model).unwrap();
+    let mut context = network.context_from(points).unwrap();
+    let frame = &mut || {
+        let (mut encoder, start) = (gpu.device.create_command_encoder(&Default::default()), Instant::now());
+        network.update(&mut encoder, &mut context, points).unwrap();
+        let time = start.elapsed();
+        recorded::finish(gpu, encoder, context.count()).unwrap();
+        time
+    };
+    criterion
+        .bench_function("update", |bencher| bencher.iter_custom(|times| (0..times).map(|_| frame()).sum()));
+}
+
 fn quick() -> Criterion {
     Criterion::default()
         .sample_size(10)
@@ -50,5 +72,5 @@ fn quick() -> Criterion {
         .measurement_time(Duration::from_secs(1))
 }
 
-criterion_group!(name = benches; config = quick(); targets = kernels);
+criterion_group!(name = benches; config = quick(); targets = kernels, update);
 criterion_main!(benches);

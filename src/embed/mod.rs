@@ -1,7 +1,8 @@
 //! Prediction and training inside a wgpu app: on its device, recorded into its encoder, between its buffers.
 //!
 //! Nothing here submits, polls, blocks or sets a callback on the device, and the device needs no features and only
-//! the default limits. Constructors make every buffer, bind group and pipeline; recording makes none. Calls take effect
+//! the default limits. Constructors make every buffer, bind group and pipeline; recording makes none,
+//! but for a context that outgrows its buffers. Calls take effect
 //! in the order recorded, so any number of them, on any number of models, can share an encoder.
 //!
 //! ```
@@ -51,11 +52,13 @@
 //! start: cutting a record into windows is left to the app.
 //!
 //! A model of [neighbours](crate::Aggregate::Neighbours), such as `general`, takes its context from slices instead:
-//! see [`Network::context_from`].
+//! see [`Network::context_from`] and [`Network::update`]. A map can go straight into a texture: see [`Canvas`].
 
 mod belt;
+mod canvas;
 mod function;
 pub mod kernels;
+mod metric;
 mod model_runner;
 mod near;
 mod network;
@@ -63,8 +66,11 @@ mod readback;
 mod slices;
 mod table;
 mod training;
+mod uploads;
 
+pub use canvas::Canvas;
 pub use function::Function;
+pub use metric::Metric;
 pub use network::{Context, Network, Options};
 pub use readback::Readback;
 pub use training::Training;

@@ -17,7 +17,7 @@ use crate::plan::{Capacity, Plan};
 use crate::{Error, Result};
 
 /// Kernels for a borrowed device.
-pub fn kernels_on(device: &wgpu::Device) -> Result<Arc<Kernels>> {
+pub fn kernels_on(device: &wgpu::Device, cache: Option<wgpu::PipelineCache>) -> Result<Arc<Kernels>> {
     let (limits, defaults) = (device.limits(), wgpu::Limits::default());
     macro_rules! check {
         ($($limit:ident),*) => {{$(
@@ -26,7 +26,9 @@ pub fn kernels_on(device: &wgpu::Device) -> Result<Arc<Kernels>> {
         )*}};
     }
     used_limits!(check);
-    Ok(Arc::new(Kernels::new(device, Tiles::for_device(device))))
+    let mut kernels = Kernels::new(device, Tiles::for_device(device));
+    kernels.cache = cache;
+    Ok(Arc::new(kernels))
 }
 
 /// Runs `make`, which creates things on a borrowed device, and turns what wgpu would panic on into an `Err`. It never

@@ -5,27 +5,71 @@ use std::mem::offset_of;
 use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline};
 
 use super::model_runner::ModelRunner;
+use super::uploads::Uploads;
 use crate::error::require;
 use crate::gpu::{Carrier, Carry, End, search, uniforms};
 use crate::neighbours::Index;
-use crate::neighbours::tree::pair;
+use crate::neighbours::tree::{Pair, pair};
 use crate::plan::Part;
 use crate::predict::Indexed;
 use crate::{Config, Result};
 
-/// One output of a context, on the device.
+/// A tree's buffer has room for a quarter more than it starts with, and so many bytes.
+const SPARE_BYTES: usize = 1 << 14;
+
+/// One output of a context, as the device is to hold it.
+pub struct Contents {
+    tree: Vec<Pair>,
+    uniform: uniforms::Search,
+    sums: Vec<f32>,
+}
+
+/// A context on the device.
 #[derive(Debug)]
-pub struct Output {
+pub struct Trees {
+    outputs: Vec<Output>,
+    uploads: Uploads,
+}
+
+#[derive(Debug)]
+struct Output {
     search: search::Bound,
+    tree: Buffer,
     sums: Buffer,
     /// Of the sums, into the arena.
     load: Carry,
 }
 
-impl Output {
+impl Trees {
     pub fn clear(&self, encoder: &mut CommandEncoder) {
-        encoder.clear_buffer(&self.search.uniform, offset_of!(uniforms::Search, points) as u64, Some(4));
-        encoder.clear_buffer(&self.sums, 0, None);
+        for Output { search, sums, .. } in &self.outputs {
+            encoder.clear_buffer(&search.uniform, offset_of!(uniforms::Search, points) as u64, Some(4));
+            encoder.clear_buffer(sums, 0, None);
+        }
+    }
+
+    pub fn has_room_for(&self, contents: &[Contents]) -> bool {
+        self.outputs
+            .iter()
+            .zip(contents)
+            .all(|(output, new)| size_of_val(&new.tree[..]) as u64 <= output.tree.size())
+    }
+
+    /// Records a change to other `contents`, which it has room for, and a copy of their number of points to `count`.
+    pub fn replace(
+        &self,
+        runner: &ModelRunner,
+        encoder: &mut CommandEncoder,
+        contents: &[Contents],
+        (points, count): (u32, &Buffer),
+    ) -> Result<()> {
+        let mut parts = vec![(bytemuck::bytes_of(&points), count)];
+        for (output, Contents { tree, uniform, sums }) in self.outputs.iter().zip(contents) {
+            parts.push((bytemuck::cast_slice(tree), &output.tree));
+            parts.push((bytemuck::bytes_of(uniform), &output.search.uniform));
+            parts.push((bytemuck::cast_slice(sums), &output.sums));
+        }
+        self.uploads.write(&runner.device_model.kernels, encoder, &parts)
     }
 }
 
@@ -62,13 +106,12 @@ impl Searcher {
         }
     }
 
-    pub fn upload(
+    pub fn contents(
         &self,
         runner: &ModelRunner,
-        carrier: &Carrier,
         config: &Config,
         Indexed { index, sums }: &Indexed,
-    ) -> Result<Output> {
+    ) -> Result<Contents> {
         let (device_model, columns, Index { survey, output, .. }) =
             (&runner.device_model, config.x.len(), &**index);
         let [longitude, latitude] = config.sphere.unwrap_or([columns; 2]);
@@ -88,7 +131,7 @@ impl Searcher {
             Input,
             "these points do not fit f32: change their units, or the origin"
         );
-        let tree = search::upload(&device_model.kernels, index, &figures)?;
+        let tree = search::contents(&device_model.kernels, index, &figures)?;
         let uniform = uniforms::Search {
             x_columns: columns as u32,
             longitude: longitude as u32,
@@ -103,23 +146,30 @@ impl Searcher {
             result_floats: 2 * config.y.len() as u32,
             ..search::uniform(&runner.workspace, &device_model.plan, index)
         };
-        let held = device_model.kernels.filled(
-            "cnp sums",
-            bytemuck::cast_slice(sums),
-            BufferUsages::STORAGE | BufferUsages::COPY_DST,
-        );
-        let place = End::at(&runner.workspace.arena, runner.workspace.layout.offset(device_model.plan.sums));
-        Ok(Output {
-            load: carrier.prepare(End::at(&held, 0), place, sums.len()),
-            search: search::Bound::new(
-                &runner.workspace,
-                &device_model.parameters,
-                &uniform,
-                &tree,
-                &self.finder,
-            ),
-            sums: held,
-        })
+        Ok(Contents { tree, uniform, sums: sums.clone() })
+    }
+
+    pub fn upload(&self, runner: &ModelRunner, carrier: &Carrier, contents: &[Contents]) -> Trees {
+        let (ModelRunner { device_model, workspace, .. }, mut bytes) = (runner, size_of::<u32>());
+        let (kernels, usage) = (&device_model.kernels, BufferUsages::STORAGE | BufferUsages::COPY_DST);
+        let upload = |Contents { tree, uniform, sums }: &Contents| {
+            let mut roomy = bytemuck::cast_slice::<_, u8>(tree).to_vec();
+            roomy.resize((roomy.len() / 4 * 5 + SPARE_BYTES).min(4 * kernels.binding_floats()) / 8 * 8, 0);
+            bytes += roomy.len() + size_of_val(uniform) + size_of_val(&sums[..]);
+            let (tree, held) = (
+                kernels.filled("cnp tree", &roomy, usage),
+                kernels.filled("cnp sums", bytemuck::cast_slice(sums), usage),
+            );
+            let place = End::at(&workspace.arena, workspace.layout.offset(device_model.plan.sums));
+            Output {
+                load: carrier.prepare(End::at(&held, 0), place, sums.len()),
+                search: search::Bound::new(workspace, &device_model.parameters, uniform, &tree, &self.finder),
+                sums: held,
+                tree,
+            }
+        };
+        let outputs = contents.iter().map(upload).collect();
+        Trees { outputs, uploads: Uploads::new(kernels, bytes) }
     }
 
     /// Takes the staged x of the selected `visit` to staged results.
@@ -128,12 +178,12 @@ impl Searcher {
         pass: &mut ComputePass,
         runner: &ModelRunner,
         carrier: &Carrier,
-        outputs: &[Output],
+        trees: &Trees,
         visit: &uniforms::Visit,
     ) {
         let ([import, export], workspace, rows) =
             (&self.pipelines, &runner.workspace, visit.counts[1] as usize);
-        for Output { search, load, .. } in outputs {
+        for Output { search, load, .. } in &trees.outputs {
             carrier.carry(pass, load);
             search.record(&workspace.kernels, pass, import, rows);
             self.finder.record(&workspace.kernels, pass, search, rows);

@@ -1,5 +1,6 @@
 //! A model on the caller's device, and the contexts that it encodes and decodes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use wgpu::{BufferSlice, BufferUsages, CommandEncoder, ComputePass};
@@ -8,16 +9,17 @@ use super::belt::{Belt, Input, Place};
 use super::model_runner::{
     Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, guarded, kernels_on, moments_start,
 };
-use super::near::{Output, Searcher};
+use super::near::{Contents, Searcher, Trees};
 use super::slices::Rows;
-use super::table;
+use super::{Metric, table};
 use crate::error::require;
 use crate::gpu::{Counts, capacity_limit, uniforms};
 use crate::model::parameters;
 use crate::plan::{Capacity, Part, Plan};
+use crate::predict::Indexed;
 use crate::{Device, Error, Model, Points, Predictor, Result, Scaling};
 
-const FROM_SLICES: &str = "make a new context with Network::context_from";
+const FROM_SLICES: &str = "give the points as slices, to Network::update or Network::context_from";
 
 /// How a [`Network`] meets the app's buffers. Start from the default and set what differs.
 ///
@@ -39,11 +41,13 @@ pub struct Options {
     /// Rows worked on at a time, lowered to what the device holds. Longer slices go in chunks, so it only trades
     /// memory for dispatches. Default 16,384.
     pub chunk_rows: usize,
+    /// The app's cache of compiled pipelines, from the same device. Default none.
+    pub pipeline_cache: Option<wgpu::PipelineCache>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { origin: Vec::new(), chunk_rows: 16_384 }
+        Self { origin: Vec::new(), chunk_rows: 16_384, pipeline_cache: None }
     }
 }
 
@@ -53,7 +57,7 @@ impl Default for Options {
 pub struct Network {
     model: Model,
     pub(super) runner: ModelRunner,
-    belt: Belt,
+    pub(super) belt: Belt,
     /// Only with neighbours.
     searcher: Option<Searcher>,
 }
@@ -81,7 +85,7 @@ pub struct Network {
 /// readback.request(&mut encoder, so_far.count())?;
 /// queue.submit([encoder.finish()]);
 /// # device.poll(cnp_wgpu::wgpu::PollType::wait_indefinitely()).unwrap();
-/// assert_eq!(readback.take()?.map(|words| words[0].to_bits()), Some(3));
+/// assert_eq!(readback.take_counts()?, Some(vec![3]));
 /// # Ok::<(), cnp_wgpu::Error>(())
 /// ```
 #[derive(Debug)]
@@ -89,20 +93,31 @@ pub struct Context {
     pub(super) bound: Bound,
     /// The weights of its network, by which that knows it.
     owner: wgpu::Buffer,
-    /// With neighbours, one for each output.
-    outputs: Vec<Output>,
+    /// With neighbours, once it has been given points.
+    trees: Option<Trees>,
+    metric: Metric,
 }
 
 impl Context {
     /// Empties it, so that it gives the prior or, from `general`, [`MISSING`](super::MISSING).
     pub fn clear(&self, encoder: &mut CommandEncoder) {
         encoder.clear_buffer(&self.bound.buffer, 0, None);
-        self.outputs.iter().for_each(|output| output.clear(encoder));
+        self.trees.iter().for_each(|trees| trees.clear(encoder));
     }
 
     /// The number of points in it, as one u32 to copy from.
     pub fn count(&self) -> BufferSlice<'_> {
         self.bound.buffer.slice(..4)
+    }
+
+    /// Returns the metric that the next [`Network::update`] will use.
+    pub fn metric(&self) -> &Metric {
+        &self.metric
+    }
+
+    /// Has each later [`Network::update`] use this metric.
+    pub fn set_metric(&mut self, metric: Metric) {
+        self.metric = metric;
     }
 }
 
@@ -116,7 +131,8 @@ impl Network {
     pub fn with_options(device: &wgpu::Device, model: &Model, options: &Options) -> Result<Self> {
         guarded(device, || {
             require!(options.chunk_rows > 0, Config, "chunk_rows must be at least 1");
-            let (kernels, plan) = (kernels_on(device)?, Plan::new(model.config()));
+            let (kernels, plan) =
+                (kernels_on(device, options.pipeline_cache.clone())?, Plan::new(model.config()));
             let table = table::bytes(model.config(), &plan.shape, &options.origin)?;
             let rows = capacity_limit(kernels.binding_floats(), &plan, false).context.min(options.chunk_rows);
             let visit =
@@ -159,11 +175,11 @@ impl Network {
 
     /// Makes an empty context.
     pub fn context(&self) -> Context {
-        self.context_of(0, Vec::new())
+        self.context_of(0, None, Metric::default())
     }
 
     /// For a model of neighbours: makes a context of these points, which are in the data's own units, with no origin
-    /// taken off. It builds their tree on the CPU and makes buffers, so call it when the points change, not in each frame.
+    /// taken off. It fits their [`Metric`] on the CPU and makes buffers. For points that change, [`update`](Self::update) it.
     ///
     /// ```
     /// # use cnp_wgpu::embed::{Network, Readback};
@@ -185,24 +201,54 @@ impl Network {
     /// # Ok::<(), cnp_wgpu::Error>(())
     /// ```
     pub fn context_from(&self, points: Points) -> Result<Context> {
-        let Some(searcher) = &self.searcher else {
-            return Err(Error::Unsupported {
-                call: "context_from",
-                instead: "put the points in a buffer, for Network::encode",
-            });
-        };
-        let context = Predictor::new(&Device::cpu(), &self.model)?.encode(points)?;
-        let upload = |index| searcher.upload(&self.runner, &self.belt.carrier, self.model.config(), index);
+        let searcher = self.searcher("context_from")?;
+        let encoded = Predictor::new(&Device::cpu(), &self.model)?.encode(points)?;
+        let contents = self.contents(searcher, encoded.indices())?;
         guarded(&self.runner.device_model.kernels.device, || {
-            Ok(self.context_of(context.len(), context.indices().iter().map(upload).collect::<Result<_>>()?))
+            let trees = searcher.upload(&self.runner, &self.belt.carrier, &contents);
+            Ok(self.context_of(encoded.len(), Some(trees), Metric::of(encoded.indices())))
         })
     }
 
-    fn context_of(&self, points: usize, outputs: Vec<Output>) -> Context {
+    /// For a model of neighbours: replaces a context's points with these, as for [`context_from`](Self::context_from). It is
+    /// quick enough for each frame, since it keeps the context's [`Metric`]. There may be no point, or one.
+    ///
+    /// It never waits for the device. It makes buffers only if the points outgrow the context's, or if its earlier updates
+    /// still hold all three of its staging buffers. The [`Canvas`](super::Canvas) has an example.
+    pub fn update(&self, encoder: &mut CommandEncoder, context: &mut Context, points: Points) -> Result<()> {
+        self.check_owns(context)?;
+        let (searcher, maps, config) = (self.searcher("update")?, &context.metric.maps, self.model.config());
+        let cells = self.runner.device_model.plan.neighbours().dimensions.pow(2);
+        let fits = maps.is_empty() || (maps.len() == config.y.len() && maps[0].len() == cells);
+        require!(fits, Input, "the metric was fitted for a model with other columns");
+        let contents =
+            self.contents(searcher, &Predictor::new(&Device::cpu(), &self.model)?.encode_in(points, maps)?)?;
+        let trees = match &mut context.trees {
+            Some(trees) if trees.has_room_for(&contents) => trees,
+            outgrown => outgrown.insert(guarded(&self.runner.device_model.kernels.device, || {
+                Ok(searcher.upload(&self.runner, &self.belt.carrier, &contents))
+            })?),
+        };
+        let count = points.y.chunks(config.y.len()).filter(|y| y.iter().any(|value| !value.is_nan())).count();
+        trees.replace(&self.runner, encoder, &contents, (count as u32, &context.bound.buffer))
+    }
+
+    fn searcher(&self, call: &'static str) -> Result<&Searcher> {
+        self.searcher
+            .as_ref()
+            .ok_or(Error::Unsupported { call, instead: "put the points in a buffer, for Network::encode" })
+    }
+
+    fn contents(&self, searcher: &Searcher, indices: &[Indexed]) -> Result<Vec<Contents>> {
+        indices.iter().map(|index| searcher.contents(&self.runner, self.model.config(), index)).collect()
+    }
+
+    fn context_of(&self, points: usize, trees: Option<Trees>, metric: Metric) -> Context {
         Context {
             bound: self.runner.context(points),
             owner: self.runner.device_model.parameters.clone(),
-            outputs,
+            trees,
+            metric,
         }
     }
 
@@ -254,19 +300,43 @@ impl Network {
         at: BufferSlice,
         results: BufferSlice,
     ) -> Result<()> {
-        self.check_owns(context)?;
+        let work = self.decoder(context)?;
         let at = Rows::input("at", at, self.runner.device_model.plan.shape.x)?;
         let count = at.count()?;
         let results = Rows::output("results", results, self.result_floats())?.holding(count)?;
-        if context.outputs.is_empty() {
-            self.check_pools("decoding from Network::context", FROM_SLICES)?;
-        }
-        let work = |pass: &mut ComputePass, visit: &_| match &self.searcher {
-            Some(searcher) => searcher.read(pass, &self.runner, &self.belt.carrier, &context.outputs, visit),
-            None => self.read(pass, context, visit),
-        };
         self.belt.run(encoder, &self.runner.workspace, (Input::Targets, &at, count), Some(&results), work);
         Ok(())
+    }
+
+    /// Returns what takes the staged targets of a visit to staged results.
+    pub(super) fn decoder(&self, context: &Context) -> Result<impl Fn(&mut ComputePass, &uniforms::Visit)> {
+        self.check_owns(context)?;
+        if context.trees.is_none() {
+            self.check_pools("decoding from Network::context", FROM_SLICES)?;
+        }
+        Ok(move |pass: &mut ComputePass, visit: &_| {
+            match self.searcher.as_ref().zip(context.trees.as_ref()) {
+                Some((searcher, trees)) => {
+                    searcher.read(pass, &self.runner, &self.belt.carrier, trees, visit)
+                }
+                None => self.read(pass, context, visit),
+            }
+        })
+    }
+
+    /// Calls `record`, and has each pass that it records with this network write a timestamp at its start and at its end.
+    ///
+    /// The passes take pairs of the `indices` in turn, until those run out. Returns what `record` does, and the indices that
+    /// were taken. The device needs `Features::TIMESTAMP_QUERY`.
+    pub fn timed<T>(
+        &self,
+        queries: &wgpu::QuerySet,
+        indices: Range<u32>,
+        record: impl FnOnce() -> T,
+    ) -> (T, Range<u32>) {
+        let (kernels, first) = (&self.runner.device_model.kernels, indices.start);
+        let outer = kernels.time(Some((queries.clone(), indices)));
+        (record(), first..kernels.time(outer).map_or(first, |(_, left)| left.start))
     }
 
     /// The weights as training has left them, to copy from. Only [`model_with`](Self::model_with) knows their order.

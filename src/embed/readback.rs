@@ -73,6 +73,15 @@ impl Readback {
 
     /// The floats that were asked for, once they have come. A request whose encoder was dropped is forgotten.
     pub fn take(&mut self) -> Result<Option<Vec<f32>>> {
+        self.take_words()
+    }
+
+    /// As [`take`](Self::take), for a slice of u32 such as a context's [count](super::Context::count).
+    pub fn take_counts(&mut self) -> Result<Option<Vec<u32>>> {
+        self.take_words()
+    }
+
+    fn take_words<T: bytemuck::Pod>(&mut self) -> Result<Option<Vec<T>>> {
         let Some(mut pending) = self.pending.take() else { return Ok(None) };
         let failed =
             |cause: &dyn std::fmt::Display| Error::Gpu(format!("its results could not be read ({cause})"));

@@ -212,8 +212,7 @@ impl GpuBackend {
     /// An index's tree on the device, if it fits.
     fn tree(&mut self, index: &Arc<Index>) -> Option<Buffer> {
         let known = self.trees.remove(&index.output).filter(|(own, _)| own.as_ptr() == Arc::as_ptr(index));
-        let tree =
-            known.map(|(_, tree)| tree).or_else(|| search::upload(&self.gpu.kernels, index, &[]).ok())?;
+        let tree = known.map(|(_, tree)| tree).or_else(|| search::upload(&self.gpu.kernels, index).ok())?;
         self.trees.insert(index.output, (Arc::downgrade(index), tree.clone()));
         Some(tree)
     }

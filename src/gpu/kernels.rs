@@ -1,6 +1,7 @@
 //! The pipelines of one device, and the only place that creates wgpu objects, so that creations can be counted.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use wgpu::{BindGroup, BindGroupLayout, Buffer, BufferBindingType, BufferUsages, ComputePipeline};
@@ -31,6 +32,10 @@ pub struct Counts {
 pub struct Kernels {
     pub device: wgpu::Device,
     pub tiles: Tiles,
+    /// The app's.
+    pub cache: Option<wgpu::PipelineCache>,
+    /// While passes are timed: the queries that are left for them.
+    timestamps: Mutex<Option<(wgpu::QuerySet, Range<u32>)>>,
     /// The bindings of `shared/arena.wgsl`, those of `adam.wgsl`, those of `embed/bindings.wgsl`, those of `search.wgsl` and those of `load.wgsl`.
     stage_layout: BindGroupLayout,
     adam_layout: BindGroupLayout,
@@ -64,6 +69,8 @@ impl Kernels {
         Self {
             device: device.clone(),
             tiles,
+            cache: None,
+            timestamps: Mutex::default(),
             stage_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE]),
             adam_layout: layout(&[UNIFORM, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE, WRITE]),
             embed_layout: layout(&[UNIFORM, UNIFORM, WRITE, READ, READ, WRITE, READ, WRITE, WRITE]),
@@ -118,7 +125,7 @@ impl Kernels {
                 constants: &[],
                 zero_initialize_workgroup_memory: false,
             },
-            cache: None,
+            cache: self.cache.as_ref(),
         })
     }
 
@@ -163,6 +170,13 @@ impl Kernels {
         })
     }
 
+    /// A buffer that is mapped for writing.
+    pub fn mapped(&self, label: &str, bytes: usize, usage: BufferUsages) -> Buffer {
+        self.counts().created += 1;
+        let (label, size) = (Some(label), bytes as u64);
+        self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: true })
+    }
+
     /// A storage buffer of zeros that can be copied to and from.
     pub fn storage(&self, label: &str, floats: usize) -> Buffer {
         self.buffer(
@@ -181,8 +195,24 @@ impl Kernels {
 
     pub fn begin<'a>(&self, encoder: &'a mut wgpu::CommandEncoder) -> wgpu::ComputePass<'a> {
         self.counts().passes += 1;
-        encoder
-            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("cnp"), timestamp_writes: None })
+        let mut timestamps = self.timestamps.lock().unwrap_or_else(PoisonError::into_inner);
+        let timestamp_writes =
+            timestamps.as_mut().filter(|(_, left)| left.len() > 1).map(|(query_set, left)| {
+                wgpu::ComputePassTimestampWrites {
+                    query_set,
+                    beginning_of_pass_write_index: left.next(),
+                    end_of_pass_write_index: left.next(),
+                }
+            });
+        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("cnp"), timestamp_writes })
+    }
+
+    /// Has each pass from now on take two of these queries. Returns what is left of the earlier ones.
+    pub fn time(
+        &self,
+        queries: Option<(wgpu::QuerySet, Range<u32>)>,
+    ) -> Option<(wgpu::QuerySet, Range<u32>)> {
+        std::mem::replace(&mut self.timestamps.lock().unwrap_or_else(PoisonError::into_inner), queries)
     }
 
     /// Runs `groups` workgroups, `layers` deep in z. The last line of the grid may overshoot, so kernels check.

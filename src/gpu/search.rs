@@ -25,7 +25,7 @@ pub fn was_cut_short(outputs: &[f32], stride: usize) -> bool {
 }
 
 /// The tree's entries, its boxes, its plane and ends, and then `more`, unless that is more than the device can bind.
-pub fn upload(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Buffer> {
+pub fn contents(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Vec<Pair>> {
     let dimensions = index.survey.slopes.iter().zip(&index.extent.per_span).zip(&index.tree.ends);
     let survey = Vec::from_iter(
         dimensions.flat_map(|((&slope, &per_span), &[low, high])| [[slope, per_span], low, high]),
@@ -34,7 +34,15 @@ pub fn upload(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Buffer>
     Error::limit(parts.iter().map(|part| 2 * part.len()).sum(), kernels.binding_floats(), || {
         format!("{} points are more than one buffer of this device holds", index.tree.len())
     })?;
-    Ok(kernels.filled("cnp tree", bytemuck::cast_slice(&parts.concat()), BufferUsages::STORAGE))
+    Ok(parts.concat())
+}
+
+pub fn upload(kernels: &Kernels, index: &Index) -> Result<Buffer> {
+    Ok(kernels.filled(
+        "cnp tree",
+        bytemuck::cast_slice(&contents(kernels, index, &[])?),
+        BufferUsages::STORAGE,
+    ))
 }
 
 /// All that the search itself needs.

@@ -51,6 +51,7 @@ pub enum Shader {
     Context,
     Repack,
     Carry,
+    Cells,
     Load,
 }
 
@@ -70,7 +71,7 @@ impl Shader {
         });
         let fixed = [Self::Sum, Self::Mean, Self::Gaussian, Self::Mixture, Self::Categorical, Self::Adam];
         let local = [Self::Slots, Self::Payload, Self::Features];
-        let embedding = [Self::Rows, Self::Context, Self::Repack, Self::Carry, Self::Load];
+        let embedding = [Self::Rows, Self::Context, Self::Repack, Self::Carry, Self::Cells, Self::Load];
         [
             layers.as_flattened(),
             &Tiles::GRADIENT_CHOICES.map(Self::WeightGradient),
@@ -137,6 +138,7 @@ impl Shader {
                     ))
             }
             Self::Carry => files!("carry").to_owned(),
+            Self::Cells => files!("embed/cells").to_owned(),
             Self::Load => return header() + files!("load"),
             Self::Adam => files!("adam").to_owned(),
             Self::Rows => on_rows(files!("embed/rows")),

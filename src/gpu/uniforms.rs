@@ -27,6 +27,7 @@ uniforms! {
     struct Visit { counts: [u32; 4], adding: u32, splits: u32, rate: f32, clip: f32, loss_slot: u32, updates: u32, longest: [u32; 2] } padding 0
     struct Load { ends: [u32; 4], destinations: [u32; 4], source: u32, visit_end: u32, starts_end: u32 } padding 1
     struct Carry { words: u32, source: u32, destination: u32, source_step: u32, destination_step: u32 } padding 3
+    struct Cells { origin: [f32; 2], step: [f32; 2], size: [u32; 2], tile: [u32; 2], first: u32 } padding 3
     struct Matrix { offset: u32, stride: u32, columns: u32, rows: u32 } padding 0
     struct Layer { input: Matrix, output: Matrix, extra: Matrix, weights: u32, bias: u32, relu: u32, last: u32 } padding 0
     struct Job { input: Matrix, gradient: Matrix, weights: u32, bias: u32, end_tile: u32, gradient_len: u32 } padding 0

@@ -30,14 +30,23 @@ pub const DATA_NOTE: &str = "data";
 
 const MOST_TABLE_COLUMNS: usize = 100;
 
-/// The files of `weights/`, by name.
-const BUILT_IN: &[(&str, &[u8])] = &[
-    ("curves", include_bytes!("../../weights/curves.safetensors")),
-    ("fashion", include_bytes!("../../weights/fashion.safetensors")),
-    ("general", include_bytes!("../../weights/general.safetensors")),
-    ("gp-notebook", include_bytes!("../../weights/gp-notebook.safetensors")),
-    ("gp-rbf", include_bytes!("../../weights/gp-rbf.safetensors")),
+type Constructor = fn() -> Model;
+
+const BUILT_IN: [(&str, Constructor); 5] = [
+    ("curves", Model::curves),
+    ("fashion", Model::fashion),
+    ("general", Model::general),
+    ("gp-notebook", Model::gp_notebook),
+    ("gp-rbf", Model::gp_rbf),
 ];
+
+/// The model in a file of `weights/`. Each has a function of its own, so that a program links only those that it calls.
+macro_rules! built_in {
+    ($name:literal) => {
+        Model::from_bytes(include_bytes!(concat!("../../weights/", $name, ".safetensors")))
+            .expect("a built-in model is sound")
+    };
+}
 
 /// A Conditional Neural Process, tied to no device. Clones share their weights. It displays as `cnp info` describes it.
 #[derive(Clone, PartialEq)]
@@ -65,13 +74,39 @@ impl Model {
         file::write(self)
     }
 
-    /// One of the trained models that come with the crate; see [`built_in_names`](Self::built_in_names).
+    /// One of the trained models that come with the crate; see [`built_in_names`](Self::built_in_names). A program that
+    /// calls this links them all, where [`general`](Self::general) and the like link only their own.
     pub fn built_in(name: &str) -> Result<Self> {
-        let Some((_, bytes)) = BUILT_IN.iter().find(|(known, _)| *known == name) else {
+        let Some((_, make)) = BUILT_IN.iter().find(|(known, _)| *known == name) else {
             let names = Self::built_in_names().collect::<Vec<_>>().join(", ");
             return Err(Error::File(format!("no built-in model is called {name:?}; there are {names}")));
         };
-        Self::from_bytes(bytes)
+        Ok(make())
+    }
+
+    /// Returns the built-in model `general`, which predicts series and fields in any units from their neighbours.
+    pub fn general() -> Self {
+        built_in!("general")
+    }
+
+    /// Returns the built-in model `curves`, which predicts short series of one x column in any units.
+    pub fn curves() -> Self {
+        built_in!("curves")
+    }
+
+    /// Returns the built-in model `fashion`, which completes grey images of clothes.
+    pub fn fashion() -> Self {
+        built_in!("fashion")
+    }
+
+    /// Returns the built-in model `gp-notebook`, trained on the curves of [`Protocol::Notebook`](crate::Protocol::Notebook).
+    pub fn gp_notebook() -> Self {
+        built_in!("gp-notebook")
+    }
+
+    /// Returns the built-in model `gp-rbf`, trained on the curves of [`Protocol::Rbf`](crate::Protocol::Rbf).
+    pub fn gp_rbf() -> Self {
+        built_in!("gp-rbf")
     }
 
     /// The names that [`built_in`](Self::built_in) takes.

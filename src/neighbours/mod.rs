@@ -49,6 +49,16 @@ pub struct Survey {
     probes: Vec<f32>,
 }
 
+/// Where the [map](Survey::map) of a model that adapts comes from.
+#[derive(Clone, Copy)]
+pub enum MapFrom<'a> {
+    /// The x columns count as they are.
+    Columns,
+    /// It is fitted, under these settings of the kernels.
+    Fit(&'a [f32]),
+    Earlier(&'a [f64]),
+}
+
 #[derive(Debug)]
 pub struct Index {
     pub shape: NeighbourShape,
@@ -64,8 +74,12 @@ impl Index {
     /// `context` must have been checked. With the kernels' `settings`, a model that adapts fits a metric to it; without,
     /// as in training, the x columns count as they are.
     pub fn new(config: &Config, context: Points, output: usize, settings: Option<&[f32]>) -> Self {
+        Self::in_metric(config, context, output, settings.map_or(MapFrom::Columns, MapFrom::Fit))
+    }
+
+    pub fn in_metric(config: &Config, context: Points, output: usize, map: MapFrom) -> Self {
         let (shape, known) = (NeighbourShape::of(config), Known::new(config, context, output));
-        let survey = Survey::start(config, output, &known, settings);
+        let survey = Survey::start(config, output, &known, map);
         let mut index = Self::of_known(shape, output, Arc::new(survey), known);
         if shape.adapts {
             index.survey = Arc::new(index.probed());
@@ -202,7 +216,7 @@ impl Index {
 
 impl Survey {
     /// All but what needs the tree.
-    fn start(config: &Config, output: usize, known: &Known, settings: Option<&[f32]>) -> Self {
+    fn start(config: &Config, output: usize, known: &Known, from: MapFrom) -> Self {
         let rows = &known.rows[..];
         let (shape, own) = (NeighbourShape::of(config), &config.y[output]);
         let dimensions = shape.dimensions;
@@ -227,7 +241,12 @@ impl Survey {
                 y = Unit { centre: moments.mean, spread: moments.spread_or(y.spread) };
             }
             let spreads: Vec<f64> = moments.iter().map(|moments| moments.sd).collect();
-            map = metric::choose(rows, &left, &origin, &spreads, on_sphere, settings);
+            let choose = |settings| metric::choose(rows, &left, &origin, &spreads, on_sphere, settings);
+            map = match from {
+                MapFrom::Columns => choose(None),
+                MapFrom::Fit(settings) => choose(Some(settings)),
+                MapFrom::Earlier(map) => map.into(),
+            };
             trend::sharpen(&mut slopes, rows, &moments, &map);
             summary = Values::of(known, y, dimensions, |row| trend::height(&slopes, &origin, row));
             slopes = trend::mapped(&slopes, &map);

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Answers, Piece, Predictions, Predictor, Watch};
 use crate::backend::{Request, Search};
 use crate::model::{Layout, parameters};
-use crate::neighbours::{Index, Survey, links};
+use crate::neighbours::{Index, MapFrom, Survey, links};
 use crate::{Points, Query, Result};
 
 /// Series that are indexed side by side.
@@ -39,6 +39,16 @@ impl Predictor {
 
     pub(super) fn encode_near(&mut self, context: Points) -> Result<Vec<Indexed>> {
         indices(&self.model, context, &[])?.into_iter().map(|index| self.sum_up(index)).collect()
+    }
+
+    /// Encodes a context with each output's map from an earlier one. Where there is none, the x columns count as they are.
+    pub(crate) fn encode_in(&mut self, context: Points, maps: &[Vec<f64>]) -> Result<Vec<Indexed>> {
+        let model = self.model.clone();
+        model.config().check_points(context)?;
+        let map = |output: usize| maps.get(output).map_or(MapFrom::Columns, |map| MapFrom::Earlier(map));
+        (0..model.config().y.len())
+            .map(|output| self.sum_up(Index::in_metric(model.config(), context, output, map(output))))
+            .collect()
     }
 
     fn sum_up(&mut self, index: Index) -> Result<Indexed> {

@@ -99,7 +99,7 @@ pub struct KernelRunner {
 impl KernelRunner {
     /// `lengths` are the rows of each series, which the plan counts as its context.
     pub fn new(device: &wgpu::Device, mut plan: Plan, lengths: &[usize]) -> Result<(Self, Plan)> {
-        let kernels = kernels_on(device)?;
+        let kernels = kernels_on(device, None)?;
         let batch = batch_of(&lengths.iter().map(|&rows| [rows, 0]).collect::<Vec<_>>())?;
         let ([rows, _], series) = (batch.rows(), batch.series());
         // The limit divides by the floats of a series.

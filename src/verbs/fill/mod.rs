@@ -89,7 +89,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         "only a GeoTIFF is filled into a GeoTIFF; `predict --cell` maps a table"
     );
     let Choice { columns, hints, decimal, has_gaps, earlier } = Choice::new(job, table, options)?;
-    let (model, mut schema) = columns.fit(job, &Model::built_in("general")?, table, false)?;
+    let (model, mut schema) = columns.fit(job, &Model::general(), table, false)?;
     schema.ignored = earlier.iter().map(|own| (own.column, own.rows.clone())).collect();
     let mut question = Question::read(job, &model, schema, &hints, table, &Targets::Observed)?;
     question.settings.named_helpers = !options.hints.helpers.is_empty();

@@ -4,6 +4,7 @@ mod contexts;
 mod errors;
 pub mod function;
 mod kernels;
+mod live;
 mod near;
 mod prediction;
 mod training;
