@@ -98,6 +98,7 @@ pub struct Gp {
 impl Gp {
     /// Fits by marginal likelihood, in a time that does not grow with the data: about a quarter of a second with
     /// `effort` 1, and proportionally less with less. `column`'s own figures serve only where there is no value at all.
+    #[cfg(any(feature = "images", test))]
     pub fn fit(series: &[Known], column: &Column, columns: usize, effort: f64) -> Self {
         Self::fit_pieces(series, column, columns, effort, false)
     }
