@@ -33,6 +33,18 @@ python_develop() {
     VIRTUAL_ENV=${VIRTUAL_ENV:-$PWD/.venv} maturin develop --release
 }
 
+# rust_for TARGET VERSION FOLDER: puts first on PATH a Rust that has the target, and builds in the folder from now on. That is
+# rustup's Rust if it can add the target, and else conda-forge's of this version.
+rust_for() {
+    local prefix=$3/rust-$2 verb=create
+    if [ ! -d "$prefix/lib/rustlib/$1" ] && ! rustup target add "$1"; then
+        [ ! -d "$prefix" ] || verb=install
+        micromamba "$verb" -y -q -p "$prefix" -c conda-forge "rust=$2" "rust-std-$1=$2"
+    fi
+    [ ! -d "$prefix/lib/rustlib/$1" ] || PATH=$prefix/bin:$PATH
+    export CARGO_TARGET_DIR=$3/cross
+}
+
 # cargo_test ARGUMENT...: optimised, since the tests train models, but with this crate's assertions and overflow checks on.
 cargo_test() {
     cargo test --locked --release --config profile.release.package.cnp-wgpu.debug-assertions=true \

@@ -64,7 +64,7 @@ fn gather(
     squares = workgroup_sum(local, squares);
     if local == 0u {
         optimiser.squares[group.x] = squares;
-        if group.x == 0u && visit.updates != 0u {
+        if group.x == 0u && visit.step != 0u {
             optimiser.corrections += vec2(NEW_1, NEW_2) * (1.0 - optimiser.corrections);
         }
     }
@@ -91,6 +91,6 @@ fn adam(
         parameters[index] -= rate * m / (sqrt(v) * unbias + EPSILON);
     }
     if thread_index(group, local) == 0u {
-        losses[visit.loss_slot] = vec2(gradient[len].x / count, norm);
+        losses[visit.step - 1u] = vec2(gradient[len].x / count, norm);
     }
 }

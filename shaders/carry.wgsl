@@ -17,7 +17,7 @@ struct Carry {
 
 @compute @workgroup_size(THREADS)
 fn carry(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let word = thread_index(group, local);
+    let word = whole_thread_index(group, local);
     if word < job.words {
         destination[job.destination + counter[0] * job.destination_step + word] = source[job.source + counter[0] * job.source_step + word];
     }

@@ -3,8 +3,9 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
+use crate::device::{Kind, Work};
 use crate::plan::Plan;
-use crate::{Aggregate, Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
+use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
 
 /// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict), [`total`](Self::total), [`eval`](Self::eval),
 /// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
@@ -159,20 +160,13 @@ impl<'a> Job<'a> {
     }
 
     /// Takes the device that suits a job of so many operations.
-    pub(crate) fn choose_device(&mut self, operations: f64) {
-        self.device = self.offered.for_work(operations);
+    pub(crate) fn choose_device(&mut self, model: &Model, operations: f64) {
+        self.device = self.offered.for_work(Work { kind: Kind::of(model.config()), operations });
     }
 
     /// Announces the device for about so many context rows and targets, and puts the model on it.
     pub(crate) fn start(&mut self, model: &Model, rows: [usize; 2]) -> Result<Predictor> {
-        let [context, target, _] = Plan::new(model.config()).operations_per_row(false);
-        // Neighbours are only indexed, and on the CPU; but a solve runs at a third of a product's speed.
-        let [context, target] = if model.config().aggregate == Aggregate::Neighbours {
-            [0, 3 * target]
-        } else {
-            [context, target]
-        };
-        self.choose_device(rows[0] as f64 * context as f64 + rows[1] as f64 * target as f64);
+        self.choose_device(model, Plan::new(model.config()).prediction_cost(rows));
         self.announce();
         Ok(Predictor::new(&self.device, model)?.guarded())
     }

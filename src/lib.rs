@@ -32,7 +32,6 @@ mod device;
 pub mod embed;
 mod error;
 mod estimator;
-mod fallback;
 mod gis;
 mod gpu;
 #[cfg(feature = "images")]
@@ -101,12 +100,12 @@ pub mod internal {
     }
     pub mod device {
         pub use crate::cpu::simd::instruction_set;
-        pub use crate::device::{backend, falling_back, gpu_of, on_demand_of};
+        pub use crate::device::{backend, falling_back, gpu_of, on_demand_among};
     }
     pub mod gpu {
         pub use crate::gpu::{
-            Counts, Gpu, GpuBackend, Replay, Tile, Tiles, adapters, capacity_limit, examples, is_hardware,
-            shaders, tuned, uniforms,
+            Cache, Counts, Gpu, GpuBackend, Replay, Tile, Tiles, adapters, capacity_limit, examples,
+            is_hardware, shaders, tuned_tiles, uniforms,
         };
     }
     pub mod model {
@@ -117,7 +116,8 @@ pub mod internal {
     }
     pub mod reference {
         pub use crate::reference::{
-            Reference, SD_TOLERANCE, cases, error_in_sds, gaussian, recorded, relative_error, sigma, widen,
+            Reference, SD_TOLERANCE, cases, error_in_sds, gaussian, recorded, relative_error, selftest,
+            sigma, widen,
         };
     }
     pub mod train {

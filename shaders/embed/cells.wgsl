@@ -18,7 +18,7 @@ struct Cells {
 
 @compute @workgroup_size(THREADS)
 fn place_cells(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = thread_index(group, local);
+    let row = whole_thread_index(group, local);
     if row < cells.tile.x * cells.tile.y {
         let across = div_ceil(cells.size.x, cells.tile.x);
         let corner = vec2(counter[0] % across, counter[0] / across) * cells.tile;

@@ -10,10 +10,10 @@ struct Visit {
     rate: f32,
     // The greatest gradient norm, or 0 for no clipping.
     clip: f32,
-    // Where in `losses` the step's loss goes.
-    loss_slot: u32,
-    // 1 for a step of Adam, 0 where only the gradient is wanted.
-    updates: u32,
+    // Where the host cuts a long dispatch into slices, this many workgroups come before the slice. Otherwise it is 0.
+    first_group: u32,
+    // 0 where only the gradient is wanted. For a step of Adam it is the place of its loss in `losses`, counted from 1.
+    step: u32,
     // The most context rows and target rows of a series. The host leaves out dispatches that only long ones need.
     longest: vec2u,
 }
@@ -22,11 +22,16 @@ struct Visit {
 
 // One dimension holds too few workgroups, so they are laid out in lines of GRID_WIDTH.
 fn group_index(group: vec3u) -> u32 {
-    return group.y * GRID_WIDTH + group.x;
+    return visit.first_group + group.y * GRID_WIDTH + group.x;
 }
 
 fn thread_index(group: vec3u, local: u32) -> u32 {
     return group_index(group) * THREADS + local;
+}
+
+// The same for a kernel that has no visit, and so is never cut into slices.
+fn whole_thread_index(group: vec3u, local: u32) -> u32 {
+    return (group.y * GRID_WIDTH + group.x) * THREADS + local;
 }
 
 fn div_ceil(count: u32, size: u32) -> u32 {

@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> Result<()> {
     let output = Files::reading([&args.model, &args.image].into_iter().chain(&args.mask))
         .output(Some(&args.output))?;
     let model = model::load(&args.model)?;
-    let (size, mut job) = (Size::of(&model)?, messages::job(&args.device.select_by_size()?));
+    let (size, mut job) = (Size::of(&model)?, messages::job(&args.device.select()?));
     let mut options = CompleteOptions::default();
     (options.index, options.pixels, options.choose) = (args.index.clone(), args.pixels.clone(), args.choose);
     (options.top_half, options.scale, options.seed) = (args.top_half, args.scale.into(), args.seed);

@@ -7,20 +7,23 @@ use super::output::print;
 
 #[derive(clap::Args)]
 pub struct DeviceArg {
-    /// auto (the best hardware GPU; the CPU if there is none, or for a small prediction), gpu (any adapter), cpu, or part of a name from `cnp devices`
+    /// auto (the CPU or the best hardware GPU, whichever is faster for the job), gpu (any adapter), cpu, or part of a name from `cnp devices`
     #[arg(long, value_name = "NAME", default_value = "auto")]
     device: String,
 }
 
 impl DeviceArg {
-    /// Call this before long work.
+    /// Returns the device for a job.
     pub fn select(&self) -> Result<Device> {
-        Ok(Device::select(&self.device)?)
+        select_by_size(&self.device)
     }
 
-    /// For a command that predicts.
-    pub fn select_by_size(&self) -> Result<Device> {
-        select_by_size(&self.device)
+    /// Returns the device to check. For `auto` that is the GPU which it may take, however slow.
+    pub fn candidate(&self) -> Result<Device> {
+        if !self.device.trim().eq_ignore_ascii_case("auto") {
+            return self.select();
+        }
+        Ok(Device::gpus().into_iter().flatten().find(Device::is_hardware_gpu).unwrap_or_else(Device::cpu))
     }
 }
 
@@ -42,7 +45,7 @@ pub unsafe fn quieten_mesa() {
     }
 }
 
-/// Lists every device, the one that `auto` takes marked.
+/// Lists every device, and marks those that `auto` chooses between.
 pub fn list() -> Result<()> {
     let mut lines = Vec::new();
     let mut has_hardware = false;
@@ -61,7 +64,7 @@ pub fn list() -> Result<()> {
             Err(error) => format!("     {error}"),
         });
     }
-    lines.push(format!("{} {}", if has_hardware { "    " } else { "auto" }, Device::cpu()));
+    lines.push(format!("auto {}", Device::cpu()));
     if !has_hardware {
         lines.push(format!(
             "\nNo hardware GPU can be used, so the CPU does the work. If there is one, {}.",

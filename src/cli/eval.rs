@@ -146,7 +146,7 @@ pub fn run(args: &Args) -> Result<()> {
     let residuals =
         args.residuals.as_deref().map(|path| TableOutput::new(Some(path), &mut files)).transpose()?;
     let model = args.neighbours.apply(model::load(&args.model)?)?;
-    let scores = score(&mut messages::job(&args.device.select_by_size()?), &model, args)?;
+    let scores = score(&mut messages::job(&args.device.select()?), &model, args)?;
     if let Some(plot) = plot {
         plot.write(&plot::calibration(scores.calibrations()))?;
     }

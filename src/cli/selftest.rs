@@ -1,169 +1,14 @@
 //! `cnp selftest`: every kernel against the f64 reference on the user's device, as a report for a bug report.
 
 use anyhow::{Result, ensure};
-use cnp_wgpu::internal::backend::Step;
-use cnp_wgpu::internal::device::{backend, gpu_of, instruction_set};
-use cnp_wgpu::internal::gpu::tuned;
-use cnp_wgpu::internal::reference::cases::{self, Errors, tolerance};
-use cnp_wgpu::internal::reference::{SD_TOLERANCE, error_in_sds, recorded, relative_error};
-use cnp_wgpu::{Aggregate, Config, Device, Model, Scaling};
+use cnp_wgpu::Device;
+use cnp_wgpu::internal::device::{gpu_of, instruction_set};
+use cnp_wgpu::internal::gpu::tuned_tiles;
+use cnp_wgpu::internal::reference::selftest::{self, Check};
 
 use super::device::DeviceArg;
 use super::messages::announce;
 use super::output::print;
-
-const RAGGED: &[[usize; 2]] = &[[5, 3], [0, 2], [1, 1], [9, 0], [17, 21]];
-const STEPS: u64 = 10;
-
-#[derive(Clone, Copy)]
-enum Work {
-    /// Outputs, loss and every gradient, on series of these sizes.
-    Gradient(&'static [[usize; 2]]),
-    Training,
-    /// The search for neighbours, and all that follows it.
-    Search,
-    /// The same with the shipped weights, on so many points that lie on a grid or at random. Its error is in sds.
-    General {
-        points: usize,
-        on_grid: bool,
-    },
-    RecordedPrediction,
-    RecordedTraining,
-}
-
-struct Check {
-    name: &'static str,
-    model: Model,
-    work: Work,
-}
-
-fn neighbour_checks(on_gpu: bool) -> Result<Vec<Check>> {
-    let model = |x, outputs, neighbours, mixture, scaling| {
-        let mut config = cases::config(Aggregate::Neighbours, x, outputs, &[]);
-        (config.neighbours, config.mixture, config.scaling) = (neighbours, mixture, scaling);
-        cases::model(config, 3)
-    };
-    let (family, adapting) = (model(1, 2, 13, 1, Scaling::Fixed)?, model(2, 1, 24, 3, Scaling::Context)?);
-    let mut checks = vec![
-        ("ragged and empty series", family.clone(), Work::Gradient(RAGGED)),
-        ("units from the context", adapting.clone(), Work::Gradient(RAGGED)),
-        ("80 neighbours, 16 columns", model(16, 1, 80, 1, Scaling::Fixed)?, Work::Gradient(&[[80, 3]])),
-        ("ten steps of Adam", family, Work::Training),
-        ("search", adapting.clone(), Work::Search),
-    ];
-    for (name, columns, points, on_grid) in [
-        ("general: even steps", 1, 300, true),
-        ("general: a grid", 2, 1600, true),
-        ("general: a grid of 3 columns", 3, 1000, true),
-        ("general: uneven steps", 1, 300, false),
-        ("general: a scattered map", 2, 1600, false),
-        ("general: 6 columns", 6, 400, false),
-        ("general: 16 columns", 16, 150, false),
-    ] {
-        checks.push((name, cases::general(columns)?, Work::General { points, on_grid }));
-    }
-    checks.extend(on_gpu.then_some(("recorded prediction", adapting, Work::RecordedPrediction)));
-    Ok(checks.into_iter().map(|(name, model, work)| Check { name, model, work }).collect())
-}
-
-fn checks(aggregate: Aggregate, on_gpu: bool) -> Result<Vec<Check>> {
-    if aggregate == Aggregate::Neighbours {
-        return neighbour_checks(on_gpu);
-    }
-    let model = |config| cases::model(config, 3);
-    let (plain, both_heads) = (cases::config(aggregate, 1, 1, &[]), cases::config(aggregate, 2, 2, &[3, 4]));
-    let changed = |config: &Config, change: fn(&mut Config)| {
-        let mut config = config.clone();
-        change(&mut config);
-        model(config)
-    };
-    let notebook = changed(&plain, |config| (config.encoder, config.decoder) = (vec![128; 4], vec![128; 2]))?;
-    let wide = changed(&plain, |config| (config.encoder, config.decoder) = (vec![1023, 65], vec![257, 31]))?;
-    let centred = changed(&both_heads, |config| config.scaling = Scaling::Centred)?;
-    let mixed = changed(&both_heads, |config| config.mixture = 3)?;
-    let (plain, both_heads) = (model(plain)?, model(both_heads)?);
-    let mut checks = vec![
-        ("ragged and empty series", plain.clone(), Work::Gradient(RAGGED)),
-        ("rows around tile edges", plain.clone(), Work::Gradient(&[[127, 129], [128, 128], [257, 63]])),
-        ("one long series", plain.clone(), Work::Gradient(&[[8300, 8200]])),
-        ("600 short series", plain, Work::Gradient(&[[3, 1]; 600])),
-        ("128-wide layers", notebook, Work::Gradient(RAGGED)),
-        ("wide, odd layers", wide, Work::Gradient(&[[70, 3], [2, 67]])),
-        ("numbers and classes, with gaps", centred.clone(), Work::Gradient(RAGGED)),
-        ("1,000 classes", model(cases::config(aggregate, 1, 0, &[1000]))?, Work::Gradient(RAGGED)),
-        ("logits and raw sigmas of +-100", cases::saturated(&both_heads), Work::Gradient(RAGGED)),
-        ("a mixture of three", mixed.clone(), Work::Gradient(RAGGED)),
-        ("ten steps of Adam", both_heads.clone(), Work::Training),
-    ];
-    if on_gpu {
-        checks.extend([
-            ("recorded prediction", centred.clone(), Work::RecordedPrediction),
-            ("recorded prediction at +-100", cases::saturated(&both_heads), Work::RecordedPrediction),
-            ("recorded mixture", mixed, Work::RecordedPrediction),
-            ("ten recorded steps", centred, Work::RecordedTraining),
-        ]);
-    }
-    Ok(checks.into_iter().map(|(name, model, work)| Check { name, model, work }).collect())
-}
-
-impl Check {
-    fn errors(&self, device: &Device) -> cnp_wgpu::Result<Errors> {
-        let (model, config) = (&self.model, self.model.config());
-        let gpu = || gpu_of(device).expect("only a GPU gets the recorded checks");
-        match self.work {
-            Work::Gradient(sizes) => {
-                cases::errors(&mut *backend(device, model)?, model, &cases::batch(config, sizes, 4)?)
-            }
-            Work::Training => {
-                let step = |seed| {
-                    Ok(Step { batch: cases::batch(config, RAGGED, seed)?, rate: 3e-3, clip: Some(0.5) })
-                };
-                let steps = (0..STEPS).map(step).collect::<cnp_wgpu::Result<Vec<_>>>()?;
-                cases::training_errors(&mut *backend(device, model)?, model, &steps)
-            }
-            Work::Search => recorded::decoding_errors(
-                device,
-                model,
-                &cases::episodes(config, &[[3000, 70], [2, 3]], 4),
-                relative_error,
-            ),
-            Work::General { points, on_grid } => {
-                let field = cases::smooth_field(config.x.len(), [points, 12], [on_grid, false], 4);
-                recorded::decoding_errors(device, model, &[field], error_in_sds)
-            }
-            Work::RecordedPrediction => gpu().guarded(|| {
-                recorded::prediction_errors(gpu(), model, 8, &cases::episodes(config, RAGGED, 4))
-            }),
-            Work::RecordedTraining => {
-                gpu().guarded(|| recorded::training_errors(gpu(), model, RAGGED, STEPS))
-            }
-        }
-    }
-
-    fn limit(&self) -> f64 {
-        match self.work {
-            Work::General { .. } => SD_TOLERANCE,
-            Work::Training | Work::RecordedTraining => 10.0 * tolerance(self.model.config()),
-            _ => tolerance(self.model.config()),
-        }
-    }
-}
-
-/// Whether a check passed, and the rest of its line. A failure names all that is over the limit, since the first
-/// tensor to go wrong points at the kernel.
-fn judge(outcome: cnp_wgpu::Result<Errors>, limit: f64) -> (bool, String) {
-    let errors = match outcome {
-        Ok(errors) => errors,
-        Err(error) => return (false, format!("FAILED: {error}")),
-    };
-    let worst = errors.iter().map(|(_, error)| *error).fold(0.0, f64::max);
-    let over = errors.iter().filter(|(_, error)| error.is_nan() || *error > limit);
-    let over: String = over.map(|(what, error)| format!("\n    {what}: {error:.1e}")).collect();
-    (
-        over.is_empty(),
-        format!("{worst:>8.1e}  {limit:>5.0e}  {}{over}", if over.is_empty() { "ok" } else { "FAILED" }),
-    )
-}
 
 fn heading(device: &Device) -> String {
     use std::env::consts::{ARCH, OS};
@@ -176,29 +21,25 @@ fn heading(device: &Device) -> String {
             "ids:    vendor {:#06x}, device {:#06x}, {:?}",
             info.vendor, info.device, info.device_type
         ));
-        let whose = if tuned::load(&gpu.device).is_some() { "tuned" } else { "not tuned" };
+        let whose = if tuned_tiles(&gpu.device).is_some() { "tuned" } else { "not tuned" };
         lines.push(format!("tiles:  {}; {}; {} ({whose})", tiles.few, tiles.many, tiles.gradient));
     } else {
         lines.push(format!("vectors: {}", instruction_set()));
         lines.push("No WGSL runs on the CPU back end: --device gpu checks an adapter.".into());
     }
-    lines.push(format!("\n{:<39}{:>8}  {:>5}", "against the f64 reference", "error", "limit"));
+    lines.push(format!("\n{}", selftest::titles()));
     lines.join("\n")
 }
 
 pub fn run(device: &DeviceArg) -> Result<()> {
-    let device = device.select()?;
+    let device = device.candidate()?;
     announce(&device);
     print(heading(&device))?;
     let (mut count, mut failed) = (0, 0);
-    for (aggregate, label) in
-        [(Aggregate::Mean, "mean"), (Aggregate::Local, "local"), (Aggregate::Neighbours, "near")]
-    {
-        for check in checks(aggregate, device.is_gpu())? {
-            let (passed, verdict) = judge(check.errors(&device), check.limit());
-            (count, failed) = (count + 1, failed + usize::from(!passed));
-            print(format!("{label:<7}{:<32}{verdict}", check.name))?;
-        }
+    for check in Check::all()?.iter().filter(|check| device.is_gpu() || !check.is_recorded()) {
+        let (passed, line) = check.verdict(check.errors(&device));
+        (count, failed) = (count + 1, failed + usize::from(!passed));
+        print(line)?;
     }
     let verdict = if failed == 0 { "PASSED" } else { "FAILED" };
     print(format!("\n{verdict}: {} of {count} checks agree with the reference on {device}", count - failed))?;
@@ -207,21 +48,4 @@ pub fn run(device: &DeviceArg) -> Result<()> {
         "this device gives wrong results: use another, and put the report above in a bug report"
     );
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_large_error_a_nan_and_a_refusal_each_fail_and_are_named() {
-        let judged = |error| judge(Ok(vec![("outputs".into(), 1e-7), ("loss".into(), error)]), 1e-5);
-        assert!(judged(1e-5).0);
-        for error in [2e-5, f64::INFINITY, f64::NAN] {
-            let (passed, line) = judged(error);
-            assert!(!passed && line.contains("loss") && !line.contains("outputs"), "{line}");
-        }
-        let (passed, line) = judge(Err(cnp_wgpu::Error::Gpu("out of memory".into())), 1.0);
-        assert!(!passed && line.contains("out of memory"), "{line}");
-    }
 }

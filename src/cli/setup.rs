@@ -132,7 +132,7 @@ impl Common {
         Outputs { table: output, plot, report }: Outputs,
         verb: impl FnOnce(Job, Stream) -> Answer,
     ) -> Result<()> {
-        let device = self.device.select_by_size()?;
+        let device = self.device.select()?;
         output.write(Some(source), &self.columns.columns(), |stream| {
             let (mut listener, mut written) = (Listener::default(), Vec::new());
             let job = Job::new(&device).with_tabs(output.has_tabs()).with_report(report.is_some());

@@ -185,10 +185,12 @@ impl Searcher {
             (&self.pipelines, &runner.workspace, visit.counts[1] as usize);
         for Output { search, load, .. } in &trees.outputs {
             carrier.carry(pass, load);
-            search.record(&workspace.kernels, pass, import, rows);
-            self.finder.record(&workspace.kernels, pass, search, rows);
-            workspace.record(pass, Part::Read, visit);
-            search.record(&workspace.kernels, pass, export, rows);
+            let kernels = &workspace.kernels;
+            let finding = [search.call(kernels, import, rows)]
+                .into_iter()
+                .chain(self.finder.calls(kernels, search, rows));
+            let solving = workspace.calls(Part::Read, visit).chain([search.call(kernels, export, rows)]);
+            finding.chain(solving).for_each(|call| call.record(kernels, pass));
         }
     }
 }

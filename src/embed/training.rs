@@ -84,7 +84,7 @@ impl Network {
             let entries = visits.iter().map(|visit| {
                 let uniform = uniforms::Visit::new(visit.part, visit.counts(), visit.continues);
                 (
-                    uniforms::Visit { splits, clip: clip.unwrap_or(0.0), updates: 1, ..uniform },
+                    uniforms::Visit { splits, clip: clip.unwrap_or(0.0), step: 1, ..uniform },
                     visit.starts(&batch),
                 )
             });

@@ -13,7 +13,7 @@ pub struct Optimiser {
     pub moments: [Buffer; 2],
     /// The last step's, as `Plan::gradient_len` describes it.
     pub gradient: Buffer,
-    /// `[mean loss, gradient norm]` at each step's `Visit::loss_slot`.
+    /// `[mean loss, gradient norm]` for each `Visit::step`.
     pub losses: Buffer,
     parameters: Buffer,
     gather: ComputePipeline,
@@ -45,7 +45,7 @@ impl Optimiser {
         workspace.kernels.bind(Shader::Adam, &buffers)
     }
 
-    /// After a step's last visit: gathers the gradient, and with `update` (which must match `Visit::updates`) applies it.
+    /// After a step's last visit: gathers the gradient, and with `update` (which must match `Visit::step`) applies it.
     pub fn record(&self, kernels: &Kernels, pass: &mut ComputePass, bindings: &BindGroup, update: bool) {
         kernels.dispatch(pass, &self.gather, bindings, [self.groups, 1]);
         if update {

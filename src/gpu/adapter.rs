@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use wgpu::{DeviceType, ErrorFilter};
 
-use super::{Kernels, Tiles, tuned};
+use super::{Kernels, Tiles, tuned_tiles};
 use crate::{Error, Result};
 
 /// What to do about having no adapter.
@@ -22,6 +22,8 @@ pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub kernels: Arc<Kernels>,
+    /// For tests: the operations a second that submits are sized by, in place of the measured ones.
+    pub fixed_rate: Option<f64>,
     lost: Arc<OnceLock<String>>,
 }
 
@@ -45,9 +47,9 @@ impl Gpu {
         device.set_device_lost_callback(move |reason, message| {
             report.get_or_init(|| if message.is_empty() { format!("{reason:?}") } else { message });
         });
-        let tiles = tuned::load(&device).unwrap_or_else(|| Tiles::for_device(&device));
+        let tiles = tuned_tiles(&device).unwrap_or_else(|| Tiles::for_device(&device));
         let kernels = Arc::new(Kernels::new(&device, tiles));
-        Ok(Self { device, queue, kernels, lost })
+        Ok(Self { device, queue, kernels, fixed_rate: None, lost })
     }
 
     /// The same device under other tiles, with pipelines and counts of its own.

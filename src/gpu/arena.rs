@@ -12,8 +12,8 @@ use crate::plan::{Capacity, Matrix, Op, Part, Plan, Rows};
 /// Bounds the serial part of a sum, and so every invocation's loops: lavapipe ends them after 65,535 turns.
 const MOST_ROWS: usize = 65_536;
 const MOST_SERIES: usize = 4096;
-/// The work in one submit, and so in one visit: about 100 ms on an integrated GPU, well short of any watchdog.
-pub const SUBMIT_OPERATIONS: u64 = 20_000_000_000;
+/// The work in one visit. An app that embeds the kernels gets no larger dispatch: about 100 ms on an integrated GPU.
+const VISIT_OPERATIONS: u64 = 20_000_000_000;
 /// Regions start on 256 bytes, for coalescing. The gap of one such unit after each lets tests notice a stray write.
 const ALIGNMENT: usize = 64;
 
@@ -25,11 +25,8 @@ pub fn capacity_limit(binding_floats: usize, plan: &Plan, training: bool) -> Cap
         regions.map(|region| region[0].stride).sum::<usize>()
     };
     let [context, target, series] = plan.operations_per_row(training);
-    // In prediction, every link of a target may have an anchor of its own.
-    let target =
-        target * plan.shape.aggregate.neighbours().filter(|_| !training).map_or(1, |shape| shape.links());
     let by_time =
-        |operations: usize| (SUBMIT_OPERATIONS / operations.max(1) as u64).min(MOST_ROWS as u64) as usize;
+        |operations: usize| (VISIT_OPERATIONS / operations.max(1) as u64).min(MOST_ROWS as u64) as usize;
     let budget = binding_floats.saturating_sub(2 * ALIGNMENT * (regions.len() + 1));
     let most_series = (budget / 4 / floats(true)).min(by_time(series)).clamp(1, MOST_SERIES);
     let per_row = floats(false) + widest_sum(plan).div_ceil(BLOCK_ROWS);

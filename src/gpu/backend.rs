@@ -150,7 +150,7 @@ impl GpuBackend {
             };
             if let Purpose::Train(Some(step)) = purpose {
                 (uniform.rate, uniform.clip) = (step.rate, step.clip.unwrap_or(0.0));
-                (uniform.loss_slot, uniform.updates) = (self.unread_losses as u32, 1);
+                uniform.step = self.unread_losses as u32 + 1;
             }
             let starts: Vec<[u32; 2]> =
                 visit.starts(batch).map(|start| start.map(|row| row as u32)).collect();
@@ -163,18 +163,13 @@ impl GpuBackend {
                 inputs.push((plan.sums, sums));
             }
             submitter.load(workspace, &uniform, &starts, &inputs)?;
-            submitter.compute(
-                visit.counts().iter().zip(operations).map(|(&rows, each)| rows as u64 * each as u64).sum(),
-                |pass| {
-                    workspace.record(pass, visit.part, &uniform);
-                    if let Some(optimiser) =
-                        optimiser.as_ref().filter(|_| training && index + 1 == visits.len())
-                    {
-                        let bindings = optimiser_bindings.get_or_insert_with(|| optimiser.bind(workspace));
-                        optimiser.record(&workspace.kernels, pass, bindings, uniform.updates != 0);
-                    }
-                },
-            )?;
+            let work =
+                visit.counts().iter().zip(operations).map(|(&rows, each)| rows as u64 * each as u64).sum();
+            submitter.compute(work, &workspace.visit, workspace.calls(visit.part, &uniform))?;
+            if let Some(optimiser) = optimiser.as_ref().filter(|_| training && index + 1 == visits.len()) {
+                let bindings = optimiser_bindings.get_or_insert_with(|| optimiser.bind(workspace));
+                optimiser.record(&workspace.kernels, submitter.pass(), bindings, uniform.step != 0);
+            }
             if let Purpose::Predict(_, download) = &mut purpose {
                 let floats = visit.targets.len() * plan.outputs.stride;
                 submitter.append(download, &workspace.arena, workspace.offset(plan.outputs), floats);
@@ -239,6 +234,10 @@ impl GpuBackend {
             &finder,
         );
         let mut download = submitter.download(places.len() / dimensions * plan.outputs.stride);
+        // A factorisation costs as much as a few dozen links to it. There are at most about two anchors for each point.
+        let links = index.shape.links() as f64;
+        let anchors = links.min(2.0 * index.tree.len() as f64 / (places.len() / dimensions) as f64);
+        let per_target = (anchors + links / 24.0) * plan.operations_per_row(false)[1] as f64;
         for places in places.chunks(most * dimensions) {
             let rows = places.len() / dimensions;
             let visit = uniforms::Visit::new(Part::Read, [0, rows, 1], false);
@@ -249,10 +248,9 @@ impl GpuBackend {
                 &[[0, 0], [0, rows as u32]],
                 &[(plan.sums, sums.as_deref().unwrap_or_default())],
             )?;
-            submitter.compute(rows as u64 * plan.operations_per_row(false)[1] as u64, |pass| {
-                finder.record(kernels, pass, &bound, rows);
-                workspace.record(pass, Part::Read, &visit);
-            })?;
+            let calls =
+                finder.calls(kernels, &bound, rows).into_iter().chain(workspace.calls(Part::Read, &visit));
+            submitter.compute((rows as f64 * per_target) as u64, &workspace.visit, calls)?;
             submitter.append(
                 &mut download,
                 &workspace.arena,

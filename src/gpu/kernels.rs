@@ -26,6 +26,23 @@ pub struct Counts {
     pub readbacks: usize,
     /// Readbacks after which the device had nothing left to do.
     pub round_trips: usize,
+    /// The time of the longest submit that the host waited for, but for each back end's first.
+    pub longest_submit: std::time::Duration,
+}
+
+/// A dispatch that is ready to be recorded. Its kernel numbers its workgroups by `group_index`, so it can run in slices.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub pipeline: &'a ComputePipeline,
+    pub bindings: &'a BindGroup,
+    /// The number of workgroups, and of their layers in z.
+    pub grid: [usize; 2],
+}
+
+impl Call<'_> {
+    pub fn record(self, kernels: &Kernels, pass: &mut wgpu::ComputePass) {
+        kernels.dispatch(pass, self.pipeline, self.bindings, self.grid);
+    }
 }
 
 #[derive(Debug)]

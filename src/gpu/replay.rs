@@ -34,7 +34,7 @@ impl Replay {
                 Workspace::new(kernels, &plan, &weights, Capacity { context, targets, series }, true);
             let (splits, counts) = (workspace.splits(context.max(targets)), visit.counts());
             let uniform =
-                uniforms::Visit { splits, updates: 1, ..uniforms::Visit::new(visit.part, counts, false) };
+                uniforms::Visit { splits, step: 1, ..uniforms::Visit::new(visit.part, counts, false) };
             let starts: Vec<u32> = visit.starts(batch).flatten().map(|row| row as u32).collect();
             gpu.queue.write_buffer(&weights, 0, bytemuck::cast_slice(parameters(model)));
             gpu.queue.write_buffer(&workspace.visit, 0, bytemuck::bytes_of(&uniform));
@@ -94,7 +94,7 @@ impl Replay {
 
     fn record(&self, pass: &mut ComputePass, index: usize) {
         match self.dispatches().nth(index) {
-            Some(dispatch) => self.workspace.record_one(pass, dispatch, &self.uniform),
+            Some(dispatch) => dispatch.call(&self.uniform).record(&self.workspace.kernels, pass),
             None => self.optimiser.record(&self.gpu.kernels, pass, &self.optimiser_bindings, true),
         }
     }

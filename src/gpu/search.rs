@@ -1,9 +1,9 @@
 //! The host's side of `search.wgsl` and `lattice.wgsl`: an index on the device, and the dispatches that use it.
 
-use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
+use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
 use super::shaders::Shader;
-use super::{Kernels, Workspace, uniforms};
+use super::{Call, Kernels, Workspace, uniforms};
 use crate::model::padded;
 use crate::neighbours::Index;
 use crate::neighbours::lattice::{SIDES, first_level};
@@ -109,11 +109,10 @@ impl Finder {
         }
     }
 
-    /// Takes the staged places to the plan's targets and anchors.
-    pub fn record(&self, kernels: &Kernels, pass: &mut ComputePass, bound: &Bound, targets: usize) {
-        for (pipeline, each) in self.pipelines.iter().zip([1, self.links, self.links, self.links]) {
-            bound.record(kernels, pass, pipeline, targets * each);
-        }
+    /// Returns the dispatches that take the staged places to the plan's targets and anchors.
+    pub fn calls<'a>(&'a self, kernels: &Kernels, bound: &'a Bound, targets: usize) -> [Call<'a>; 4] {
+        let threads = [1, self.links, self.links, self.links].map(|each| targets * each);
+        std::array::from_fn(|index| bound.call(kernels, &self.pipelines[index], threads[index]))
     }
 }
 
@@ -145,14 +144,8 @@ impl Bound {
         Self { uniform, bindings }
     }
 
-    /// Runs an entry point of [`Shader::Search`] with so many threads.
-    pub fn record(
-        &self,
-        kernels: &Kernels,
-        pass: &mut ComputePass,
-        pipeline: &ComputePipeline,
-        threads: usize,
-    ) {
-        kernels.dispatch(pass, pipeline, &self.bindings, [threads.div_ceil(kernels.tiles.searchers()), 1]);
+    /// Returns the dispatch of an entry point of [`Shader::Search`] with so many threads.
+    pub fn call<'a>(&'a self, kernels: &Kernels, pipeline: &'a ComputePipeline, threads: usize) -> Call<'a> {
+        Call { pipeline, bindings: &self.bindings, grid: [threads.div_ceil(kernels.tiles.searchers()), 1] }
     }
 }

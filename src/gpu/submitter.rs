@@ -4,17 +4,21 @@
 //! is written end to end into one upload buffer instead, and each visit starts with a kernel that takes its own part.
 //! A copy command would end the pass; this way a submit's training steps are one.
 //!
+//! A submit holds as many visits as fit its [planned time](super::pace). A visit that is too long for one submit runs in
+//! slices of workgroups. Neither changes a result.
+//!
 //! A driver may abort work and report it done, as Metal does. So each pass ends by counting itself on the device, and no
 //! result is believed unless the count that comes back with it is right.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
 
 use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePass, SubmissionIndex};
 
-use super::arena::SUBMIT_OPERATIONS;
-use super::shaders::{Shader, THREADS};
-use super::{Carrier, Gpu, Workspace, uniforms};
+use super::pace::{Pace, next_slice};
+use super::shaders::{GRID_WIDTH, Shader, THREADS};
+use super::{Call, Carrier, Gpu, Workspace, uniforms};
 use crate::plan::Matrix;
 use crate::{Error, Result};
 
@@ -27,6 +31,8 @@ const ALIGNMENT: usize = 256;
 const IN_FLIGHT: usize = 3;
 /// In one submit. Each may take a pass, and Metal loses the device beyond 4,096 command buffers, about three a pass.
 const MOST_VISITS: u32 = 256;
+/// A wait that ends sooner than this has found the work done already.
+const LEAST_WAIT: Duration = Duration::from_micros(200);
 
 /// Records uploads, compute work and downloads in order, and submits them in groups.
 pub struct Submitter {
@@ -36,6 +42,11 @@ pub struct Submitter {
     /// Since the last submit.
     operations: u64,
     visits: u32,
+    /// The operations of all submits so far.
+    submitted: u64,
+    pace: Pace,
+    /// When the host last saw a submit end.
+    last_end: Option<Instant>,
     counter: Carrier,
     /// Passes since the start, and at the last download.
     passes: u32,
@@ -47,7 +58,15 @@ pub struct Submitter {
     /// The arena last loaded, and its bindings with this upload buffer.
     loading: Option<(Buffer, BindGroup)>,
     spare_downloads: Vec<Buffer>,
-    in_flight: VecDeque<SubmissionIndex>,
+    in_flight: VecDeque<Submission>,
+}
+
+#[derive(Clone)]
+struct Submission {
+    index: SubmissionIndex,
+    time: Instant,
+    /// The operations up to its end.
+    done: u64,
 }
 
 /// Room for some results, to be filled in order.
@@ -60,7 +79,7 @@ pub struct Download {
 pub struct Ticket {
     download: Download,
     passes: u32,
-    submission: Option<SubmissionIndex>,
+    submission: Option<Submission>,
     mapped: Receiver<Result<(), wgpu::BufferAsyncError>>,
 }
 
@@ -72,6 +91,9 @@ impl Submitter {
             encoder: None,
             operations: 0,
             visits: 0,
+            submitted: 0,
+            pace: Pace::new(gpu.fixed_rate),
+            last_end: None,
             counter: Carrier::new(&gpu.kernels),
             passes: 0,
             proved: 0,
@@ -117,39 +139,104 @@ impl Submitter {
         load.source = (start + size_of_val(&load)) as u32 / 4;
         let head = [bytemuck::bytes_of(&load), bytemuck::bytes_of(visit), bytemuck::cast_slice(starts)];
         head.into_iter()
-            .chain(matrices.iter().map(|own| bytemuck::cast_slice(own.1)))
+            .chain(matrices.iter().map(|(_, values)| bytemuck::cast_slice(values)))
             .for_each(|bytes| self.write(bytes));
 
         let Workspace { kernels, arena, .. } = workspace;
-        let bindings =
-            self.loading.take().filter(|(own, _)| own == arena).map(|(_, bindings)| bindings).unwrap_or_else(
-                || {
-                    let size = wgpu::BufferSize::new(size_of_val(&load) as u64);
-                    let head = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                        buffer: &self.upload_buffer,
-                        offset: 0,
-                        size,
-                    });
-                    let rest = [&self.upload_buffer, &workspace.visit, &workspace.starts, arena]
-                        .map(Buffer::as_entire_binding);
-                    kernels.bind_parts(Shader::Load, [head].into_iter().chain(rest))
-                },
-            );
+        let bindings = self
+            .loading
+            .take()
+            .filter(|(loaded, _)| loaded == arena)
+            .map(|(_, bindings)| bindings)
+            .unwrap_or_else(|| {
+                let size = wgpu::BufferSize::new(size_of_val(&load) as u64);
+                let head = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer: &self.upload_buffer,
+                    offset: 0,
+                    size,
+                });
+                let rest = [&self.upload_buffer, &workspace.visit, &workspace.starts, arena]
+                    .map(Buffer::as_entire_binding);
+                kernels.bind_parts(Shader::Load, [head].into_iter().chain(rest))
+            });
         let (pipeline, groups) = (kernels.pipeline(Shader::Load, "load"), (words as usize).div_ceil(THREADS));
         kernels.dispatch_at(self.pass(), &pipeline, (&bindings, &[start as u32]), [groups, 1]);
         self.loading = Some((arena.clone(), bindings));
         Ok(())
     }
 
-    /// Records a visit of about so many operations.
-    pub fn compute(&mut self, operations: u64, record: impl FnOnce(&mut ComputePass)) -> Result<()> {
-        record(self.pass());
-        (self.operations, self.visits) = (self.operations + operations, self.visits + 1);
-        if self.operations >= SUBMIT_OPERATIONS || self.visits >= MOST_VISITS {
-            self.submit()
-        } else {
-            Ok(())
+    /// Records a visit of about so many operations. Its calls read their uniform from the buffer `visit`.
+    pub fn compute<'a>(
+        &mut self,
+        operations: u64,
+        visit: &Buffer,
+        calls: impl Iterator<Item = Call<'a>>,
+    ) -> Result<()> {
+        let is_full = self.operations > 0 && self.operations + operations > self.pace.budget();
+        if is_full || self.visits >= MOST_VISITS {
+            self.submit()?;
         }
+        if operations > self.pace.budget() {
+            return self.compute_in_slices(operations, visit, calls);
+        }
+        let kernels = self.gpu.kernels.clone();
+        let pass = self.pass();
+        calls.for_each(|call| call.record(&kernels, pass));
+        (self.operations, self.visits) = (self.operations + operations, self.visits + 1);
+        Ok(())
+    }
+
+    /// Waits for each slice, and sizes the next by its time. Such a visit is long, so the waits cost little.
+    fn compute_in_slices<'a>(
+        &mut self,
+        operations: u64,
+        visit: &Buffer,
+        calls: impl Iterator<Item = Call<'a>>,
+    ) -> Result<()> {
+        let (kernels, offset) =
+            (self.gpu.kernels.clone(), std::mem::offset_of!(uniforms::Visit, first_group) as u64);
+        // At worst, one dispatch takes all of the visit's time.
+        let slices = 2 * operations.div_ceil(self.pace.budget()) as usize;
+        self.submit_and_wait()?;
+        let start = Instant::now();
+        for call @ Call { grid: [groups, layers], .. } in calls {
+            let (mut first, mut size) = (0, groups.div_ceil(slices));
+            while first < groups {
+                size = size.min(groups - first).min(GRID_WIDTH);
+                self.upload(visit, offset, &[first as u32])?;
+                Call { grid: [size, layers], ..call }.record(&kernels, self.pass());
+                (first, size) = (first + size, next_slice(size, self.submit_and_wait()?));
+            }
+        }
+        self.pace.timed(operations, start.elapsed());
+        self.upload(visit, offset, &[0u32])
+    }
+
+    /// Returns the time until all work has ended.
+    fn submit_and_wait(&mut self) -> Result<Duration> {
+        let start = Instant::now();
+        self.submit()?;
+        self.wait_for_all().map(|()| start.elapsed())
+    }
+
+    fn wait_for_all(&mut self) -> Result<()> {
+        self.in_flight.back().cloned().map_or(Ok(()), |last| self.wait(&last))
+    }
+
+    /// Waits for the submits up to this one in turn, since the end of each tells of the device's pace.
+    fn wait(&mut self, last: &Submission) -> Result<()> {
+        while let Some(next) = self.in_flight.front().filter(|next| next.time <= last.time).cloned() {
+            let start = Instant::now();
+            self.in_flight.pop_front();
+            self.gpu.wait(Some(next.index))?;
+            let (now, has_waited) = (Instant::now(), start.elapsed() > LEAST_WAIT);
+            self.pace.reached(now, next.done, has_waited);
+            if let (Some(last_end), true) = (self.last_end.replace(now), has_waited) {
+                let mut counts = self.gpu.kernels.counts();
+                counts.longest_submit = counts.longest_submit.max(now - last_end.max(next.time));
+            }
+        }
+        Ok(())
     }
 
     /// Room for so many floats.
@@ -178,11 +265,15 @@ impl Submitter {
         }
         self.append(&mut download, &self.counter.counter.clone(), 0, 1);
         self.proved = self.passes;
+        let ((sender, mapped), encoder) =
+            (channel(), self.encoder.as_ref().expect("the count was just copied"));
+        encoder.map_buffer_on_submit(
+            &download.buffer,
+            wgpu::MapMode::Read,
+            ..download.bytes,
+            move |outcome| _ = sender.send(outcome),
+        );
         self.submit()?;
-        let (sender, mapped) = channel();
-        download
-            .buffer
-            .map_async(wgpu::MapMode::Read, ..download.bytes, move |outcome| _ = sender.send(outcome));
         Ok(Ticket { download, passes: self.passes, submission: self.in_flight.back().cloned(), mapped })
     }
 
@@ -191,7 +282,7 @@ impl Submitter {
         let Ticket { download: Download { buffer, bytes }, passes, submission, mapped } = ticket;
         self.gpu.kernels.counts().readbacks += 1;
         self.gpu.kernels.counts().round_trips += usize::from(passes == self.passes);
-        self.gpu.wait(submission)?;
+        submission.iter().try_for_each(|submission| self.wait(submission))?;
         let failed =
             |cause: &dyn std::fmt::Display| Error::Gpu(format!("its results could not be read ({cause})"));
         // Another thread's wait may be the one that runs the callback.
@@ -208,11 +299,28 @@ impl Submitter {
     pub fn submit(&mut self) -> Result<()> {
         self.end_pass();
         self.write_gathered();
-        (self.operations, self.visits, self.uploaded) = (0, 0, 0);
+        let operations = std::mem::take(&mut self.operations);
+        (self.visits, self.uploaded) = (0, 0);
         let Some(encoder) = self.encoder.take() else { return Ok(()) };
-        self.in_flight.push_back(self.gpu.queue.submit([encoder.finish()]));
+        let (commands, status) = (encoder.finish(), self.gpu.device.poll(wgpu::PollType::Poll));
+        let time = Instant::now();
+        if self.in_flight.is_empty() || status.is_ok_and(|status| status.is_queue_empty()) {
+            self.pace.started(time, self.submitted);
+        }
+        self.submitted += operations;
+        self.in_flight.push_back(Submission {
+            index: self.gpu.queue.submit([commands]),
+            time,
+            done: self.submitted,
+        });
         self.gpu.kernels.counts().submits += 1;
-        if self.in_flight.len() > IN_FLIGHT { self.gpu.wait(self.in_flight.pop_front()) } else { Ok(()) }
+        if self.pace.wants_to_time(operations) {
+            self.wait_for_all()
+        } else if self.in_flight.len() > IN_FLIGHT {
+            self.wait(&self.in_flight[0].clone())
+        } else {
+            Ok(())
+        }
     }
 
     /// Makes room for the next so many bytes in the upload buffer, and returns where they start.
@@ -260,7 +368,7 @@ impl Submitter {
         }
     }
 
-    fn pass(&mut self) -> &mut ComputePass<'static> {
+    pub fn pass(&mut self) -> &mut ComputePass<'static> {
         self.pass.get_or_insert_with(|| {
             self.passes = self.passes.wrapping_add(1);
             let encoder = self
@@ -299,11 +407,11 @@ mod tests {
             submitter.send(download).and_then(|ticket| submitter.collect(ticket))
         };
         submitter.upload(&buffer, 0, &[2.5f32]).unwrap();
-        (0..2 * MOST_VISITS).for_each(|_| submitter.compute(1, |_| {}).unwrap());
+        (0..2 * MOST_VISITS).for_each(|_| submitter.compute(1, &buffer, std::iter::empty()).unwrap());
         assert_eq!(read(&mut submitter), Ok(vec![2.5]));
-        assert_eq!(gpu.kernels.counts().submits, 3);
+        assert_eq!(gpu.kernels.counts().submits, 2);
 
-        submitter.compute(1, |_| {}).unwrap();
+        submitter.compute(1, &buffer, std::iter::empty()).unwrap();
         (submitter.pass, submitter.encoder) = (None, None);
         assert!(matches!(read(&mut submitter), Err(Error::Gpu(cause)) if cause.contains("did not run")));
     }

@@ -24,7 +24,7 @@ macro_rules! uniforms {
 }
 
 uniforms! {
-    struct Visit { counts: [u32; 4], adding: u32, splits: u32, rate: f32, clip: f32, loss_slot: u32, updates: u32, longest: [u32; 2] } padding 0
+    struct Visit { counts: [u32; 4], adding: u32, splits: u32, rate: f32, clip: f32, first_group: u32, step: u32, longest: [u32; 2] } padding 0
     struct Load { ends: [u32; 4], destinations: [u32; 4], source: u32, visit_end: u32, starts_end: u32 } padding 1
     struct Carry { words: u32, source: u32, destination: u32, source_step: u32, destination_step: u32 } padding 3
     struct Cells { origin: [f32; 2], step: [f32; 2], size: [u32; 2], tile: [u32; 2], first: u32 } padding 3

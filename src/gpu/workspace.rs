@@ -8,7 +8,7 @@ use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
 use super::arena::Arena;
 use super::shaders::Shader;
 use super::uniforms::Visit;
-use super::{Kernels, linear, stages, weight_gradient};
+use super::{Call, Kernels, linear, stages, weight_gradient};
 use crate::plan::{Capacity, Matrix, Op, Part, Plan, READ_BACK};
 
 /// Rows that one split of the gradient's sums aims for, and the most splits.
@@ -23,6 +23,12 @@ pub struct Dispatch {
     pipeline: ComputePipeline,
     bindings: BindGroup,
     pub grid: Grid,
+}
+
+impl Dispatch {
+    pub fn call(&self, visit: &Visit) -> Call<'_> {
+        Call { pipeline: &self.pipeline, bindings: &self.bindings, grid: (self.grid)(visit) }
+    }
 }
 
 /// A dispatch before it is bound.
@@ -116,11 +122,11 @@ impl Workspace {
 
     /// `visit` must be what the `visit` buffer holds when the pass runs.
     pub fn record(&self, pass: &mut ComputePass, part: Part, visit: &Visit) {
-        self.dispatches(part).for_each(|dispatch| self.record_one(pass, dispatch, visit));
+        self.calls(part, visit).for_each(|call| call.record(&self.kernels, pass));
     }
 
-    pub fn record_one(&self, pass: &mut ComputePass, dispatch: &Dispatch, visit: &Visit) {
-        self.kernels.dispatch(pass, &dispatch.pipeline, &dispatch.bindings, (dispatch.grid)(visit));
+    pub fn calls(&self, part: Part, visit: &Visit) -> impl Iterator<Item = Call<'_>> {
+        self.dispatches(part).map(|dispatch| dispatch.call(visit))
     }
 
     fn launches(&self, plan: &Plan, phase: usize) -> Vec<Launch> {

@@ -225,4 +225,14 @@ impl Plan {
             2 * if training { 3 * products[rows] - data[rows] } else { products[rows] }
         })
     }
+
+    /// Returns the cost of predicting so many targets from so many context rows, as the operations of a matrix product.
+    pub fn prediction_cost(&self, [context_rows, targets]: [usize; 2]) -> f64 {
+        let [context, target, _] = self.operations_per_row(false).map(|operations| operations as f64);
+        match self.shape.aggregate.neighbours() {
+            // The context is only indexed, and a solve runs at a third of a product's speed.
+            Some(_) => 3.0 * target * targets as f64,
+            None => context * context_rows as f64 + target * targets as f64,
+        }
+    }
 }

@@ -77,7 +77,7 @@ pub fn episodes(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Vec<Episode
 /// The built-in `general`, on so many x columns.
 pub fn general(columns: usize) -> Result<Model> {
     let names = Vec::from_iter((0..columns).map(|column| format!("x{column}")));
-    Model::built_in("general")?.with_columns(&Vec::from_iter(names.iter().map(String::as_str)), &["y"])
+    Model::general().with_columns(&Vec::from_iter(names.iter().map(String::as_str)), &["y"])
 }
 
 /// A smooth field with next to no noise, which asks the most of f32. The context and the targets each lie at random or,

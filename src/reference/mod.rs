@@ -11,6 +11,7 @@ mod local;
 mod mlp;
 mod neighbours;
 pub mod recorded;
+pub mod selftest;
 mod tape;
 
 pub use compare::{SD_TOLERANCE, error_in_sds, relative_error, widen};

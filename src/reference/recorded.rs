@@ -1,6 +1,6 @@
-//! The recorded API's distance from the reference, for the tests and `cnp selftest`.
+//! The recorded API's distance from the reference, for the tests and the self-test.
 
-use wgpu::{BufferSlice, CommandEncoder};
+use wgpu::{Buffer, BufferSlice, CommandEncoder};
 
 use super::cases::{self, Errors};
 use super::{Reference, relative_error};
@@ -105,9 +105,12 @@ fn flattened(config: &Config, predictions: &Predictions) -> Vec<f64> {
     results
 }
 
+fn widened(results: &[f32]) -> Vec<f64> {
+    results.iter().map(|&value| if value == MISSING { f64::NAN } else { value.into() }).collect()
+}
+
 pub fn error(found: &[f32], expected: &[f64]) -> f64 {
-    let widened = |&value: &f32| if value == MISSING { f64::NAN } else { value.into() };
-    error_where_known(&found.iter().map(widened).collect::<Vec<_>>(), expected)
+    error_where_known(&widened(found), expected)
 }
 
 /// The [`relative_error`] of results of which some may be unknown (NaN), if both lists agree on which.
@@ -117,23 +120,53 @@ pub fn error_where_known(found: &[f64], expected: &[f64]) -> f64 {
     if found.len() == expected.len() { relative_error(&known, &known_expected) } else { f64::INFINITY }
 }
 
-/// Predicts each episode in turn through one context, all in one encoder.
+/// Work that is recorded and yet to be submitted, with the way to measure its results.
+pub struct Recorded {
+    pub encoder: CommandEncoder,
+    pub results: Buffer,
+    pub measure: Measure,
+}
+
+pub type Measure = Box<dyn FnOnce(&[f32]) -> Errors>;
+
+impl Recorded {
+    /// Submits the work, waits for it, and returns its errors.
+    pub fn errors(self, gpu: &Gpu) -> Result<Errors> {
+        Ok((self.measure)(&finish(gpu, self.encoder, self.results.slice(..))?))
+    }
+}
+
 pub fn prediction_errors(
     gpu: &Gpu,
     model: &Model,
     chunk_rows: usize,
     episodes: &[Episode],
 ) -> Result<Errors> {
-    let network = Network::with_options(&gpu.device, model, &Options { chunk_rows, ..Options::default() })?;
+    prediction(&gpu.device, model, chunk_rows, episodes, error_where_known)?.errors(gpu)
+}
+
+pub fn training_errors(gpu: &Gpu, model: &Model, sizes: &[[usize; 2]], count: u64) -> Result<Errors> {
+    training(&gpu.device, model, sizes, count)?.errors(gpu)
+}
+
+/// Predicts each episode in turn through one context, all in one encoder.
+pub fn prediction(
+    device: &wgpu::Device,
+    model: &Model,
+    chunk_rows: usize,
+    episodes: &[Episode],
+    error: fn(&[f64], &[f64]) -> f64,
+) -> Result<Recorded> {
+    let network = Network::with_options(device, model, &Options { chunk_rows, ..Options::default() })?;
     let expected =
         episodes.iter().map(|episode| results(model, episode.query())).collect::<Result<Vec<_>>>()?;
-    let found = examples::buffer(&gpu.device, &vec![f32::NAN; expected.iter().map(Vec::len).sum()]);
+    let found = examples::buffer(device, &vec![f32::NAN; expected.iter().map(Vec::len).sum()]);
     let (mut context, mut encoder, mut done) =
-        (network.context(), gpu.device.create_command_encoder(&Default::default()), 0);
+        (network.context(), device.create_command_encoder(&Default::default()), 0);
     for (episode, expected) in episodes.iter().zip(&expected) {
         let at: Vec<f32> = episode.targets().x.iter().map(|&x| x as f32).collect();
         let [points, at] =
-            [rows(model.config(), episode.context()), at].map(|rows| examples::buffer(&gpu.device, &rows));
+            [rows(model.config(), episode.context()), at].map(|rows| examples::buffer(device, &rows));
         if model.config().aggregate == Aggregate::Neighbours {
             context = network.context_from(episode.context())?;
         } else {
@@ -142,25 +175,30 @@ pub fn prediction_errors(
         network.decode(&mut encoder, &context, at.slice(..), found.slice(done..))?;
         done += 4 * expected.len() as u64;
     }
-    let mut found = finish(gpu, encoder, found.slice(..))?.into_iter();
-    let errors = expected.iter().enumerate().map(|(series, expected)| {
-        let found: Vec<f32> = found.by_ref().take(expected.len()).collect();
-        (format!("results of series {series}"), error(&found, expected))
-    });
-    Ok(errors.collect())
+    let measure = move |found: &[f32]| {
+        let mut found = widened(found).into_iter();
+        let errors = expected.iter().enumerate().map(|(series, expected)| {
+            (
+                format!("results of series {series}"),
+                error(&Vec::from_iter(found.by_ref().take(expected.len())), expected),
+            )
+        });
+        errors.collect()
+    };
+    Ok(Recorded { encoder, results: found, measure: Box::new(measure) })
 }
 
 /// Takes some steps on series of these sizes, each at its own rate, all in one encoder.
-pub fn training_errors(gpu: &Gpu, model: &Model, sizes: &[[usize; 2]], count: u64) -> Result<Errors> {
-    let (config, network, clip) = (model.config(), Network::new(&gpu.device, model)?, Some(0.5));
+pub fn training(device: &wgpu::Device, model: &Model, sizes: &[[usize; 2]], count: u64) -> Result<Recorded> {
+    let (config, network, clip) = (model.config(), Network::new(device, model)?, Some(0.5));
     let training = network.training(sizes, clip)?;
-    let found = examples::buffer(&gpu.device, &vec![f32::NAN; count as usize + parameters(model).len()]);
-    let (mut encoder, mut steps) = (gpu.device.create_command_encoder(&Default::default()), Vec::new());
+    let found = examples::buffer(device, &vec![f32::NAN; count as usize + parameters(model).len()]);
+    let (mut encoder, mut steps) = (device.create_command_encoder(&Default::default()), Vec::new());
     for step in 0..count {
         let (episodes, rate) = (cases::episodes(config, sizes, step), 1e-3 * (1 + step) as f32);
         let [context, targets] = [Episode::context, Episode::targets].map(|part| {
             let floats: Vec<f32> = episodes.iter().flat_map(|episode| rows(config, part(episode))).collect();
-            examples::buffer(&gpu.device, &floats)
+            examples::buffer(device, &floats)
         });
         training.step(&mut encoder, context.slice(..), targets.slice(..), rate)?;
         encoder.copy_buffer_to_buffer(
@@ -173,7 +211,10 @@ pub fn training_errors(gpu: &Gpu, model: &Model, sizes: &[[usize; 2]], count: u6
         steps.push(Step { batch: Packer::new(config).episodes(&episodes)?, rate, clip });
     }
     encoder.copy_buffer_to_buffer(network.weights().buffer(), 0, &found, 4 * count, network.weights().size());
-    let found = finish(gpu, encoder, found.slice(..))?;
-    let (losses, weights) = found.split_at(count as usize);
-    Ok(cases::errors_after(model, &steps, losses, weights))
+    let model = model.clone();
+    let measure = move |found: &[f32]| {
+        let (losses, weights) = found.split_at(count as usize);
+        cases::errors_after(&model, &steps, losses, weights)
+    };
+    Ok(Recorded { encoder, results: found, measure: Box::new(measure) })
 }

@@ -9,7 +9,21 @@ use cnp_wgpu::{
     TrainOptions, Trainer,
 };
 
-use crate::dispatch::{backend, least_gpu, with_tiles};
+use crate::dispatch::{self, backend};
+
+/// Has submits sized as for a fast GPU, whatever this one's speed.
+fn fast(mut gpu: Gpu) -> Gpu {
+    gpu.fixed_rate = Some(1e12);
+    gpu
+}
+
+fn with_tiles(tiles: Tiles) -> Gpu {
+    fast(dispatch::with_tiles(tiles))
+}
+
+fn least_gpu() -> Gpu {
+    fast(dispatch::least_gpu())
+}
 
 /// With the local mean, it is what `cnp train` makes of a table.
 fn config(aggregate: Aggregate) -> Config {
@@ -138,28 +152,4 @@ fn a_long_sample_takes_few_round_trips_gpu() {
         );
     });
     assert!((33..=60).contains(&counts.round_trips), "{counts:?}");
-}
-
-#[test]
-fn on_demand_only_a_large_job_takes_the_adapter_gpu() {
-    let device = cnp_wgpu::internal::device::on_demand_of(crate::support::gpu());
-    let observed =
-        Table::new().with_numbers("x", vec![0.0, 1.0]).unwrap().with_numbers("y", vec![1.0, -1.0]).unwrap();
-    let (model, pool) = (
-        Model::built_in("general").unwrap(),
-        rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap(),
-    );
-    let takes_gpu = |targets: usize| {
-        let (mut options, started) = (cnp_wgpu::PredictOptions::default(), std::cell::Cell::new(None));
-        options.targets = Targets::Grid(vec![format!("0:1:{targets}").parse().unwrap()]);
-        let job = Job::new(&device).on_event(|event| {
-            if let cnp_wgpu::Event::Started(own) = event {
-                started.set(Some(own.is_gpu()));
-            }
-        });
-        let outcome = job.cancel_when(|| started.get().is_some()).predict(&model, &observed, &options);
-        assert_eq!(outcome.err(), Some(cnp_wgpu::Error::Cancelled));
-        started.get()
-    };
-    assert_eq!(pool.install(|| [1000, 50_000].map(takes_gpu)), [Some(false), Some(true)]);
 }

@@ -12,6 +12,7 @@ mod layers;
 mod machine_code;
 mod model_file;
 mod neighbours;
+mod pace;
 mod portability;
 mod prediction;
 mod properties;

@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use cnp_wgpu::internal::device::gpu_of;
-use cnp_wgpu::internal::gpu::{Gpu, Tile, Tiles, tuned};
+use cnp_wgpu::internal::gpu::{Cache, Gpu, Tile, Tiles};
 use cnp_wgpu::{Aggregate, Device};
 
 use super::runner::{Runner, agreement};
 use super::timing::Timing;
 use super::workload::{Case, Task, Workload};
 use crate::cli::messages::{announce, warn};
-use crate::cli::output::{Files, print};
+use crate::cli::output::print;
 use crate::cli::usage;
 
 /// For each of the three choices. No tile is started after it.
@@ -24,7 +24,7 @@ pub struct Args {
     /// gpu (the best adapter), or part of a name from `cnp devices`
     #[arg(long, value_name = "NAME", default_value = "gpu")]
     device: String,
-    /// Go back to the usual tiles
+    /// Go back to the usual tiles, and have --device auto measure the GPU again
     #[arg(long)]
     forget: bool,
 }
@@ -33,17 +33,13 @@ pub fn run(args: &Args) -> Result<()> {
     let device = Device::select(&args.device)?;
     let gpu = gpu_of(&device).ok_or(usage("only a GPU has tiles to tune: try --device gpu"))?;
     announce(&device);
-    let path = tuned::path(&gpu.device).context("there is no folder for caches: name one in CNP_CACHE")?;
+    let cache = Cache::of(&gpu.device).context("there is no folder for caches: name one in CNP_CACHE")?;
+    let unwritable =
+        || format!("cannot write {}: name another folder in CNP_CACHE", cache.path("tiles").display());
     if args.forget {
-        if path.exists() {
-            std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-        }
+        cache.clear().with_context(unwritable)?;
         return print("the usual tiles are in use");
     }
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)
-        .with_context(|| format!("cannot make {}: name another folder in CNP_CACHE", folder.display()))?;
-    let output = Files::reading([]).output(Some(&path))?;
 
     // A software adapter is as busy with a few rows as a large chip with many.
     let [few, many] =
@@ -65,7 +61,8 @@ pub fn run(args: &Args) -> Result<()> {
         check(&gpu.with_tiles(Tiles { few: tile, many: tile, ..tiles }).into())
             .with_context(|| format!("nothing is kept, since the tile {tile} fails"))?;
     }
-    output.write_bytes(tuned::text(&gpu.device, tiles).as_bytes())?;
+    // The rates that `auto` has kept were measured under other tiles.
+    let path = cache.clear().and_then(|()| cache.write_tiles(tiles)).with_context(unwritable)?;
     print(format_args!("those marked * agree with the reference, and are kept in {}", path.display()))
 }
 

@@ -140,9 +140,24 @@ impl<'a> Run<'a> {
         Ok(Self { settings, model, options })
     }
 
+    /// Estimates the operations of the whole run from a few series.
+    fn operations(&self, source: &dyn Source) -> f64 {
+        const DRAWS: u64 = 8;
+        let (config, mut random) = (self.model.config(), crate::Random::new(0, 0));
+        let [context, target, _] = crate::plan::Plan::new(config).operations_per_row(true);
+        let series = |_| {
+            let episode = source.draw(&mut random);
+            (episode.context().x.len() * context + episode.targets().x.len() * target) as f64
+                / config.x.len() as f64
+        };
+        (0..DRAWS).map(series).sum::<f64>() / DRAWS as f64
+            * self.options.batch as f64
+            * self.options.steps as f64
+    }
+
     /// Trains to the end, or until the job is cancelled.
     pub fn fit(self, job: &mut Job, source: &dyn Source, validation: &[Episode]) -> Result<Trained> {
-        job.choose_device(f64::INFINITY);
+        job.choose_device(&self.model, self.operations(source));
         let trainer = match &self.settings.resume {
             Some(checkpoint) => Trainer::resume(job.device(), checkpoint.clone(), source)?,
             None => Trainer::new(job.device(), &self.model, source, self.options)?,

@@ -1,11 +1,18 @@
 //! Choosing where the work runs.
 
-use std::fmt;
-use std::sync::{Arc, OnceLock};
+mod auto;
+mod fallback;
+mod probe;
 
+use std::fmt;
+use std::sync::Arc;
+
+use self::auto::Auto;
+pub use self::auto::Work;
+use self::fallback::{Failure, Fallback, is_the_gpus_fault};
+pub use self::probe::Kind;
 use crate::backend::Backend;
 use crate::cpu::CpuBackend;
-use crate::fallback::{Failure, Fallback, is_the_gpus_fault};
 use crate::gpu::{self, Gpu, GpuBackend};
 use crate::model::{Model, parameters};
 use crate::plan::Plan;
@@ -15,45 +22,38 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub struct Device {
     gpu: Option<Gpu>,
-    /// Only if the CPU may take over.
+    /// It is there only if the CPU may take over from the GPU.
     failure: Option<Failure>,
-    /// For large jobs, once there has been one.
-    on_demand: Option<Arc<OnceLock<Device>>>,
+    /// It is there only if each job gets the device that suits it.
+    auto: Option<Arc<Auto>>,
 }
-
-/// What one core does in the third of a second that a driver takes to load and to compile the kernels.
-const START_OPERATIONS: f64 = 1e10;
 
 impl Device {
     /// The CPU back end, on rayon's threads.
     pub fn cpu() -> Self {
-        Self { gpu: None, failure: None, on_demand: None }
+        Self { gpu: None, failure: None, auto: None }
     }
 
-    /// The CPU, except where a [`Job`](crate::Job) trains or predicts enough to repay starting a GPU. The first such job
-    /// [selects](Self::select) `auto`, and until then no driver is loaded.
+    /// Returns a device that gives each [`Job`](crate::Job) the CPU or the best hardware GPU, whichever will end it sooner.
+    ///
+    /// A small job loads no driver. The first large one times a probe on both, and the rates are kept in the user's cache
+    /// folder. Outside a job, this is the CPU.
     pub fn on_demand() -> Self {
-        Self { on_demand: Some(Arc::default()), ..Self::cpu() }
+        Self { auto: Some(Arc::default()), ..Self::cpu() }
     }
 
-    /// Where a job of about so many operations runs.
-    pub(crate) fn for_work(&self, operations: f64) -> Self {
-        match &self.on_demand {
-            Some(_) if operations < START_OPERATIONS * rayon::current_num_threads() as f64 => Self::cpu(),
-            Some(large) => large.get_or_init(Self::best).clone(),
+    /// Returns the device that a job runs on.
+    pub(crate) fn for_work(&self, work: Work) -> Self {
+        match &self.auto {
+            Some(auto) => Self { auto: self.auto.clone(), ..auto.gpu_for(work).unwrap_or_else(Self::cpu) },
             None => self.clone(),
         }
     }
 
-    fn best() -> Self {
-        let mut hardware =
-            gpu::adapters().into_iter().filter(|adapter| gpu::is_hardware(&adapter.get_info()));
-        hardware.find_map(|adapter| Gpu::open(&adapter).ok()).map_or_else(Self::cpu, falling_back)
-    }
-
-    /// A device by the command line's words:
-    /// - `auto`: the best hardware GPU that opens, else the CPU back end, which is far faster than a software adapter.
-    ///   If that GPU fails, the CPU takes over the work under way and all later work: see [`failure`](Self::failure);
+    /// Returns the device that `--device` means by these words:
+    /// - `auto`: the best hardware GPU if it is measured to be faster than the CPU, and else the CPU. A [`Job`](crate::Job)
+    ///   chooses again for its own work, as with [`on_demand`](Self::on_demand). If the GPU fails, the CPU takes over the
+    ///   work under way and all later work: see [`failure`](Self::failure);
     /// - `gpu`: the best adapter, software included;
     /// - `cpu`;
     /// - anything else: the best adapter whose displayed name contains it, in any letter case.
@@ -65,7 +65,7 @@ impl Device {
             return Ok(Self::cpu());
         }
         if wanted == "auto" {
-            return Ok(Self::best());
+            return Ok(Self::on_demand().for_work(Work { kind: Kind::Layers, operations: f64::INFINITY }));
         }
         let adapters = gpu::adapters();
         let names: Vec<String> = adapters.iter().map(|adapter| gpu::describe(&adapter.get_info())).collect();
@@ -138,9 +138,9 @@ pub fn falling_back(gpu: Gpu) -> Device {
     Device { failure: Some(Failure::default()), ..gpu.into() }
 }
 
-/// [`Device::on_demand`], with the device that large jobs take.
-pub fn on_demand_of(large: Device) -> Device {
-    Device { on_demand: Some(Arc::new(large.into())), ..Device::cpu() }
+/// Returns [`Device::on_demand`] for these adapters, software ones too, with its cache in this folder.
+pub fn on_demand_among(adapters: Vec<wgpu::Adapter>, cache_folder: std::path::PathBuf) -> Device {
+    Device { auto: Some(Arc::new(Auto::among(adapters, cache_folder))), ..Device::cpu() }
 }
 
 /// Puts a model's weights on a device.
@@ -148,13 +148,13 @@ pub fn backend(device: &Device, model: &Model) -> Result<Box<dyn Backend>> {
     let plan = Plan::new(model.config());
     let Some(gpu) = gpu_of(device) else { return Ok(Box::new(CpuBackend::new(plan, parameters(model)))) };
     match (GpuBackend::new(gpu, plan, parameters(model)), &device.failure) {
-        (Ok(own), Some(failure)) => {
-            Ok(Box::new(Fallback::new(Box::new(own), model.config(), parameters(model), failure)))
+        (Ok(on_gpu), Some(failure)) => {
+            Ok(Box::new(Fallback::new(Box::new(on_gpu), model.config(), parameters(model), failure)))
         }
         (Err(error), Some(failure)) if is_the_gpus_fault(&error) => {
             failure.get_or_init(|| error);
             backend(device, model)
         }
-        (own, _) => Ok(Box::new(own?)),
+        (on_gpu, _) => Ok(Box::new(on_gpu?)),
     }
 }
