@@ -31,16 +31,22 @@ struct Kernel {
     jitter: f32,
 }
 
-// L row by row with its diagonal inverted, then the rows e and w.
-var<workgroup> triangle: array<f32, (MOST_NEIGHBOURS + 2u) * (MOST_NEIGHBOURS + 3u) / 2u>;
+// The rows of L, with its diagonal inverted, and then the rows e and w. They lie in tiles of 4 by 4, so that a driver can load
+// four cells at once.
+const TILES = (MOST_NEIGHBOURS + 5u) / 4u;
+var<workgroup> triangle: array<f32, 16u * TILES * (TILES + 1u) / 2u>;
 // For each point: K^-1 y, K^-1 k, and the first for the closest points alone.
 var<workgroup> weights: array<vec3f, MOST_NEIGHBOURS>;
 var<workgroup> shared_count: u32;
 // From the anchor to the target, in the neighbourhood's unit.
 var<private> to_target: vec3f;
 
+fn tile_at(row: u32, column: u32) -> u32 {
+    return 16u * (row * (row + 1u) / 2u + column);
+}
+
 fn cell(row: u32, column: u32) -> u32 {
-    return row * (row + 1u) / 2u + column;
+    return tile_at(row / 4u, column / 4u) + 4u * (row % 4u) + column % 4u;
 }
 
 fn kernel_of(index: u32) -> Kernel {
@@ -109,7 +115,7 @@ fn factorise(kernel: Kernel, first: u32, local: u32, is_wanted: bool) -> u32 {
             var places = vec2(cell(row, 0u), cell(column, 0u));
             for (var fours = 0u; fours < column / 4u; fours++) {
                 left = less_product(less_product(less_product(less_product(left, places), places + 1u), places + 2u), places + 3u);
-                places += 4u;
+                places += 16u;
             }
             for (var rest = 0u; rest < column % 4u; rest++) {
                 left = less_product(left, places + rest);
@@ -179,6 +185,73 @@ fn aim(link: u32, first: u32) {
     to_target = clamp(offset / arena[first + UNIT], vec3(-1e4), vec3(1e4));
 }
 
+fn four_at(first: u32) -> vec4f {
+    return vec4(arena[first], arena[first + 1u], arena[first + 2u], arena[first + 3u]);
+}
+
+// k between the target and the four points of a tile.
+fn covariances(kernel: Kernel, first: u32, tile: u32) -> vec4f {
+    var squared = four_at(first + neighbour_at(4u * tile, SPREAD));
+    var ahead = to_target;
+    for (var part = OFFSETS; part < OFFSETS + dimensions(); part++) {
+        let offsets = ahead.x - four_at(first + neighbour_at(4u * tile, part));
+        squared += offsets * offsets;
+        ahead = vec3(ahead.yz, 0.0);
+    }
+    return vec4(
+        covariance_of(kernel, parts_at(kernel, squared.x)), covariance_of(kernel, parts_at(kernel, squared.y)),
+        covariance_of(kernel, parts_at(kernel, squared.z)), covariance_of(kernel, parts_at(kernel, squared.w)),
+    );
+}
+
+fn tile_column(first: u32) -> vec4f {
+    return vec4(triangle[first], triangle[first + 4u], triangle[first + 8u], triangle[first + 12u]);
+}
+
+// `left` less the product of a tile and four values.
+fn less_tile(left: vec4f, tile: u32, values: vec4f) -> vec4f {
+    return left - tile_column(tile) * values.x - tile_column(tile + 1u) * values.y - tile_column(tile + 2u) * values.z - tile_column(tile + 3u) * values.w;
+}
+
+// Solves a tile on the diagonal for its four values of w. Past the last point they are 0, whatever the triangle holds there.
+fn substituted(left: vec4f, tile: u32, count: u32) -> vec4f {
+    let at = tile_at(tile, tile);
+    let a = left.x * triangle[at];
+    let b = (left.y - triangle[at + 4u] * a) * triangle[at + 5u];
+    let c = (left.z - triangle[at + 8u] * a - triangle[at + 9u] * b) * triangle[at + 10u];
+    let d = (left.w - triangle[at + 12u] * a - triangle[at + 13u] * b - triangle[at + 14u] * c) * triangle[at + 15u];
+    return select(vec4(0.0), vec4(a, b, c, d), 4u * tile + vec4(0u, 1u, 2u, 3u) < vec4(count));
+}
+
+// The terms of e.w and w.w for the four points of a tile.
+fn terms(w: vec4f, tile: u32, count: u32) -> vec2f {
+    let at = cell(count, 4u * tile);
+    let e = vec4(triangle[at], triangle[at + 1u], triangle[at + 2u], triangle[at + 3u]);
+    return vec2(dot(select(vec4(0.0), e, 4u * tile + vec4(0u, 1u, 2u, 3u) < vec4(count)), w), dot(w, w));
+}
+
+// e.w and w.w for the target, by forward substitution. It takes eight points at a time, so that each load of w serves 32 multiply-adds.
+fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
+    var w: array<vec4f, MOST_NEIGHBOURS / 4u>;
+    var sums = vec2(0.0);
+    for (var tile = 0u; 4u * tile < count; tile += 2u) {
+        var upper = covariances(kernel, first, tile);
+        var lower = covariances(kernel, first, min(tile + 1u, (count - 1u) / 4u));
+        for (var column = 0u; column < tile; column += 2u) {
+            let above = tile_at(tile, 0u) + 16u * column;
+            let below = tile_at(tile + 1u, 0u) + 16u * column;
+            upper = less_tile(less_tile(upper, above, w[column]), above + 16u, w[column + 1u]);
+            lower = less_tile(less_tile(lower, below, w[column]), below + 16u, w[column + 1u]);
+        }
+        upper = substituted(upper, tile, count);
+        lower = substituted(less_tile(lower, tile_at(tile + 1u, tile), upper), tile + 1u, count);
+        w[tile] = upper;
+        w[tile + 1u] = lower;
+        sums += terms(upper, tile, count) + terms(lower, tile + 1u, count);
+    }
+    return sums;
+}
+
 @compute @workgroup_size(SOLVERS)
 fn solve(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let position = group_index(group) / KERNELS;
@@ -195,17 +268,7 @@ fn solve(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) l
     }
     let link = listed(position + local);
     aim(link_at(link), first);
-    var w: array<f32, MOST_NEIGHBOURS>;
-    // e.w and w.w.
-    var sums = vec2(0.0);
-    for (var point = 0u; point < count; point++) {
-        var left = covariance_of(kernel, parts(kernel, first, count, count, point));
-        for (var column = 0u; column < point; column++) {
-            left -= triangle[cell(point, column)] * w[column];
-        }
-        w[point] = left * triangle[cell(point, point)];
-        sums += w[point] * vec2(triangle[cell(count, point)], w[point]);
-    }
+    let sums = sums_at_target(kernel, first, count);
     let fit = fit_of(kernel, first, count);
     let own = float_at(stage.output, link / links(), link % links() * SOLVED + index);
     arena[own] = fit.x;

@@ -90,7 +90,7 @@ pub use wgpu;
 pub mod internal {
     pub use crate::verbs::fill::special_columns;
     pub mod backend {
-        pub use crate::backend::{Backend, Step};
+        pub use crate::backend::{Backend, Request, State, Step, Ticket};
     }
     pub mod batch {
         pub use crate::batch::{Batch, Packer};
@@ -100,7 +100,7 @@ pub mod internal {
     }
     pub mod device {
         pub use crate::cpu::simd::instruction_set;
-        pub use crate::device::{backend, falling_back, gpu_of, on_demand_among};
+        pub use crate::device::{backend, falling_back, gpu_of, on_demand_among, standing_in};
     }
     pub mod gpu {
         pub use crate::gpu::{

@@ -78,13 +78,13 @@ def check_the_map(page: Page, folder: Path) -> None:
     page.mouse.click(*MEAN)
 
     page.mouse.click(160, 480)
-    wait_until(page, "a new point lifts the mean", lambda seen: has_colour(seen, 160, 472, YELLOW))
+    wait_until(page, "a new point lifts the mean", lambda seen: has_colour(seen, 150, 490, YELLOW))
     drag(page, (160, 480), (760, 110))
-    wait_until(page, "it takes its peak along", lambda seen: has_colour(seen, 760, 118, YELLOW) and not has_colour(seen, 160, 472, YELLOW))
+    wait_until(page, "it takes its peak along", lambda seen: has_colour(seen, 770, 100, YELLOW) and not has_colour(seen, 150, 490, YELLOW))
     drag(page, (850, 500), (750, 500))
-    wait_until(page, "the map pans", lambda seen: has_marker(seen, 660, 110) and has_colour(seen, 660, 118, YELLOW))
+    wait_until(page, "the map pans", lambda seen: has_marker(seen, 660, 110) and has_colour(seen, 670, 100, YELLOW))
     page.mouse.click(660, 110, button="right")
-    wait_until(page, "the point is removed", lambda seen: not has_marker(seen, 660, 110) and not has_colour(seen, 660, 118, YELLOW))
+    wait_until(page, "the point is removed", lambda seen: not has_marker(seen, 660, 110) and not has_colour(seen, 670, 100, YELLOW))
 
     page.mouse.click(*CLEAR)
     wait_until(page, "no point gives no map", lambda seen: np.ptp(seen[100:]) < 3 and has_colour(seen, 450, 300, GREY))

@@ -1,5 +1,7 @@
 //! Many series in memory.
 
+use rayon::prelude::*;
+
 use crate::Points;
 
 /// Series packed end to end, each in order of its first x column, so that a run of rows is a stretch of time.
@@ -29,7 +31,7 @@ impl Dataset {
         let filled =
             rows.enumerate().filter(|(_, (_, y))| self.keeps_empty || y.iter().any(|value| !value.is_nan()));
         let mut order: Vec<usize> = filled.map(|(index, _)| index).collect();
-        order.sort_unstable_by(|&a, &b| {
+        order.par_sort_unstable_by(|&a, &b| {
             let ((ax, ay), (bx, by)) = (row(a), row(b));
             let mut orders = ax.iter().chain(ay).zip(bx.iter().chain(by)).map(|(a, b)| a.total_cmp(b));
             orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)

@@ -26,12 +26,14 @@ pub struct Device {
     failure: Option<Failure>,
     /// It is there only if each job gets the device that suits it.
     auto: Option<Arc<Auto>>,
+    /// A benchmark of the host puts this in the place of the back end.
+    stand_in: Option<fn() -> Box<dyn Backend>>,
 }
 
 impl Device {
     /// The CPU back end, on rayon's threads.
     pub fn cpu() -> Self {
-        Self { gpu: None, failure: None, auto: None }
+        Self { gpu: None, failure: None, auto: None, stand_in: None }
     }
 
     /// Returns a device that gives each [`Job`](crate::Job) the CPU or the best hardware GPU, whichever will end it sooner.
@@ -143,8 +145,16 @@ pub fn on_demand_among(adapters: Vec<wgpu::Adapter>, cache_folder: std::path::Pa
     Device { auto: Some(Arc::new(Auto::among(adapters, cache_folder))), ..Device::cpu() }
 }
 
+/// Returns a device whose back ends are made by this function.
+pub fn standing_in(backend: fn() -> Box<dyn Backend>) -> Device {
+    Device { stand_in: Some(backend), ..Device::cpu() }
+}
+
 /// Puts a model's weights on a device.
 pub fn backend(device: &Device, model: &Model) -> Result<Box<dyn Backend>> {
+    if let Some(stand_in) = device.stand_in {
+        return Ok(stand_in());
+    }
     let plan = Plan::new(model.config());
     let Some(gpu) = gpu_of(device) else { return Ok(Box::new(CpuBackend::new(plan, parameters(model)))) };
     match (GpuBackend::new(gpu, plan, parameters(model)), &device.failure) {

@@ -102,7 +102,7 @@ impl Recipe {
                 y[cell(row)] = if self.config.y[output].log { rest.exp() } else { rest };
             }
         }
-        [self.places(context.x), y]
+        [self.places(context.x).into(), y]
     }
 }
 

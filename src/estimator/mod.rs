@@ -24,6 +24,7 @@ mod stack;
 mod variogram;
 mod views;
 
+use std::borrow::Cow;
 use std::f64::consts::TAU;
 use std::sync::OnceLock;
 
@@ -34,6 +35,7 @@ pub use self::fitted::{Continuity, Findings, Fitted};
 pub use self::outliers::suspects;
 use self::record::Side;
 use self::series::Inputs;
+use self::stack::Found;
 use self::views::{General, Viewer};
 use crate::model::Unit;
 use crate::predict::chain::Start;
@@ -103,42 +105,45 @@ impl Recipe {
     }
 
     /// Rows of x without their helpers.
-    pub fn places(&self, values: &[f64]) -> Vec<f64> {
+    pub fn places<'a>(&self, values: &'a [f64]) -> Cow<'a, [f64]> {
+        if self.settings.helpers == 0 {
+            return values.into();
+        }
         let inputs = self.inputs(values);
-        (0..inputs.len()).flat_map(|row| inputs.target(row).x).copied().collect()
+        Vec::from_iter((0..inputs.len()).flat_map(|row| inputs.target(row).x).copied()).into()
     }
 
     /// Sets the predictions of a piece, from those of its output's `parts`.
-    fn put(
-        &self,
-        piece: &Piece,
-        parts: &[(Vec<Distribution>, Unit)],
-        predictions: &mut Predictions,
-    ) -> Result<()> {
+    fn put(&self, piece: &Piece, parts: &[(Found, Unit)], predictions: &mut Predictions) -> Result<()> {
         let &Piece { ask: Ask { fitted, at, .. }, first, output, side, ref rows } = piece;
         let labels = fitted.outputs[output].iter().filter(|_| self.config.y[output].is_class());
         let odds: Vec<_> = labels.map(|part| part.odds(side)).collect::<Result<_>>()?;
         let counter = fitted.counter(output).filter(|_| side == Side::Between && !self.config.y[output].log);
+        let part = |part: usize, target: usize| {
+            parts[part].0.at(target).mapped(parts[part].1.centre, parts[part].1.spread)
+        };
+        if let ([(Found::Plain(answer), unit)], None, true) = (parts, counter, odds.is_empty()) {
+            predictions.copy_each(first, rows, output, (&answer.predictions, answer.first), *unit);
+            return Ok(());
+        }
+        if odds.is_empty() {
+            predictions.put_each(first, rows, output, |target| {
+                match (self.settings.limits(output), counter) {
+                    (Limits::Around { turn, .. }, _) => angle(&part(0, target), &part(1, target), turn),
+                    (_, Some(counter)) => {
+                        counter.held(self.inputs(at).target(rows[target]).x[0], &part(0, target))
+                    }
+                    _ => part(0, target),
+                }
+            });
+            return Ok(());
+        }
         for (target, &row) in rows.iter().enumerate() {
-            let part = |part: usize| parts[part].0[target].mapped(parts[part].1.centre, parts[part].1.spread);
-            if !odds.is_empty() {
-                let chances = odds
-                    .iter()
-                    .enumerate()
-                    .map(|(label, odds)| odds.chance(part(label).mean(), part(label).sd()));
-                predictions.put_probabilities(
-                    first + row,
-                    output,
-                    &classes::probabilities(chances.collect()),
-                );
-                continue;
-            }
-            let found = match (self.settings.limits(output), counter) {
-                (Limits::Around { turn, .. }, _) => angle(&part(0), &part(1), turn),
-                (_, Some(counter)) => counter.held(self.inputs(at).target(row).x[0], &part(0)),
-                _ => part(0),
-            };
-            predictions.put(first + row, output, &found);
+            let chances = odds.iter().enumerate().map(|(label, odds)| {
+                let [mean, sd] = part(label, target).mean_and_sd();
+                odds.chance(mean, sd)
+            });
+            predictions.put_probabilities(first + row, output, &classes::probabilities(chances.collect()));
         }
         Ok(())
     }
@@ -264,10 +269,13 @@ impl Estimator {
         }
         let (mut done, targets) = (0, predictions.len() - before);
         while done < pieces.len() {
-            let size =
-                |piece: &Piece| piece.rows.len() + piece.ask.fitted.outputs[piece.output][0].rows.len();
+            let size = |piece: &Piece| {
+                let part = &piece.ask.fitted.outputs[piece.output][0];
+                // A plain map holds little for each target, and with many at once the device never waits for the host.
+                if part.is_plain_map() { piece.rows.len() / 16 } else { piece.rows.len() + part.rows.len() }
+            };
             let some = &pieces[done..][..batch(pieces[done..].iter().map(size))];
-            let so_far = before + targets * done / pieces.len();
+            let [so_far, soon] = [done, done + some.len()].map(|done| before + targets * done / pieces.len());
             let parts = Vec::from_iter(some.iter().flat_map(|piece| {
                 piece.ask.fitted.outputs[piece.output].iter().map(move |part| (piece, part))
             }));
@@ -276,14 +284,19 @@ impl Estimator {
                 part.gather(piece.side, &Vec::from_iter(piece.rows.iter().map(|&row| inputs.target(row))))
             });
             let gathered: Vec<_> = gathered.collect::<Result<_>>()?;
-            let views = viewer.answer(
-                &Vec::from_iter(gathered.iter().map(|(gathered, _)| &gathered.questions[..])),
-                &mut |_| watch(so_far),
-            )?;
-            let found = gathered
+            let (questions, evidence): (Vec<_>, Vec<_>) = gathered
+                .into_iter()
+                .map(|(gathered, stack)| (gathered.questions, (stack, gathered.clues)))
+                .unzip();
+            let asked: usize = questions.iter().flatten().map(|question| question.targets.len()).sum();
+            let answers =
+                viewer.answer(&Vec::from_iter(questions.iter().map(Vec::as_slice)), &mut |answered| {
+                    watch(so_far + ((soon - so_far) as f64 * answered as f64 / asked.max(1) as f64) as usize)
+                })?;
+            let found = evidence
                 .into_par_iter()
-                .zip(views)
-                .map(|((gathered, stack), views)| stack::predict(stack, gathered.clues, views));
+                .zip(answers)
+                .map(|((stack, clues), answers)| Found::new(stack, clues, answers));
             let mut found =
                 found.collect::<Vec<_>>().into_iter().zip(parts).map(|(found, (_, part))| (found, part.unit));
             for piece in some {
@@ -291,7 +304,7 @@ impl Estimator {
                 recipe.put(piece, &parts, predictions)?;
             }
             done += some.len();
-            watch(before + targets * done / pieces.len())?;
+            watch(soon)?;
         }
         Ok(())
     }
@@ -302,7 +315,7 @@ impl Estimator {
             return [context.x, context.y, at].map(Vec::from);
         };
         let [x, y] = recipe.rest(fitted, context);
-        [x, y, recipe.places(at)]
+        [x, y, recipe.places(at).into()]
     }
 
     /// What a chain through the targets of a query starts from. `fitted` is of its context, if the model takes that.

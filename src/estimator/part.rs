@@ -128,6 +128,11 @@ impl Part {
         Some(record.rest().iter().map(|rest| self.unit.centre + self.unit.spread * rest))
     }
 
+    /// Returns whether it is a field that the network predicts alone.
+    pub fn is_plain_map(&self) -> bool {
+        matches!(&self.layout, Layout::Field(field) if field.is_plain())
+    }
+
     pub fn side(&self, target: Target) -> Side {
         if let Layout::Record(record) = &self.layout { record.side(target.x[0]) } else { Side::Between }
     }

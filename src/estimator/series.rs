@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::outliers;
 use crate::baselines::Known;
 use crate::model::{Moments, extent};
@@ -105,7 +107,7 @@ impl Series {
     pub fn new(inputs: Inputs, outputs: &[f64], like: Option<&Self>) -> Self {
         let (columns, mut order) = (inputs.columns, Vec::from_iter(0..inputs.len()));
         let place = |row: &usize| inputs.target(*row).x;
-        order.sort_by(|a, b| place(a).partial_cmp(place(b)).unwrap_or(std::cmp::Ordering::Equal));
+        order.par_sort_by(|a, b| place(a).partial_cmp(place(b)).unwrap_or(std::cmp::Ordering::Equal));
         let x: Vec<f64> = order.iter().flat_map(place).copied().collect();
         let column = |all: &[f64], column: usize| {
             Vec::from_iter(order.iter().map(|row| all[row * (all.len() / order.len()) + column]))

@@ -9,7 +9,7 @@ use super::band::Band;
 use super::correction::Correction;
 use super::evidence::{Evidence, Example, Examples, Hidden, Knots};
 use super::series::Target;
-use super::views::{Question, Viewer, Views};
+use super::views::{self, Answer, Question, Viewer, Views};
 use crate::model::neighbours::MOST_X_COLUMNS;
 use crate::neighbours::Index;
 use crate::statistics::{Z_90, quantile};
@@ -63,7 +63,8 @@ pub struct Gathered {
 impl Gathered {
     /// For the network alone.
     pub fn plain(index: &Arc<Index>, targets: &[Target]) -> Self {
-        let at = targets.iter().flat_map(|target| target.x.iter().take(MOST_X_COLUMNS)).copied().collect();
+        let mut at = Vec::with_capacity(targets.len() * index.shape.dimensions);
+        targets.iter().for_each(|target| at.extend(target.x.iter().take(MOST_X_COLUMNS)));
         Self { questions: vec![Question::plain(0, index, at, targets.len())], clues: Vec::new() }
     }
 }
@@ -92,8 +93,7 @@ impl Stack {
         steps: usize,
     ) -> Result<Option<(Self, Vec<Distribution>)>> {
         let questions = Vec::from_iter(trials.iter().map(|trial| &trial.gathered.questions[..]));
-        let (views, mut all, mut blends) =
-            (viewer.answer(&questions, &mut |_| Ok(()))?, Vec::new(), Vec::new());
+        let (views, mut all, mut blends) = (viewer.views(&questions)?, Vec::new(), Vec::new());
         for (Trial { gathered, hidden }, views) in trials.into_iter().zip(views) {
             for (target, (clues, hidden)) in gathered.clues.into_iter().zip(hidden).enumerate() {
                 let (evidence, blend) = joined(clues, &views, target);
@@ -128,11 +128,32 @@ impl Stack {
     }
 }
 
-/// With no stack, the prediction is the blend by precision.
-pub fn predict(stack: Option<&Stack>, clues: Vec<Clues>, mut views: Views) -> Vec<Distribution> {
-    if clues.is_empty() {
-        return views.pop().unwrap_or_default();
+/// The predictions for some targets.
+pub enum Found<'a> {
+    /// With no clues, they are the network's own. A map has millions, so they are not copied.
+    Plain(Answer<'a>),
+    Stacked(Vec<Distribution>),
+}
+
+impl<'a> Found<'a> {
+    pub fn new(stack: Option<&Stack>, clues: Vec<Clues>, mut answers: Vec<Answer<'a>>) -> Self {
+        match answers.pop_if(|_| clues.is_empty()) {
+            Some(answer) => Self::Plain(answer),
+            None => Self::Stacked(predict(stack, clues, views::views(&answers))),
+        }
     }
+
+    #[inline]
+    pub fn at(&self, target: usize) -> Distribution {
+        match self {
+            Self::Plain(answer) => answer.at(target),
+            Self::Stacked(all) => all[target].clone(),
+        }
+    }
+}
+
+/// With no stack, the prediction is the blend by precision.
+fn predict(stack: Option<&Stack>, clues: Vec<Clues>, views: Views) -> Vec<Distribution> {
     let guards = Vec::from_iter(clues.iter().map(|clues| (clues.least_sd, clues.fallback, clues.unlikeness)));
     let all = clues.into_par_iter().enumerate().with_min_len(512);
     let (evidence, blends): (Vec<_>, Vec<_>) =

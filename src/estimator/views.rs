@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::model::{Layout, parameters};
 use crate::neighbours::{Index, Survey};
 use crate::predict::Watch;
-use crate::{Column, Config, Device, Distribution, Model, Points, Predictor, Result};
+use crate::{Column, Config, Device, Distribution, Model, Points, Predictions, Predictor, Result};
 
 /// How the x columns of a view are measured.
 #[derive(Clone, Copy)]
@@ -73,6 +73,39 @@ impl Question {
 /// `[views, targets]`
 pub type Views = Vec<Vec<Distribution>>;
 
+/// The network's predictions for one question.
+pub struct Answer<'a> {
+    question: &'a Question,
+    /// They may be shared with other questions. This one's start at `first`.
+    pub predictions: Arc<Predictions>,
+    pub first: usize,
+}
+
+impl Answer<'_> {
+    /// Returns the prediction at a position among the question's targets.
+    #[inline]
+    pub fn at(&self, position: usize) -> Distribution {
+        let (_, [shift, scale]) = self.question.targets[position];
+        self.predictions.distribution(self.first + position, 0).expect("it is a number").mapped(shift, scale)
+    }
+}
+
+/// Returns the views of a set of answers. The first has all targets, and stands in wherever a later view lacks one.
+pub fn views(answers: &[Answer]) -> Views {
+    let Some((first, others)) = answers.split_first() else { return Vec::new() };
+    let all = (0..first.question.targets.len()).into_par_iter().with_min_len(4096);
+    let mut views: Views = vec![all.map(|target| first.at(target)).collect()];
+    for answer @ Answer { question, .. } in others {
+        while views.len() <= question.view {
+            views.push(views[0].clone());
+        }
+        for (position, &(target, _)) in question.targets.iter().enumerate() {
+            views[question.view][target] = answer.at(position);
+        }
+    }
+    views
+}
+
 /// The network on a device, for each number of columns that it has been asked about.
 pub struct Viewer {
     device: Device,
@@ -85,43 +118,30 @@ impl Viewer {
         Self { device: device.clone(), general: general.clone(), predictors: Vec::new() }
     }
 
-    /// The views of each set of questions. Its first has all targets, and stands in wherever a later view lacks one.
-    pub fn answer(&mut self, sets: &[&[Question]], watch: Watch) -> Result<Vec<Views>> {
+    /// Returns the [`views`] of each set of questions.
+    pub fn views(&mut self, sets: &[&[Question]]) -> Result<Vec<Views>> {
+        Ok(self.answer(sets, &mut |_| Ok(()))?.iter().map(|answers| views(answers)).collect())
+    }
+
+    /// Returns the answers to each set of questions. `watch` is told how many of all their targets are done.
+    pub fn answer<'a>(&mut self, sets: &[&'a [Question]], watch: Watch) -> Result<Vec<Vec<Answer<'a>>>> {
         let all = || sets.iter().copied().flatten().enumerate();
-        let mut answers: Vec<Option<Vec<Distribution>>> = all().map(|_| None).collect();
-        while let Some((_, first)) = all().find(|&(number, _)| answers[number].is_none()) {
-            let alike = Vec::from_iter(all().filter(|(_, question)| question.kind() == first.kind()));
+        let (mut answers, mut done): (Vec<Option<Answer>>, _) = (all().map(|_| None).collect(), 0);
+        while let Some((_, open)) = all().find(|&(number, _)| answers[number].is_none()) {
+            let alike = Vec::from_iter(all().filter(|(_, question)| question.kind() == open.kind()));
             let queries =
                 alike.iter().map(|(_, question)| Ok((vec![Arc::clone(&question.index)], &question.at[..])));
-            let (predictions, mut done) = (self.predictor(first.kind())?.predict_indexed(queries, watch)?, 0);
-            for (number, Question { targets, .. }) in alike {
-                let found = targets.par_iter().enumerate().with_min_len(4096).map(
-                    |(target, &(_, [shift, scale]))| {
-                        predictions
-                            .distribution(done + target, 0)
-                            .expect("it is a number")
-                            .mapped(shift, scale)
-                    },
-                );
-                (answers[number], done) = (Some(found.collect()), done + targets.len());
+            let predictions =
+                self.predictor(open.kind())?.predict_indexed(queries, &mut |more| watch(done + more))?;
+            let (predictions, mut first) = (Arc::new(predictions), 0);
+            for (number, question) in alike {
+                answers[number] = Some(Answer { question, predictions: Arc::clone(&predictions), first });
+                first += question.targets.len();
             }
+            done += first;
         }
         let mut answers = answers.into_iter().flatten();
-        let gather = |questions: &&[Question]| {
-            let mut views: Views = answers.by_ref().take(questions.len().min(1)).collect();
-            for (question, found) in questions.iter().skip(1).zip(answers.by_ref()) {
-                while views.len() <= question.view {
-                    views.push(views[0].clone());
-                }
-                question
-                    .targets
-                    .iter()
-                    .zip(found)
-                    .for_each(|(&(target, _), answer)| views[question.view][target] = answer);
-            }
-            views
-        };
-        Ok(sets.iter().map(gather).collect())
+        Ok(sets.iter().map(|questions| answers.by_ref().take(questions.len()).collect()).collect())
     }
 
     fn predictor(&mut self, (columns, sphere): (usize, Option<[usize; 2]>)) -> Result<&mut Predictor> {
@@ -150,8 +170,7 @@ mod tests {
         let first = Question::plain(0, &index(1, &[0.0, 1.0], 5.0), vec![0.2, 0.7], 2);
         let index = index(2, &[0.0, 0.0, 1.0, 1.0], 3.0);
         let second = Question { view: 1, index, at: vec![0.5, 0.5], targets: vec![(1, [10.0, 2.0])] };
-        let views =
-            Viewer::new(&Device::cpu(), &general).answer(&[&[first, second]], &mut |_| Ok(())).unwrap();
+        let views = Viewer::new(&Device::cpu(), &general).views(&[&[first, second]]).unwrap();
         let means = Vec::from_iter(views[0].iter().flatten().map(Distribution::mean));
         assert_abs_diff_eq!(means[..], [5.0, 5.0, 5.0, 16.0][..], epsilon = 1e-3);
     }

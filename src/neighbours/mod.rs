@@ -98,20 +98,19 @@ impl Index {
     }
 
     fn of_known(shape: NeighbourShape, output: usize, survey: Arc<Survey>, known: Known) -> Self {
-        let (Known { mut rows, repeats }, width) = (known, shape.dimensions + 1);
+        let (Known { rows: given, repeats }, width) = (known, shape.dimensions + 1);
         // Each row gains a cell for its own number, which finds its repeats once the tree has moved it.
-        let count = rows.len() / width;
-        rows.resize(count * (width + 1), 0.0);
-        for point in (0..count).rev() {
-            rows.copy_within(point * width..(point + 1) * width, point * (width + 1));
-            rows[point * (width + 1) + width] = point as f64;
-        }
-        for row in rows.chunks_exact_mut(width + 1) {
-            let (place, value) = row.split_at_mut(shape.dimensions);
+        let mut rows = vec![0.0; given.len() / width * (width + 1)];
+        let pairs = rows.par_chunks_exact_mut(width + 1).zip(given.par_chunks_exact(width));
+        pairs.enumerate().with_min_len(4096).for_each(|(point, (row, given))| {
+            let (place, rest) = row.split_at_mut(shape.dimensions);
+            place.copy_from_slice(&given[..shape.dimensions]);
             survey.transform(place);
             let plane: f64 = survey.slopes.iter().zip(&*place).map(|(&slope, x)| f64::from(slope) * x).sum();
-            value[0] = ((value[0] - survey.y.centre) / survey.y.spread - plane).clamp(-1e9, 1e9);
-        }
+            let value = (given[shape.dimensions] - survey.y.centre) / survey.y.spread - plane;
+            rest.copy_from_slice(&[value.clamp(-1e9, 1e9), point as f64]);
+        });
+        drop(given);
         let tree = Tree::new(shape.dimensions, rows, |point| {
             match repeats.binary_search_by_key(&(point as usize), |own| own.point) {
                 Ok(index) => {
@@ -167,7 +166,16 @@ impl Index {
 
     /// `[targets, x columns]` as `[targets, dimensions]`, for the search.
     pub fn places(&self, at: &[f64]) -> Vec<Pair> {
-        self.survey.places(at).into_iter().map(pair).collect()
+        const CHUNK: usize = 4096;
+        let (dimensions, columns) =
+            (self.shape.dimensions, self.shape.dimensions - usize::from(self.survey.sphere.is_some()));
+        let mut places = vec![[0.0; 2]; at.len() / columns * dimensions];
+        places.par_chunks_mut(CHUNK * dimensions).zip(at.par_chunks(CHUNK * columns)).for_each(
+            |(places, at)| {
+                places.iter_mut().zip(self.survey.places(at)).for_each(|(place, exact)| *place = pair(exact));
+            },
+        );
+        places
     }
 
     /// Appends one series: with `probes` its context rows, and for each of `places` a target row and its anchors.

@@ -3,6 +3,8 @@
 //! Otherwise a station with many readings would fill every neighbourhood around it. Under a Gaussian process their mean,
 //! number and sum of squares tell all that they do.
 
+use rayon::prelude::*;
+
 use super::lift;
 use crate::model::Moments;
 use crate::model::neighbours::NeighbourShape;
@@ -31,11 +33,10 @@ impl Known {
         let y = |point: u32| context.y[point as usize * outputs + output];
         let mut order =
             Vec::from_iter((0..(context.x.len() / columns) as u32).filter(|&point| !y(point).is_nan()));
-        order.sort_unstable_by(|&a, &b| {
+        order.par_sort_unstable_by(|&a, &b| {
             x(a).partial_cmp(x(b)).unwrap_or(std::cmp::Ordering::Equal).then(y(a).total_cmp(&y(b)))
         });
-        // With room for the column that the tree adds.
-        let mut rows = Vec::with_capacity(order.len() * (NeighbourShape::of(config).dimensions + 2));
+        let mut rows = Vec::with_capacity(order.len() * (NeighbourShape::of(config).dimensions + 1));
         let mut repeats = Vec::new();
         for (point, readings) in order.chunk_by(|&a, &b| x(a) == x(b)).enumerate() {
             lift(x(readings[0]), config.sphere, &mut rows);

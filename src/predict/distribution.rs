@@ -18,8 +18,9 @@ const TOP: f64 = 2.326;
 const MOST_MEDIANS: f64 = 30.0;
 
 /// How far a Gaussian of this weight counts as a usual one, from 0 to 1.
+#[inline]
 fn trust(weight: f64) -> f64 {
-    (weight / RARE).min(1.0).powi(4)
+    (weight * RARE.recip()).min(1.0).powi(4)
 }
 
 /// The predicted distribution of one number, in the data's units: a [`Normal`], or a mixture of several.
@@ -44,6 +45,7 @@ impl From<Normal> for Distribution {
 
 impl Distribution {
     /// From each Gaussian's mean, standard deviation and weight. The weights sum to 1.
+    #[inline]
     pub(crate) fn mixture(components: impl IntoIterator<Item = [f64; 3]>, log: bool) -> Self {
         let mut all =
             Self { components: Default::default(), count: 0, log, limits: Limits::None, top: f64::INFINITY };
@@ -56,14 +58,29 @@ impl Distribution {
 
     /// An angle is turned so that its mean is written as its limits say.
     pub(crate) fn within(&self, limits: Limits) -> Self {
-        let turns =
-            if let Limits::Around { .. } = limits { limits.hold(self.mean()) - self.mean() } else { 0.0 };
+        let mut held = self.clone();
+        held.hold_within(limits);
+        held
+    }
+
+    /// Does the same in place, which saves a copy where there are millions.
+    pub(crate) fn hold_within(&mut self, limits: Limits) {
         // Of logarithms, a rare and wide Gaussian would swamp the mean, and far from the data so would any.
         let top =
             if self.log && self.count > 1 { self.at(TOP).min(MOST_MEDIANS * self.at(0.0)) } else { self.top };
-        Self { limits, top, ..self.mapped(turns, 1.0) }
+        if let Limits::Around { .. } = limits {
+            *self = self.mapped(limits.hold(self.mean()) - self.mean(), 1.0);
+        }
+        (self.limits, self.top) = (limits, top);
     }
 
+    /// Returns each Gaussian's mean, standard deviation and weight.
+    #[inline]
+    pub(crate) fn parameters(&self) -> &[[f64; 3]] {
+        &self.components[..self.count]
+    }
+
+    #[inline]
     fn moments(&self, normal: Normal) -> [f64; 2] {
         match self.limits {
             Limits::Between([low, high]) => Limits::Between([low, high.min(self.top).max(low)]),
@@ -85,9 +102,13 @@ impl Distribution {
     }
 
     /// The distribution of `shift + scale * value`, on the model's own scale.
+    #[inline]
     pub(crate) fn mapped(&self, shift: f64, scale: f64) -> Self {
-        let components = self.components.map(|[mean, sd, weight]| [shift + scale * mean, scale * sd, weight]);
-        Self { components, ..*self }
+        let mut mapped = self.clone();
+        for [mean, sd, _] in &mut mapped.components[..self.count] {
+            (*mean, *sd) = (shift + scale * *mean, scale * *sd);
+        }
+        mapped
     }
 
     /// With each Gaussian moved `share` of the way to its like in `other`. So is the mean, exactly.
@@ -113,6 +134,7 @@ impl Distribution {
         self.components[..self.count].iter().map(part)
     }
 
+    #[inline]
     fn only(&self) -> Option<Normal> {
         let is_one = self.count == 1 && !matches!(self.limits, Limits::Between(_));
         self.components().next().filter(|_| is_one).map(|(normal, _)| normal)
@@ -125,37 +147,67 @@ impl Distribution {
             .sum()
     }
 
-    /// The expected value.
-    pub fn mean(&self) -> f64 {
-        // Measured from one of them, so that equal means give exactly theirs.
-        let first = self.limits.hold(Normal::new(self.components[0][0], 0.0, self.log).mean());
-        let mixed = || first + self.expect(|normal| self.moments(normal)[0] - first);
-        self.limits.hold(self.only().map_or_else(|| mixed().clamp(f64::MIN, f64::MAX), Normal::mean))
+    /// Sets each Gaussian's mean and standard deviation within the limits, with its weight. One with no weight is left at zeros.
+    #[inline(always)]
+    fn each_moments<'a>(&self, each: &'a mut [[f64; 3]; MAX_COMPONENTS]) -> &'a mut [[f64; 3]] {
+        for (moments, &[location, scale, weight]) in each.iter_mut().zip(self.parameters()) {
+            if weight != 0.0 {
+                let [mean, sd] = self.moments(Normal::new(location, scale, self.log));
+                *moments = [mean, sd, weight];
+            }
+        }
+        &mut each[..self.count]
     }
 
-    /// The standard deviation. A Gaussian with well under a tenth of the weight adds little by its own width: a mixture keeps
+    #[inline(always)]
+    fn mean_of(&self, each: &[[f64; 3]]) -> f64 {
+        // The sum starts from one of the means, so that equal means give exactly theirs.
+        let first = self.limits.hold(Normal::new(self.components[0][0], 0.0, self.log).mean());
+        let offset: f64 = each.iter().map(|[mean, _, weight]| weight * (mean - first)).sum();
+        self.limits.hold((first + offset).clamp(f64::MIN, f64::MAX))
+    }
+
+    /// Returns the expected value.
+    pub fn mean(&self) -> f64 {
+        self.only().map_or_else(
+            || self.mean_of(self.each_moments(&mut Default::default())),
+            |normal| self.limits.hold(normal.mean()),
+        )
+    }
+
+    /// Returns the standard deviation. A Gaussian with well under a tenth of the weight adds little by its own width: a mixture keeps
     /// a rare and very wide one for wild values, which would hide the size of all other errors.
     pub fn sd(&self) -> f64 {
+        self.mean_and_sd()[1]
+    }
+
+    pub(crate) fn mean_and_sd(&self) -> [f64; 2] {
         if let Some(normal) = self.only() {
-            return normal.sd();
+            return [self.limits.hold(normal.mean()), normal.sd()];
         }
-        // Each Gaussian's distance from the mean, its own sd and its weight. The unit keeps their squares finite.
-        let (mean, mut parts, mut unit) = (self.mean(), [[0.0; 3]; MAX_COMPONENTS], f64::MIN_POSITIVE);
-        for (part, (normal, weight)) in
-            parts.iter_mut().zip(self.components()).filter(|(_, own)| own.1 != 0.0)
-        {
-            let [own, sd] = self.moments(normal);
-            *part = [(self.limits.near(own, mean) - mean).abs().clamp(0.0, f64::MAX), sd, weight];
-            unit = unit.max(part[0]).max(sd);
+        let mut room = Default::default();
+        let each = self.each_moments(&mut room);
+        // Each mean becomes its distance from the whole mean. Measuring in the largest of all keeps the squares finite.
+        let (mean, mut unit) = (self.mean_of(each), f64::MIN_POSITIVE);
+        for [centre, sd, _] in each.iter_mut().filter(|[.., weight]| *weight != 0.0) {
+            *centre = (self.limits.near(*centre, mean) - mean).abs().clamp(0.0, f64::MAX);
+            unit = unit.max(*centre).max(*sd);
         }
-        let parts = parts[..self.count].iter().map(|&[offset, sd, weight]| {
-            (weight * (offset / unit).powi(2), weight * (sd / unit).powi(2), trust(weight))
-        });
-        let usual: f64 = parts.clone().map(|(between, within, trust)| trust * (between + within)).sum();
-        let variances = parts.map(|(between, within, trust)| {
-            between + within.min(usual * (RARE_SHARE / (1.0 - trust)).powi(2))
-        });
-        (unit * variances.sum::<f64>().sqrt()).clamp(0.0, f64::MAX)
+        let (per_unit, mut usual, mut variance) = (unit.recip(), 0.0, 0.0);
+        for [between, within, weight] in each.iter_mut() {
+            (*between, *within) =
+                (*weight * (*between * per_unit).powi(2), *weight * (*within * per_unit).powi(2));
+            usual += trust(*weight) * (*between + *within);
+        }
+        for &mut [between, within, weight] in each {
+            variance += between
+                + if weight < RARE {
+                    within.min(usual * (RARE_SHARE / (1.0 - trust(weight))).powi(2))
+                } else {
+                    within
+                };
+        }
+        [mean, (unit * variance.sqrt()).clamp(0.0, f64::MAX)]
     }
 
     /// With each rare Gaussian no wider than the usual ones together, or than its distance from the mean.
@@ -252,7 +304,7 @@ impl Distribution {
     /// The Gaussian with this mean and standard deviation.
     pub(crate) fn normal(&self) -> Normal {
         self.only().unwrap_or_else(|| {
-            let (mean, sd) = (self.mean(), self.sd());
+            let [mean, sd] = self.mean_and_sd();
             let variance = (sd / mean).powi(2).ln_1p();
             if self.log {
                 Normal::new(mean.ln() - variance / 2.0, variance.sqrt(), true)

@@ -32,28 +32,37 @@ impl Limits {
     }
 
     /// The mean and standard deviation of a Gaussian's values, once they are held between the bounds.
+    #[inline]
     pub fn moments(self, normal: Normal) -> [f64; 2] {
-        let Self::Between(bounds) = self else { return [normal.mean(), normal.sd()] };
+        match self {
+            Self::Between(bounds) => self.moments_between(bounds, normal),
+            Self::None | Self::Around { .. } => [normal.mean(), normal.sd()],
+        }
+    }
+
+    fn moments_between(self, bounds: [f64; 2], normal: Normal) -> [f64; 2] {
         let Normal { location, scale, log } = normal;
         let [a, b] = bounds.map(|bound| normal.z(if log { bound.max(0.0) } else { bound }));
         if normal.mean().is_nan() || (a < -9.0 && b > 9.0 + 2.0 * f64::from(log) * scale) {
             return [normal.mean(), normal.sd()];
         }
         // The first two moments of z or, for logarithms, of the value over its median.
-        let density = |z: f64| (-0.5 * z * z).exp() / std::f64::consts::TAU.sqrt();
+        let beyond = [standard_cdf(a), standard_cdf(-b)];
         let (unit, ends, inside) = if log {
             let moment = |k: f64| partial_moment(k * scale, b) - partial_moment(k * scale, a);
             ([0.0, location.exp()], [a, b].map(|z| (z * scale).exp()), [moment(1.0), moment(2.0)])
         } else {
             let [a, b] = [a, b].map(|z| z.clamp(-9.0, 9.0));
-            let second = standard_cdf(b) - standard_cdf(a) + a * density(a) - b * density(b);
-            ([location, scale], [a, b], [density(a) - density(b), second])
+            let density = |z: f64| {
+                if z.abs() == 9.0 { 0.0 } else { (-0.5 * z * z).exp() / std::f64::consts::TAU.sqrt() }
+            };
+            let [at_a, at_b] = [density(a), density(b)];
+            ([location, scale], [a, b], [at_a - at_b, 1.0 - beyond[0] - beyond[1] + a * at_a - b * at_b])
         };
-        let beyond = [standard_cdf(a), standard_cdf(-b)];
-        let [first, second] = [1, 2].map(|power| {
-            let ends = ends.iter().zip(beyond).filter(|(_, share)| *share > 0.0);
-            inside[power - 1] + ends.map(|(end, share)| share * end.powi(power as i32)).sum::<f64>()
-        });
+        let [mut first, mut second] = inside;
+        for (end, share) in ends.into_iter().zip(beyond).filter(|&(_, share)| share > 0.0) {
+            (first, second) = (first + share * end, second + share * end * end);
+        }
         let sd = unit[1] * (second - first * first).max(0.0).sqrt();
         [self.hold(unit[0] + unit[1] * first).min(f64::MAX), sd.min(f64::MAX)]
     }

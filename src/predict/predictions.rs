@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Distribution;
 use crate::Config;
 use crate::batch::Packer;
-use crate::model::{Frame, Head, padded};
+use crate::model::{Frame, Head, Unit, padded};
 use crate::neighbours::Index;
 
 /// The predicted distribution of one number: a Gaussian, on the logarithm where the column is so marked.
@@ -27,11 +27,13 @@ impl Normal {
     }
 
     /// The expected value.
+    #[inline]
     pub fn mean(self) -> f64 {
         self.at(if self.log { self.scale / 2.0 } else { 0.0 })
     }
 
     /// The value's standard deviation.
+    #[inline]
     pub fn sd(self) -> f64 {
         if self.log {
             (self.mean() * self.scale.powi(2).exp_m1().sqrt()).clamp(0.0, f64::MAX)
@@ -41,6 +43,7 @@ impl Normal {
     }
 
     /// The value `z` standard deviations along the Gaussian: 0 gives the median, and ±1.645 the 90% band.
+    #[inline]
     pub fn at(self, z: f64) -> f64 {
         // Inlined, the exponential would be worked out for every value and then thrown away.
         #[inline(never)]
@@ -52,6 +55,7 @@ impl Normal {
     }
 
     /// The inverse of [`at`](Self::at).
+    #[inline]
     pub fn z(self, value: f64) -> f64 {
         (if self.log { value.ln() } else { value } - self.location) / self.scale
     }
@@ -99,8 +103,9 @@ impl Predictions {
     }
 
     /// A number's whole distribution. `None` for a class output, or past the end.
+    #[inline]
     pub fn distribution(&self, target: usize, output: usize) -> Option<Distribution> {
-        let Output { head, first, number, log } = *self.outputs.get(output)?;
+        let &Output { head, first, number, log } = self.outputs.get(output)?;
         head.distribution(&self.row(target)?[first..], number, log)
     }
 
@@ -145,8 +150,9 @@ impl Predictions {
         }
     }
 
+    #[inline]
     fn row(&self, target: usize) -> Option<&[f64]> {
-        self.values.chunks_exact(self.width).nth(target)
+        self.values.get(target.checked_mul(self.width)?..)?.get(..self.width)
     }
 
     pub(crate) fn with_capacity(Packer { config, shape }: &Packer, targets: usize) -> Self {
@@ -182,7 +188,8 @@ impl Predictions {
 
     /// Appends rows that are yet to be set, and returns the number of the first.
     pub(crate) fn append(&mut self, targets: usize) -> usize {
-        self.values.resize(self.values.len() + targets * self.width, 0.0);
+        // Fresh memory is slow to touch, so that is shared out too.
+        self.values.par_extend(rayon::iter::repeat_n(0.0, targets * self.width).with_min_len(1 << 16));
         self.len() - targets
     }
 
@@ -191,10 +198,60 @@ impl Predictions {
         self.values.extend(&other.values[targets.start * self.width..targets.end * self.width]);
     }
 
-    /// Sets a number from a distribution on the model's own scale, of as many Gaussians as the head has or of one.
-    pub(crate) fn put(&mut self, target: usize, output: usize, distribution: &Distribution) {
-        let Output { head, first, number, .. } = self.outputs[output];
-        head.put(&mut self.values[target * self.width + first..], number, distribution);
+    /// Sets a number of some targets, each from a distribution on the model's own scale, of as many Gaussians as the head has or of one.
+    /// The numbers of the `targets` count from `first`, and ascend. `distribution` takes a position in that list.
+    pub(crate) fn put_each(
+        &mut self,
+        first: usize,
+        targets: &[usize],
+        output: usize,
+        distribution: impl Fn(usize) -> Distribution + Sync,
+    ) {
+        let Output { head, number, .. } = self.outputs[output];
+        self.for_each_row(first, targets, output, |position, row| {
+            head.put(row, number, &distribution(position))
+        });
+    }
+
+    /// Does the same from the rows of `source`, from `source_first` on. That has one output, with the same head and in this `unit`.
+    pub(crate) fn copy_each(
+        &mut self,
+        first: usize,
+        targets: &[usize],
+        output: usize,
+        (source, source_first): (&Self, usize),
+        unit: Unit,
+    ) {
+        let gaussians = Vec::from_iter(self.outputs[output].head.gaussians(0));
+        self.for_each_row(first, targets, output, |position, row| {
+            let from = &source.values[(source_first + position) * source.width..][..source.width];
+            row.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
+            for &[mean, sd] in &gaussians {
+                [row[mean], row[sd]] = [unit.centre + unit.spread * from[mean], unit.spread * from[sd]];
+            }
+        });
+    }
+
+    /// Calls `set` in parallel with each target's position in the list, and its row from the output's columns on.
+    fn for_each_row(
+        &mut self,
+        first: usize,
+        targets: &[usize],
+        output: usize,
+        set: impl Fn(usize, &mut [f64]) + Sync,
+    ) {
+        const CHUNK: usize = 2048;
+        let (column, width) = (self.outputs[output].first, self.width);
+        let (Some(&least), Some(&most)) = (targets.first(), targets.last()) else { return };
+        let rows = &mut self.values[(first + least) * width..(first + most + 1) * width];
+        rows.par_chunks_mut(CHUNK * width).enumerate().for_each(|(chunk, rows)| {
+            let start = least + chunk * CHUNK;
+            let [from, to] =
+                [start, start + CHUNK].map(|end| targets.partition_point(|&target| target < end));
+            for (position, target) in (from..to).zip(&targets[from..]) {
+                set(position, &mut rows[(target - start) * width + column..]);
+            }
+        });
     }
 
     pub(crate) fn put_probabilities(&mut self, target: usize, output: usize, probabilities: &[f64]) {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::{Predictions, Predictor};
 use crate::Result;
 use crate::backend::{Backend, Request, Ticket};
@@ -74,7 +76,9 @@ impl Predictor {
     fn advance(&mut self, answers: &mut Answers, next: Option<(Request<'static>, Vec<Piece>)>) -> Result<()> {
         let Answers { queue, predictions, done } = answers;
         let Some((pieces, outputs)) = queue.swap(&mut *self.backend, next)? else { return Ok(()) };
-        let all_finite = outputs.iter().fold(true, |all, value| all & value.is_finite());
+        let all_finite = outputs
+            .par_chunks(1 << 16)
+            .all(|some| some.iter().fold(true, |all, value| all & value.is_finite()));
         require!(
             all_finite,
             Input,

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use rayon::prelude::*;
+
 use super::sink::Layout;
 use super::{Cell, Sink};
 use crate::error::bail;
@@ -62,12 +64,31 @@ impl Sink for GeoTiffWriter {
     fn header(&mut self, names: &[String]) -> Result<()> {
         let Some(layout) = &self.layout else { unreachable!("a raster is laid out first") };
         self.names = names[layout.series_columns + 2..].into();
-        let (cells, bands) = (layout.lattice.len(), layout.series * self.names.len());
+        let (cells, bands) = (layout.lattice.len(), layout.series.len() * self.names.len());
         Error::limit(cells.saturating_mul(bands), MAX_VALUES, || {
             format!(
                 "the raster would have {bands} bands of {cells} cells, more than the limit of {MAX_VALUES} values"
             )
         })
+    }
+
+    fn cells(&mut self, mut first: usize, mut numbers: &[f64]) {
+        let (Some(layout), width) = (&self.layout, self.names.len()) else { return };
+        while !numbers.is_empty() {
+            let (series, cell) = (first / layout.lattice.len(), first % layout.lattice.len());
+            if cell == 0 {
+                self.bands.extend(bands(layout, &layout.series[series], &self.names));
+            }
+            let of_series;
+            (of_series, numbers) = numbers.split_at(numbers.len().min((layout.lattice.len() - cell) * width));
+            self.bands[series * width..].par_iter_mut().enumerate().for_each(|(column, band)| {
+                for (cell, &number) in (cell..).zip(of_series[column..].iter().step_by(width)) {
+                    let class = band.classes.get(number as usize).filter(|_| !number.is_nan());
+                    band.set(cell, class.map_or(number, |class| class.0));
+                }
+            });
+            first += of_series.len() / width;
+        }
     }
 
     fn push(&mut self, cell: Cell) -> Result<()> {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use crate::Points;
 use crate::data::Dataset;
 
@@ -55,7 +57,7 @@ impl Rows {
     pub fn in_order(&self) -> Vec<Vec<usize>> {
         let sorted = |members: &[u32]| {
             let mut rows: Vec<usize> = members.iter().map(|&row| row as usize).collect();
-            rows.sort_by(|&a, &b| self.x(a)[0].total_cmp(&self.x(b)[0]));
+            rows.par_sort_by(|&a, &b| self.x(a)[0].total_cmp(&self.x(b)[0]));
             rows
         };
         let mut order = self.by_series(0..self.len());

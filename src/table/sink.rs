@@ -53,7 +53,8 @@ impl<'a> Cell<'a> {
 pub struct Layout {
     pub lattice: Lattice,
     pub crs: Option<Crs>,
-    pub series: usize,
+    /// The name of each series.
+    pub series: Vec<String>,
     pub series_columns: usize,
     /// Which coordinate is to the east, and which to the north.
     pub columns: [usize; 2],
@@ -76,6 +77,10 @@ pub trait Sink {
     fn lay_out(&mut self, _layout: Layout) {}
 
     fn header(&mut self, names: &[String]) -> Result<()>;
+
+    /// A raster takes this in place of rows: the results of consecutive cells, from the `first` on, as `[cells, columns]`. Cells are
+    /// counted through all series, and a label is its index.
+    fn cells(&mut self, _first: usize, _numbers: &[f64]) {}
 
     /// After the header: the columns at the start are the targets' own, and have these time zones.
     fn leads_with(&mut self, _zones: &[Option<&TimeZone>]) {}

@@ -1,5 +1,7 @@
 //! Rows that are read as one series along x, but do not look like one.
 
+use rayon::prelude::*;
+
 use super::number::Missing;
 use super::survey::Kind;
 use super::time::{DAY, civil};
@@ -23,7 +25,7 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
     let place = |row: &usize| &rows.x(*row)[..schema.x.len()];
     let mut series = rows.in_order();
     for members in &mut series {
-        members.sort_by(|a, b| place(a).partial_cmp(place(b)).unwrap_or(std::cmp::Ordering::Equal));
+        members.par_sort_by(|a, b| place(a).partial_cmp(place(b)).unwrap_or(std::cmp::Ordering::Equal));
         let read = || members.iter().filter(|&&row| rows.is_observed(row));
         repeats
             .extend(read().zip(read().skip(1)).filter(|(a, b)| place(a) == place(b)).map(|(&row, _)| x(row)));

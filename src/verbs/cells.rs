@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::region::Geography;
 use crate::error::{bail, require};
 use crate::gis::{Lattice, MAX_CELLS, Raster};
@@ -11,6 +13,9 @@ use crate::{Error, Result};
 
 /// A preview has about so many cells along a side.
 const PREVIEW_SIDE: usize = 300;
+
+/// The targets that a thread takes at a time.
+const CHUNK: usize = 1 << 14;
 
 /// The targets are numbered series after series, and within each as the cells are.
 pub struct Cells<'a> {
@@ -120,22 +125,25 @@ impl<'a> Cells<'a> {
 
     /// Returns those of some targets that get a prediction.
     pub fn wanted(&self, geography: &Geography, some: Range<usize>) -> Vec<usize> {
-        let is_inside = geography.contains(some.clone().map(|target| self.locate(target)));
-        let is_wanted = |&(target, is_inside): &(usize, bool)| {
-            is_inside && (self.bands.is_none() || self.is_known(target))
+        let of_chunk = |first: usize| {
+            let chunk = first..some.end.min(first + CHUNK);
+            let is_inside = geography.contains(chunk.clone().map(|target| self.locate(target)));
+            let is_wanted = |&(target, is_inside): &(usize, bool)| {
+                is_inside && (self.bands.is_none() || self.is_known(target))
+            };
+            Vec::from_iter(chunk.zip(is_inside).filter(is_wanted).map(|(target, _)| target))
         };
-        some.zip(is_inside).filter(is_wanted).map(|(target, _)| target).collect()
+        Vec::from_par_iter(some.clone().into_par_iter().step_by(CHUNK).map(of_chunk)).concat()
     }
 
     pub fn rows(&self, targets: &[usize]) -> Rows {
         let mut rows = Rows::new(2 + self.bands.as_ref().map_or(0, |(_, bands)| bands.len()), 0);
-        rows.x.reserve(targets.len() * rows.x_dim);
-        for &target in targets {
-            let (series, x) = self.key(target);
-            rows.series.push(series);
-            rows.x.extend(x);
-            rows.x.extend(self.further(target));
-        }
+        (rows.series, rows.x) = (vec![0; targets.len()], vec![0.0; targets.len() * rows.x_dim]);
+        let each = rows.series.par_iter_mut().zip(rows.x.par_chunks_exact_mut(rows.x_dim)).zip(targets);
+        each.with_min_len(CHUNK).for_each(|((series, x), &target)| {
+            (*series, [x[0], x[1]]) = self.key(target);
+            x[2..].iter_mut().zip(self.further(target)).for_each(|(x, value)| *x = value);
+        });
         rows
     }
 

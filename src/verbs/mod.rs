@@ -1,5 +1,6 @@
 //! The table verbs of a [`Job`](crate::Job), and what they share: reading observed rows and targets, and writing results.
 
+mod blocks;
 mod cells;
 mod detail;
 pub mod eval;

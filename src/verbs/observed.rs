@@ -146,9 +146,8 @@ impl Observed {
             && (config.y.len(), self.window.is_some()) == (y_dim, false)
             && let [series, others @ ..] = &targets.series[rows.clone()]
             && others.iter().all(|other| other == series)
-            && estimator.recipe().is_none()
         {
-            return self.predict_alone(job, estimator, *series as usize, targets, rows);
+            return self.predict_alone(job, estimator, *series as usize, targets, rows, only_gaps);
         }
         let origin = |row: u32| self.origin(targets.x(row as usize)[0]);
         let group = |row: u32| (targets.series[row as usize] as usize, origin(row));
@@ -212,18 +211,24 @@ impl Observed {
         series: usize,
         targets: &Rows,
         rows: Range<usize>,
+        only_gaps: bool,
     ) -> Result<Predicted> {
-        let indexed = || self.indexed.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = indexed().clone().filter(|(known, _)| *known == series);
-        let context = match known {
-            Some((_, context)) => context,
-            None => Arc::new(estimator.predictor.encode(self.series(series))?),
-        };
         let at = &targets.x[rows.start * targets.x_dim..rows.end * targets.x_dim];
-        let run = estimator.predictor.decode_watched(&context, at, &mut |found| {
-            job.progress("predicting", rows.start + found, targets.len())
-        })?;
-        *indexed() = Some((series, context));
+        let watch = &mut |found: usize| job.progress("predicting", rows.start + found, targets.len());
+        let run = if estimator.recipe().is_some() {
+            let query = Query { context: self.series(series), at };
+            estimator.predict_each(&[query], only_gaps, |recipe, _| self.fitted(recipe, series), watch)?
+        } else {
+            let indexed = || self.indexed.lock().unwrap_or_else(PoisonError::into_inner);
+            let known = indexed().clone().filter(|(known, _)| *known == series);
+            let context = match known {
+                Some((_, context)) => context,
+                None => Arc::new(estimator.predictor.encode(self.series(series))?),
+            };
+            *indexed() = Some((series, Arc::clone(&context)));
+            estimator.predictor.decode_watched(&context, at, watch)?
+        };
+        watch(rows.len())?;
         Ok(Predicted {
             runs: vec![run],
             places: (0..rows.len() as u32).collect(),
@@ -269,33 +274,22 @@ impl Predicted {
     }
 
     /// `None` for a class column.
+    #[inline]
     pub fn number(&self, row: usize, output: usize) -> Option<Distribution> {
         let (run, target, own) = self.find(row, output);
-        Some(run.distribution(target, own)?.within(self.limits[output]))
+        let mut found = run.distribution(target, own);
+        found.iter_mut().for_each(|found| found.hold_within(self.limits[output]));
+        found
     }
 
     /// `None` for a column of numbers.
+    #[inline]
     pub fn probabilities(&self, row: usize, output: usize) -> Option<&[f64]> {
         let (run, target, output) = self.find(row, output);
         run.probabilities(target, output)
     }
 
-    /// Brings the next rows' predictions into the cache. Shuffled series scatter them, and a tight loop waits
-    /// for many at once where writing would wait for each.
-    pub fn prefetch(&self, row: usize) {
-        const AHEAD: usize = 64;
-        let is_in_order = || {
-            self.places
-                .get(row - self.rows.start..)
-                .is_some_and(|rest| rest.iter().take(AHEAD).is_sorted_by(|a, b| **a + 1 == **b))
-        };
-        if row.is_multiple_of(AHEAD) && !is_in_order() {
-            for row in row..self.rows.end.min(row + AHEAD) {
-                std::hint::black_box(self.number(row, 0));
-            }
-        }
-    }
-
+    #[inline]
     fn find(&self, row: usize, output: usize) -> (&Predictions, usize, usize) {
         let target = self.places[row - self.rows.start] as usize;
         match &self.runs[..] {

@@ -1,25 +1,14 @@
 //! The verb `predict`.
 
-use std::cell::LazyCell;
-use std::ops::Range;
-
+use super::blocks::{Blocks, Finished};
 use super::leave_out;
-use super::observed::Predicted;
 use super::question::Question;
-use super::results::{Quantile, Results, write_header};
+use super::results::{Extras, Quantile, Results, write_header};
 use super::stretches;
 use crate::error::require;
-use crate::estimator::Estimator;
 use crate::predict::Limits;
-use crate::table::{Rows, Sink};
-use crate::text::{printable, quoted};
-use crate::{
-    Columns, Event, Hints, Job, Length, Model, Overview, Predictions, Region, Result, Table, Tabular,
-    Targets, WarningKind,
-};
-
-/// Predicted values held at once. Beyond it, targets go in blocks and their contexts are encoded again for each.
-const BLOCK_VALUES: usize = 1 << 23;
+use crate::table::Sink;
+use crate::{Columns, Event, Hints, Job, Length, Model, Overview, Region, Result, Table, Tabular, Targets};
 
 /// What [`Job::predict`] is asked. Start from the default and set what differs.
 #[derive(Debug, Clone, Default)]
@@ -117,42 +106,6 @@ fn predict(
     answer(job, &question, options, &quantiles, out)
 }
 
-/// The predictions for some consecutive targets.
-struct Block {
-    end: usize,
-    predicted: Predicted,
-    /// Unless all are predicted: the targets that are, their rows, and how many of them have been written.
-    wanted: Option<(Vec<usize>, Rows, usize)>,
-}
-
-impl Block {
-    fn predict(
-        job: &mut Job,
-        estimator: &mut Estimator,
-        question: &Question,
-        some: Range<usize>,
-    ) -> Result<Self> {
-        let Question { observed, targets, geography, .. } = question;
-        let Some((wanted, rows)) = targets.wanted(geography.as_ref(), some.clone()) else {
-            return Ok(Self {
-                end: some.end,
-                predicted: observed.predict(job, estimator, &targets.rows, some)?,
-                wanted: None,
-            });
-        };
-        let predicted = job.part_of(some.clone(), targets.len(), |job| {
-            observed.predict(job, estimator, &rows, 0..rows.len())
-        })?;
-        Ok(Self { end: some.end, predicted, wanted: Some((wanted, rows, 0)) })
-    }
-
-    /// Takes each target in turn, and returns its number among the predictions if it has one.
-    fn number(&mut self, target: usize) -> Option<usize> {
-        let Some((wanted, _, written)) = &mut self.wanted else { return Some(target) };
-        (wanted.get(*written) == Some(&target)).then(|| std::mem::replace(written, *written + 1))
-    }
-}
-
 pub(super) fn answer(
     job: &mut Job,
     question: &Question,
@@ -162,9 +115,10 @@ pub(super) fn answer(
 ) -> Result<()> {
     let (Question { schema, observed, targets, .. }, rows) = (question, question.rows());
     let fill = options.fill || matches!(options.targets, Targets::Every(_)) || observed.window.is_some();
-    let results = Results::new(schema, quantiles, fill && rows.y_dim > 0)
-        .with_above(&options.above)
-        .with_z(options.leave_out);
+    let results = Results::new(
+        schema,
+        Extras { quantiles, above: &options.above, fill: fill && rows.y_dim > 0, z: options.leave_out },
+    );
     require!(options.above.iter().all(|value| value.is_finite()), Usage, "--above takes finite numbers");
     let is_angle = |limits: &Limits| matches!(limits, Limits::Around { .. });
     require!(
@@ -178,9 +132,6 @@ pub(super) fn answer(
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
         job.tell(Event::Overview(&Overview { above: options.above.clone(), ..overview }));
     }
-    let values =
-        Predictions::width(question.model.config()) * schema.y.len() / question.model.config().y.len();
-    let from = |start: usize| start..targets.len().min(start + (BLOCK_VALUES / values).max(1));
     let mut left_out = None;
     if options.leave_out {
         left_out = match options.stretch {
@@ -188,45 +139,24 @@ pub(super) fn answer(
             None => leave_out::predict(job, &mut estimator, question)?,
         };
     }
-    let mut block = match left_out {
-        Some(predicted) => Block { end: targets.len(), predicted, wanted: None },
-        None => Block::predict(job, &mut estimator, question, from(0))?,
-    };
-    write_header(job, out, &targets.header(schema), &results.names())?;
     let is_guessed = |&output: &usize| {
         let is_given = options.hints.bounds_of(&schema.y[output].name).is_some();
         !is_given && question.settings.limits(output) != Limits::None
     };
-    let mut guessed: Vec<usize> = (0..schema.y.len()).filter(is_guessed).collect();
-    // Among the data, a bound that its neighbours lie on is no surprise.
-    let extents = LazyCell::new(|| observed.extents());
-    let is_outside = |x: &[f64]| {
-        targets.is_forecast
-            || x.iter()
-                .zip(&*extents)
-                .any(|(x, own)| own.is_none_or(|[least, most]| !(least..=most).contains(x)))
-    };
-    let mut written = 0;
-    targets.write_rows(schema, out, |target, out| {
-        if target == block.end {
-            block = Block::predict(job, &mut estimator, question, from(target))?;
+    let guessed = (0..schema.y.len()).filter(is_guessed).collect();
+    let mut blocks = Blocks::start(job, question, &results, estimator, guessed, left_out)?;
+    write_header(job, out, &targets.header(schema), &results.names())?;
+    if out.is_raster() && targets.are_all_cells() {
+        while let Some(block) = blocks.next(job)? {
+            out.cells(block.targets.start, &block.numbers);
         }
-        let Some(row) = block.number(target) else {
-            return results.write_empty(out, rows.y.get(target * rows.y_dim..).unwrap_or_default());
-        };
-        let (predicted, rows) = (&block.predicted, block.wanted.as_ref().map_or(rows, |wanted| &wanted.1));
-        written += 1;
-        predicted.prefetch(row);
-        if let Some(at) = guessed.iter().position(|&output| predicted.number(row, output).is_some_and(|found| found.is_all_beyond())) && is_outside(rows.x(row)) {
-            let name = &schema.y[guessed.swap_remove(at)].name;
-            job.warn(WarningKind::Result, format_args!(
-                "the prediction of {} runs into a bound that was only guessed; if it can pass that, give --bounds {}=:", quoted(name), printable(name)
-            ));
-        }
-        results.write(out, predicted, row, rows.y(row))
-    })?;
-    if written == 0 && targets.len() > 0 {
-        job.warn(WarningKind::Result, "no target lies in the region, so all results are empty");
+        return Ok(());
     }
-    Ok(())
+    let mut block = Finished::default();
+    targets.write_rows(schema, out, |target, out| {
+        if target == block.targets.end {
+            block = blocks.next(job)?.expect("every target is in a block");
+        }
+        results.write_numbers(out, &block.numbers[(target - block.targets.start) * results.width()..])
+    })
 }

@@ -178,7 +178,7 @@ impl<'a> Question<'a> {
         out.lay_out(Layout {
             lattice,
             crs: geography.crs.clone(),
-            series: schema.names.len(),
+            series: (0..schema.names.len()).map(|series| schema.name(series)).collect(),
             series_columns: if source.is_some() { 0 } else { targets.header(schema).len() - 2 },
             columns: if source.is_some() { [0, 1] } else { geography.columns },
             is_precise: source.is_some_and(|raster| raster.is_precise) || (0..schema.y.len()).any(is_narrow),

@@ -6,7 +6,7 @@ use crate::error::require;
 use crate::predict::standard_quantile;
 use crate::table::{Schema, Sink, YColumn, YKind};
 use crate::text::quoted;
-use crate::{Job, Result, WarningKind};
+use crate::{Distribution, Job, Result, WarningKind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Quantile {
@@ -31,117 +31,137 @@ impl Quantile {
     }
 }
 
-/// Each output's mean and sd, or class and probabilities; then each one's quantiles, chances, filled value and z, if asked for.
+/// What one column of results holds of its output.
+#[derive(Clone, Copy)]
+enum Content {
+    Mean,
+    Sd,
+    Likeliest,
+    /// That of one label.
+    Probability(usize),
+    Quantile(Quantile),
+    Above(f64),
+    Filled,
+    Z,
+}
+
+/// What is asked for beyond each output's mean and sd, or class and probabilities.
+#[derive(Default)]
+pub struct Extras<'a> {
+    pub quantiles: &'a [Quantile],
+    pub above: &'a [f64],
+    pub fill: bool,
+    pub z: bool,
+}
+
+/// The columns of results. The extras of all outputs come last.
 pub struct Results<'a> {
     outputs: &'a [YColumn],
-    quantiles: &'a [Quantile],
-    above: &'a [f64],
-    fill: bool,
-    z: bool,
+    /// Each one's output and content.
+    columns: Vec<(usize, Content)>,
 }
 
 impl<'a> Results<'a> {
-    pub fn new(schema: &'a Schema, quantiles: &'a [Quantile], fill: bool) -> Self {
-        Self { outputs: &schema.y, quantiles, above: &[], fill, z: false }
+    pub fn new(schema: &'a Schema, Extras { quantiles, above, fill, z }: Extras) -> Self {
+        let (mut columns, mut last_columns) = (Vec::new(), Vec::new());
+        for (output, y) in schema.y.iter().enumerate() {
+            let (usual, mut extras): (Vec<_>, Vec<_>) = match &y.kind {
+                YKind::Class(labels) => (
+                    [Content::Likeliest]
+                        .into_iter()
+                        .chain((0..labels.len()).map(Content::Probability))
+                        .collect(),
+                    Vec::new(),
+                ),
+                _ => (
+                    vec![Content::Mean, Content::Sd],
+                    quantiles
+                        .iter()
+                        .copied()
+                        .map(Content::Quantile)
+                        .chain(above.iter().copied().map(Content::Above))
+                        .collect(),
+                ),
+            };
+            extras.extend(fill.then_some(Content::Filled));
+            extras.extend((z && !matches!(y.kind, YKind::Class(_))).then_some(Content::Z));
+            columns.extend(usual.into_iter().map(|content| (output, content)));
+            last_columns.extend(extras.into_iter().map(|content| (output, content)));
+        }
+        Self { outputs: &schema.y, columns: [columns, last_columns].concat() }
     }
 
-    pub fn with_above(self, above: &'a [f64]) -> Self {
-        Self { above, ..self }
-    }
-
-    pub fn with_z(self, z: bool) -> Self {
-        Self { z, ..self }
+    /// Returns the number of columns.
+    pub fn width(&self) -> usize {
+        self.columns.len()
     }
 
     pub fn names(&self) -> Vec<String> {
-        let (mut names, mut extras) = (Vec::new(), Vec::new());
-        for YColumn { name, kind } in self.outputs {
-            if let YKind::Class(labels) = kind {
-                names.push(format!("{name}_class"));
-                names.extend(labels.iter().map(|label| format!("{name}_p_{label}")));
-            } else {
-                names.extend([format!("{name}_mean"), format!("{name}_sd")]);
-                extras.extend(
-                    self.quantiles.iter().map(|quantile| format!("{name}_q{}", quantile.probability)),
-                );
-                extras.extend(self.above.iter().map(|value| format!("{name}_above_{value}")));
+        let name = |&(output, content): &(usize, Content)| {
+            let YColumn { name, kind } = &self.outputs[output];
+            match (content, kind) {
+                (Content::Mean, _) => format!("{name}_mean"),
+                (Content::Sd, _) => format!("{name}_sd"),
+                (Content::Likeliest, _) => format!("{name}_class"),
+                (Content::Probability(label), YKind::Class(labels)) => {
+                    format!("{name}_p_{}", labels.get(label))
+                }
+                (Content::Probability(_), _) => unreachable!("only a class has labels"),
+                (Content::Quantile(quantile), _) => format!("{name}_q{}", quantile.probability),
+                (Content::Above(value), _) => format!("{name}_above_{value}"),
+                (Content::Filled, _) => format!("{name}_filled"),
+                (Content::Z, _) => format!("{name}_z"),
             }
-            extras.extend(self.fill.then(|| format!("{name}_filled")));
-            extras.extend((self.z && !matches!(kind, YKind::Class(_))).then(|| format!("{name}_z")));
-        }
-        names.append(&mut extras);
-        names
+        };
+        self.columns.iter().map(name).collect()
     }
 
-    /// For a row that gets no prediction. It keeps its `readings` as filled values.
-    pub fn write_empty(&self, out: &mut dyn Sink, readings: &[f64]) -> Result<()> {
-        let blanks = |out: &mut dyn Sink, count: usize| (0..count).try_for_each(|_| out.number(f64::NAN));
-        for y in self.outputs {
-            match &y.kind {
-                YKind::Class(labels) => out.text("").and_then(|()| blanks(out, labels.len()))?,
-                _ => blanks(out, 2)?,
-            }
-        }
-        for (output, y) in self.outputs.iter().enumerate() {
+    /// Sets a number for each column, where a label is its index and an empty cell is NaN. `prediction` has the target's row among
+    /// the predictions, unless it got none. `readings` are its own y values, if it has any.
+    pub fn numbers(&self, prediction: Option<(&Predicted, usize)>, readings: &[f64], numbers: &mut [f64]) {
+        let mut numbers = numbers.iter_mut();
+        for columns in self.columns.chunk_by(|a, b| a.0 == b.0) {
+            let output = columns[0].0;
             let reading = readings.get(output).copied().unwrap_or(f64::NAN);
-            match &y.kind {
-                YKind::Class(labels) if self.fill => {
-                    out.text(if reading.is_nan() { "" } else { labels.get(reading as usize) })?
-                }
-                YKind::Class(_) => {}
-                _ => {
-                    blanks(out, self.quantiles.len() + self.above.len())?;
-                    self.fill.then_some(reading).into_iter().try_for_each(|reading| out.number(reading))?;
-                    blanks(out, self.z.into())?;
-                }
+            let distribution = prediction.and_then(|(predicted, row)| predicted.number(row, output));
+            let chances = prediction
+                .filter(|_| distribution.is_none())
+                .and_then(|(predicted, row)| predicted.probabilities(row, output));
+            let [mean, sd] = distribution.as_ref().map_or([f64::NAN; 2], Distribution::mean_and_sd);
+            for (&(_, content), number) in columns.iter().zip(&mut numbers) {
+                *number = match (content, &distribution, chances) {
+                    (Content::Filled, ..) if !reading.is_nan() => reading,
+                    (Content::Likeliest | Content::Filled, _, Some(chances)) => likeliest(chances) as f64,
+                    (Content::Probability(label), _, Some(chances)) => chances[label],
+                    (Content::Mean | Content::Filled, ..) => mean,
+                    (Content::Sd, ..) => sd,
+                    (Content::Quantile(quantile), Some(distribution), _) => distribution.at(quantile.z),
+                    (Content::Above(value), Some(distribution), _) => distribution.chance_above(value),
+                    (Content::Z, ..) => prediction
+                        .map_or(f64::NAN, |(predicted, row)| leave_out::z(predicted, row, output, reading)),
+                    _ => f64::NAN,
+                };
             }
         }
-        Ok(())
     }
 
-    /// `readings` are the row's own y values, which only filling and z use.
-    pub fn write(
-        &self,
-        out: &mut dyn Sink,
-        predicted: &Predicted,
-        row: usize,
-        readings: &[f64],
-    ) -> Result<()> {
-        for (output, y) in self.outputs.iter().enumerate() {
-            if let Some(found) = predicted.number(row, output) {
-                out.number(found.mean())?;
-                out.number(found.sd())?;
-            } else if let (YKind::Class(labels), Some(chances)) =
-                (&y.kind, predicted.probabilities(row, output))
-            {
-                out.text(labels.get(likeliest(chances)))?;
-                chances.iter().try_for_each(|&chance| out.number(chance))?;
+    /// Writes the row of [`numbers`](Self::numbers) that a slice starts with.
+    pub fn write_numbers(&self, out: &mut dyn Sink, numbers: &[f64]) -> Result<()> {
+        self.columns.iter().zip(numbers).try_for_each(|(&(output, content), &number)| {
+            match (content, &self.outputs[output].kind) {
+                (Content::Likeliest | Content::Filled, YKind::Class(labels)) => {
+                    out.text(if number.is_nan() { "" } else { labels.get(number as usize) })
+                }
+                _ => out.number(number),
             }
-        }
-        for (output, y) in self
-            .outputs
-            .iter()
-            .enumerate()
-            .filter(|_| self.fill || self.z || self.quantiles.len() + self.above.len() > 0)
-        {
-            let reading = readings.get(output).copied().filter(|reading| !reading.is_nan());
-            if let Some(found) = predicted.number(row, output) {
-                let filled = self.fill.then(|| reading.unwrap_or(found.mean()));
-                self.quantiles
-                    .iter()
-                    .map(|q| found.at(q.z))
-                    .chain(self.above.iter().map(|&value| found.chance_above(value)))
-                    .chain(filled)
-                    .chain(self.z.then(|| leave_out::z(predicted, row, output, reading.unwrap_or(f64::NAN))))
-                    .try_for_each(|value| out.number(value))?;
-            } else if let (YKind::Class(labels), Some(chances)) =
-                (&y.kind, predicted.probabilities(row, output))
-                && self.fill
-            {
-                out.text(labels.get(reading.map_or_else(|| likeliest(chances), |label| label as usize)))?;
-            }
-        }
-        Ok(())
+        })
+    }
+
+    /// Writes the results of a target that has no readings.
+    pub fn write(&self, out: &mut dyn Sink, predicted: &Predicted, row: usize) -> Result<()> {
+        let mut numbers = vec![0.0; self.width()];
+        self.numbers(Some((predicted, row)), &[], &mut numbers);
+        self.write_numbers(out, &numbers)
     }
 }
 

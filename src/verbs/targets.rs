@@ -148,6 +148,11 @@ impl<'a> Places<'a> {
         if let Origin::Cells { cells, .. } = &self.origin { cells.len() } else { self.rows.len() }
     }
 
+    /// Returns whether the targets are all cells of a raster in order, for one series after another.
+    pub fn are_all_cells(&self) -> bool {
+        matches!(self.origin, Origin::Cells { .. })
+    }
+
     /// Returns those of some targets that get a prediction, and their rows. `None` means that all do, and that `rows` has them.
     pub fn wanted(&self, geography: Option<&Geography>, some: Range<usize>) -> Option<(Vec<usize>, Rows)> {
         if let Origin::Cells { cells, .. } = &self.origin {

@@ -16,7 +16,8 @@ fn colour(@builtin(global_invocation_id) cell: vec3u) {
     let is_missing = result.x > 1e37;
     let grey = vec4(0.85, 0.85, 0.85, 1.0);
     let mean = ramp(result.x / 100.0, vec3(0.16, 0.08, 0.40), vec3(0.13, 0.58, 0.56), vec3(0.98, 0.92, 0.25));
-    let sd = ramp(result.y / 25.0, vec3(0.05, 0.03, 0.15), vec3(0.75, 0.22, 0.40), vec3(1.0, 0.93, 0.72));
+    // The root shows the small differences among the points.
+    let sd = ramp(sqrt(result.y / 25.0), vec3(0.05, 0.03, 0.15), vec3(0.75, 0.22, 0.40), vec3(1.0, 0.93, 0.72));
     textureStore(means, cell.xy, select(mean, grey, is_missing));
     textureStore(sds, cell.xy, select(sd, grey, is_missing));
 }

@@ -314,6 +314,10 @@ impl Field {
         ))
     }
 
+    pub fn is_plain(&self) -> bool {
+        self.context.is_none()
+    }
+
     pub fn findings(&self) -> Findings {
         Findings { helpers: self.fit.helpful.clone(), ..Findings::default() }
     }
@@ -327,8 +331,7 @@ impl Field {
             }
             let (trials, rivals) = self.fit.trials(&structure.order(readings), None, HIDDEN[1]);
             let questions = Vec::from_iter(trials.iter().map(|trial| &trial.gathered.questions[..]));
-            let views =
-                Viewer::new(&Device::cpu(), &structure.general).answer(&questions, &mut |_| Ok(()))?;
+            let views = Viewer::new(&Device::cpu(), &structure.general).views(&questions)?;
             Ok(rivals.into_iter().zip(views.into_iter().flatten().flatten()).map(HeldOut::new).collect())
         };
         Ok(super::once(held_out, of_network)?)

@@ -22,8 +22,11 @@ impl Gaussian {
         }
     }
 
+    #[inline]
     pub fn in_units(floor: f64, unit: Unit, mean: f32, raw: f32) -> [f64; 2] {
-        let softplus = f64::from(raw.max(0.0) + (-raw.abs()).exp().ln_1p());
+        // In f64 this logarithm keeps all of an f32's digits, and is far quicker than `ln_1p`.
+        let small = f64::from((-raw.abs()).exp());
+        let softplus = f64::from(raw.max(0.0)) + if small < 1e-8 { small } else { (1.0 + small).ln() };
         [
             (unit.centre + unit.spread * f64::from(mean)).clamp(f64::MIN, f64::MAX),
             (unit.spread * (floor + (1.0 - floor) * softplus)).min(f64::MAX),

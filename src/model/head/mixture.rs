@@ -18,24 +18,41 @@ impl Mixture {
     }
 
     /// Where each component of a number has its mean, its sigma and its weight.
+    #[inline]
     pub fn places(self, number: usize) -> impl Iterator<Item = [usize; 3]> + Clone {
         let part = self.components * self.numbers;
-        (number..part).step_by(self.numbers).map(move |mean| [mean, part + mean, 2 * part + mean])
+        let means = (0..self.components).map(move |component| number + component * self.numbers);
+        means.map(move |mean| [mean, part + mean, 2 * part + mean])
     }
 
     pub fn to_units(self, floor: f64, frame: &[Unit], outputs: &[f32], row: &mut [f64]) {
         for (number, &unit) in frame.iter().enumerate() {
             let top = self.places(number).map(|[.., logit]| outputs[logit]).fold(f32::MIN, f32::max);
-            let weight = |logit: usize| f64::from((outputs[logit] - top).exp());
-            let total: f64 = self.places(number).map(|[.., logit]| weight(logit)).sum();
+            let mut total = 0.0;
             for [mean, sigma, logit] in self.places(number) {
                 [row[mean], row[sigma]] = Gaussian::in_units(floor, unit, outputs[mean], outputs[sigma]);
-                row[logit] = weight(logit) / total;
+                row[logit] = f64::from((outputs[logit] - top).exp());
+                total += row[logit];
             }
+            self.places(number).for_each(|[.., weight]| row[weight] /= total);
         }
     }
 
+    /// The reverse of [`Self::distribution`]. A lone Gaussian is repeated, with no weight.
+    #[inline]
+    pub fn put(self, row: &mut [f64], number: usize, distribution: &Distribution) {
+        let components = distribution.parameters();
+        for (index, [mean, sd, weight]) in self.places(number).enumerate() {
+            [row[mean], row[sd], row[weight]] =
+                components.get(index).copied().unwrap_or([components[0][0], components[0][1], 0.0]);
+        }
+    }
+
+    #[inline]
     pub fn distribution(self, row: &[f64], number: usize, log: bool) -> Distribution {
-        Distribution::mixture(self.places(number).map(|places| places.map(|place| row[place])), log)
+        Distribution::mixture(
+            self.places(number).map(|[mean, sd, weight]| [row[mean], row[sd], row[weight]]),
+            log,
+        )
     }
 }

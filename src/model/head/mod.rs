@@ -81,21 +81,20 @@ impl Head {
             .map(move |component| [component, components + component].map(|part| part * numbers + number))
     }
 
-    /// The reverse of [`Self::distribution`]. A lone Gaussian is repeated, with no weight.
+    /// The reverse of [`Self::distribution`].
+    #[inline]
     pub fn put(self, row: &mut [f64], number: usize, distribution: &Distribution) {
-        for ([mean, sd], (normal, _)) in self.gaussians(number).zip(distribution.components().cycle()) {
-            (row[mean], row[sd]) = (normal.location, normal.scale);
-        }
         match self {
-            Self::Mixture(head) => {
-                let mut weights = distribution.components().map(|(_, weight)| weight);
-                head.places(number).for_each(|[.., weight]| row[weight] = weights.next().unwrap_or(0.0));
+            Self::Mixture(head) => head.put(row, number, distribution),
+            Self::Gaussian(head) => {
+                [row[number], row[head.numbers + number], _] = distribution.parameters()[0]
             }
-            Self::Gaussian(_) | Self::Categorical(_) => {}
+            Self::Categorical(_) => {}
         }
     }
 
     /// The distribution of one of the numbers in such a row, if this is their head.
+    #[inline]
     pub fn distribution(self, row: &[f64], number: usize, log: bool) -> Option<Distribution> {
         match self {
             Self::Gaussian(head) => Some(head.distribution(row, number, log)),

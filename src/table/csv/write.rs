@@ -1,49 +1,103 @@
 //! CSV output that is safe to open in a spreadsheet and reads back the same.
 
-use std::io::{self, Write};
+use std::io::Write;
+use std::ops::Range;
+
+use rayon::prelude::*;
 
 use crate::table::names::is_formula;
 use crate::table::number::format_number;
 use crate::table::{Cell, Sink};
 use crate::{Axis, Decimal, Result, Table};
 
-/// Writes cells one at a time, with LF: comma-separated and with decimal points, unless it is told otherwise.
+/// So many cells are gathered before they are written, and one thread turns about so many of them into text.
+const BATCH_CELLS: usize = 1 << 16;
+const THREAD_CELLS: usize = 1 << 11;
+
+/// Takes cells one at a time, and writes them with LF: comma-separated and with decimal points, unless it is told otherwise.
 pub struct CsvWriter<'a> {
-    /// It is taken only while it is replaced.
-    writer: Option<csv::Writer<&'a mut dyn Write>>,
-    decimal: Decimal,
-    /// Between spaces, an empty cell could not be seen.
-    blank: &'static str,
+    out: &'a mut dyn Write,
+    batch: Batch,
     /// Whether the separator was asked for, and so does not follow the input's.
     is_fixed: bool,
 }
 
+/// The rows that are yet to be written. Turning numbers into text is slow, so it is done for many rows in parallel.
+struct Batch {
+    separator: u8,
+    decimal: Decimal,
+    cells: Vec<Gathered>,
+    /// The cells of each row.
+    rows: Vec<Range<usize>>,
+    text: String,
+}
+
+enum Gathered {
+    /// Its place in the batch's text.
+    Text(Range<usize>),
+    Number(Cell<'static>),
+}
+
+impl Batch {
+    fn format(&self, rows: &[Range<usize>]) -> std::io::Result<Vec<u8>> {
+        let mut writer = csv::WriterBuilder::new().delimiter(self.separator).from_writer(Vec::new());
+        // Between spaces, an empty cell could not be seen.
+        let blank = if self.separator == b' ' { "NA" } else { "" };
+        for row in rows {
+            let mut field = |text: &str| writer.write_field(if text.is_empty() { blank } else { text });
+            for cell in &self.cells[row.clone()] {
+                match cell {
+                    Gathered::Text(place) => match &self.text[place.clone()] {
+                        text if is_formula(text) => field(&format!("'{text}")),
+                        text => field(text),
+                    },
+                    &Gathered::Number(Cell::Number { value, axis: Axis::Number, .. }) if !value.is_nan() => {
+                        field(&self.decimal.write(format_number(value, &mut ryu::Buffer::new())))
+                    }
+                    Gathered::Number(cell) => field(&cell.text()),
+                }?;
+            }
+            writer.write_record(None::<&[u8]>)?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    }
+}
+
 impl<'a> CsvWriter<'a> {
     pub fn new(out: &'a mut dyn Write, tabs: bool) -> Self {
-        let writer = csv::WriterBuilder::new().delimiter(if tabs { b'\t' } else { b',' }).from_writer(out);
-        Self { writer: Some(writer), decimal: Decimal::Point, blank: "", is_fixed: tabs }
+        let separator = if tabs { b'\t' } else { b',' };
+        let batch = Batch {
+            separator,
+            decimal: Decimal::Point,
+            cells: Vec::new(),
+            rows: Vec::new(),
+            text: String::new(),
+        };
+        Self { out, batch, is_fixed: tabs }
     }
 
     pub fn finish(mut self) -> Result<()> {
-        Ok(self.writer()?.flush()?)
+        self.write_batch()?;
+        Ok(self.out.flush()?)
     }
 
-    fn writer(&mut self) -> io::Result<&mut csv::Writer<&'a mut dyn Write>> {
-        self.writer.as_mut().ok_or_else(|| io::Error::other("the output cannot be flushed"))
-    }
-
-    fn field(&mut self, text: &str) -> Result<()> {
-        let text = if text.is_empty() { self.blank } else { text };
-        Ok(self.writer()?.write_field(text).map_err(io_error)?)
+    fn write_batch(&mut self) -> Result<()> {
+        let batch = &mut self.batch;
+        let rows = (batch.rows.len() * THREAD_CELLS / batch.cells.len().max(1)).max(1);
+        for bytes in batch.rows.par_chunks(rows).map(|rows| batch.format(rows)).collect::<Vec<_>>() {
+            self.out.write_all(&bytes?)?;
+        }
+        batch.cells.clear();
+        batch.rows.clear();
+        batch.text.clear();
+        Ok(())
     }
 }
 
 impl Sink for CsvWriter<'_> {
     fn follow(&mut self, separator: u8, decimal: Decimal) {
-        let separator = if self.is_fixed { b'\t' } else { separator };
-        let out = self.writer.take().and_then(|writer| writer.into_inner().ok());
-        self.writer = out.map(|out| csv::WriterBuilder::new().delimiter(separator).from_writer(out));
-        (self.decimal, self.blank) = (decimal, if separator == b' ' { "NA" } else { "" });
+        self.batch.separator = if self.is_fixed { b'\t' } else { separator };
+        self.batch.decimal = decimal;
     }
 
     fn header(&mut self, names: &[String]) -> Result<()> {
@@ -52,18 +106,23 @@ impl Sink for CsvWriter<'_> {
     }
 
     fn push(&mut self, cell: Cell) -> Result<()> {
-        match cell {
-            Cell::Text(text) if is_formula(text) => self.field(&format!("'{text}")),
-            Cell::Text(text) => self.field(text),
-            Cell::Number { value, axis: Axis::Number, .. } if !value.is_nan() => {
-                self.field(&self.decimal.write(format_number(value, &mut ryu::Buffer::new())))
+        let Batch { cells, text: all, .. } = &mut self.batch;
+        cells.push(match cell {
+            Cell::Text(text) => {
+                all.push_str(text);
+                Gathered::Text(all.len() - text.len()..all.len())
             }
-            Cell::Number { .. } => self.field(&cell.text()),
-        }
+            Cell::Number { value, axis, whole_days } => {
+                Gathered::Number(Cell::Number { value, axis, whole_days })
+            }
+        });
+        Ok(())
     }
 
     fn end_row(&mut self) -> Result<()> {
-        Ok(self.writer()?.write_record(None::<&[u8]>).map_err(io_error)?)
+        let Batch { cells, rows, text, .. } = &mut self.batch;
+        rows.push(rows.last().map_or(0, |row| row.end)..cells.len());
+        if cells.len() + text.len() / 64 >= BATCH_CELLS { self.write_batch() } else { Ok(()) }
     }
 }
 
@@ -87,13 +146,5 @@ impl Table {
             csv.end_row()?;
         }
         csv.finish()
-    }
-}
-
-/// csv's own conversion hides the kind of error, and with it a closed pipe.
-fn io_error(error: csv::Error) -> io::Error {
-    match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => io::Error::other(format!("{other:?}")),
     }
 }

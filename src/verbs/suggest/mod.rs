@@ -147,7 +147,7 @@ impl Job<'_> {
         let (picked, mut kept) =
             if is_picked { question.targets.pick(schema, &sorted)? } else { Default::default() };
         let own_rows = Vec::from_iter(chosen.iter().map(|row| sorted.partition_point(|other| other < row)));
-        let results = Results::new(schema, &[], false);
+        let results = Results::new(schema, Default::default());
         let mut header = [places.header(schema), vec!["rank".into()], results.names()].concat();
         // A column of the candidates that has the name of one of ours would hide it.
         kept.retain(|&column| !header.contains(&picked.names()[column]));
@@ -156,7 +156,7 @@ impl Job<'_> {
             out.header(&header)?;
             places.write_rows(schema, out, |row, out| {
                 out.number(ranks[row] as f64)?;
-                results.write(out, &predicted, row, &[])?;
+                results.write(out, &predicted, row)?;
                 kept.iter().try_for_each(|&column| out.push(picked.cell(own_rows[row], column)))
             })
         })?;
