@@ -15,7 +15,10 @@ LARGE = re.compile(r"(linear( back)? [48]x2|weight_gradient [12]x2) |solve$")
 
 
 def inner_loop(code: str) -> list[str]:
-    """The instructions of the loop with the most multiply-adds of its own, and of the loops within it."""
+    """The instructions of the loop with the most multiply-adds of its own, and of the loops within it.
+
+    A loop within another runs several times for each turn of that, so its multiply-adds count double.
+    """
     instructions: list[str] = []
     labels: dict[str, int] = {}
     loops: dict[int, int] = {}
@@ -27,12 +30,15 @@ def inner_loop(code: str) -> list[str]:
             if found[2] in labels:
                 loops[labels[found[2]]] = len(instructions)
 
-    def own(first: int) -> int:
+    def products(first: int) -> int:
         within = [range(start, end) for start, end in loops.items() if first < start < loops[first]]
         places = (place for place in range(first, loops[first]) if not any(place in loop for loop in within))
         return sum(bool(MULTIPLY_ADD.match(instructions[place])) for place in places)
 
-    first = max(loops, key=own, default=None)
+    def weight(first: int) -> int:
+        return products(first) << sum(start < first < end for start, end in loops.items())
+
+    first = max(loops, key=weight, default=None)
     return [] if first is None else instructions[first : loops[first]]
 
 

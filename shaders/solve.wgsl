@@ -42,7 +42,8 @@ var<workgroup> shared_count: u32;
 var<private> to_target: vec3f;
 
 fn tile_at(row: u32, column: u32) -> u32 {
-    return 16u * (row * (row + 1u) / 2u + column);
+    // The bound never applies. It shows the driver that no address wraps around, so offsets from here are free.
+    return 16u * min(row * (row + 1u) / 2u + column, 255u);
 }
 
 fn cell(row: u32, column: u32) -> u32 {
@@ -238,8 +239,8 @@ fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
         var upper = covariances(kernel, first, tile);
         var lower = covariances(kernel, first, min(tile + 1u, (count - 1u) / 4u));
         for (var column = 0u; column < tile; column += 2u) {
-            let above = tile_at(tile, 0u) + 16u * column;
-            let below = tile_at(tile + 1u, 0u) + 16u * column;
+            let above = tile_at(tile, column);
+            let below = tile_at(tile + 1u, column);
             upper = less_tile(less_tile(upper, above, w[column]), above + 16u, w[column + 1u]);
             lower = less_tile(less_tile(lower, below, w[column]), below + 16u, w[column + 1u]);
         }
