@@ -16,7 +16,7 @@ fn passes_on_the_cpu_and_says_that_no_wgsl_ran() {
 
 #[test]
 fn passes_and_names_the_driver_on_the_gpu() {
-    assert!(passes("gpu", 43).contains("driver: "));
+    assert!(passes("gpu", 44).contains("driver: "));
 }
 
 /// Vulkan is the only API on Linux, and its loader can be told which drivers there are.
