@@ -1,11 +1,11 @@
 //! What training and prediction ask of a back end.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::Result;
 use crate::batch::{BATCH_FLOATS, Batch};
-pub use crate::gpu::Ticket;
 use crate::neighbours::tree::Pair;
 use crate::neighbours::{Index, links};
 
@@ -39,6 +39,9 @@ impl State {
         Self { parameters: parameters.to_vec(), moments: [zeros.clone(), zeros], corrections: [0.0; 2] }
     }
 }
+
+/// What a back end needs in order to collect a request that it has started. Only that back end knows its type.
+pub struct Ticket(pub Box<dyn Any>);
 
 /// What prediction asks for.
 pub enum Request<'a> {

@@ -5,7 +5,7 @@ use crate::text::{listed, quoted};
 /// `Result` with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Each message is one line that says what to do.
+/// Why a call failed. Each message is one line that says what to do. It names an option in backticks: see [`respell`](crate::respell).
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -97,7 +97,7 @@ pub enum Error {
         quoted(name),
         nearest.as_ref().map(|near| format!(" (the nearest is {})", quoted(near))).unwrap_or_default(),
         if columns.is_empty() { "none".into() } else { listed(columns) },
- if columns.iter().filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).count() * 2 > columns.len().max(4) { "; if each row is a series with its x in the header, give --wide" } else { "" }
+ if columns.iter().filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).count() * 2 > columns.len().max(4) { "; if each row is a series with its x in the header, give `wide`" } else { "" }
     )]
     #[non_exhaustive]
     NoColumn {
@@ -155,6 +155,11 @@ impl From<std::io::Error> for Error {
 }
 
 impl Error {
+    /// Returns the names of the options that the message refers to, such as `max_gap`.
+    pub fn options(&self) -> Vec<&'static str> {
+        crate::mention::options(&self.to_string())
+    }
+
     /// Says what was being done when reading failed.
     #[cfg(any(feature = "csv", feature = "gis", feature = "images", feature = "parquet"))]
     pub(crate) fn during(self, what: impl std::fmt::Display) -> Self {

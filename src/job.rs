@@ -10,7 +10,7 @@ use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Resul
 /// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict), [`total`](Self::total), [`eval`](Self::eval),
 /// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
 ///
-/// A job never prints. Where a message names a flag, such as `--na`, it means the option of that name. It stays
+/// A job never prints. Its messages name options in backticks: see [`respell`](crate::respell). It stays
 /// on the thread that made it, as its listener may; a [`Device`] and a [`Model`] can be shared by many.
 pub struct Job<'a> {
     /// What was given, and what of that the last verb took.
@@ -209,6 +209,13 @@ impl<'a> Job<'a> {
         let result = work(self);
         self.part = None;
         result
+    }
+}
+
+impl Warning {
+    /// Returns the names of the options that the message refers to, such as `na`.
+    pub fn options(&self) -> Vec<&'static str> {
+        crate::mention::options(&self.message)
     }
 }
 

@@ -1,31 +1,74 @@
-//! Conditional Neural Processes on hand-written WGSL kernels, with a fast CPU back end.
+//! Fill, forecast and map a table with Conditional Neural Processes, on any GPU or none.
 //!
-//! A CNP learns from many related series how to predict a new one from a few of its points, with a standard
-//! deviation, at a cost of O(n + m) for n context points and m targets.
+//! A Conditional Neural Process (CNP) predicts a series or a field from its observed points, with a distribution at each target. The
+//! built-in model [`general`](Model::general) does that for any table of numbers, with no training.
 //!
-//! - A [`Model`] is weights and a [`Config`]: new, [built in](Model::built_in) or [from a file](Model::from_bytes).
-//! - A [`Job`] fills, trains, predicts, adds up, scores, samples and suggests on a [`Table`] of named columns, as the commands do.
-//! - A [`Predictor`] runs a model on a [`Device`], from slices.
-//! - A [`Trainer`] trains one on any [`Source`] of series.
-//! - [`embed`] does both inside a wgpu app, on its device, its encoder and its buffers.
+//! # From a table to a result
+//!
+//! Put the readings in a [`Table`], and give that to a [`Job`]. The result is another table.
 //!
 //! ```
-//! use cnp_wgpu::{Device, Model, Points, Predictor};
+//! use cnp_wgpu::{Columns, Device, FillOptions, Job, Model, PredictOptions, Table, Targets};
 //!
-//! let mut predictor = Predictor::new(&Device::select("auto")?, &Model::built_in("general")?)?;
-//! let observed = Points { x: &[0.0, 6.0, 9.0, 12.0], y: &[11.2, 10.5, 14.9, 18.6] };
-//! let found: Vec<_> = predictor.predict(observed, &[7.5, 20.0])?.numbers(0).collect();
-//! assert!((10.5..14.9).contains(&found[0].mean()));
-//! assert!(found[1].sd() > found[0].sd(), "the band is wider beyond the points");
+//! // NaN is a missing reading. Text is read as the cells of a file are, so these are times of day.
+//! let log = Table::new()
+//!     .with_text("time", ["06:00", "07:00", "08:00", "09:00", "10:00"])?
+//!     .with_numbers("level", [10.5, 11.8, f64::NAN, 14.9, 15.2])?;
+//! let mut job = Job::new(&Device::on_demand());
+//!
+//! // `fill` finds the time and the gaps. It adds `level_sd`, the standard deviation of each fill.
+//! let filled = job.fill(&log, &FillOptions::default())?;
+//! assert!((11.8..14.9).contains(&filled.numbers("level").unwrap()[2]));
+//!
+//! // `predict` gives `level_mean` and `level_sd` at any targets: here, for the next three hours.
+//! let options = PredictOptions::default()
+//!     .columns(Columns::new(&["time"], &["level"]))
+//!     .targets(Targets::Horizon("3h".parse()?))
+//!     .quantiles([0.05, 0.95]);
+//! let forecast = job.predict(&Model::general(), &log, &options)?;
+//! assert_eq!(forecast.numbers("level_mean").unwrap().len(), 3);
+//!
+//! // The library never prints. It keeps whatever may be wrong as warnings.
+//! job.warnings().iter().for_each(|warning| eprintln!("{warning}"));
 //! # Ok::<(), cnp_wgpu::Error>(())
 //! ```
 //!
-//! The features `csv`, `parquet` and `xlsx` are for those files, `gis` for GeoTIFF and GeoJSON, `zones` for time zones, `images` adds the module of that
-//! name, and `backends` Vulkan, Metal and DX12. All are on by default, along with `cli`, which only the binary needs.
+//! # Where to go next
+//!
+//! | to | use |
+//! |---|---|
+//! | read a file | `Csv`, `Parquet` or [`Raster`] in place of a [`Table`] |
+//! | make a map | [`Job::predict`] with two x columns and [`Targets::Cell`] |
+//! | see how large the errors are | [`Job::eval`] |
+//! | add up, draw curves, or choose where to measure | [`Job::total`], [`Job::sample`] and [`Job::suggest`] |
+//! | train a model on many series | [`Job::train`], or a [`Trainer`] on any [`Source`] |
+//! | run the network alone, on slices of numbers | a [`Predictor`] |
+//! | run it in a wgpu app's own frame | [`embed`] |
+//!
+//! # Features
+//!
+//! All are on by default.
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `backends` | Vulkan, Metal and DX12 |
+//! | `csv`, `parquet`, `xlsx` | those files |
+//! | `gis` | GeoTIFF and GeoJSON |
+//! | `zones` | named time zones |
+//! | `images` | the module of that name |
+//! | `cli` | the `cnp` command |
+
+// The command line uses the library by its public names, as any other program would.
+#[cfg(feature = "cli")]
+extern crate self as cnp_wgpu;
 
 mod backend;
 mod baselines;
 mod batch;
+/// The `cnp` command, which the binary and the Python package share. It is no part of the API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod cpu;
 mod data;
 mod device;
@@ -37,6 +80,7 @@ mod gpu;
 #[cfg(feature = "images")]
 pub mod images;
 mod job;
+mod mention;
 mod model;
 mod neighbours;
 mod plan;
@@ -57,6 +101,7 @@ pub use device::Device;
 pub use error::{Error, Result};
 pub use gis::{Crs, Raster, Zones};
 pub use job::{Event, Job, Warning, WarningKind};
+pub use mention::{Mention, respell};
 pub use model::{Aggregate, Axis, Column, Config, Model, Scaling};
 pub use points::{Episode, Points, Query, Source};
 pub use predict::{Context, Distribution, Normal, Predictions, Predictor};
@@ -88,7 +133,7 @@ pub use wgpu;
 /// the API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::verbs::fill::special_columns;
+    pub use crate::verbs::fill::{forecast_columns, special_columns};
     pub mod backend {
         pub use crate::backend::{Backend, Request, State, Step, Ticket};
     }

@@ -13,8 +13,9 @@ from . import _native
 if TYPE_CHECKING:
     from ._call import DataWarning
     from ._classifier import Classifier
-    from ._model import Fitted, Model, Scores, fill, fill_geotiff, forecast, load, train
+    from ._model import Fitted, Model, fill, fill_geotiff, forecast, load, train
     from ._regressor import Regressor
+    from ._scores import Scores
 
 __all__ = [
     "Classifier",

@@ -1,14 +1,10 @@
 """One call into the library, and what becomes of its warnings, notes and progress."""
 
-import json
 import logging
 import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Mapping
-from contextlib import ExitStack
-from os import PathLike
 from pathlib import Path
 from types import FrameType
 from typing import Any, Self
@@ -26,13 +22,14 @@ class DataWarning(UserWarning):
 
 
 class Call:
-    """`words` are a command and stand-ins for its files. Use it in `with`, which clears its progress."""
+    """Holds the keywords that the library reads. Use it in `with`, which clears its progress.
 
-    def __init__(self, words: str, options: Mapping[str, Any], allowed: type) -> None:
+    `allowed` has the keywords of the verb. `passed` says whether arguments such as `at` were given.
+    """
+
+    def __init__(self, options: Mapping[str, Any], allowed: type, **passed: bool) -> None:
         _options.check(options, allowed)
-        self._cleanup = ExitStack()
-        options = {**options, **{key: self._file_of(key, options.get(key)) for key in ("within", "zones")}}
-        self.arguments = [*words.split(), *_options.flags(options)]
+        self.keywords = _options.plain({**options, **passed})
         self.device = options.get("device") or "auto"
         self.plot = options.get("plot")
         self.report = options.get("report")
@@ -40,17 +37,6 @@ class Call:
         self._progress = options.get("progress", True)
         self._due = time.monotonic() + _QUIET_START
         self._shown = 0
-
-    def _file_of(self, name: str, polygons: Any) -> object:  # noqa: ANN401
-        """Saves polygons as GeoJSON for the length of the call, unless they are a file already."""
-        if polygons is None or isinstance(polygons, str | PathLike):
-            return polygons
-        content = dict(getattr(polygons, "__geo_interface__", polygons))
-        if crs := getattr(polygons, "crs", None):
-            content["crs"] = {"type": "name", "properties": {"name": crs.to_string()}}
-        path = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()), f"{name}.geojson")
-        path.write_text(json.dumps(content, default=str), encoding="utf-8")
-        return path
 
     @property
     def listener(self) -> Self:
@@ -60,7 +46,6 @@ class Call:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
         self._clear()
 
     def warn(self, message: str) -> None:

@@ -3,11 +3,9 @@
 A cell that a call did not compute is never converted back: it is taken from the frame's own column.
 """
 
-import datetime
 import itertools
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
@@ -15,7 +13,7 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from . import _columns, _native
-from ._columns import EXACT, Array, Column, Content, Kind, decode, floats, is_blank, objects
+from ._columns import Array, Column, Content, decode, floats, is_blank, objects
 from ._use import Use
 
 # A pandas or polars DataFrame, or a dict of arrays. Neither package need be installed.
@@ -65,20 +63,6 @@ class Frame(ABC, Generic[C]):
     @cached_property
     def table(self) -> _native.Table:
         return _native.Table(self.title, self.encoded())
-
-    def kinds(self) -> dict[str, Kind]:
-        """What each column can be to a forecast. Whole numbers past 2^53 are IDs, and so text."""
-
-        def kind(column: C) -> Kind:
-            content = self.content(column)
-            if content == "times" and (times := self._readable(column)):
-                return times.kind
-            if content != "numbers":
-                return "text"
-            cells = self.encode(column).values
-            return "text" if isinstance(cells, list) and not any("." in own for own in cells) else "number"
-
-        return {name: kind(column) for name, column in self.columns.items()}
 
     def _with_mark(self, encoded: Column, column: C) -> Column:
         """Gives numbers that are encoded as text the decimal mark that the call names."""
@@ -234,109 +218,3 @@ class Frame(ABC, Generic[C]):
 def spare_name(name: str, taken: Collection[str]) -> str:
     """What a frame's column is called where the result has one of its name."""
     return next(f"{name}.{n}" for n in itertools.count(1) if f"{name}.{n}" not in taken)
-
-
-class Arrays(Frame[Array]):
-    def __init__(self, title: str, use: Use, frame: Mapping[Any, Any]) -> None:
-        super().__init__(title, use, [(label, self._array(label, values)) for label, values in frame.items()])
-
-    @staticmethod
-    def _array(label: object, values: Iterable[object]) -> Array:
-        if isinstance(values, list | tuple):
-            # NumPy would turn mixed cells into text, and long whole numbers into floats.
-            types = set(map(type, values))
-            is_plain = len(types) == 1 and np.isscalar(values[0])
-            if not (is_plain or types <= {int, float}):
-                return objects(values)
-            array = np.asarray(values)
-            is_rounded = int in types and array.dtype.kind == "f" and (np.abs(array) >= EXACT).any()
-            return objects(values) if is_rounded else array
-        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
-        if array.ndim != 1:
-            raise ValueError(f"column {label!r} has the shape {array.shape}, and must have one dimension")
-        return array
-
-    @staticmethod
-    def _unmasked(column: Array) -> Array:
-        if not np.ma.is_masked(column):
-            return np.asarray(column)
-        return _with_blanks(np.asarray(column), np.ma.getmaskarray(column))
-
-    def content(self, column: Array) -> Content:
-        return _columns.content(self._unmasked(column))
-
-    def encode(self, column: Array) -> Column:
-        return _columns.encode(self._unmasked(column))
-
-    def factorize(self, column: Array) -> Array:
-        if column.dtype.kind in "bSU" and not np.ma.is_masked(column):
-            return np.unique(np.asarray(column), return_inverse=True)[1]
-        return _columns.factorize(column.tolist())
-
-    def decimal_places(self, column: Array) -> int | None:
-        return _columns.scale_of(column) if column.dtype == object else None
-
-    def limits(self, column: Array) -> tuple[Any, Any] | None:
-        return None if column.dtype == object else (np.iinfo(column.dtype).min, np.iinfo(column.dtype).max)
-
-    def make(self, values: Array) -> Array:
-        return values
-
-    def make_like(self, values: Array, source: Array, is_filled: bool) -> Array:
-        if source.dtype.kind == values.dtype.kind == "f":
-            return _columns.within_floats(values, source.itemsize).astype(source.dtype)
-        if is_filled or values.dtype == object or is_blank(values).any():
-            return values
-        is_days = values.dtype.kind == "M" and type(source[0]) is datetime.date
-        cast = (values.astype("datetime64[D]") if is_days else values).astype(source.dtype)
-        return cast if (cast.astype(values.dtype) == values).all() else values
-
-    def make_exact(self, cells: list[Decimal], source: Array) -> Array:
-        is_whole = self.decimal_places(source) is None
-        return np.array([int(cell) for cell in cells] if is_whole else cells, source.dtype)
-
-    def copy(self, source: Array) -> Array:
-        return source.copy()
-
-    def take(self, source: Array, rows: Array) -> Array:
-        column, blank = source[rows], rows < 0
-        if isinstance(column, np.ma.MaskedArray):
-            column[blank] = np.ma.masked
-            return column
-        return _with_blanks(column, blank) if blank.any() else column
-
-    def concat(self, first: Array, second: Array) -> Array:
-        return (np.ma if isinstance(first, np.ma.MaskedArray) else np).concatenate([first, second])
-
-    def build(self, columns: dict[Any, Any], rows: Array | None) -> dict[Any, Any]:
-        return columns
-
-
-def _with_blanks(array: Array, blank: Array) -> Array:
-    """A copy in a type that has missing values and holds the others exactly."""
-    kind = array.dtype.kind
-    is_short = kind in "iu" and (np.abs(array.astype(float)) < EXACT).all()
-    array = array.astype(array.dtype if kind in "fcmM" else float if is_short else object)
-    array[blank] = np.nan if kind == "c" else None
-    return array
-
-
-def wrap(frame: object, title: str, use: Use) -> Frame[Any]:
-    """pandas and polars are imported only by those who use them."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(frame, pandas.DataFrame | pandas.Series):
-        from ._pandas import Pandas
-
-        return Pandas(title, use, frame)
-    if polars and isinstance(frame, polars.DataFrame):
-        from ._polars import Polars
-
-        return Polars(title, use, frame)
-    if isinstance(frame, Mapping):
-        return Arrays(title, use, frame)
-    kind = type(frame)
-    raise TypeError(
-        f"{title} must be a pandas or polars DataFrame, an xarray object or a dict of arrays, "
-        f"not {kind.__module__}.{kind.__name__}; read a file or collect a lazy frame first, "
-        "and see Regressor for arrays and cnp_wgpu.dask for Dask"
-    )

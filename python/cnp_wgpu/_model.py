@@ -1,40 +1,24 @@
-"""The verbs on frames. Their keywords are the flags of the commands of the same names."""
+"""The verbs on frames. Their keywords are the library's options."""
 
-import json
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from os import PathLike
-from typing import Any, Generic, TypeAlias, TypeVar, Unpack
+from typing import Any, TypeAlias, TypeVar, Unpack
 
 from . import _native, _options
+from ._adapters import layer, wrap
 from ._call import Call
 from ._columns import Column
-from ._frames import AnyFrame, Frame, wrap
-from ._layers import NEW_ROWS, Layer, layer
+from ._frames import AnyFrame, Frame
+from ._layers import NEW_ROWS, Layer
+from ._scores import Scores, scores_like
 from ._use import USUAL, Use
 
 # Any kind of frame, which comes back as that kind.
 F = TypeVar("F")
 Path: TypeAlias = str | PathLike[str]
-
-
-@dataclass(frozen=True, repr=False)
-class Scores(Generic[F]):
-    """A model's scores beside the baselines'. It displays as the report of `cnp eval`.
-
-    `table` has a row for each output and method, and `details` is what `cnp eval --json` prints.
-    `residuals` has a row for each value that `eval` scored.
-    """
-
-    table: F
-    report: str
-    details: dict[str, Any]
-    residuals: F
-
-    def __repr__(self) -> str:
-        return self.report
 
 
 class Model:
@@ -77,7 +61,7 @@ class Model:
         neighbours: the most that a target sees, 8 to 80.
         plot, report: a .png or .svg file to draw to, and a .json file for what was fitted.
         """
-        return self._run("predict", observed, at, options, _options.Predict)
+        return self._run(_native.predict, observed, at, options, _options.Predict)
 
     def predict_geotiff(
         self, observed: AnyFrame, path: Path, at: Path | None = None, **options: Unpack[_options.Predict]
@@ -87,10 +71,8 @@ class Model:
             raise TypeError("at must be the path of a GeoTIFF; for an xarray object, use predict")
         readings = self._layer(observed, options, _options.Predict)
         frame = wrap(readings.frame, "the frame", Use.of(readings.options, self._columns))
-        with Call(
-            "predict MODEL FRAME" + " --at=FILE" * bool(at), readings.options, _options.Predict
-        ) as call:
-            _native.write_geotiff(call, self._native, frame.table, at, path)
+        with Call(readings.options, _options.Predict, at=at is not None) as call:
+            _native.predict_geotiff(call, self._native, frame.table, at, path)
 
     def total(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Total]) -> F:
         """Gives `<y>_total` and `<y>_average` for each series, with sds that count correlated errors.
@@ -99,7 +81,7 @@ class Model:
         per: a length such as "1mo", or a column, to split each series by.
         zones: polygons to split it by instead.
         """
-        return self._run("total", observed, at, options, _options.Total)
+        return self._run(_native.total, observed, at, options, _options.Total)
 
     def sample(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Sample]) -> F:
         """Draws whole curves, noise included, as the columns `<y>_1`, `<y>_2`, ...
@@ -108,7 +90,7 @@ class Model:
         samples: their number, by default 5.
         seed: fixes the draws.
         """
-        return self._run("sample", observed, at, options, _options.Sample)
+        return self._run(_native.sample, observed, at, options, _options.Sample)
 
     def suggest(self, observed: F, at: AnyFrame = None, **options: Unpack[_options.Suggest]) -> F:
         """Says where to measure next in each series, among the rows of `at` or the places of `grid`.
@@ -116,7 +98,7 @@ class Model:
         count: places for each series, by default 3.
         maximise, minimise: True or an output's name, to seek its optimum instead of learning all of it.
         """
-        return self._run("suggest", observed, at, options, _options.Suggest)
+        return self._run(_native.suggest, observed, at, options, _options.Suggest)
 
     def eval(self, data: F, observed: AnyFrame = None, **options: Unpack[_options.Eval]) -> Scores[F]:
         """Scores the model beside baselines, on hidden parts of `data`, or on all of it given `observed`.
@@ -132,10 +114,8 @@ class Model:
         frame, given = wrap(first.frame, "the frame", use), None
         if observed is not None:
             given = wrap(layer(observed, first.options, _options.Eval, first).frame, "observed", use).table
-        with Call(
-            "eval MODEL DATA" + " --observed=FRAME" * bool(given), first.options, _options.Eval
-        ) as call:
-            return _scores(frame, *_native.score(call, self._native, frame.table, given))
+        with Call(first.options, _options.Eval) as call:
+            return scores_like(frame, *_native.score(call, self._native, frame.table, given))
 
     def fit(self, observed: AnyFrame, **options: Unpack[_options.Fit]) -> "Fitted":
         """Reads and studies the observed rows once, for many frames of targets. No weight changes."""
@@ -151,19 +131,24 @@ class Model:
         return fitted
 
     def _run(
-        self, verb: str, observed: AnyFrame, at: AnyFrame, options: Mapping[str, Any], allowed: type
+        self,
+        verb: Callable[..., _native.Table],
+        observed: AnyFrame,
+        at: AnyFrame,
+        options: Mapping[str, Any],
+        allowed: type,
     ) -> AnyFrame:
         readings, is_file = self._layer(observed, options, allowed), isinstance(at, str | PathLike)
         use = Use.of(readings.options, self._columns)
         frame = wrap(readings.frame, "the frame", use)
         places = None if at is None or is_file else layer(at, readings.options, allowed, readings)
         targets = wrap(places.frame, "at", use.at_targets()) if places else None
-        with Call(
-            f"{verb} MODEL FRAME" + " --at=FRAME" * (at is not None), readings.options, allowed
-        ) as call:
-            result = _native.run(call, self._native, frame.table, targets.table if targets else at)
+        with Call(readings.options, allowed, at=at is not None) as call:
+            result = verb(call, self._native, frame.table, targets.table if targets else at)
         has_new_rows = (
-            is_file or verb in ("total", "suggest") or any(options.get(key) is not None for key in NEW_ROWS)
+            is_file
+            or verb in (_native.total, _native.suggest)
+            or any(options.get(key) is not None for key in NEW_ROWS)
         )
         return (places or readings).restore((targets or frame).restore(result), not has_new_rows)
 
@@ -205,15 +190,15 @@ class Fitted:
         running = {
             key: value for key, value in self._options.items() if key in _options.Running.__annotations__
         }
-        with Call("predict MODEL FRAME", {**running, **options}, _options.Quantiles) as call:
+        with Call({**running, **options}, _options.Quantiles) as call:
             return places.restore(targets.restore(self._ready().predict(call, targets.table)), True)
 
     def sample(self, at: F, **options: Unpack[_options.Draws]) -> F:
         """What `Model.sample` gives at these targets."""
         _options.check(options, _options.Draws)
         places, targets = self._targets(at)
-        with Call("sample MODEL FRAME", {**self._options, **options}, _options.Sample) as call:
-            result = _native.run(call, self._model._native, self._table(), targets.table)
+        with Call({**self._options, **options}, _options.Sample) as call:
+            result = _native.sample(call, self._model._native, self._table(), targets.table)
         return places.restore(targets.restore(result), True)
 
     def _targets(self, at: AnyFrame) -> tuple[Layer, Frame[Any]]:
@@ -226,7 +211,7 @@ class Fitted:
     def _ready(self) -> _native.Fitted:
         """A pickle holds the rows, which are studied again when they are first needed."""
         if self._native is None:
-            with self._lock, Call("predict MODEL FRAME", self._options, _options.Fit) as call:
+            with self._lock, Call(self._options, _options.Fit) as call:
                 self._native = self._native or _native.fit(call, self._model._native, self._table())
         return self._native
 
@@ -256,7 +241,11 @@ def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
     period: the lengths of the cycles, or False for none. By default they are found.
     helpers: the columns that may tell of those filled.
     bounds, angle, log: such as {"rh": (0, 100)}, {"wind": 360} and "flow".
-    time, sphere, wide, decimal, dates, no_stamps: as the flags of those names.
+    time: the columns that one time is split over, such as ["year", "month"].
+    sphere: the columns of longitude and latitude, to measure distance on the globe.
+    wide: True if each row is a series, with its times in the header.
+    decimal, dates: "point" or "comma", and "dmy", "mdy" or "ymd", where text leaves them open.
+    no_stamps: True keeps an x such as 20230120 as a number.
     plot, report: a .png or .svg file to draw to, and a .json file for what was fitted.
     device: "auto", "cpu", "gpu" or part of an adapter's name.
     verbose: prints what was found, and how well hidden readings are filled.
@@ -269,13 +258,13 @@ def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
 
 def fill_geotiff(scene: Path, path: Path, **options: Unpack[_options.Fill]) -> None:
     """Fills the holes of the GeoTIFF `scene`, and writes it to `path`. The keywords are those of `fill`."""
-    with Call("fill FILE", options, _options.Fill) as call:
-        _native.write_geotiff(call, general()._native, scene, None, path)
+    with Call(options, _options.Fill) as call:
+        _native.fill_geotiff(call, scene, path)
 
 
 def run_fill(frame: Frame[Any], kind: type[Call] = Call) -> AnyFrame:
-    with kind("fill FRAME", frame.use.options, _options.Fill) as call:
-        return frame.restore(_native.run(call, general()._native, frame.table, None))
+    with kind(frame.use.options, _options.Fill) as call:
+        return frame.restore(_native.fill(call, frame.table))
 
 
 def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Forecast]) -> F:
@@ -284,26 +273,20 @@ def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Fore
     horizon: a duration, such as "2d", or a number of steps of the data's own spacing. Days of the week
     and times of day that the data never has are skipped.
     helpers: taken from the rows after the last reading.
-    x: by default the one column or index of dates.
-    y: by default every other column of numbers.
+    x: the time. By default it is found as for `fill`, among the columns and in the index.
+    y: by default every other column of numbers, but for flags, IDs and codes.
     The other keywords are those of `Model.predict`.
     """
     _options.check(options, _options.Forecast)
     if hasattr(frame, "dims"):  # An xarray object names its own x and y.
         return general().predict(frame, horizon=horizon, **options)
-    kinds = wrap(frame, "the frame", Use.of(options)).kinds()
-    dates = [name for name, kind in kinds.items() if kind in ("date", "clock")]
-    found: dict[str, Any] = {}
-    if not _options.names(options, "x", "time") and not options.get("wide"):
-        if len(dates) != 1 and "x" not in kinds:
-            raise ValueError(f'name the time with x=, among {list(kinds)}; x="index" takes a pandas index')
-        found["x"] = dates if len(dates) == 1 else "x"
-    taken = [*_options.names(options, "x", "time", "series", "helpers"), "x", "series"]
-    taken += [f"{name}_sd" for name in kinds]
-    if "y" not in kinds and not options.get("wide"):
-        found["y"] = [name for name, kind in kinds.items() if kind == "number" and name not in taken]
-    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    return general().predict(frame, horizon=horizon, **found | given)
+    with Call(options, _options.Forecast) as call:
+        found = _native.forecast_columns(call, wrap(frame, "the frame", Use.of_fill(options)).table)
+    chosen: dict[str, Any] = {
+        **options,
+        **{key: names for key, names in zip(("x", "time", "y"), found, strict=True) if names},
+    }
+    return general().predict(frame, horizon=horizon, **chosen)
 
 
 def train(
@@ -315,25 +298,24 @@ def train(
     window: cuts each record into series of this length.
     categorical, log: outputs that are classes, and those to model as logarithms.
     init: a model to fine-tune, or its file.
-    steps, batch, seed, rate, context, aggregate, encoder, decoder, slots, neighbours, mixture, floor,
-    no_centring: as the flags of `cnp train`. By default they follow the data.
+    steps, batch, rate, seed: the length of the run, its series a step, its peak learning rate and its seed.
+    context: the least and greatest number of context points to train with.
+    aggregate: "mean", "local" or "neighbours". `slots` and `neighbours` size the last two.
+    encoder, decoder: the widths of their layers.
+    mixture, floor: the number of Gaussians, and their least sd as a share of the output's.
+    no_centring: True leaves y uncentred, so that contexts can grow.
+    By default all of these follow the data.
     """
     init = init if init is None or isinstance(init, Model) else load(init)
     data = wrap(frame, "the frame", Use.of(options, init._columns if init else USUAL))
-    with Call("train FRAME --output=MODEL" + " --init=MODEL" * bool(init), options, _options.Train) as call:
-        model, history, scores = _native.train(call, data.table, init._native if init else None)
-    return Model(model, data.fresh(history), _scores(data, *scores) if scores else None)
+    with Call(options, _options.Train, init=init is not None) as call:
+        model, history, held_out = _native.train(call, data.table, init._native if init else None)
+    return Model(model, data.fresh(history), scores_like(data, *held_out) if held_out else None)
 
 
 @cache
 def general() -> Model:
     return Model(_native.Model.built_in("general"))
-
-
-def _scores(
-    frame: Frame[Any], table: _native.Table, report: str, details: str, residuals: _native.Table
-) -> Scores[Any]:
-    return Scores(frame.fresh(table), report, json.loads(details), frame.fresh(residuals))
 
 
 def _unpickle(file: bytes, history: AnyFrame, scores: Scores[Any] | None) -> Model:

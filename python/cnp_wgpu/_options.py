@@ -1,8 +1,11 @@
-"""The verbs' keywords, and their spelling as the commands' flags, which one parser reads for both."""
+"""The verbs' keywords, and the plain values that the extension turns into the library's options."""
 
 import datetime
 import difflib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+import json
+import math
+import numbers
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
@@ -164,37 +167,98 @@ def names(options: Mapping[str, object], *keys: str) -> list[str]:
     return [str(name) for key in keys for name in listed(options.get(key))]
 
 
-def flags(options: Mapping[str, object]) -> Iterator[str]:
+def plain(options: Mapping[str, Any]) -> dict[str, object]:
+    """Returns the keywords that are set, with values of built-in types. None and False count as not set."""
+    converted = {}
     for key, value in options.items():
-        flag = "--" + key.replace("_", "-")
-        if key in Running.__annotations__ or value is None:
+        value = bool(value) if isinstance(value, np.bool_) else value
+        if value is None or (value is False and key != "period"):
             continue
-        if isinstance(value, bool | np.bool_) and key != "period":
-            yield from [flag] if value else []
-        else:
-            yield from (f"{flag}={text}" for text in _values(key, value))
+        try:
+            value = _CONVERSIONS[key](value) if key in _CONVERSIONS else value
+        except (AttributeError, TypeError, ValueError) as error:
+            raise ValueError(f"{key}= has a value that cannot be used: {error}") from None
+        if not isinstance(value, list) or value or key == "period":
+            converted[key] = value
+    return converted
 
 
-def _values(key: str, value: object) -> list[str]:
-    if key == "period":
-        return ["none" if value is False else ",".join(map(_text, listed(value))) or "none"]
-    if key == "sphere":
-        return [",".join(map(str, listed(value)))]
-    if key == "context":
-        return [_text(tuple(listed(value)))]
-    if isinstance(value, Mapping):
-        each = listed if key == "na" else lambda own: [tuple(listed(own))]
-        return [f"{name}={_text(one)}" for name, own in value.items() for one in each(own)]
-    return [_text(one) for one in ([value] if key == "grid" and isinstance(value, tuple) else listed(value))]
+def _items(value: object) -> list[Any]:
+    """Returns the items of a list, or of text that has commas between them."""
+    return list(value.split(",")) if isinstance(value, str) else listed(value)
 
 
-def _text(value: object) -> str:
-    if isinstance(value, tuple):
-        return ":".join("" if part is None else _text(part) for part in value)
-    if hasattr(value, "freqstr") and hasattr(value, "nanos"):  # A pandas index's `freq`.
+def _names(value: object) -> list[str]:
+    return [str(name) for name in _items(value)]
+
+
+def _floats(value: object) -> list[float]:
+    """A float32 counts as it was typed: 0.1, and not 0.10000000149."""
+    return [float(str(number)) for number in _items(value)]
+
+
+def _length(value: Any) -> object:  # noqa: ANN401
+    if hasattr(value, "freqstr") and hasattr(value, "nanos"):  # This is the `freq` of a pandas index.
         value = np.timedelta64(value.nanos, "ns")
     if isinstance(value, np.timedelta64):
-        value = datetime.timedelta(seconds=float(value / np.timedelta64(1, "s")))
-    if isinstance(value, datetime.timedelta):
-        return f"{value.total_seconds():.6f}".rstrip("0").rstrip(".") + "s"
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+        return datetime.timedelta(seconds=float(value / np.timedelta64(1, "s")))
+    return value
+
+
+def _periods(value: object) -> list[object]:
+    is_none = value is False or (isinstance(value, str) and value in ("none", "off"))
+    return [] if is_none else [_length(length) for length in _items(value)]
+
+
+def _grid(value: object) -> object:
+    """The library takes a grid of times as text."""
+    if not isinstance(value, tuple) or all(isinstance(part, numbers.Real) for part in value):
+        return value
+    is_time = datetime.date | datetime.time
+    return ":".join(part.isoformat() if isinstance(part, is_time) else str(part) for part in value)
+
+
+def _markers(value: object) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{name}={marker}" for name, markers in value.items() for marker in listed(markers)]
+    return [str(marker) for marker in listed(value)]
+
+
+def _pairs(value: object) -> list[tuple[str, Any]]:
+    if not isinstance(value, Mapping):
+        raise TypeError("expected a dict whose keys are columns")
+    return [(str(name), setting) for name, setting in value.items()]
+
+
+def _bounds(value: object) -> list[tuple[str, list[float]]]:
+    return [
+        (name, _floats([-math.inf if low is None else low, math.inf if high is None else high]))
+        for name, (low, high) in _pairs(value)
+    ]
+
+
+def _polygons(name: str, polygons: Any) -> object:  # noqa: ANN401
+    """Returns a path as it is. Other polygons become a name for messages, and GeoJSON."""
+    if isinstance(polygons, str | PathLike):
+        return polygons
+    content = dict(getattr(polygons, "__geo_interface__", polygons))
+    if crs := getattr(polygons, "crs", None):
+        content["crs"] = {"type": "name", "properties": {"name": crs.to_string()}}
+    return name, json.dumps(content, default=str)
+
+
+_CONVERSIONS: Mapping[str, Callable[[Any], object]] = {
+    **dict.fromkeys(
+        ["series", "x", "y", "time", "sphere", "log", "helpers", "categorical", "groups"], _names
+    ),
+    **dict.fromkeys(["every", "max_gap", "horizon", "step", "window", "leave_out", "per"], _length),
+    **dict.fromkeys(["quantiles", "above"], _floats),
+    **dict.fromkeys(["context", "encoder", "decoder"], listed),
+    "period": _periods,
+    "grid": lambda value: [_grid(grid) for grid in ([value] if isinstance(value, tuple) else _items(value))],
+    "na": _markers,
+    "bounds": _bounds,
+    "angle": _pairs,
+    "within": lambda value: _polygons("the outline of within=", value),
+    "zones": lambda value: _polygons("the outline of zones=", value),
+}

@@ -127,7 +127,7 @@ def _special(frame: dd.DataFrame, names: list[Any], options: Mapping[str, Any]) 
         return [[], []]
     first = frame[names].reduction(_first_rows, aggregate=_first_rows, meta=frame._meta[names]).compute()
     use = Use.of_fill({"na": options.get("na"), "progress": False})
-    with _Silent("fill FRAME", use.options, _options.Fill) as call:
+    with _Silent(use.options, _options.Fill) as call:
         return _native.special_columns(call, Pandas("the frame", use, first.reset_index(drop=True)).table)
 
 

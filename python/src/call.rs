@@ -8,13 +8,14 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use cnp_wgpu::{Device, Event, Job};
+use cnp_wgpu::cli::output::Files;
+use cnp_wgpu::cli::plot::{self, Plot};
+use cnp_wgpu::{Device, Event, Job, cli};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use crate::cli::output::Files;
-use crate::cli::plot::{self, Plot};
-use crate::{cli, exception};
+use crate::keywords::Keywords;
+use crate::{exception, spelled};
 
 /// Between looks for Ctrl-C, and between reports of progress.
 const TICK: Duration = Duration::from_millis(50);
@@ -26,7 +27,7 @@ const STACK_BYTES: usize = 8 << 20;
 /// A `cnp_wgpu._call.Call`.
 #[derive(FromPyObject)]
 pub struct Call<'py> {
-    pub arguments: Vec<String>,
+    pub keywords: Keywords<'py>,
     device: String,
     plot: Option<PathBuf>,
     report: Option<PathBuf>,
@@ -65,8 +66,8 @@ impl Call<'_> {
             let (mut written, mut told) = (Vec::new(), Instant::now());
             let listen = |event: Event| {
                 let message = match (event, &plot) {
-                    (Event::Warning(warning), _) => Message::Warning(warning.to_string()),
-                    (Event::Note(note), _) => Message::Note(note.into()),
+                    (Event::Warning(warning), _) => Message::Warning(spelled(&warning.message)),
+                    (Event::Note(note), _) => Message::Note(spelled(note)),
                     (Event::Started(device), _) => Message::Note(format!("device: {device}")),
                     (Event::Progress { task, done, total, .. }, _)
                         if done == total || told.elapsed() > TICK =>
@@ -140,7 +141,7 @@ fn device(py: Python, name: &str) -> PyResult<Device> {
     }
     py.detach(|| {
         let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, device)) = opened.iter().find(|(own, _)| *own == name) {
+        if let Some((_, device)) = opened.iter().find(|(known, _)| *known == name) {
             return Ok(device.clone());
         }
         let device = cli::device::select_by_size(&name).map_err(exception)?;

@@ -1,8 +1,7 @@
 //! The extension module `cnp_wgpu._native`. `cnp_wgpu/_native.pyi` describes it.
 
 mod call;
-#[path = "../../src/cli/mod.rs"]
-mod cli;
+mod keywords;
 mod table;
 mod verbs;
 
@@ -11,9 +10,12 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use cnp_wgpu::Error;
+use cnp_wgpu::{Error, cli, respell};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: cli::Allocator = cli::Allocator;
 
 #[pymodule]
 mod _native {
@@ -21,17 +23,13 @@ mod _native {
     use super::{
         Model, main,
         table::Table,
-        verbs::{Fitted, fit, run, score, special_columns, train, write_geotiff},
+        verbs::{
+            Fitted, fill, fill_geotiff, fit, forecast_columns, predict, predict_geotiff, sample, score,
+            special_columns, suggest, total, train,
+        },
     };
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-    #[pymodule_init]
-    fn start(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        // SAFETY: as for a write to `os.environ`: the GIL is held, and no thread of ours has started.
-        unsafe { crate::cli::device::quieten_mesa() };
-        Ok(())
-    }
 }
 
 /// The `cnp` command.
@@ -87,10 +85,15 @@ impl Model {
     }
 }
 
-/// With the command's message.
+/// Returns a message of the library with its options spelled as keywords.
+fn spelled(message: &str) -> String {
+    respell(message, keywords::as_keyword)
+}
+
+/// Returns the Python exception that suits an error.
 fn exception(error: impl Into<anyhow::Error>) -> PyErr {
     let error = error.into();
-    let (message, io) = (format!("{error:#}"), error.downcast_ref().map(std::io::Error::kind));
+    let (message, io) = (spelled(&format!("{error:#}")), error.downcast_ref().map(std::io::Error::kind));
     let os = |kind: ErrorKind, message: String| PyErr::from(std::io::Error::new(kind, message));
     match (error.downcast_ref(), io) {
         (Some(&Error::Io { kind, .. }), _) | (_, Some(kind)) => os(kind, message),

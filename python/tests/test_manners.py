@@ -1,13 +1,16 @@
 """Errors, warnings, threads, signals, forks and pickles."""
 
 import logging
+import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -22,7 +25,7 @@ DAYS = "{'s': np.arange(400) // 10, 'x': np.arange(400) % 10, 'y': np.sin(np.ara
 def test_errors_are_pythons_with_the_librarys_message(log: pd.DataFrame) -> None:
     with pytest.raises(ValueError, match=r"no column .levle."):
         cnp_wgpu.fill(log, y="levle")
-    with pytest.raises(ValueError, match="--max-gap"):
+    with pytest.raises(ValueError, match="max_gap="):
         cnp_wgpu.fill(log, max_gap="soon")
     with pytest.raises(ValueError, match="row 3"):
         cnp_wgpu.fill(log.assign(level=log["level"].mask(log.index == 3, np.inf)))
@@ -140,3 +143,61 @@ def test_only_numpy_is_imported() -> None:
     program = "import sys, cnp_wgpu; cnp_wgpu.Regressor().fit([[0], [1]], [1, 2]); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert modules & {"numpy", "pandas", "polars", "sklearn", "dask", "scipy"} == {"numpy"}
+
+
+def test_importing_sets_no_environment_variable() -> None:
+    """A child process also shows what `os.environ` misses: variables that are set from Rust."""
+    child = "subprocess.check_output([sys.executable, '-c', 'import os; print(sorted(os.environ.items()))'])"
+    program = f"import subprocess, sys; before = {child}; import cnp_wgpu; assert before == {child}"
+    bare = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("XDG_RUNTIME_DIR", "NODEVICE_SELECT")
+    }
+    subprocess.run([sys.executable, "-c", program], env=bare, check=True)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"horizon": 2, "grid": 5}, "grid= cannot be used with horizon="),
+        ({"horizon": -1}, "horizon= .* positive"),
+        ({"grid": (0, 1)}, "grid= .* number of places"),
+        ({"neighbours": 2.5}, "neighbours="),
+        ({"bounds": (0, 1)}, "bounds= .* dict"),
+        ({"decimal": "dot"}, 'decimal= .*"comma"'),
+        ({"leave_out": True, "step": 1}, "leave_out= predicts the observed rows"),
+        ({"log": "--x `y`"}, r'log= names "--x .u.60.y'),
+    ],
+)
+def test_a_wrong_keyword_is_named_as_a_keyword(keywords: dict[str, object], message: str) -> None:
+    with pytest.raises(ValueError, match=message):
+        cnp_wgpu.load("general").predict({"x": [0, 1, 2], "y": [1, 3, 2]}, **keywords)
+
+
+def test_advice_can_be_pasted_into_the_call() -> None:
+    frame = {"x": np.arange(200), "wind": (np.arange(200) * 20.0) % 360}
+    frame["wind"][50] = np.nan
+    with pytest.warns(cnp_wgpu.DataWarning, match='give angle={"wind": 360}'):
+        cnp_wgpu.fill(frame)
+
+
+def test_scores_are_a_table_in_a_notebook_and_names_stay_text(survey: pd.DataFrame) -> None:
+    name = "<b>$a$ & b"
+    scores = cnp_wgpu.load("general").eval(
+        survey.rename(columns={"depth": name}), x=["east", "north"], y=name
+    )
+    page = ElementTree.fromstring(scores._repr_html_())
+    rows = [[cell.text for cell in row] for row in page.iter("tr")]
+    assert rows[0] == list(scores.table.columns) and len(rows) == 1 + len(scores.table)
+    assert name in rows[1] and page.find(".//b") is None and page.find(".//pre").text == scores.report
+
+
+def test_a_forecast_takes_the_columns_that_the_command_takes(
+    log: pd.DataFrame, cnp: Callable[..., pd.DataFrame]
+) -> None:
+    log = log.assign(site_id=np.arange(500) % 7, flow=np.cos(np.arange(500)), time=log["time"].astype(str))
+    expected = ["time", "level_mean", "level_sd", "flow_mean", "flow_sd"]
+    assert (
+        list(cnp_wgpu.forecast(log, 3)) == list(cnp("predict general a.csv --horizon 3", a=log)) == expected
+    )

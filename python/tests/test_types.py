@@ -331,7 +331,7 @@ def test_an_unused_column_is_not_read(log: pd.DataFrame) -> None:
 
 def test_an_unnamed_series_is_still_pointed_out() -> None:
     frame = {"t": np.arange(60) // 2, "site": ["a", "b"] * 30, "level": np.tile([5.0, 50.0], 30)}
-    with pytest.warns(cnp_wgpu.DataWarning, match="--series site"):
+    with pytest.warns(cnp_wgpu.DataWarning, match='series="site"'):
         cnp_wgpu.forecast(frame, 1, x="t")
 
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use cnp_wgpu::{Columns, DateOrder, Decimal};
 
 use super::format::Input;
-use super::values::one_of;
+use super::values::{DATE_ORDERS, DECIMALS, one_of};
 
 /// The columns of a table. A trained model has its own names for them, which these replace.
 #[derive(clap::Args)]
@@ -39,10 +39,10 @@ struct ReadArgs {
     #[arg(long, value_name = "[COL=]TEXT", allow_hyphen_values = true)]
     na: Vec<String>,
     /// The decimal mark, where numbers such as 1,234 leave it open
-    #[arg(long, value_name = "MARK", value_parser = one_of([("point", Decimal::Point), ("comma", Decimal::Comma)]))]
+    #[arg(long, value_name = "MARK", value_parser = one_of(DECIMALS))]
     decimal: Option<Decimal>,
     /// The order of day, month and year, where dates such as 03/04/2020 leave it open
-    #[arg(long, value_name = "ORDER", value_parser = one_of([("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd)]))]
+    #[arg(long, value_name = "ORDER", value_parser = one_of(DATE_ORDERS))]
     dates: Option<DateOrder>,
     /// Keep an x such as 20230120 as a number, instead of reading it as a time
     #[arg(long)]

@@ -36,7 +36,7 @@ pub fn select_by_size(name: &str) -> Result<Device> {
 /// # Safety
 ///
 /// That of [`std::env::set_var`].
-pub unsafe fn quieten_mesa() {
+pub(super) unsafe fn quieten_mesa() {
     let is_unset = |variable| std::env::var_os(variable).is_none();
     let variables = ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME", "NODEVICE_SELECT"];
     if cfg!(target_os = "linux") && variables.into_iter().all(is_unset) {

@@ -69,7 +69,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    pub neighbours: NeighboursArg,
+    neighbours: NeighboursArg,
     #[command(flatten)]
     device: DeviceArg,
     #[command(flatten)]
@@ -125,7 +125,7 @@ struct ImageArgs {
 }
 
 impl Args {
-    pub fn options<'a>(&self, observed: Option<&'a dyn Tabular>) -> EvalOptions<'a> {
+    fn options<'a>(&self, observed: Option<&'a dyn Tabular>) -> EvalOptions<'a> {
         let mut options = EvalOptions::default();
         (options.columns, options.observed) = (self.columns.columns(), observed);
         (options.context, options.draws) = (self.context, self.draws.map(usize::from));

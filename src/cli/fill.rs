@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn options(&self) -> cnp_wgpu::Result<FillOptions> {
+    fn options(&self) -> cnp_wgpu::Result<FillOptions> {
         let mut options = FillOptions::default();
         (options.columns, options.hints) = (self.common.columns.columns(), self.common.hints.hints());
         (options.every, options.max_gap, options.overview) = (self.every, self.max_gap, self.plot.is_some());

@@ -30,11 +30,9 @@ struct Periods(Vec<Length>);
 
 impl HintArgs {
     pub fn hints(&self) -> Hints {
-        let mut hints = Hints::default();
+        let mut hints = Hints::default().helpers(&self.helpers).log(&self.log).categorical(&self.categorical);
         hints.periods = self.period.clone().map(|Periods(lengths)| lengths);
-        (hints.helpers, hints.log) = (self.helpers.clone(), self.log.clone());
         (hints.bounds, hints.angles) = (self.bounds.clone(), self.angle.clone());
-        hints.categorical.clone_from(&self.categorical);
         hints
     }
 }

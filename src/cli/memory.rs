@@ -5,10 +5,8 @@ use std::io::Write;
 
 use super::interrupt;
 
-#[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
-
-struct Allocator;
+/// The system's allocator, which ends the program with a message where it fails.
+pub struct Allocator;
 
 fn checked(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cnp_wgpu::{Device, Event, Job, Report, printable};
+use cnp_wgpu::{Device, Event, Job, Mention, Report, printable, respell};
 use indicatif::{ProgressBar, ProgressStyle};
 
 static QUIET: AtomicBool = AtomicBool::new(false);
@@ -39,8 +39,19 @@ pub fn error(message: impl Display) {
     say(format_args!("error: {message}"));
 }
 
+/// Returns an option of the library as it is typed in a shell.
+fn as_flag(Mention { option, value, .. }: Mention) -> String {
+    let flag = format!("--{}", option.replace('_', "-"));
+    match value {
+        None => flag,
+        Some(value) if matches!(option, "maximise" | "minimise") => format!("{flag}={value}"),
+        Some(value) if value.contains(' ') => format!("{flag} \"{value}\""),
+        Some(value) => format!("{flag} {value}"),
+    }
+}
+
 fn say(message: impl Display) {
-    let lines: Vec<String> = message.to_string().lines().map(printable).collect();
+    let lines: Vec<String> = respell(&message.to_string(), as_flag).lines().map(printable).collect();
     // There is nowhere left to report a failure to report.
     let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
 }

@@ -1,6 +1,6 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
 //!
-//! The Python package compiles this module too, for its `cnp` command and to parse its keywords.
+//! The Python package calls [`main`] for its `cnp` command. It also shares the public modules, which write files and plots.
 
 mod bench;
 mod columns;
@@ -23,8 +23,8 @@ mod selftest;
 mod setup;
 mod suggest;
 mod total;
-pub mod train;
-mod values;
+mod train;
+pub mod values;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -33,6 +33,8 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use cnp_wgpu::Error;
+pub use memory::Allocator;
+pub use train::history_table;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,9 +48,9 @@ Examples:
 /// Predict a series from a few of its points, with a band, by a Conditional Neural Process.
 #[derive(Parser)]
 #[command(name = "cnp", version, after_help = EXAMPLES, max_term_width = 110)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
     /// Print only results, warnings and errors
     #[arg(short, long, global = true, display_order = 900)]
     quiet: bool,
@@ -58,7 +60,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     /// Write a log with its gaps filled, with nothing to train
     #[command(after_help = fill::EXAMPLES)]
     Fill(Box<fill::Args>),

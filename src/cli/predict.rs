@@ -41,11 +41,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     #[command(flatten)]
-    pub inputs: Inputs,
+    inputs: Inputs,
 }
 
 impl Args {
-    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<PredictOptions<'a>> {
+    fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<PredictOptions<'a>> {
         let (mut options, common) = (PredictOptions::default(), &self.inputs.common);
         (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
         options.targets = self.every.map_or(self.inputs.targets(at), Targets::Every);

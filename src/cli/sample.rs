@@ -26,11 +26,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
     #[command(flatten)]
-    pub inputs: Inputs,
+    inputs: Inputs,
 }
 
 impl Args {
-    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SampleOptions<'a>> {
+    fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SampleOptions<'a>> {
         let (mut options, common) = (SampleOptions::default(), &self.inputs.common);
         (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
         (options.targets, options.overview) = (self.inputs.targets(at), self.plot.is_some());

@@ -27,11 +27,11 @@ pub struct Args {
     #[arg(long, alias = "minimize", value_name = "COL", require_equals = true)]
     minimise: Option<Option<String>>,
     #[command(flatten)]
-    pub inputs: Inputs,
+    inputs: Inputs,
 }
 
 impl Args {
-    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SuggestOptions<'a>> {
+    fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SuggestOptions<'a>> {
         let (mut options, common) = (SuggestOptions::default(), &self.inputs.common);
         let goal = self.maximise.clone().map(Goal::Maximise).or(self.minimise.clone().map(Goal::Minimise));
         (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());

@@ -23,15 +23,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE.geojson", conflicts_with = "per")]
     zones: Option<PathBuf>,
     #[command(flatten)]
-    pub inputs: Inputs,
+    inputs: Inputs,
 }
 
 impl Args {
-    pub fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<TotalOptions<'a>> {
+    fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<TotalOptions<'a>> {
         let (mut options, common) = (TotalOptions::default(), &self.inputs.common);
         (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
         options.targets = self.inputs.targets(at);
-        options.per = self.per.clone().map(|text| text.parse().map_or(Per::Column(text), Per::Period));
+        options.per = self.per.as_deref().map(Per::from);
         if let Some(path) = &self.zones {
             options.per = Some(Per::Zones(Zones::open(path)?));
         }

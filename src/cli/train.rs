@@ -140,7 +140,7 @@ struct Settings {
 
 impl Args {
     /// With no checkpoints.
-    pub fn settings(&self, init: Option<Model>) -> TrainSettings {
+    fn settings(&self, init: Option<Model>) -> TrainSettings {
         let (mut settings, flags) = (TrainSettings::default(), &self.settings);
         (settings.columns, settings.window) = (self.columns.columns(), self.window);
         (settings.categorical, settings.log) = (self.categorical.clone(), self.log.clone());

@@ -2,7 +2,13 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cnp_wgpu::images::Choice;
-use cnp_wgpu::{Aggregate, Protocol};
+use cnp_wgpu::{Aggregate, DateOrder, Decimal, Protocol};
+
+pub const AGGREGATES: [(&str, Aggregate); 3] =
+    [("mean", Aggregate::Mean), ("local", Aggregate::Local), ("neighbours", Aggregate::Neighbours)];
+pub const DECIMALS: [(&str, Decimal); 2] = [("point", Decimal::Point), ("comma", Decimal::Comma)];
+pub const DATE_ORDERS: [(&str, DateOrder); 3] =
+    [("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd)];
 
 /// One of some values, by its name.
 pub fn one_of<T: Copy + Send + Sync + 'static>(
@@ -10,12 +16,12 @@ pub fn one_of<T: Copy + Send + Sync + 'static>(
 ) -> impl TypedValueParser<Value = T> {
     let (names, values): (Vec<_>, Vec<_>) = values.into_iter().unzip();
     PossibleValuesParser::new(names.clone()).try_map(move |name| {
-        names.iter().position(|own| *own == name).map(|i| values[i]).ok_or("no such value")
+        names.iter().position(|known| *known == name).map(|i| values[i]).ok_or("no such value")
     })
 }
 
 pub fn aggregates() -> impl TypedValueParser<Value = Aggregate> {
-    one_of([("mean", Aggregate::Mean), ("local", Aggregate::Local), ("neighbours", Aggregate::Neighbours)])
+    one_of(AGGREGATES)
 }
 
 pub fn protocols() -> impl TypedValueParser<Value = Protocol> {

@@ -21,13 +21,13 @@ pub struct Lattice {
 impl Lattice {
     /// Returns the square cells that cover an extent and have their edges at multiples of their `side`.
     pub fn covering(extent: Extent, side: f64) -> Result<Self> {
-        require!(side.is_normal() && side > 0.0, Usage, "--cell takes a positive size, not {side}");
+        require!(side.is_normal() && side > 0.0, Usage, "`cell` takes a positive size, not {side}");
         // A coordinate that rounding has put just past an edge counts as on it.
         let edges = extent.map(|[low, high]| [(low / side + 1e-9).floor(), (high / side - 1e-9).ceil()]);
         let size = edges.map(|[first, last]| ((last - first) as usize).max(1));
         Error::limit(size[0].saturating_mul(size[1]), MAX_CELLS, || {
             format!(
-                "--cell {side} makes {} x {} cells, more than the limit of {MAX_CELLS}; it is in the units of the coordinates",
+                "`cell={side}` makes {} x {} cells, more than the limit of {MAX_CELLS}; it is in the units of the coordinates",
                 size[0], size[1]
             )
         })?;

@@ -5,10 +5,10 @@ use std::sync::{Arc, Weak};
 
 use wgpu::{BindGroup, Buffer};
 
-use super::submitter::{Download, Submitter, Ticket};
+use super::submitter::{Download, Pending, Submitter};
 use super::{Gpu, Optimiser, Workspace, capacity_limit, search, uniforms};
 use crate::Result;
-use crate::backend::{Backend, Request, Search, State, Step, search_on_host};
+use crate::backend::{Backend, Request, Search, State, Step, Ticket, search_on_host};
 use crate::batch::Batch;
 use crate::neighbours::Index;
 use crate::plan::{Capacity, Part, Plan, Visit, schedule};
@@ -89,11 +89,11 @@ impl GpuBackend {
     }
 
     fn read(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Vec<f32>> {
-        let ticket = self.ask_for(buffer, offset, floats)?;
-        self.submitter.collect(ticket)
+        let pending = self.ask_for(buffer, offset, floats)?;
+        self.submitter.collect(pending)
     }
 
-    fn ask_for(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Ticket> {
+    fn ask_for(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Pending> {
         let mut download = self.submitter.download(floats);
         self.submitter.append(&mut download, buffer, offset, floats);
         self.submitter.send(download)
@@ -193,7 +193,7 @@ impl GpuBackend {
         self.run(batch, &visits, Purpose::Train(step))
     }
 
-    fn outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Ticket> {
+    fn outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Pending> {
         let mut download = self.submitter.download(batch.rows()[1] * self.plan.outputs.stride);
         self.run(batch, visits, Purpose::Predict(sums, &mut download))?;
         self.submitter.send(download)
@@ -212,7 +212,7 @@ impl GpuBackend {
         Some(tree)
     }
 
-    fn search(&mut self, Search { index, sums, places }: &Search, tree: &Buffer) -> Result<Ticket> {
+    fn search(&mut self, Search { index, sums, places }: &Search, tree: &Buffer) -> Result<Pending> {
         let (dimensions, mut probes) = (index.shape.dimensions, Batch::empty(&self.plan.shape));
         let most = self.limits[0].targets.min(places.len() / dimensions).max(1);
         self.workspace(
@@ -284,7 +284,7 @@ impl Backend for GpuBackend {
     }
 
     fn start(&mut self, request: &Request) -> Result<Option<Ticket>> {
-        self.guarded(|this| match request {
+        let pending = self.guarded(|this| match request {
             Request::Predict(batch) => {
                 this.outputs(batch, &schedule(batch, this.limits[0], usize::MAX, false), None).map(Some)
             }
@@ -301,12 +301,15 @@ impl Backend for GpuBackend {
             Request::Search(search) => {
                 this.tree(&search.index).map(|tree| this.search(search, &tree)).transpose()
             }
-        })
+        })?;
+        Ok(pending.map(|pending| Ticket(Box::new(pending))))
     }
 
     fn finish(&mut self, request: &Request, ticket: Option<Ticket>) -> Result<Vec<f32>> {
-        let ticket = ticket.map_or_else(|| self.start(request), |own| Ok(Some(own)))?;
-        let outputs = ticket.map(|ticket| self.guarded(|this| this.submitter.collect(ticket))).transpose()?;
+        let ticket = ticket.map_or_else(|| self.start(request), |ticket| Ok(Some(ticket)))?;
+        let pending = ticket.map(|Ticket(ticket)| *ticket.downcast().expect("this back end made the ticket"));
+        let outputs =
+            pending.map(|pending| self.guarded(|this| this.submitter.collect(pending))).transpose()?;
         let Request::Search(search) = request else {
             return Ok(outputs.expect("only a tree can be too large to start"));
         };

@@ -32,6 +32,5 @@ pub use cache::{Cache, tuned_tiles};
 pub use carry::{Carrier, Carry, End};
 pub use kernels::{Call, Counts, Kernels, filled};
 pub use replay::Replay;
-pub use submitter::Ticket;
 pub use tiles::{Operands, Tile, Tiles};
 pub use workspace::Workspace;

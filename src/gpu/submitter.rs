@@ -76,7 +76,7 @@ pub struct Download {
 }
 
 /// Results that are on their way.
-pub struct Ticket {
+pub struct Pending {
     download: Download,
     passes: u32,
     submission: Option<Submission>,
@@ -258,7 +258,7 @@ impl Submitter {
     }
 
     /// Submits all that is recorded, without waiting for it.
-    pub fn send(&mut self, mut download: Download) -> Result<Ticket> {
+    pub fn send(&mut self, mut download: Download) -> Result<Pending> {
         // The buffer may still hold the last count, so there must be a new one.
         if self.proved == self.passes {
             self.pass();
@@ -274,12 +274,12 @@ impl Submitter {
             move |outcome| _ = sender.send(outcome),
         );
         self.submit()?;
-        Ok(Ticket { download, passes: self.passes, submission: self.in_flight.back().cloned(), mapped })
+        Ok(Pending { download, passes: self.passes, submission: self.in_flight.back().cloned(), mapped })
     }
 
     /// Waits for a download, and for no later work.
-    pub fn collect(&mut self, ticket: Ticket) -> Result<Vec<f32>> {
-        let Ticket { download: Download { buffer, bytes }, passes, submission, mapped } = ticket;
+    pub fn collect(&mut self, pending: Pending) -> Result<Vec<f32>> {
+        let Pending { download: Download { buffer, bytes }, passes, submission, mapped } = pending;
         self.gpu.kernels.counts().readbacks += 1;
         self.gpu.kernels.counts().round_trips += usize::from(passes == self.passes);
         submission.iter().try_for_each(|submission| self.wait(submission))?;
@@ -404,7 +404,7 @@ mod tests {
         let read = |submitter: &mut Submitter| {
             let mut download = submitter.download(1);
             submitter.append(&mut download, &buffer, 0, 1);
-            submitter.send(download).and_then(|ticket| submitter.collect(ticket))
+            submitter.send(download).and_then(|pending| submitter.collect(pending))
         };
         submitter.upload(&buffer, 0, &[2.5f32]).unwrap();
         (0..2 * MOST_VISITS).for_each(|_| submitter.compute(1, &buffer, std::iter::empty()).unwrap());

@@ -45,7 +45,7 @@ pub fn greatest(counts: &[usize], format: Format) -> Result<usize> {
     require!(
         most <= pixels,
         Input,
-        "--pixels asks for {most}, but the model's images are {}, {pixels} pixels",
+        "`pixels` asks for {most}, but the model's images are {}, {pixels} pixels",
         format.size
     );
     Ok(most)

@@ -110,9 +110,9 @@ impl CompleteOptions {
 
     /// The size of this model's predictions.
     pub fn fine(&self, model: &Model) -> Result<Size> {
-        require!(self.scale > 0, Usage, "--scale must be at least 1");
+        require!(self.scale > 0, Usage, "`scale` must be at least 1");
         let [width, height] = Size::of(model)?.sides().map(|side| side.saturating_mul(self.scale));
-        Size::new(width, height).map_err(|error| error.during("--scale is too large"))
+        Size::new(width, height).map_err(|error| error.during("`scale` is too large"))
     }
 
     /// `trained` is the greatest context that the model has seen.
@@ -140,7 +140,7 @@ impl CompleteOptions {
         if keeps.is_empty() {
             keeps.push(Keep::Count(size.pixels().div_ceil(DEFAULT_SHARE).min(trained)));
         } else if self.pixels.is_empty() && self.choose == Choice::Variance {
-            bail!(Usage, "--choose goes with --pixels, not with a mask or the top half");
+            bail!(Usage, "`choose` goes with `pixels`, not with a mask or the top half");
         }
         Ok(keeps)
     }

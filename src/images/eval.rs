@@ -83,7 +83,7 @@ impl Job<'_> {
         options: &ImageEvalOptions,
     ) -> Result<Scores> {
         let ImageEvalOptions { limit, seed, .. } = *options;
-        require!(limit > 0, Usage, "--limit must be at least 1");
+        require!(limit > 0, Usage, "`limit` must be at least 1");
         let format = format_of(model.config())?;
         let mut counts = options.pixels.clone();
         if counts.is_empty() {

@@ -40,9 +40,7 @@ fn format_of(config: &Config) -> Result<Format> {
         (fits && matches!(channels, 1 | 3)).then_some(Format { size, channels })
     };
     format().ok_or_else(|| {
-        Error::Input(
-            "this is not a model of images: use `fashion`, or make one with `cnp train --images`".into(),
-        )
+        Error::Input("this is not a model of images: use `fashion`, or train one on images".into())
     })
 }
 

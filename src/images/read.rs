@@ -52,7 +52,7 @@ fn read_folder(job: &mut Job, folder: &Path, size: Option<Size>) -> Result<Stret
     let (mut all, mut first_stretched) = read_file(&paths[0], size)?;
     let too_many = |error: Error| {
         error.during(format_args!(
-            "cannot read {}: use fewer images, or --size to scale them down",
+            "cannot read {}: use fewer images, or `size` to scale them down",
             folder.display()
         ))
     };
@@ -64,7 +64,7 @@ fn read_folder(job: &mut Job, folder: &Path, size: Option<Size>) -> Result<Stret
             require!(
                 next.format.size == all.format.size,
                 Input,
-                "the images differ in size: {} is {} and {} is {}; --size {1} scales them all to one",
+                "the images differ in size: {} is {} and {} is {}; `size={1}` scales them all to one",
                 paths[0].display(),
                 all.format.size,
                 path.display(),

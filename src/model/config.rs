@@ -140,7 +140,7 @@ pub(super) fn default_series() -> Vec<String> {
 
 pub fn check_context_sizes([least, most]: [usize; 2]) -> Result<()> {
     let fits = least <= most && most > 0 && u32::try_from(most).is_ok();
-    require!(fits, Usage, "--context takes two whole numbers in order, such as 1:20, not {least}:{most}");
+    require!(fits, Usage, "`context` takes two whole numbers in order, such as 1:20, not {least}:{most}");
     Ok(())
 }
 
@@ -187,7 +187,7 @@ impl Config {
                 require!(
                     self.sphere.is_none(),
                     Config,
-                    "--sphere needs `general`, or --aggregate neighbours"
+                    "`sphere` needs `general`, or `aggregate=neighbours`"
                 );
             }
             Aggregate::Neighbours => self.check_neighbours()?,
@@ -273,7 +273,7 @@ impl Config {
         require!(
             self.window.is_none() || !self.takes_any_columns(),
             Config,
-            "a model such as `general` takes a record of any length: leave out --window"
+            "a model such as `general` takes a record of any length: leave out `window`"
         );
         let is_pair = |[lon, lat]: [usize; 2]| lon != lat && lon.max(lat) < self.x.len();
         require!(self.sphere.is_none_or(is_pair), Config, "a sphere takes two different x columns");

@@ -165,7 +165,7 @@ impl Model {
         require!(
             self.config.aggregate == Aggregate::Neighbours,
             Usage,
-            "--neighbours needs a model of neighbours, such as `general`"
+            "`neighbours` needs a model of neighbours, such as `general`"
         );
         self.with_config(Config { neighbours, ..self.config.clone() })
     }

@@ -77,7 +77,7 @@ fn by_series(mut series: Vec<Row>, all: &Tallies) -> String {
     series.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
     let median = quantile(series.iter().filter_map(|row| of_model(&MASE, row)).collect(), 0.5);
     let summary = if median.is_nan() { String::new() } else { format!("; their median MASE is {median:.3}") };
-    let footer = format!("  --json has all {} series{summary}", series.len());
+    let footer = format!("  the JSON has all {} series{summary}", series.len());
     series.truncate(MOST_ROWS);
     format!("{}\n{footer}", table("worst series", series, all, &FORECAST_METRICS))
 }

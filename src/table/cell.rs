@@ -95,7 +95,7 @@ impl CellReader {
             };
             let what = || {
                 format!(
-                    "is no {} of a time that exists; --time goes from the year down",
+                    "is no {} of a time that exists; `time` goes from the year down",
                     format!("{part:?}").to_lowercase().replace("ofyear", "").replace("hourm", "hour and m")
                 )
             };
@@ -134,13 +134,13 @@ impl CellReader {
             Some(value) if self.missing[column].is_number(value) => return Ok(f64::NAN),
             Some(value) if value > 0.0 || matches!(kind, YKind::Number) => return Ok(value),
             Some(0.0) => {
-                "has no logarithm; leave the column out of --log (--bounds keeps it from falling below 0), \
-                 add a small constant to it, or if 0 marks a missing value, give --na COLUMN=0"
+                "has no logarithm; leave the column out of `log` (`bounds` keeps it from falling below 0), \
+                 add a small constant to it, or if 0 marks a missing value, give `na=COLUMN=0`"
             }
-            Some(_) => "is not positive, as a column under --log must be",
+            Some(_) => "is not positive, as a column under `log` must be",
             None if super::units::unit(&row.text(column)).is_some() => {
                 "is not a number; a unit is taken only where the whole column has the same, \
-                 and if it marks a missing value, name it with --na"
+                 and if it marks a missing value, name it with `na`"
             }
             None if row.text(column).starts_with(['<', '≤', '>', '≥'])
                 || is_not_detected(&row.text(column)) =>
@@ -148,10 +148,10 @@ impl CellReader {
                 "is beyond a limit of measurement, and leaving it out would bias the result; \
                  write a number in its place or, below a limit of detection, the limit, as in <0.5"
             }
-            None if self.trained => "is not a number; if it marks a missing value, name it with --na",
+            None if self.trained => "is not a number; if it marks a missing value, name it with `na`",
             None => {
-                "is not a number; if it marks a missing value, name it with --na, \
-                 and if the column holds classes, name it with --categorical"
+                "is not a number; if it marks a missing value, name it with `na`, \
+                 and if the column holds classes, name it with `categorical`"
             }
         };
         Err(row.refuse(column, problem))
@@ -174,7 +174,7 @@ impl CellReader {
             Cell::Number { value, axis, .. } => (axis.is_number() && !value.is_nan()).then_some(value),
         };
         if value.is_some_and(|value| value.abs() > MAX_MAGNITUDE) {
-            let hint = "if it marks a missing value, name it with --na";
+            let hint = "if it marks a missing value, name it with `na`";
             return Err(row.refuse(
                 column,
                 format_args!("is not finite, or past the limit of {MAX_MAGNITUDE:e}; {hint}"),
@@ -191,7 +191,8 @@ impl CellReader {
         let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
         if !self.order_given && has_short_year(text) && orders.iter().any(|order| order.read(text).is_some())
         {
-            let question = "is ambiguous: its year has two digits; give --dates dmy, mdy or ymd";
+            let question =
+                "is ambiguous: its year has two digits; give `dates=dmy`, `dates=mdy` or `dates=ymd`";
             return Err(row.refuse(column, question));
         }
         self.dates.read(row, column, text)

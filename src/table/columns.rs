@@ -133,7 +133,7 @@ impl Columns {
             require!(
                 own.x.len() <= 1 && own.y.len() <= 1,
                 Usage,
-                "--wide takes one name in --x, for the header's cells, and one in --y"
+                "`wide` takes one name in `x`, for the header's cells, and one in `y`"
             );
             own.series
                 .extend((own.series.is_empty() && table.header.len() > 2).then(|| table.header[0].clone()));
@@ -182,16 +182,16 @@ impl Columns {
             require!(
                 self.sphere.is_none()
                     || (config.sphere.is_some()
-                        && self.sphere_among(&renamed("--x", &names, &config.x)?) == config.sphere),
+                        && self.sphere_among(&renamed("`x`", &names, &config.x)?) == config.sphere),
                 Usage,
-                "--sphere needs `general`, or a model that was trained with it"
+                "`sphere` needs `general`, or a model that was trained with it"
             );
             return Ok(model.clone());
         }
         if let Some(twice) =
             (1..names.len()).find(|&last| names[..last].iter().any(|name| same_name(name, &names[last])))
         {
-            bail!(Usage, "--x names {} twice", quoted(&names[twice]));
+            bail!(Usage, "`x` names {} twice", quoted(&names[twice]));
         }
         if !names.is_empty() {
             let x = categories::inputs(job, table, self)?;
@@ -210,11 +210,11 @@ impl Columns {
         config.check_table_note()?;
         // A model that takes its scale from the context takes any kind of x.
         let bound = config.scaling != Scaling::Context || config.window.is_some();
-        let mut x = renamed("--x", &self.input_names(), &config.x)?;
+        let mut x = renamed("`x`", &self.input_names(), &config.x)?;
         if !self.input_names().is_empty() {
             x[0].parts = trimmed(&self.time);
         }
-        let y = renamed("--y", &self.y, &config.y)?.into_iter().map(|column| {
+        let y = renamed("`y`", &self.y, &config.y)?.into_iter().map(|column| {
             let kind = match column {
                 _ if column.is_class() => YKind::Class(column.labels.iter().collect()),
                 _ if column.log => YKind::Positive,
@@ -254,14 +254,14 @@ pub fn trimmed(names: &[impl AsRef<str>]) -> Vec<String> {
 }
 
 /// The columns under these names, if there are any. A category takes one name.
-fn renamed(flag: &str, names: &[String], columns: &[Column]) -> Result<Vec<Column>> {
+fn renamed(option: &str, names: &[String], columns: &[Column]) -> Result<Vec<Column>> {
     let groups: Vec<&[Column]> = columns.chunk_by(Column::same_category).collect();
     if names.is_empty() {
         return Ok(columns.into());
     }
     let (given, own) = (names.len(), groups.len());
     let listed = listed(groups.iter().map(|group| &group[0].name));
-    require!(given == own, Usage, "{flag} names {given} columns, but the model has {own}: {listed}");
+    require!(given == own, Usage, "{option} names {given} columns, but the model has {own}: {listed}");
     let rename = |(group, name): (&&[Column], &String)| {
         Vec::from_iter(group.iter().map(|column| Column { name: name.trim().into(), ..column.clone() }))
     };

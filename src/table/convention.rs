@@ -68,8 +68,7 @@ impl<C: Convention> Conventions<C> {
         };
         let value = way.read(text);
         if value.is_none() && shown_by::<C>(text).is_some() {
-            let reason =
-                if self.flag.is_some() { "as the flag says" } else { "as the rest of the column is" };
+            let reason = if self.flag.is_some() { "as was given" } else { "as the rest of the column is" };
             return Err(row.refuse(column, format_args!("is not written with {}, {reason}", way.describe())));
         }
         Ok(value)

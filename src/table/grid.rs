@@ -91,7 +91,7 @@ impl Grid {
     pub(crate) fn over(&self, range: Option<[f64; 2]>, column: &XColumn) -> Result<Self> {
         match (self.ends, range) {
             (Some(_), _) => Ok(self.clone()),
-            (None, None) => bail!(Input, "there are no observed rows for --grid to cover: give it LO:HI:N"),
+            (None, None) => bail!(Input, "there are no observed rows for `grid` to cover: give its ends too"),
             (None, Some([low, high])) => {
                 let ends = [low, high].map(|x| End { x, axis: column.axis.unwrap_or_default() });
                 Self::between(Some(ends), if low < high { self.count } else { 1 })
@@ -121,7 +121,7 @@ impl Grid {
         let own = ends[0].axis;
         let axis = *column.axis.get_or_insert(own);
         if !axis.is_like(own) {
-            bail!(Input, "--grid has {}, but {} holds {}", own.plural(), quoted(&column.name), axis.plural());
+            bail!(Input, "`grid` has {}, but {} holds {}", own.plural(), quoted(&column.name), axis.plural());
         }
         let [low, high] = ends.map(|end| match (end.axis, axis) {
             (Axis::Date { offset: None }, Axis::Date { offset: Some(offset) }) => end.x - f64::from(offset),
@@ -193,32 +193,39 @@ impl FromStr for Length {
 
 impl Length {
     /// As a number of steps, which a bare number is already. At least one.
-    pub(crate) fn steps(self, step: Step, column: &XColumn, flag: &str) -> Result<usize> {
+    pub(crate) fn steps(self, step: Step, column: &XColumn, option: &str) -> Result<usize> {
         if let Self::Number(count) = self {
             require!(
                 count >= 1.0 && count.fract() == 0.0,
                 Usage,
-                "a bare number in {flag} counts steps, so it must be whole, not {count}"
+                "a bare number in {option} counts steps, so it must be whole, not {count}"
             );
             return Ok(count as usize);
         }
-        Ok(((self.along(column, flag)? / step.length() + 0.1) as usize).max(1))
+        Ok(((self.along(column, option)? / step.length() + 0.1) as usize).max(1))
     }
 
     /// The length in the units of `column`. `flag` is named in the error.
-    pub(crate) fn along(self, column: &XColumn, flag: &str) -> Result<f64> {
+    pub(crate) fn along(self, column: &XColumn, option: &str) -> Result<f64> {
         let name = quoted(&column.name);
         let size = match self {
             Self::Number(size) | Self::Seconds(size) => size,
             Self::Months(count) => f64::from(count) * super::step::MONTH,
         };
-        require!(size > 0.0 && size <= MAX_MAGNITUDE, Usage, "{flag} must be a positive length, not {size}");
+        require!(
+            size > 0.0 && size <= MAX_MAGNITUDE,
+            Usage,
+            "{option} must be a positive length, not {size}"
+        );
         match (self, column.axis) {
             (Self::Seconds(_) | Self::Months(_), Some(Axis::Number)) => {
-                bail!(Input, "{name} holds numbers, not times: give {flag} as a number in the same units")
+                bail!(Input, "{name} holds numbers, not times: give {option} as a number in the same units")
             }
             (Self::Number(_), Some(Axis::Date { .. } | Axis::TimeOfDay)) => {
-                bail!(Input, "{name} holds times: give {flag} a unit, such as {size}min, {size}h or {size}d")
+                bail!(
+                    Input,
+                    "{name} holds times: give {option} a unit, such as {size}min, {size}h or {size}d"
+                )
             }
             _ => Ok(size),
         }

@@ -19,7 +19,7 @@ impl Convention for Decimal {
     type Value = f64;
     const USUAL: [Self; 2] = [Self::Point, Self::Comma];
     const QUESTION: &str = "its mark may be a decimal mark or a thousands separator; \
-        give --decimal point or --decimal comma";
+        give `decimal=point` or `decimal=comma`";
 
     fn read(self, text: &str) -> Option<f64> {
         let (mark, thousands) = if self == Self::Point { ('.', ',') } else { (',', '.') };

@@ -143,7 +143,7 @@ pub fn named(table: &OpenTable, names: &[String]) -> Result<Parts> {
             else {
                 crate::error::bail!(
                     Usage,
-                    "--time takes a date and a time of day, or the year, month, day, hour, minute and second in that order"
+                    "`time` takes a date and a time of day, or the year, month, day, hour, minute and second in that order"
                 )
             };
             parts.push((part, column));

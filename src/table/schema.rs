@@ -288,7 +288,7 @@ impl Schema {
             require!(
                 matches!(axis, Axis::Date { .. }),
                 Input,
-                "the columns of --time make dates, but the model takes {}",
+                "the columns of `time` make dates, but the model takes {}",
                 axis.plural()
             );
         }
@@ -297,7 +297,7 @@ impl Schema {
         {
             if let Some(first) = first_of_stamps(table, column) {
                 job.note(format_args!(
-                    "reading {} as times, such as {first}; --no-stamps keeps it as numbers",
+                    "reading {} as times, such as {first}; `no_stamps` keeps it as numbers",
                     quoted(&x.name)
                 ));
                 x.axis = Some(Axis::Date { offset: None });
@@ -308,7 +308,7 @@ impl Schema {
             if !name.is_empty() && !table.has_column(name) {
                 job.warn(
                     WarningKind::Reading,
-                    format_args!("--na names the column {}, which {} lacks", quoted(name), table.name),
+                    format_args!("`na` names the column {}, which {} lacks", quoted(name), table.name),
                 );
             }
         }
@@ -316,7 +316,7 @@ impl Schema {
         if let Some(&twice) =
             (ys.iter().enumerate()).find_map(|(i, y)| (xs.contains(y) || ys[..i].contains(y)).then_some(y))
         {
-            bail!(Input, "column {} is given twice in --x and --y", quoted(&table.header[twice]));
+            bail!(Input, "column {} is given twice in `x` and `y`", quoted(&table.header[twice]));
         }
 
         let (known_names, known_axes) = (self.names.len(), self.x.clone());

@@ -52,8 +52,8 @@ impl Step {
     }
 
     /// As a `flag` gives it, for a record at `x`.
-    pub fn given(length: Length, x: &[f64], column: &XColumn, flag: &str) -> Result<Self> {
-        let (size, axis) = (length.along(column, flag)?, column.axis.unwrap_or_default());
+    pub fn given(length: Length, x: &[f64], column: &XColumn, option: &str) -> Result<Self> {
+        let (size, axis) = (length.along(column, option)?, column.axis.unwrap_or_default());
         let is_months =
             matches!(axis, Axis::Date { .. }) && (matches!(length, Length::Months(_)) || size % YEAR == 0.0);
         Ok(if is_months { Self::months((size / MONTH).round() as i32, x, axis) } else { Self::Fixed(size) })

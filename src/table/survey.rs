@@ -81,6 +81,11 @@ pub struct Content {
 }
 
 impl Content {
+    /// Returns whether it has numbers and nothing else, and they are no times.
+    pub fn is_numeric(&self) -> bool {
+        self.numbers > 0 && self.words + self.times == 0 && !self.is_time()
+    }
+
     fn follow(&mut self, value: f64) {
         let last = self.last.replace(value).unwrap_or(value);
         self.rises += usize::from(value > last);

@@ -6,7 +6,8 @@ use super::number::Missing;
 use super::survey::Kind;
 use super::time::{DAY, civil};
 use super::{Cell, Names, OpenTable, Rows, Schema};
-use crate::text::{listed, printable, quoted};
+use crate::mention::with_value;
+use crate::text::{listed, quoted};
 use crate::{Axis, Job, Result, WarningKind};
 
 /// Of a table in order of x, only so many rows are searched for a column that names series.
@@ -51,19 +52,21 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
         .flatten()
     {
         let column = table.header[column].trim();
-        let flag = if column.contains(' ') { quoted(column) } else { printable(column) };
-        format!("{file} is read as one series, but its rows look like those of several; give --series {flag}")
+        format!(
+            "{file} is read as one series, but its rows look like those of several; give {}",
+            with_value("series", column)
+        )
     } else if is_one && !schema.series.is_empty() && shares_places() {
         let columns = listed(&schema.series);
         format!(
-            "{file} has no column {columns}, so it is one series, but its x values repeat; if it holds several, name their column with --series"
+            "{file} has no column {columns}, so it is one series, but its x values repeat; if it holds several, name their column with `series`"
         )
     } else if axis == Axis::TimeOfDay
         && is_one
         && crosses_midnight((1..rows.len()).map(|row| x(row) - x(row - 1)))
     {
         format!(
-            "{name} runs past midnight, but with no date its rows are put in order within one day; give the date too, with --time"
+            "{name} runs past midnight, but with no date its rows are put in order within one day; give the date too, with `time`"
         )
     } else {
         return Ok(());

@@ -83,7 +83,7 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
         }
         if let Some(text) = constant {
             job.note(format_args!(
-                "{name} is {text} throughout a series, which is taken as real; if it is no reading, give --na {text}"
+                "{name} is {text} throughout a series, which is taken as real; if it is no reading, give `na={text}`"
             ));
         }
         let mut found = (0..rows.len()).filter(|&row| column.is_far(row) && suspects.has(rows, row, output));
@@ -100,7 +100,7 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
         job.warn(
             WarningKind::Reading,
             format_args!(
-                "{place}: {name} has {text}{more}, which {what}; {fate}if it is no reading, give --na {text}"
+                "{place}: {name} has {text}{more}, which {what}; {fate}if it is no reading, give `na={text}`"
             ),
         );
     }

@@ -25,7 +25,7 @@ pub enum DateOrder {
 impl Convention for DateOrder {
     type Value = (f64, Axis);
     const USUAL: [Self; 2] = [Self::Dmy, Self::Mdy];
-    const QUESTION: &str = "the day or the month may come first; give --dates dmy or --dates mdy";
+    const QUESTION: &str = "the day or the month may come first; give `dates=dmy` or `dates=mdy`";
 
     fn read(self, text: &str) -> Option<(f64, Axis)> {
         // The clock starts with the digits before the first colon.

@@ -28,7 +28,7 @@ impl OpenTable<'_> {
         require!(
             !places.is_empty(),
             Input,
-            "--wide needs columns whose names are numbers or times, and {} has none",
+            "`wide` needs columns whose names are numbers or times, and {} has none",
             self.name
         );
         self.header =

@@ -8,8 +8,9 @@ use super::observed::Predicted;
 use super::question::Question;
 use super::results::Results;
 use crate::estimator::Estimator;
+use crate::mention::with_value;
 use crate::table::Rows;
-use crate::text::{printable, quoted};
+use crate::text::quoted;
 use crate::{Job, Predictions, Result, WarningKind};
 
 /// The predicted values in a block. Contexts may be encoded again for each block, so blocks are large.
@@ -89,7 +90,7 @@ impl<'a> Blocks<'a> {
             guessed.retain(|other| other != output);
             let name = &question.schema.y[*output].name;
             job.warn(WarningKind::Result, format_args!(
-                "the prediction of {} runs into a bound that was only guessed; if it can pass that, give --bounds {}=:", quoted(name), printable(name)
+                "the prediction of {} runs into a bound that was only guessed; if it can pass that, give {}", quoted(name), with_value("bounds", format_args!("{name}=:"))
             ));
         }
         self.has_predicted |= !block.predicted.rows.is_empty();

@@ -71,12 +71,12 @@ impl<'a> Cells<'a> {
         require!(
             raster.is_some() || schema.helpers.is_empty(),
             Usage,
-            "--helpers must be known at the targets: give those with --at, as a GeoTIFF or a table"
+            "`helpers` must be known at the targets: give those with `at`, as a GeoTIFF or a table"
         );
         require!(
             columns[0].max(columns[1]) == 1 && (raster.is_some() || schema.x.len() == 2),
             Usage,
-            "a raster has two x columns, and gives any that follow them from its bands; for more, use --grid"
+            "a raster has two x columns, and gives any that follow them from its bands; for more, use `grid`"
         );
         let (series, bands) =
             (schema.names.len(), raster.map(|raster| find_bands(raster, further)).transpose()?);

@@ -46,11 +46,11 @@ pub fn add_absent_rows(job: &mut Job, rows: &Rows, length: Length, x: &XColumn) 
 }
 
 fn find_gaps(job: &mut Job, rows: &Rows, length: Length, column: &XColumn) -> Result<Vec<Gap>> {
-    length.along(column, "--every")?;
+    length.along(column, "`every`")?;
     let (mut gaps, mut count, mut warned, axis) = (Vec::new(), 0.0, false, column.axis.unwrap_or_default());
     for series in rows.in_order() {
         let x: Vec<f64> = series.iter().map(|&row| rows.x(row)[0]).collect();
-        let step = Step::given(length, &x, column, "--every")?;
+        let step = Step::given(length, &x, column, "`every`")?;
         let size = step.length();
         if let Some(usual) =
             Step::usual(&x, axis).filter(|usual| !warned && usual.length() > FAR_FINER * size)
@@ -58,7 +58,7 @@ fn find_gaps(job: &mut Job, rows: &Rows, length: Length, column: &XColumn) -> Re
             job.warn(
                 WarningKind::Result,
                 format_args!(
-                    "--every {} is far finer than the data's own step of {}",
+                    "`every` {} is far finer than the data's own step of {}",
                     step.text(axis),
                     usual.text(axis)
                 ),
@@ -80,7 +80,7 @@ fn find_gaps(job: &mut Job, rows: &Rows, length: Length, column: &XColumn) -> Re
             count += high - low + 1.0;
             Error::limit(count as usize, MAX_MADE_ROWS, || {
                 format!(
-                    "--every would add more than the limit of {MAX_MADE_ROWS} rows; take a longer step, or look for a stray x"
+                    "`every` would add more than the limit of {MAX_MADE_ROWS} rows; take a longer step, or look for a stray x"
                 )
             })?;
             gaps.push(Gap {

@@ -9,7 +9,7 @@ use super::results::Quantile;
 use super::targets::{Known, Places};
 use crate::estimator::Settings;
 use crate::table::Schema;
-use crate::{Hints, Job, Model, PredictOptions, Result, Table, Tabular};
+use crate::{Hints, Job, Model, PredictOptions, Region, Result, Table, Tabular, Targets, WarningKind};
 
 /// A model with a table's observed rows, read and studied once by [`Job::fit`]. Threads can share it, and any device can
 /// [predict from it](Job::predict_from).
@@ -22,12 +22,47 @@ pub struct Fitted {
     known: Known,
 }
 
+/// Returns the names of the fields that are set, but for the columns and the hints.
+fn unused_fields(options: &PredictOptions) -> Vec<&'static str> {
+    let PredictOptions {
+        columns: _,
+        hints: _,
+        targets,
+        region,
+        fill,
+        leave_out,
+        stretch,
+        above,
+        quantiles,
+        overview,
+    } = options;
+    let fields = [
+        ("targets", !matches!(targets, Targets::Observed)),
+        ("region", *region != Region::default()),
+        ("fill", *fill),
+        ("leave_out", *leave_out),
+        ("stretch", stretch.is_some()),
+        ("above", !above.is_empty()),
+        ("quantiles", !quantiles.is_empty()),
+        ("overview", *overview),
+    ];
+    fields.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect()
+}
+
 impl Job<'_> {
-    /// Does the part of [`predict`](Self::predict) that needs no targets. Of the options, it takes the columns and the hints.
+    /// Does the part of [`predict`](Self::predict) that needs no targets, and returns the result for [`predict_from`](Self::predict_from).
+    ///
+    /// It uses only the columns and the hints of the options, and warns of any other that is set.
     pub fn fit(&mut self, model: &Model, observed: &dyn Tabular, options: &PredictOptions) -> Result<Fitted> {
+        let unused = unused_fields(options);
+        if !unused.is_empty() {
+            self.warn(
+                WarningKind::Result,
+                format_args!("fit uses only the columns and the hints, and ignores {}", unused.join(", ")),
+            );
+        }
         let (model, schema) = options.columns.fit(self, model, observed, true)?;
-        let question =
-            Question::read(self, &model, schema, &options.hints, observed, &crate::Targets::Observed)?;
+        let question = Question::read(self, &model, schema, &options.hints, observed, &Targets::Observed)?;
         let mut estimator = question.start(self, 0)?;
         // One prediction leaves the points indexed.
         let first = question.rows().select(&[0][..question.rows().len().min(1)]);

@@ -41,7 +41,7 @@ pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed:
         let names = numeric.iter().filter(|&&group| !held[group] || varying == 0 || grids.len() > varying);
         bail!(
             Usage,
-            "give one --grid for each x column: {}",
+            "give one `grid` for each x column: {}",
             listed(names.map(|&group| &schema.x[groups[group].start].name))
         );
     }
@@ -67,7 +67,7 @@ pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed:
         (counts.iter().fold(1usize, |all, &count| all.saturating_mul(count)), schema.names.len());
     Error::limit(places.saturating_mul(series), MAX_MADE_ROWS, || {
         format!(
-            "--grid makes {places} rows for each of {series} series, more than the limit of {MAX_MADE_ROWS} in all"
+            "`grid` makes {places} rows for each of {series} series, more than the limit of {MAX_MADE_ROWS} in all"
         )
     })?;
     let axes = sides
@@ -98,14 +98,14 @@ pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed:
 
 /// The round places of a step, from each series' first row to its last.
 pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
-    check_along(schema, observed, "--step")?;
+    check_along(schema, observed, "`step`")?;
     let (mut rows, column) = (Rows::new(observed.x_dim, 0), &schema.x[0]);
     for members in observed.in_order() {
         let [first, last] = [members[0], members[members.len() - 1]].map(|row| observed.x(row)[0]);
-        let (step, start) = Step::given(length, &[], column, "--step")?.floor(first, column.axis_at(first));
+        let (step, start) = Step::given(length, &[], column, "`step`")?.floor(first, column.axis_at(first));
         let steps = ((last - start) / step.length()) as usize;
         Error::limit(rows.len().saturating_add(steps), MAX_MADE_ROWS, || {
-            format!("--step makes more rows than the limit of {MAX_MADE_ROWS}")
+            format!("`step` makes more rows than the limit of {MAX_MADE_ROWS}")
         })?;
         for x in (0..=steps as i64 + 1)
             .map(|count| step.on_clock(column, first, step.after(start, count)))
@@ -118,12 +118,12 @@ pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Row
     Ok(rows)
 }
 
-pub fn check_along(schema: &Schema, rows: &Rows, flag: &str) -> Result<()> {
+pub fn check_along(schema: &Schema, rows: &Rows, option: &str) -> Result<()> {
     let is_along = schema.x[0].level.is_none() && !constant_groups(schema, rows)[1..].contains(&false);
     require!(
         is_along,
         Usage,
-        "{flag} runs along the first x column, and any other must be constant within a series"
+        "{option} runs along the first x column, and any other must be constant within a series"
     );
     Ok(())
 }

@@ -4,10 +4,11 @@ use super::question::WIDE;
 use crate::error::{bail, require};
 use crate::estimator::Settings;
 use crate::estimator::bounds::{self, NOT_NEGATIVE, PERCENT};
+use crate::mention::with_value;
 use crate::model::extent;
 use crate::predict::Limits;
 use crate::table::{Rows, Schema, YColumn, YKind, same_name};
-use crate::text::{listed, printable, quoted};
+use crate::text::{listed, quoted};
 use crate::{Axis, Job, Length, Model, Result, Tabular, WarningKind};
 
 /// Each label costs as much as an output.
@@ -44,24 +45,24 @@ impl Hints {
     ) -> Result<Model> {
         let mut config = model.config().clone();
         let given = [
-            ("--period", self.periods.as_ref().is_some_and(|periods| !periods.is_empty())),
-            ("--helpers", !self.helpers.is_empty()),
-            ("--log", !self.log.is_empty()),
-            ("--angle", !self.angles.is_empty()),
-            ("--categorical", !self.categorical.is_empty()),
+            ("`period`", self.periods.as_ref().is_some_and(|periods| !periods.is_empty())),
+            ("`helpers`", !self.helpers.is_empty()),
+            ("`log`", !self.log.is_empty()),
+            ("`angle`", !self.angles.is_empty()),
+            ("`categorical`", !self.categorical.is_empty()),
         ];
-        if let Some((flag, _)) = given.iter().find(|(_, given)| *given && !config.takes_any_columns()) {
-            bail!(Usage, "{flag} needs the model `general`");
+        if let Some((option, _)) = given.iter().find(|(_, given)| *given && !config.takes_any_columns()) {
+            bail!(Usage, "{option} needs the model `general`");
         }
-        require!(!given[0].1 || config.x.len() == 1, Usage, "--period needs one x column");
+        require!(!given[0].1 || config.x.len() == 1, Usage, "`period` needs one x column");
         schema.trained &= !config.takes_any_columns();
         for name in &self.categorical {
-            let output = output(schema, "--categorical", name)?;
+            let output = output(schema, "`categorical`", name)?;
             let labels = schema.labels(job, tables, name, MOST_LABELS)?;
             require!(
                 (2..=MOST_LABELS).contains(&labels.len()),
                 Input,
-                "--categorical takes a column with 2 to {MOST_LABELS} labels, but {} has {}",
+                "`categorical` takes a column with 2 to {MOST_LABELS} labels, but {} has {}",
                 quoted(name),
                 if labels.len() > MOST_LABELS { "more".into() } else { labels.len().to_string() }
             );
@@ -69,35 +70,35 @@ impl Hints {
             schema.y[output].kind = YKind::Class(labels);
         }
         for name in &self.log {
-            let output = output(schema, "--log", name)?;
+            let output = output(schema, "`log`", name)?;
             (schema.y[output].kind, config.y[output].log) = (YKind::Positive, true);
         }
         for (name, [low, high]) in &self.bounds {
-            let is_positive = matches!(schema.y[output(schema, "--bounds", name)?].kind, YKind::Positive);
+            let is_positive = matches!(schema.y[output(schema, "`bounds`", name)?].kind, YKind::Positive);
             require!(
                 low < high && (*high > 0.0 || !is_positive),
                 Usage,
-                "--bounds leaves {} no values",
+                "`bounds` leaves {} no values",
                 quoted(name)
             );
         }
         for (name, turn) in &self.angles {
-            output(schema, "--angle", name)?;
+            output(schema, "`angle`", name)?;
             require!(
                 turn.is_normal() && *turn > 0.0,
                 Usage,
-                "--angle takes the size of a full turn, such as 360"
+                "`angle` takes the size of a full turn, such as 360"
             );
             let mut others = self.log.iter().chain(self.bounds.iter().map(|(name, _)| name));
             require!(
                 !others.any(|other| same_name(other, name)),
                 Usage,
-                "the angle {} takes no --log and no --bounds",
+                "the angle {} takes no `log` and no `bounds`",
                 quoted(name)
             );
         }
         if let Some(name) = self.helpers.iter().find(|name| schema.x.iter().any(|x| x.name == name.trim())) {
-            bail!(Usage, "{} is in --x, and cannot be a helper too", quoted(name));
+            bail!(Usage, "{} is in `x`, and cannot be a helper too", quoted(name));
         }
         schema.helpers.clone_from(&self.helpers);
         model.for_table(config)
@@ -112,7 +113,7 @@ impl Hints {
         rows: &Rows,
     ) -> Result<Settings> {
         let along = |periods: &Vec<Length>| {
-            periods.iter().map(|period| period.along(&schema.x[0], "--period")).collect()
+            periods.iter().map(|period| period.along(&schema.x[0], "`period`")).collect()
         };
         let own = |y: &YColumn| {
             let exact = schema.helpers.iter().position(|name| *name == y.name);
@@ -148,7 +149,7 @@ impl Hints {
             for names in names.chunks(if schema.y.len() > WIDE { usize::MAX } else { 1 }) {
                 let verb = if names.len() == 1 { "is" } else { "are" };
                 job.note(format_args!(
-                    "{prefix}{} {verb} kept {words}; --bounds changes that",
+                    "{prefix}{} {verb} kept {words}; `bounds` changes that",
                     listed(names)
                 ));
             }
@@ -170,7 +171,7 @@ impl Hints {
             if let Some(outside) = values.clone().find(|value| !(low..=high).contains(value)) {
                 job.warn(
                     WarningKind::Reading,
-                    format_args!("{} has the reading {outside}, outside its --bounds", quoted(name)),
+                    format_args!("{} has the reading {outside}, outside its `bounds`", quoted(name)),
                 );
             }
         } else if finds
@@ -181,9 +182,9 @@ impl Hints {
             job.warn(
                 WarningKind::Reading,
                 format_args!(
-                    "{} jumps between 0 and 360; if it is a direction, give --angle {}=360",
+                    "{} jumps between 0 and 360; if it is a direction, give {}",
                     quoted(name),
-                    printable(name)
+                    with_value("angle", format_args!("{name}=360"))
                 ),
             );
         }
@@ -227,14 +228,14 @@ fn is_direction(values: impl Iterator<Item = f64> + Clone) -> bool {
     (340.0..=360.0).contains(&most) && (0.0..20.0).contains(&least) && wraps.count() * 50 > values.count()
 }
 
-fn output(schema: &Schema, flag: &str, name: &str) -> Result<usize> {
+fn output(schema: &Schema, option: &str, name: &str) -> Result<usize> {
     match schema.y.iter().position(|y| same_name(&y.name, name) && !matches!(y.kind, YKind::Class(_))) {
         Some(output) => Ok(output),
         None => {
             let outputs = listed(schema.y.iter().map(|y| &y.name));
             bail!(
                 Usage,
-                "{flag} names {}, which is no output of numbers; the outputs are {outputs}",
+                "{option} names {}, which is no output of numbers; the outputs are {outputs}",
                 quoted(name)
             )
         }

@@ -64,14 +64,14 @@ pub fn records<'a>(
     schema: &'a Schema,
     rows: &Rows,
 ) -> Result<Vec<Record<'a>>> {
-    check_along(schema, rows, "--horizon")?;
+    check_along(schema, rows, "`horizon`")?;
     let (series, column) = (rows.in_order(), &schema.x[0]);
     let places = |members: &[usize]| Vec::from_iter(members.iter().map(|&row| rows.x(row)[0]));
     let steps =
         Vec::from_iter(series.iter().map(|all| Step::usual(&places(all), column.axis.unwrap_or_default())));
     let has_reading = series.iter().flatten().any(|&row| rows.is_observed(row));
     let Some(&usual) = steps.iter().flatten().next().filter(|_| has_reading) else {
-        bail!(Input, "--horizon needs a reading, and two rows to show the spacing")
+        bail!(Input, "`horizon` needs a reading, and two rows to show the spacing")
     };
     let mut records = Vec::new();
     for (mut members, step) in series.into_iter().zip(steps) {
@@ -81,7 +81,7 @@ pub fn records<'a>(
         let timetable = Timetable::of(&places(&members), step, column);
         let step = timetable.as_ref().map_or(step, Timetable::step);
         let (steps, counts_kept) =
-            (horizon.steps(step, column, "--horizon")?, matches!(horizon, Length::Number(_)));
+            (horizon.steps(step, column, "`horizon`")?, matches!(horizon, Length::Number(_)));
         records.push(Record { members, later, step, steps, counts_kept, timetable, column });
     }
     if let Some(timetable) = records.iter().find_map(|record| record.timetable.as_ref()) {
@@ -99,7 +99,7 @@ pub fn rows(job: &mut Job, horizon: Length, schema: &Schema, observed: &Rows) ->
     let records = records(job, horizon, schema, observed)?;
     let count = records.iter().fold(0usize, |all, record| all.saturating_add(record.places()));
     Error::limit(count, MAX_MADE_ROWS, || {
-        format!("--horizon makes {count} rows, more than the limit of {MAX_MADE_ROWS}")
+        format!("`horizon` makes {count} rows, more than the limit of {MAX_MADE_ROWS}")
     })?;
     let (mut rows, columns, mut unhelped) = (Rows::new(observed.x_dim, 0), schema.x.len(), Vec::new());
     for record in records {
@@ -122,12 +122,12 @@ pub fn rows(job: &mut Job, horizon: Length, schema: &Schema, observed: &Rows) ->
         require!(
             unhelped.len() < rows.len(),
             Usage,
-            "--helpers must be known at the targets: add rows with empty outputs after the last reading, or give --at"
+            "`helpers` must be known at the targets: add rows with empty outputs after the last reading, or give `at`"
         );
         job.warn(
             WarningKind::Result,
             format_args!(
-                "{} of the {} steps of the forecast, the first at {}, have no row to take --helpers from, and go without them",
+                "{} of the {} steps of the forecast, the first at {}, have no row to take `helpers` from, and go without them",
                 unhelped.len(),
                 rows.len(),
                 schema.x[0].axis_at(first).text(first)

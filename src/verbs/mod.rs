@@ -1,6 +1,7 @@
 //! The table verbs of a [`Job`](crate::Job), and what they share: reading observed rows and targets, and writing results.
 
 mod blocks;
+mod builders;
 mod cells;
 mod detail;
 pub mod eval;

@@ -1,6 +1,7 @@
 //! The verb `predict`.
 
 use super::blocks::{Blocks, Finished};
+use super::fill::forecast_columns;
 use super::leave_out;
 use super::question::Question;
 use super::results::{Extras, Quantile, Results, write_header};
@@ -15,6 +16,7 @@ use crate::{Columns, Event, Hints, Job, Length, Model, Overview, Region, Result,
 #[non_exhaustive]
 pub struct PredictOptions<'a> {
     /// The table's columns. A model of one output takes several `y`, and predicts each on its own.
+    /// For a forecast by `general`, the time and the outputs are found if they are not named.
     pub columns: Columns,
     /// What is known of the data.
     pub hints: Hints,
@@ -92,14 +94,20 @@ fn predict(
     require!(
         at_readings || !options.leave_out,
         Usage,
-        "--leave-out predicts the observed rows, and no other targets"
+        "`leave_out` predicts the observed rows, and no other targets"
     );
     require!(
         !options.leave_out || (options.region.within.is_none() && options.region.reach.is_none()),
         Usage,
-        "--leave-out checks every reading, and takes no --within and no --reach"
+        "`leave_out` checks every reading, and takes no `within` and no `reach`"
     );
-    let (model, schema) = options.columns.fit(job, model, table, true)?;
+    let columns = match options.targets {
+        Targets::Horizon(_) if model.config().takes_any_columns() => {
+            &forecast_columns(job, table, &options.columns, &options.hints)?
+        }
+        _ => &options.columns,
+    };
+    let (model, schema) = columns.fit(job, model, table, true)?;
     let question = Question::read(job, &model, schema, &options.hints, table, &options.targets)?;
     let question = question.at(job, &options.targets, &options.region, None)?;
     question.lay_out(job, out)?;
@@ -119,12 +127,12 @@ pub(super) fn answer(
         schema,
         Extras { quantiles, above: &options.above, fill: fill && rows.y_dim > 0, z: options.leave_out },
     );
-    require!(options.above.iter().all(|value| value.is_finite()), Usage, "--above takes finite numbers");
+    require!(options.above.iter().all(|value| value.is_finite()), Usage, "`above` takes finite numbers");
     let is_angle = |limits: &Limits| matches!(limits, Limits::Around { .. });
     require!(
         options.above.is_empty() || !question.settings.limits.iter().any(is_angle),
         Usage,
-        "--above does not apply to an angle"
+        "`above` does not apply to an angle"
     );
 
     let mut estimator = question.start(job, 1)?;

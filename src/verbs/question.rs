@@ -93,7 +93,7 @@ impl<'a> Question<'a> {
                 let extent = region.within.as_ref().or(zones).map_or(geography.extent, |zones| zones.extent);
                 let lattice = Lattice::covering(extent, *side)?;
                 if lattice.len() == 1 {
-                    job.warn(WarningKind::Result, format_args!("--cell {side} makes one cell; it is in the units of the coordinates, which may be degrees"));
+                    job.warn(WarningKind::Result, format_args!("`cell={side}` makes one cell; it is in the units of the coordinates, which may be degrees"));
                 }
                 Some(lattice)
             }
@@ -142,7 +142,7 @@ impl<'a> Question<'a> {
         require!(
             is_everywhere || self.targets.table().is_none(),
             Usage,
-            "here --within and --reach need --cell or --grid"
+            "here `within` and `reach` need `cell` or `grid`"
         );
         Ok(())
     }
@@ -162,11 +162,11 @@ impl<'a> Question<'a> {
         let Some((lattice, geography)) = targets.lattice(geography).zip(geography) else {
             bail!(
                 Usage,
-                "a GeoTIFF needs cells: give --cell, a --grid over two x columns, or --at with a GeoTIFF"
+                "a GeoTIFF needs cells: give `cell`, a `grid` over two x columns, or `at` with a GeoTIFF"
             )
         };
         if geography.crs.is_none() {
-            job.note("the GeoTIFF names no coordinate system; --crs gives it one");
+            job.note("the GeoTIFF names no coordinate system; `crs` gives it one");
         }
         let source = targets.table().and_then(|(table, _)| table.raster());
         // An f32 has seven digits, of which the readings' range is to keep five.
@@ -207,7 +207,7 @@ impl<'a> Question<'a> {
                     job.warn(
                         WarningKind::Result,
                         format_args!(
-                            "{whose} is too short or too coarse for a --period, and goes without it"
+                            "{whose} is too short or too coarse for a `period`, and goes without it"
                         ),
                     );
                 }

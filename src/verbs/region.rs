@@ -69,12 +69,12 @@ impl Geography {
         require!(
             schema.sphere.unwrap_or([0, 1]).iter().all(is_plain),
             Usage,
-            "a map needs its two coordinates first in --x, as in --x east,north"
+            "a map needs its two coordinates first in `x`, as in `x=east,north`"
         );
         require!(
             !schema.sphere.is_some_and(|both| is_swapped(schema, both)),
             Usage,
-            "--sphere takes the longitude first, and then the latitude"
+            "`sphere` takes the longitude first, and then the latitude"
         );
         let (columns, width) = (east_and_north(schema), observed.dataset.x_columns);
         let readings = |series: usize| {
@@ -103,7 +103,7 @@ impl Geography {
             .map(|zones| (&zones.name[..], zones.crs.as_ref(), zones.extent));
         geography.settle_crs(job, region.crs.as_ref(), &Vec::from_iter(layers.chain(polygons)))?;
         if let Some(reach) = region.reach {
-            require!(reach > 0.0, Usage, "--reach takes a positive distance, not {reach}");
+            require!(reach > 0.0, Usage, "`reach` takes a positive distance, not {reach}");
             let index = |series: usize| {
                 let places = Vec::from_iter(readings(series).flat_map(|place| geography.in_space(place)));
                 (!places.is_empty()).then(|| Nearest::new(places, 3))
@@ -124,7 +124,7 @@ impl Geography {
     ) -> Result<()> {
         const REMEDY: &str =
             "convert one of them, since coordinate systems that differ are not converted here";
-        let mut first = given.map(|crs| ("--crs says".to_owned(), crs));
+        let mut first = given.map(|crs| ("`crs` says".to_owned(), crs));
         for &(name, crs, extent) in layers {
             match (&first, crs) {
                 (Some((says, known)), Some(crs)) => {
@@ -152,7 +152,7 @@ impl Geography {
             let readings = words(self.extent);
             match crs.is_geographic() {
                 Some(true) => require!(fits_degrees, Input, "{says} {crs}, in degrees, but the readings have {readings}; {REMEDY}"),
-                Some(false) if self.on_sphere => bail!(Input, "{says} {crs}, which is projected, but --sphere takes degrees; {REMEDY}"),
+                Some(false) if self.on_sphere => bail!(Input, "{says} {crs}, which is projected, but `sphere` takes degrees; {REMEDY}"),
                 Some(false) if fits_degrees => job.warn(
                     WarningKind::Result,
                     format_args!("{says} {crs}, which is projected, but {readings} look like degrees; coordinates are not converted"),

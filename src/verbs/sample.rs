@@ -163,7 +163,7 @@ impl<'a> Samples<'a> {
         require!(
             !open.is_empty(),
             Input,
-            "there is nothing to draw: give --grid or --at, or leave cells empty"
+            "there is nothing to draw: give `grid` or `at`, or leave cells empty"
         );
         open.sort_by(|a, b| series_of(a).cmp(&series_of(b)).then(origin(a).total_cmp(&origin(b))));
 

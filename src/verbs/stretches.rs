@@ -27,9 +27,9 @@ fn parts(question: &Question, length: Length) -> Result<Vec<(usize, Vec<usize>)>
         let stretch = match (length, Step::usual(&x, column.axis.unwrap_or_default())) {
             (_, None) => f64::INFINITY,
             (Length::Number(_), Some(step)) => {
-                length.steps(step, column, "--leave-out")? as f64 * step.length()
+                length.steps(step, column, "`leave_out`")? as f64 * step.length()
             }
-            _ => length.along(column, "--leave-out")?,
+            _ => length.along(column, "`leave_out`")?,
         };
         let number = |row: &usize| ((rows.x(*row)[0] - x[0]) / stretch * PARTS as f64) as usize;
         parts.extend(
@@ -39,7 +39,7 @@ fn parts(question: &Question, length: Length) -> Result<Vec<(usize, Vec<usize>)>
     require!(
         parts.is_empty() || parts.iter().any(|(number, _)| *number >= 2 * PARTS),
         Input,
-        "--leave-out takes a stretch of at most half the record"
+        "`leave_out` takes a stretch of at most half the record"
     );
     Ok(parts)
 }

@@ -229,7 +229,7 @@ impl<'a> Places<'a> {
             Targets::Grid(_) | Targets::Step(_) if !schema.helpers.is_empty() => {
                 bail!(
                     Usage,
-                    "--helpers must be known at the targets: give those with --at, or as rows with empty outputs"
+                    "`helpers` must be known at the targets: give those with `at`, or as rows with empty outputs"
                 )
             }
             Targets::Grid(grids) => Ok(Self::made(grid::grid_rows(grids, config, schema, &rows)?, schema)),
@@ -243,7 +243,7 @@ impl<'a> Places<'a> {
             }
             Targets::Cell(_) => unreachable!("cells are laid out by the question"),
             Targets::Every(step) => {
-                let [x] = &schema.x[..] else { bail!(Usage, "--every needs a model with one x column") };
+                let [x] = &schema.x[..] else { bail!(Usage, "`every` needs a model with one x column") };
                 let (rows, added) = every::add_absent_rows(job, &rows, *step, x)?;
                 Ok(Self {
                     rows,

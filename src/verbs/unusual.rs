@@ -49,7 +49,7 @@ pub fn warn_of(
         let remedy = if adapts {
             "use the model `general`"
         } else {
-            "a long record needs a model trained with --window"
+            "a long record needs a model trained with `window`"
         };
         if adapts
             && let Some(LostDetail { series, output, ratio }) = detail::lost(predictor, observed, &wanted)?

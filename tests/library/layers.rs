@@ -8,6 +8,7 @@ const LAYERS: [&[&str]; 8] = [
     &[
         "error",
         "text",
+        "mention",
         "random",
         "points",
         "statistics",
@@ -58,4 +59,19 @@ fn imports_point_down() {
         }
     }
     assert!(seen > 200 && upward.is_empty(), "{seen} imports, of which these point up: {upward:?}");
+}
+
+#[test]
+fn the_librarys_text_names_no_flag() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| !path.ends_with("cli"));
+    let all: String = paths.map(|path| code(&path)).collect();
+    let has_flag =
+        |line: &&str| line.split("--").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()));
+    // Models and checkpoints store this name of their training data, and resuming compares it.
+    let lines = Vec::from_iter(all.lines().filter(has_flag).filter(|line| !line.contains("\"--gp {}\"")));
+    assert!(all.contains("`max_gap`") && lines.is_empty(), "{lines:#?}");
 }

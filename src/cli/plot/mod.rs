@@ -35,7 +35,9 @@ impl Plot {
         let vector = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
             Some(ending) if ending == "svg" => true,
             Some(ending) if ending == "png" => false,
-            _ => bail!(usage(format!("--plot {}: the name must end in .svg or .png", path.display()))),
+            _ => {
+                bail!(usage(format!("`plot` takes a name that ends in .svg or .png, not {}", path.display())))
+            }
         };
         Ok(Some(Self { output: files.output(Some(path))?, vector }))
     }

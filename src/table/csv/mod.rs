@@ -72,7 +72,7 @@ impl Csv {
         let Some(known) = encoding_rs::Encoding::for_label_no_replacement(encoding.as_bytes()) else {
             bail!(
                 Usage,
-                "--encoding does not know {}; it takes names such as windows-1252, latin1, utf-16 or shift_jis",
+                "`encoding` does not know {}; it takes names such as windows-1252, latin1, utf-16 or shift_jis",
                 quoted(encoding)
             )
         };

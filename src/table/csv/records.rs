@@ -110,4 +110,4 @@ impl<'a> Records<'a> {
     }
 }
 
-pub(super) const NOT_UTF8: &str = "this is not UTF-8 text; name its encoding, such as --encoding windows-1252 or utf-16, or save the file as \"CSV UTF-8\" (the other formats are known by their endings: .parquet, .csv.gz, .xlsx)";
+pub(super) const NOT_UTF8: &str = "this is not UTF-8 text; name its encoding, such as `encoding=windows-1252` or `encoding=utf-16`, or save the file as \"CSV UTF-8\" (the other formats are known by their endings: .parquet, .csv.gz, .xlsx)";

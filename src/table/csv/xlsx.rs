@@ -88,7 +88,7 @@ fn choose_sheet(book: &Workbook, wanted: Option<&str>) -> Result<(String, Option
         )
     };
     let note = (wanted.is_none() && sheets.len() > 1)
-        .then(|| format!("reading the sheet {}; --sheet takes any of {}", quoted(sheet), listed(&sheets)));
+        .then(|| format!("reading the sheet {}; `sheet` takes any of {}", quoted(sheet), listed(&sheets)));
     Ok((sheet.clone(), note))
 }
 

@@ -25,7 +25,7 @@ impl Groups {
             let key = Vec::from_iter(columns.iter().map(|&column| row.name(column).into_owned()));
             if key.iter().all(String::is_empty) && rows.is_observed(of_row.len()) {
                 let place = table.place_of(of_row.len())?;
-                bail!(Input, "{place} has a value but no {}; --groups needs it filled in", quoted(&names[0]));
+                bail!(Input, "{place} has a value but no {}; `groups` needs it filled in", quoted(&names[0]));
             }
             of_row.push(*numbers.entry(key).or_insert_with_key(|key| {
                 cells.push(key.clone());

@@ -73,10 +73,10 @@ impl Job<'_> {
         require!(
             options.groups.is_empty() || model.config().takes_any_columns(),
             Usage,
-            "--groups needs the model `general`"
+            "`groups` needs the model `general`"
         );
         if options.joint {
-            model.config().check_plain("--joint")?;
+            model.config().check_plain("`joint`")?;
         }
         table(self, options, &model, schema, data)?.score(self, &model, options)
     }
@@ -96,12 +96,12 @@ impl Job<'_> {
                 && options.groups.is_empty()
                 && options.hints == Hints::default(),
             Usage,
-            "a protocol draws its own contexts: leave out --observed, --context and all that is for a table"
+            "a protocol draws its own contexts: leave out `observed`, `context` and all that is for a table"
         );
         require!(
             protocol != Protocol::Fields,
             Usage,
-            "--gp fields is for training: no one process draws them, to score beside"
+            "`gp=fields` is for training: no one process draws them, to score beside"
         );
         curves(options, model.config(), protocol)?.score(self, model, options)
     }
@@ -113,17 +113,17 @@ impl EvalOptions<'_> {
         require!(
             horizon.is_none() || (observed.is_none() && context.is_none()),
             Usage,
-            "--horizon makes its own contexts: leave out --observed and --context"
+            "`horizon` makes its own contexts: leave out `observed` and `context`"
         );
         require!(
             self.groups.is_empty() || (observed.is_none() && context.is_none() && horizon.is_none()),
             Usage,
-            "--groups makes its own contexts: leave out --observed, --context and --horizon"
+            "`groups` makes its own contexts: leave out `observed`, `context` and `horizon`"
         );
         require!(
             observed.is_none() || (context, draws) == (None, None),
             Usage,
-            "--observed gives the contexts: leave out --context and --draws"
+            "`observed` gives the contexts: leave out `context` and `draws`"
         );
         require!(
             draws.is_none_or(|draws| (1..=MAX_DRAWS).contains(&draws)),
@@ -198,7 +198,7 @@ fn curves(options: &EvalOptions, config: &Config, protocol: Protocol) -> Result<
     require!(
         config.x.len() == 1 && matches!(&config.y[..], [y] if !y.is_class() && !y.log),
         Input,
-        "--gp needs a model of one x column and one plain number, with no --log"
+        "`gp` needs a model of one x column and one plain number, with no `log`"
     );
     let batches = options.draws.unwrap_or(protocol::BATCHES);
     let (cases, processes) = protocol::draw(protocol, batches, options.seed);
@@ -255,7 +255,7 @@ fn table<'a>(
         let survey = Survey { rows: &rows, columns: schema.x.len(), space: &space, groups: groups.as_ref() };
         let mut folds = survey.cross_validate(options.draws, options.seed);
         let lack =
-            if groups.is_some() { "--groups needs two groups with values in one series" } else { TOO_SHORT };
+            if groups.is_some() { "`groups` needs two groups with values in one series" } else { TOO_SHORT };
         require!(folds.series > 0, Input, "{scored} has nothing to score: {lack}");
         set_helpers_apart(&mut folds.cases, &schema);
         space.measure(&mut folds.cases, schema.x.len(), schema.y.len());
@@ -337,7 +337,7 @@ fn forecasts(
         ),
         footnote: Some(
             "The last cycle repeats the shortest period of the series, if it has one. Bias is the forecast less the truth.\n\
-             MASE is the absolute error over the mean change between earlier readings, a step or a given --period apart.",
+             MASE is the absolute error over the mean change between earlier readings, a step or a given period apart.",
         ),
         legend,
         shows_distance: false,

@@ -57,7 +57,7 @@ impl Choice {
         require!(
             !is_wide || has_time,
             Input,
-            "{file} has times in its header; if each row is a series, give --wide, and if not, --x"
+            "{file} has times in its header; if each row is a series, give `wide`, and if not, `x`"
         );
         if let Some(cell) = contents
             .iter()
@@ -90,7 +90,7 @@ impl Choice {
             require!(
                 !time.is_empty(),
                 Input,
-                "{file} has no column that looks like the time; name one with --x or several with --time, or add one that numbers the rows: there are {}",
+                "{file} has no column that looks like the time; name one with `x` or several with `time`, or add one that numbers the rows: there are {}",
                 listed(&names)
             );
             inputs = time.iter().map(|&column| names[column].clone()).collect();
@@ -98,10 +98,7 @@ impl Choice {
             free.retain(|column| !time.contains(column));
             *if time.len() > 1 { &mut columns.time } else { &mut columns.x } = inputs.clone();
         }
-        let is_numeric = |&column: &usize| {
-            let Content { numbers, words, times, .. } = contents[column];
-            numbers > 0 && words + times == 0 && !contents[column].is_time() && !names[column].is_empty()
-        };
+        let is_numeric = |&column: &usize| contents[column].is_numeric() && !names[column].is_empty();
         // A standard deviation is not filled: where it is empty, it does not apply.
         let is_sd = |&column: &usize| {
             earlier::stem(&names[column]).is_some_and(|stem| names.iter().any(|name| name == stem))
@@ -174,7 +171,7 @@ impl Choice {
             job.note(if has_gaps {
                 format!("filling {}", listed(&columns.y))
             } else if left.is_empty() {
-                "no column of numbers has an empty cell; --y names another, and --categorical one of labels"
+                "no column of numbers has an empty cell; `y` names another, and `categorical` one of labels"
                     .into()
             } else {
                 "no other column of numbers has an empty cell".into()
@@ -234,7 +231,7 @@ fn note_left(job: &mut Job, left: &[(&String, Nominal)]) {
         let names = Vec::from_iter(left.iter().filter(|own| own.1 == kind).map(|own| own.0));
         if !names.is_empty() {
             job.note(format_args!(
-                "not filling what looks like {what}: {}; --categorical fills a column with values that occur, and --y as a quantity",
+                "not filling what looks like {what}: {}; `categorical` fills a column with values that occur, and `y` as a quantity",
                 listed(names)
             ));
         }
@@ -250,18 +247,18 @@ fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
         Content { numbers, words, first_word: Some(word), .. } if numbers >= words => job.warn(
             WarningKind::Reading,
             format_args!(
-                "{name} is not filled, since it holds {}; if that marks a missing value, name it with --na",
+                "{name} is not filled, since it holds {}; if that marks a missing value, name it with `na`",
                 quoted(word)
             ),
         ),
         Content { words: 0, times: 0, .. } if is_sparse(content) => job.warn(
             WarningKind::Reading,
-            format_args!("{name} is not filled, since it is nearly all empty; name it with --y to fill it"),
+            format_args!("{name} is not filled, since it is nearly all empty; name it with `y` to fill it"),
         ),
         Content { has_codes: true, words: 0, missing: 1.., .. } => job.warn(
             WarningKind::Reading,
             format_args!(
-                "{name} is not filled, since its leading zeros suggest codes; name it with --y to fill it"
+                "{name} is not filled, since its leading zeros suggest codes; name it with `y` to fill it"
             ),
         ),
         _ => {}

@@ -57,7 +57,7 @@ impl<'a> Filler<'a> {
         max_gap: Option<Length>,
     ) -> Result<Self> {
         let (x, mut series) = (&question.schema.x, Vec::new());
-        require!(max_gap.is_none() || x.len() == 1, Usage, "--max-gap needs one x column");
+        require!(max_gap.is_none() || x.len() == 1, Usage, "`max_gap` needs one x column");
         for members in rows.in_order() {
             let step = || {
                 Step::usual(
@@ -67,9 +67,9 @@ impl<'a> Filler<'a> {
             };
             let longest = match max_gap.and_then(|length| Some((length, step()?))) {
                 Some((length @ Length::Number(_), step)) => {
-                    (length.steps(step, &x[0], "--max-gap")? as f64 + 1.5) * step.length()
+                    (length.steps(step, &x[0], "`max_gap`")? as f64 + 1.5) * step.length()
                 }
-                Some((length, step)) => length.along(&x[0], "--max-gap")? + 1.1 * step.length(),
+                Some((length, step)) => length.along(&x[0], "`max_gap`")? + 1.1 * step.length(),
                 None => f64::INFINITY,
             };
             series.push((members, longest));

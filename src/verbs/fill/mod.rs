@@ -2,6 +2,7 @@
 
 mod choice;
 mod earlier;
+mod forecast;
 mod gaps;
 mod picture;
 mod report;
@@ -14,6 +15,7 @@ use self::choice::Choice;
 pub use self::choice::special_columns;
 use self::earlier::Earlier;
 pub use self::earlier::earlier_fills;
+pub use self::forecast::forecast_columns;
 use self::gaps::{Filler, Fills};
 use super::observed::Observed;
 use super::question::Question;
@@ -86,7 +88,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
     require!(
         !out.is_raster() || table.raster().is_some(),
         Usage,
-        "only a GeoTIFF is filled into a GeoTIFF; `predict --cell` maps a table"
+        "only a GeoTIFF is filled into a GeoTIFF; to map a table, predict with `cell`"
     );
     let Choice { columns, hints, decimal, has_gaps, earlier } = Choice::new(job, table, options)?;
     let (model, mut schema) = columns.fit(job, &Model::general(), table, false)?;
@@ -105,7 +107,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
     if has_gaps {
         let mut rows = trusted(&question);
         if options.together {
-            require!(question.schema.x.len() == 1, Usage, "--together needs one x column");
+            require!(question.schema.x.len() == 1, Usage, "`together` needs one x column");
             rows = together::with_company(&rows)?;
             question.settings.helpers = rows.x_dim - 1;
         }
@@ -152,7 +154,7 @@ fn note_absent_rows(job: &mut Job, question: &Question) {
     if let Some(step) = usual.map(|step| step.text(axis)).filter(|_| absent > 0.0) {
         let (rows, them) = if absent == 1.0 { ("row seems", "it") } else { ("rows seem", "them") };
         job.note(format_args!(
-            "{absent} {rows} to be absent at a spacing of {step}; --every {step} adds and fills {them}"
+            "{absent} {rows} to be absent at a spacing of {step}; `every={step}` adds and fills {them}"
         ));
     }
 }

@@ -36,8 +36,8 @@ pub fn wild(job: &mut Job, estimator: &Estimator, filler: &Filler, rows: &Rows) 
     for (index, &(row, output, usual)) in all.iter().enumerate().take(MOST_NAMED) {
         let place = table.place_of(row - added.partition_point(|&own| (own as usize) < row))?;
         let more = Some(all.len() - index - 1).filter(|&more| more > 0 && index + 1 == MOST_NAMED);
-        let more = more
-            .map(|more| format!(" (nor on {more} more: `cnp predict general --leave-out` scores them all)"));
+        let more =
+            more.map(|more| format!(" (nor on {more} more: predicting with `leave_out` scores them all)"));
         job.warn(
             WarningKind::Reading,
             format_args!(

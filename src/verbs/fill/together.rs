@@ -21,7 +21,7 @@ pub fn with_company(rows: &Rows) -> Result<Rows> {
     require!(
         (2..=MOST_SERIES).contains(&all.len()),
         Input,
-        "--together takes 2 to {MOST_SERIES} series, not {}; --series names the columns that tell them apart",
+        "`together` takes 2 to {MOST_SERIES} series, not {}; `series` names the columns that tell them apart",
         all.len()
     );
     let time_of = |row: usize| rows.x(row)[0];

@@ -35,10 +35,10 @@ pub enum Goal {
 
 impl Goal {
     fn aim(&self, schema: &Schema) -> Result<Option<Aim>> {
-        let (name, sign, flag) = match self {
+        let (name, sign, option) = match self {
             Self::Explore => return Ok(None),
-            Self::Maximise(name) => (name, 1.0, "--maximise"),
-            Self::Minimise(name) => (name, -1.0, "--minimise"),
+            Self::Maximise(name) => (name, 1.0, "maximise"),
+            Self::Minimise(name) => (name, -1.0, "minimise"),
         };
         let numbers =
             || (0..schema.y.len()).filter(|&output| !matches!(schema.y[output].kind, YKind::Class(_)));
@@ -47,7 +47,7 @@ impl Goal {
         let [output] = named.collect::<Vec<_>>()[..] else {
             bail!(
                 Usage,
-                "name one output of numbers, as {flag}=COLUMN; there are {}",
+                "name one output of numbers, as `{option}=COLUMN`; there are {}",
                 listed(numbers().map(|output| &schema.y[output].name))
             )
         };
@@ -115,7 +115,7 @@ impl Job<'_> {
         require!(
             !series.is_empty(),
             Input,
-            "every candidate is observed already: name other places with --grid or --at"
+            "every candidate is observed already: name other places with `grid` or `at`"
         );
         let mut estimator = question.start(self, count)?;
         if series.iter().any(|candidates| candidates.len() < count) {
@@ -176,7 +176,7 @@ fn usual_grid(job: &mut Job, question: &Question) -> Result<Grid> {
         free.retain(|(_, held)| !held);
     }
     if model.config().takes_any_columns() && free.len() == 2 {
-        job.note(format_args!("choosing among --grid {MAP_PLACES}"));
+        job.note(format_args!("choosing among `grid={MAP_PLACES}`"));
         return Grid::covering(MAP_PLACES);
     }
     let ((column, _), x) = (free[0], &schema.x[free[0].0]);
@@ -184,7 +184,7 @@ fn usual_grid(job: &mut Job, question: &Question) -> Result<Grid> {
     let range =
         trained.or_else(|| extent(observed.dataset.x_values(column))).filter(|[low, high]| low < high);
     let (Some([low, high]), 1) = (range, free.len()) else {
-        bail!(Usage, "say where a measurement can be made: give --grid or --at, or rows with empty cells");
+        bail!(Usage, "say where a measurement can be made: give `grid` or `at`, or rows with empty cells");
     };
     let whole = trained.is_some()
         && low.fract() == 0.0
@@ -192,7 +192,7 @@ fn usual_grid(job: &mut Job, question: &Question) -> Result<Grid> {
         && (10.0..=200.0).contains(&(high - low));
     let ends = [low, high].map(|end| x.axis.unwrap_or_default().format(end, false));
     let grid = format!("{}:{}", ends.join(":"), if whole { high - low + 1.0 } else { 101.0 });
-    job.note(format_args!("choosing among --grid {grid}"));
+    job.note(format_args!("choosing among `grid={grid}`"));
     grid.parse()
 }
 

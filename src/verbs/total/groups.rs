@@ -22,6 +22,13 @@ pub enum Per {
     Zones(Zones),
 }
 
+/// Text that parses as a [`Length`] gives periods, and any other names a column.
+impl From<&str> for Per {
+    fn from(text: &str) -> Self {
+        text.parse().map_or_else(|_| Self::Column(text.into()), Self::Period)
+    }
+}
+
 /// A series' number, and the number of a label or the start of a period.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Key(u32, f64);
@@ -83,7 +90,7 @@ impl<'a> Grouping<'a> {
             None => return Ok(Self::Whole),
             Some(Per::Period(length)) => {
                 return Ok(Self::Periods(Periods {
-                    step: Step::given(*length, &[], column, "--per")?,
+                    step: Step::given(*length, &[], column, "`per`")?,
                     column,
                 }));
             }
@@ -95,13 +102,13 @@ impl<'a> Grouping<'a> {
         let Some((table, added)) = question.targets.table() else {
             bail!(
                 Usage,
-                "--per takes a length such as 1mo, or a column of the targets' table; these targets have none"
+                "`per` takes a length such as 1mo, or a column of the targets' table; these targets have none"
             )
         };
         require!(
             table.has_column(name),
             Usage,
-            "--per takes a length such as 1h, 1d, 1w, 1mo or 1y, or a column; {} has no column {}",
+            "`per` takes a length such as 1h, 1d, 1w, 1mo or 1y, or a column; {} has no column {}",
             table.name,
             quoted(name)
         );

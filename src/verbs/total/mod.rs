@@ -93,7 +93,7 @@ fn total(
     require!(
         !is_own || schema.x.len() == 1 || rows.y.iter().any(|y| y.is_nan()) || table.raster().is_some(),
         Usage,
-        "the total of a survey's own readings is not that of its field: give the places with --cell, --grid or --at"
+        "the total of a survey's own readings is not that of its field: give the places with `cell`, `grid` or `at`"
     );
     rows = grouping.select(rows, question.geography.as_ref(), zones);
     require!(

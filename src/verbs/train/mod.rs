@@ -44,12 +44,12 @@ impl Job<'_> {
     /// Learns from generated curves.
     pub fn train_on_curves(&mut self, protocol: Protocol, settings: &TrainSettings) -> Result<Trained> {
         settings.refuse_columns()?;
-        require!(settings.context.is_none(), Usage, "a protocol draws its own contexts: leave out --context");
+        require!(settings.context.is_none(), Usage, "a protocol draws its own contexts: leave out `context`");
         require!(
             protocol != Protocol::Fields
                 || settings.aggregate.is_none_or(|aggregate| aggregate == Aggregate::Neighbours),
             Usage,
-            "--gp fields needs --aggregate neighbours"
+            "`gp=fields` needs `aggregate=neighbours`"
         );
         let (config, options) = recipe::for_gp(protocol, settings.aggregate);
         let mut trained = Run::new(settings, config, options, format!("--gp {}", protocol.name()))?.fit(
@@ -71,7 +71,7 @@ impl TrainSettings {
             && self.window.is_none()
             && self.categorical.is_empty()
             && self.log.is_empty();
-        require!(unset, Usage, "columns, --window, --categorical and --log are for training on a table");
+        require!(unset, Usage, "columns, `window`, `categorical` and `log` are for training on a table");
         Ok(())
     }
 }
@@ -105,7 +105,7 @@ impl<'a> Run<'a> {
         require!(
             has_neighbours || settings.neighbours.is_none(),
             Usage,
-            "--neighbours goes with --aggregate neighbours"
+            "`neighbours` goes with `aggregate=neighbours`"
         );
         require!(
             !has_neighbours || (settings.encoder.is_none() && settings.slots.is_none()),
@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
         require!(
             data == wanted.notes.get(DATA_NOTE) && kinds(model.config()) == kinds(wanted),
             CannotResume,
-            "it was trained on other data or columns ({}); repeat that command, or leave out --resume",
+            "it was trained on other data or columns ({}); give the same again, or leave out `resume`",
             printable(data.map_or("unknown", String::as_str))
         );
         let (mut given_config, mut given_options) = (model.config().clone(), options.clone());
@@ -135,7 +135,7 @@ impl<'a> Run<'a> {
         require!(
             (&given_config, &given_options) == (model.config(), &options),
             CannotResume,
-            "it was started with other flags; repeat that command, or leave out --resume"
+            "it was started with other options; give the same again, or leave out `resume`"
         );
         Ok(Self { settings, model, options })
     }
@@ -224,7 +224,7 @@ fn fine_tuned(init: &Config, fresh: Config) -> Result<Config> {
     require!(
         (x, y) == (fresh.x.len(), fresh.y.len()),
         Input,
-        "the model of --init has {x} x and {y} y columns, unlike this data"
+        "the model of `init` has {x} x and {y} y columns, unlike this data"
     );
     for (old, new) in config.x.iter_mut().chain(&mut config.y).zip(fresh.x.into_iter().chain(fresh.y)) {
         let fits = (new.centre - old.centre).abs() < 5.0 * old.spread

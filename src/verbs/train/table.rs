@@ -21,23 +21,23 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
     require!(
         !matches!(settings.window, Some(Length::Months(_))),
         Usage,
-        "months differ in length: give --window in days"
+        "months differ in length: give `window` in days"
     );
     let init = settings.init.as_ref().map(|init| settings.columns.adapt(job, init, data)).transpose()?;
     let init = init.as_ref().map(|init| init.config());
-    init.map_or(Ok(()), |init| init.check_plain("--init"))?;
+    init.map_or(Ok(()), |init| init.check_plain("`init`"))?;
     require!(
         init.is_none() || (settings.categorical.is_empty() && settings.log.is_empty()),
         Usage,
-        "the model of --init keeps its kinds of output: leave out --categorical and --log"
+        "the model of `init` keeps its kinds of output: leave out `categorical` and `log`"
     );
     let mut schema =
         init.map_or_else(|| new_schema(job, data, settings), |init| settings.columns.schema(init))?;
     schema.sets_suspects_aside = false;
     let (file, records) = read(job, &mut schema, data)?;
     let is_along = settings.window.is_none() || schema.x[0].level.is_none();
-    require!(is_along, Usage, "--window cuts along the first column of --x, which holds text");
-    let length = settings.window.map(|length| length.along(&schema.x[0], "--window")).transpose()?;
+    require!(is_along, Usage, "`window` cuts along the first column of `x`, which holds text");
+    let length = settings.window.map(|length| length.along(&schema.x[0], "`window`")).transpose()?;
     length.map_or(Ok(()), check_window)?;
     let window = length.map(Window).or(init.and_then(Window::of));
     let (dataset, places) = match window {
@@ -83,12 +83,12 @@ fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result
     let (x, mut y) = (settings.columns.input_names(), trimmed(&settings.columns.y));
     y.extend(trimmed(&settings.categorical).into_iter().filter(|name| !among(&settings.columns.y, name)));
     if x.is_empty() || y.is_empty() {
-        bail!(Usage, "name the table's inputs with --x and its outputs with --y");
+        bail!(Usage, "name the table's inputs with `x` and its outputs with `y`");
     }
     if let Some(name) =
         settings.log.iter().find(|name| !among(&y, name) || among(&settings.categorical, name))
     {
-        bail!(Usage, "--log names {}, which is no output of numbers; --y has {}", quoted(name), listed(&y));
+        bail!(Usage, "`log` names {}, which is no output of numbers; `y` has {}", quoted(name), listed(&y));
     }
     // The limits on columns, before a large file is read.
     let plain = |names: &[String]| names.iter().map(Column::new).collect();
@@ -152,16 +152,16 @@ fn check_enough(dataset: &Dataset, file: &str, window: Option<Window>) -> Result
     let problem = match (window, dataset.len() > 1, has_pairs) {
         (_, true, true) => return Ok(()),
         (None, false, _) => {
-            "is one series, and training needs many: name the column that tells them apart with --series, \
-             or cut a long record with --window, or skip training with `cnp predict general`"
+            "is one series, and training needs many: name the column that tells them apart with `series`, \
+             or cut a long record with `window`, or skip training and predict with `general`"
         }
         (None, true, false) => {
-            "has only one row in each series: --series should name what the rows of one share"
+            "has only one row in each series: `series` should name what the rows of one share"
         }
         (Some(_), false, _) => {
-            "fits in one window: take a shorter --window, or skip training with `cnp predict general`"
+            "fits in one window: take a shorter `window`, or skip training and predict with `general`"
         }
-        (Some(_), true, false) => "has only one row in each window: take a longer --window",
+        (Some(_), true, false) => "has only one row in each window: take a longer `window`",
     };
     bail!(Input, "{file} {problem}")
 }
