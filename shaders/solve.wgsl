@@ -233,21 +233,22 @@ fn terms(w: vec4f, tile: u32, count: u32) -> vec2f {
 
 // e.w and w.w for the target, by forward substitution. It takes eight points at a time, so that each load of w serves 32 multiply-adds.
 fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
-    var w: array<vec4f, MOST_NEIGHBOURS / 4u>;
+    var w: array<mat2x4f, MOST_NEIGHBOURS / 8u>;
     var sums = vec2(0.0);
     for (var tile = 0u; 4u * tile < count; tile += 2u) {
         var upper = covariances(kernel, first, tile);
         var lower = covariances(kernel, first, min(tile + 1u, (count - 1u) / 4u));
-        for (var column = 0u; column < tile; column += 2u) {
-            let above = tile_at(tile, column);
-            let below = tile_at(tile + 1u, column);
-            upper = less_tile(less_tile(upper, above, w[column]), above + 16u, w[column + 1u]);
-            lower = less_tile(less_tile(lower, below, w[column]), below + 16u, w[column + 1u]);
+        let rows = vec2(tile_at(tile, 0u), tile_at(tile + 1u, 0u));
+        for (var pair = 0u; pair < tile / 2u; pair++) {
+            // The mask changes nothing, and serves as the bound in `tile_at` does.
+            let at = rows + 32u * (pair & 15u);
+            let known = w[pair & 15u];
+            upper = less_tile(less_tile(upper, at.x, known[0]), at.x + 16u, known[1]);
+            lower = less_tile(less_tile(lower, at.y, known[0]), at.y + 16u, known[1]);
         }
         upper = substituted(upper, tile, count);
         lower = substituted(less_tile(lower, tile_at(tile + 1u, tile), upper), tile + 1u, count);
-        w[tile] = upper;
-        w[tile + 1u] = lower;
+        w[tile / 2u] = mat2x4(upper, lower);
         sums += terms(upper, tile, count) + terms(lower, tile + 1u, count);
     }
     return sums;

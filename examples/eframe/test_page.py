@@ -69,25 +69,45 @@ def drag(page: Page, start: tuple[int, int], end: tuple[int, int]) -> None:
 
 
 def check_the_map(page: Page, folder: Path) -> None:
-    wait_until(page, "the survey is drawn", lambda seen: seen[100:, :, 0].std() > 30 and seen[300, 450, 1] > 50)
+    wait_until(
+        page, "the survey is drawn", lambda seen: seen[100:, :, 0].std() > 30 and seen[300, 450, 1] > 50
+    )
     page.wait_for_timeout(8000)
     page.screenshot(path=folder / "mean.png", timeout=0)
     page.mouse.click(*SD)
-    wait_until(page, "the sd is greater far from the points", lambda seen: seen[530, 10].sum() > seen[300, 440].sum() + 150)
+    wait_until(
+        page,
+        "the sd is greater far from the points",
+        lambda seen: seen[530, 10].sum() > seen[300, 440].sum() + 150,
+    )
     page.screenshot(path=folder / "sd.png", timeout=0)
     page.mouse.click(*MEAN)
 
     page.mouse.click(160, 480)
     wait_until(page, "a new point lifts the mean", lambda seen: has_colour(seen, 150, 490, YELLOW))
     drag(page, (160, 480), (760, 110))
-    wait_until(page, "it takes its peak along", lambda seen: has_colour(seen, 770, 100, YELLOW) and not has_colour(seen, 150, 490, YELLOW))
+    wait_until(
+        page,
+        "it takes its peak along",
+        lambda seen: has_colour(seen, 770, 100, YELLOW) and not has_colour(seen, 150, 490, YELLOW),
+    )
     drag(page, (850, 500), (750, 500))
-    wait_until(page, "the map pans", lambda seen: has_marker(seen, 660, 110) and has_colour(seen, 670, 100, YELLOW))
+    wait_until(
+        page, "the map pans", lambda seen: has_marker(seen, 660, 110) and has_colour(seen, 670, 100, YELLOW)
+    )
     page.mouse.click(660, 110, button="right")
-    wait_until(page, "the point is removed", lambda seen: not has_marker(seen, 660, 110) and not has_colour(seen, 670, 100, YELLOW))
+    wait_until(
+        page,
+        "the point is removed",
+        lambda seen: not has_marker(seen, 660, 110) and not has_colour(seen, 670, 100, YELLOW),
+    )
 
     page.mouse.click(*CLEAR)
-    wait_until(page, "no point gives no map", lambda seen: np.ptp(seen[100:]) < 3 and has_colour(seen, 450, 300, GREY))
+    wait_until(
+        page,
+        "no point gives no map",
+        lambda seen: np.ptp(seen[100:]) < 3 and has_colour(seen, 450, 300, GREY),
+    )
     page.mouse.click(500, 300)
     wait_until(page, "one point gives its value", lambda seen: has_colour(seen, 100, 400, YELLOW))
     page.mouse.move(450, 300)
@@ -118,10 +138,15 @@ def main(folder: Path) -> None:
         page.goto(address)
         page.get_by_text("This page needs WebGPU").wait_for()
 
-        page = browser.new_page(viewport={"width": 900, "height": 540}, permissions=["clipboard-read", "clipboard-write"])
+        page = browser.new_page(
+            viewport={"width": 900, "height": 540}, permissions=["clipboard-read", "clipboard-write"]
+        )
         complaints: list[str] = []
         page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("console", lambda line: complaints.append(line.text) if line.type in ("error", "warning") else None)
+        page.on(
+            "console",
+            lambda line: complaints.append(line.text) if line.type in ("error", "warning") else None,
+        )
         page.goto(address)
         try:
             check_the_map(page, folder)

@@ -33,6 +33,8 @@ const IN_FLIGHT: usize = 3;
 const MOST_VISITS: u32 = 256;
 /// A wait that ends sooner than this has found the work done already.
 const LEAST_WAIT: Duration = Duration::from_micros(200);
+/// A submit that takes the host longer than this has been waiting for the one before, as on lavapipe.
+const BLOCKED_SUBMIT: Duration = Duration::from_millis(5);
 
 /// Records uploads, compute work and downloads in order, and submits them in groups.
 pub struct Submitter {
@@ -195,8 +197,8 @@ impl Submitter {
     ) -> Result<()> {
         let (kernels, offset) =
             (self.gpu.kernels.clone(), std::mem::offset_of!(uniforms::Visit, first_group) as u64);
-        // At worst, one dispatch takes all of the visit's time.
-        let slices = 2 * operations.div_ceil(self.pace.budget()) as usize;
+        // One dispatch may take all of the visit's time, on a device that is slower than was thought. So each starts with a small slice.
+        let slices = 16 * operations.div_ceil(self.pace.budget()) as usize;
         self.submit_and_wait()?;
         let start = Instant::now();
         for call @ Call { grid: [groups, layers], .. } in calls {
@@ -225,11 +227,16 @@ impl Submitter {
 
     /// Waits for the submits up to this one in turn, since the end of each tells of the device's pace.
     fn wait(&mut self, last: &Submission) -> Result<()> {
+        self.wait_since(Instant::now(), last)
+    }
+
+    /// Does the same, where the host has been held up since `start`.
+    fn wait_since(&mut self, mut start: Instant, last: &Submission) -> Result<()> {
         while let Some(next) = self.in_flight.front().filter(|next| next.time <= last.time).cloned() {
-            let start = Instant::now();
             self.in_flight.pop_front();
             self.gpu.wait(Some(next.index))?;
             let (now, has_waited) = (Instant::now(), start.elapsed() > LEAST_WAIT);
+            start = now;
             self.pace.reached(now, next.done, has_waited);
             if let (Some(last_end), true) = (self.last_end.replace(now), has_waited) {
                 let mut counts = self.gpu.kernels.counts();
@@ -308,12 +315,16 @@ impl Submitter {
             self.pace.started(time, self.submitted);
         }
         self.submitted += operations;
+        let previous = self.in_flight.back().cloned();
         self.in_flight.push_back(Submission {
             index: self.gpu.queue.submit([commands]),
             time,
             done: self.submitted,
         });
         self.gpu.kernels.counts().submits += 1;
+        if let Some(previous) = previous.filter(|_| time.elapsed() > BLOCKED_SUBMIT) {
+            self.wait_since(time, &previous)?;
+        }
         if self.pace.wants_to_time(operations) {
             self.wait_for_all()
         } else if self.in_flight.len() > IN_FLIGHT {

@@ -94,7 +94,7 @@ fn a_slow_device_gets_short_submits_and_auto_avoids_it() {
         work();
         let counts = *gpu.kernels.counts();
         println!("{name}: the longest of {} submits takes {:.0?}", counts.submits, counts.longest_submit);
-        assert!(counts.longest_submit.as_millis() <= 200);
+        assert!((10..=200).contains(&counts.longest_submit.as_millis()));
     };
     let model = Model::new(Config::new(vec![Column::new("x")], vec![Column::new("y")]), 0).unwrap();
     for (name, series, steps) in [("small steps", 4, 100), ("large steps", 400, 2)] {
