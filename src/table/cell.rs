@@ -1,6 +1,7 @@
-//! One cell to one number, or to an error that says what is wrong with it.
+//! Reads one cell as one number, or fails with an error that says what is wrong with it.
 
-use super::convention::{Convention, Conventions};
+use super::ambiguity::Conventions;
+use super::convention::Convention;
 use super::names::{Names, canonical};
 use super::number::{Decimal, Missing, any_number, without_limit_sign};
 use super::parts::{Part, Parts};
@@ -10,28 +11,32 @@ use super::{Cell, Columns, MAX_CLASSES, MAX_MAGNITUDE, OpenTable, YKind};
 use crate::text::{listed, quoted};
 use crate::{Axis, Result};
 
+/// Reads the cells of one table, and remembers how each of its columns is written.
 pub struct CellReader {
     numbers: Conventions<Decimal>,
     dates: Conventions<DateOrder>,
+    /// Whether the user gave the order of day, month and year.
     order_given: bool,
-    /// For each column.
+    /// The markers of a missing value in each column.
     missing: Vec<Missing>,
+    /// Whether the columns are those of a trained model, so that a new label is an error.
     trained: bool,
-    /// What the first cell of each x column of this file held.
+    /// The axis of the first cell of each x column in this table.
     pub first_axes: Vec<Option<Axis>>,
-    /// The same for its greatest value.
+    /// The greatest value so far of each x column, with the axis of its cell.
     pub latest: Vec<(f64, Axis)>,
-    /// For each column, its first cell that is below a limit of detection.
+    /// The text of the first cell of each column that is below a limit of detection.
     pub below_limit: Vec<Option<String>>,
 }
 
 impl CellReader {
+    /// Returns a reader for `table`. If the model is already `trained`, a class column may have no new label.
     pub fn new(table: &OpenTable, options: &Columns, trained: bool) -> Self {
         Self {
             numbers: Conventions::new(options.decimal, table),
             dates: Conventions::new(options.dates, table),
             order_given: options.dates.is_some(),
-            missing: Missing::of_columns(&options.na, table),
+            missing: options.missing_markers(table),
             trained,
             first_axes: vec![None; table.header.len()],
             latest: vec![(f64::MIN, Axis::Number); table.header.len()],
@@ -39,7 +44,7 @@ impl CellReader {
         }
     }
 
-    /// An x value. The first one settles `axis`, if that is still open.
+    /// Reads an x value. The first value sets `axis` if that is `None`, and all later values must be of the same kind.
     pub fn input(&mut self, row: &Row, column: usize, axis: &mut Option<Axis>) -> Result<f64> {
         let fail = |problem: &str| Err(row.refuse(column, problem));
         let mut read = None;
@@ -71,7 +76,7 @@ impl CellReader {
                 "is ambiguous: some timestamps of the column have an offset and some have none; give all one",
             ),
             (first, _) => {
-                // Times that we write follow the file, not the training data.
+                // The times in a result take the offset of this table, not that of the training data.
                 *axis = Some(first);
                 if value >= self.latest[column].0 {
                     self.latest[column] = (value, found);
@@ -81,7 +86,7 @@ impl CellReader {
         }
     }
 
-    /// An x value that is split over several columns.
+    /// Reads a time that is split over several columns, and returns it in seconds from 1970.
     pub fn joined(&mut self, row: &Row, parts: &Parts) -> Result<f64> {
         parts.iter().try_fold(0.0, |sum, &(part, column)| {
             let value = match part {
@@ -103,12 +108,13 @@ impl CellReader {
         })
     }
 
+    /// Reads a cell as a date or time, or else as a compact stamp such as 20230120.
     fn time_or_stamp(&mut self, row: &Row, column: usize) -> Result<Option<(f64, Axis)>> {
         let stamp = || Some((stamp(&row.text(column))?, Axis::Date { offset: None }));
         Ok(self.time(row, column)?.or_else(stamp))
     }
 
-    /// A y value: NaN where it is missing, and a label's number for a class.
+    /// Reads a y value. It returns NaN for a missing value, and the label's index for a class.
     pub fn output(&mut self, row: &Row, column: usize, kind: &mut YKind) -> Result<f64> {
         if let YKind::Class(labels) = kind {
             return self
@@ -157,7 +163,8 @@ impl CellReader {
         Err(row.refuse(column, problem))
     }
 
-    /// For a cell such as `<0.5`. Half the limit is the usual stand-in: the middle of what the value can be.
+    /// Returns half the limit of detection for a cell such as `<0.5`, and `None` for any other cell. That is the usual
+    /// substitute, since it is the middle of the possible values.
     fn half_of_limit(&mut self, row: &Row, column: usize) -> Result<Option<f64>> {
         let cell = row.bare(column);
         let limit = self.numbers.read(row, column, without_limit_sign(&cell))?;
@@ -168,6 +175,7 @@ impl CellReader {
         Ok(Some(limit / 2.0))
     }
 
+    /// Reads a cell as a plain number. It returns `None` if the cell holds something else.
     fn number(&mut self, row: &Row, column: usize) -> Result<Option<f64>> {
         let value = match row.cell(column) {
             Cell::Text(_) => self.numbers.read(row, column, &row.bare(column))?,
@@ -183,6 +191,8 @@ impl CellReader {
         Ok(value)
     }
 
+    /// Reads a cell as a date or a time, in seconds and with its axis. It returns `None` if the cell holds something
+    /// else.
     fn time(&mut self, row: &Row, column: usize) -> Result<Option<(f64, Axis)>> {
         if let Cell::Number { value, axis, .. } = row.cell(column) {
             return Ok((!axis.is_number() && value.abs() <= MAX_MAGNITUDE).then_some((value, axis)));
@@ -198,6 +208,7 @@ impl CellReader {
         self.dates.read(row, column, text)
     }
 
+    /// Returns the index of a cell's label, or NaN if it is missing. Before training, a new label is added to `labels`.
     fn class(&self, text: &str, column: usize, labels: &mut Names) -> Result<f64, String> {
         let label = canonical(text);
         // pandas writes the label 2 as 2.0 in a column with gaps.
@@ -223,7 +234,7 @@ impl CellReader {
     }
 }
 
-/// Whether a cell is a laboratory's word for a value too small to detect.
+/// Returns whether a cell is a laboratory's word for a value that is too small to detect.
 fn is_not_detected(text: &str) -> bool {
     ["nd", "n.d.", "bdl", "lod", "loq"].iter().any(|word| word.eq_ignore_ascii_case(text))
 }

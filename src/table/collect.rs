@@ -9,7 +9,7 @@ use super::{Cell, Sink, Table};
 use crate::{Axis, Result};
 
 impl Table {
-    /// The table that `write` makes.
+    /// Returns a table of the rows that `write` gives to its sink.
     pub(crate) fn collect(write: impl FnOnce(&mut dyn Sink) -> Result<()>) -> Result<Self> {
         let mut collector = Collector { table: Self::new(), column: 0, zones: Vec::new() };
         write(&mut collector)?;
@@ -23,14 +23,17 @@ impl Table {
     }
 }
 
+/// A sink that builds a table in memory.
 struct Collector {
     table: Table,
-    /// That of the next cell.
+    /// The column of the next cell.
     column: usize,
+    /// The columns that have a time zone, each with its zone.
     zones: Vec<(usize, TimeZone)>,
 }
 
 impl Collector {
+    /// Appends a cell to the current column. `source` is the row that it was copied from, or `None` if it was computed.
     fn append(&mut self, cell: Cell, source: Option<u32>) {
         let (table, column) = (&mut self.table, self.column);
         table.origin.copies[column].iter_mut().for_each(|copies| copies.push(source));
@@ -44,12 +47,13 @@ impl Collector {
             (first, Cell::Number { value, axis, whole_days }) if first.len() == 0 => {
                 *first = Values::Numbers { values: vec![value], axis, whole_days };
             }
-            // Only text holds a mixture, such as the values of a wide table, or numbers of which some are too long.
+            // Only a text column can hold a mixture, such as the values of a wide table, or numbers of which some have
+            // too many digits for an f64.
             (Values::Text(cells), _) => cells.push(cell.text().into()),
             _ => {
                 let before = (0..table.columns[column].len()).map(|row| table.cell(row, column));
                 table.columns[column] =
-                    Values::Text(before.chain([cell]).map(|own| own.text().into()).collect());
+                    Values::Text(before.chain([cell]).map(|cell| cell.text().into()).collect());
             }
         }
         self.column += 1;
@@ -95,7 +99,7 @@ impl Sink for Collector {
                 *values = Values::Carried(values.len());
             }
         }
-        // Times stay numbers, which hold them to the microsecond.
+        // A number with too many digits is kept as text. Times stay numbers, which hold them to the microsecond.
         let exact =
             matches!(cell, Cell::Number { axis: Axis::Number, .. }).then(|| row.exact(column)).flatten();
         self.append(exact.as_deref().map_or(cell, Cell::Text), Some(row.number() as u32));

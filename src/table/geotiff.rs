@@ -10,17 +10,28 @@ use crate::error::bail;
 use crate::gis::geotiff::{self, Band, MAX_VALUES};
 use crate::{Error, Result};
 
-/// Each column after the place becomes a band, for each series.
+/// A sink that makes a raster. Each column after the coordinates becomes one band for each series.
 #[derive(Default)]
 pub struct GeoTiffWriter {
     layout: Option<Layout>,
-    /// Those of the columns after the place.
+    /// The names of the columns after the coordinates.
     names: Vec<String>,
     bands: Vec<Band>,
-    /// The series of the last bands.
+    /// The name of the series that the last bands belong to.
     series: String,
-    /// Of the row so far: its series, its place, its cell and its length.
-    row: (String, [f64; 2], usize, usize),
+    row: PartialRow,
+}
+
+/// What has been pushed of the current row.
+#[derive(Default)]
+struct PartialRow {
+    series: String,
+    /// The coordinates to the east and to the north.
+    place: [f64; 2],
+    /// The index of the raster's cell at that place.
+    cell_index: usize,
+    /// The number of columns so far.
+    len: usize,
 }
 
 impl GeoTiffWriter {
@@ -35,13 +46,13 @@ impl GeoTiffWriter {
     }
 }
 
-/// Returns the bands of a series.
+/// Returns the empty bands of a series, one for each of `names`.
 fn bands(layout: &Layout, series: &str, names: &[String]) -> Vec<Band> {
     let band = |name: &String| {
         let full = if series.is_empty() { name.clone() } else { format!("{series}: {name}") };
         let mut band = Band::empty(full, layout.lattice.len(), layout.is_precise);
         for y in layout.classes.iter().filter(|y| name.strip_suffix("_class") == Some(&y.name)) {
-            // Labels that are all numbers stand for themselves.
+            // If all labels are numbers, the band stores those. Otherwise it numbers the labels from 1.
             let numbers: Option<Vec<f64>> = y.labels.iter().map(|label| label.parse().ok()).collect();
             let numbers =
                 numbers.unwrap_or_else(|| (1..=y.labels.len()).map(|number| number as f64).collect());
@@ -92,17 +103,18 @@ impl Sink for GeoTiffWriter {
     }
 
     fn push(&mut self, cell: Cell) -> Result<()> {
-        let (Some(layout), (series, place, number, column)) = (&self.layout, &mut self.row) else {
+        let (Some(layout), PartialRow { series, place, cell_index, len }) = (&self.layout, &mut self.row)
+        else {
             return Ok(());
         };
-        *column += 1;
-        match ((*column - 1).checked_sub(layout.series_columns), cell) {
-            (None, _) => series.extend([if *column > 1 { ", " } else { "" }, &cell.text()]),
+        *len += 1;
+        match ((*len - 1).checked_sub(layout.series_columns), cell) {
+            (None, _) => series.extend([if *len > 1 { ", " } else { "" }, &cell.text()]),
             (Some(0), Cell::Number { value, .. }) => place[layout.columns[0]] = value,
             (Some(1), Cell::Number { value, .. }) => {
                 place[layout.columns[1]] = value;
                 let Some(found) = layout.lattice.cell_at(*place) else { unreachable!("each row is a cell") };
-                *number = found;
+                *cell_index = found;
                 if self.bands.is_empty() || self.series != *series {
                     self.series.clone_from(series);
                     self.bands.extend(bands(layout, series, &self.names));
@@ -117,15 +129,15 @@ impl Sink for GeoTiffWriter {
                         band.classes.iter().find(|class| class.1 == text).map_or(f64::NAN, |class| class.0)
                     }
                 };
-                band.set(*number, value);
+                band.set(*cell_index, value);
             }
         }
         Ok(())
     }
 
     fn end_row(&mut self) -> Result<()> {
-        self.row.0.clear();
-        self.row.3 = 0;
+        self.row.series.clear();
+        self.row.len = 0;
         Ok(())
     }
 }

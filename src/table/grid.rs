@@ -1,13 +1,10 @@
-//! Places and distances on an x axis as typed in a flag: `--grid LO:HI:N`, `--window 1d`, `--every 10min`.
+//! Evenly spaced places on an x axis, as the option `grid` gives them.
 
 use std::str::FromStr;
 
-use jiff::{Span, SpanRelativeTo};
-
 use super::convention::Convention;
-use super::number::Decimal;
-use super::time::{DAY, DateOrder, has_short_year, stamp};
-use super::{MAX_MADE_ROWS, MAX_MAGNITUDE, Step, XColumn};
+use super::time::{DateOrder, has_short_year, stamp};
+use super::{MAX_MADE_ROWS, MAX_MAGNITUDE, XColumn, tidy};
 use crate::error::{bail, require};
 use crate::text::quoted;
 use crate::{Axis, Error, Result};
@@ -16,10 +13,13 @@ use crate::{Axis, Error, Result};
 /// from `N` alone for a grid that [covers the data](Self::covering).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Grid {
+    /// The first and the last place, or `None` for a grid that covers the data.
     ends: Option<[End; 2]>,
+    /// The number of places.
     pub(crate) count: usize,
 }
 
+/// One end of a grid, with the axis that its text showed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct End {
     x: f64,
@@ -36,11 +36,12 @@ impl FromStr for Grid {
             return Self::covering(count);
         }
         let (range, count) = text.rsplit_once(':').ok_or(Error::Usage(FORM.into()))?;
-        // Times hold colons too: of the splits that make sense, take the one nearest the middle colon.
+        // Times hold colons too. Of the splits that give two ends of one kind, the one nearest the middle colon is
+        // taken.
         let colons: Vec<usize> = range.match_indices(':').map(|(at, _)| at).take(16).collect();
         let mut splits: Vec<_> = (colons.iter().enumerate())
             .filter_map(|(i, &at)| {
-                let ends = [place(&range[..at])?, place(&range[at + 1..])?];
+                let ends = [parse_end(&range[..at])?, parse_end(&range[at + 1..])?];
                 ends[0].axis.is_like(ends[1].axis).then_some(((2 * i + 1).abs_diff(colons.len()), ends))
             })
             .collect();
@@ -56,7 +57,8 @@ impl FromStr for Grid {
     }
 }
 
-fn place(text: &str) -> Option<End> {
+/// Parses one end of a grid as a number or a time. It returns `None` for an ambiguous date.
+fn parse_end(text: &str) -> Option<End> {
     let text = text.trim();
     let (x, axis) = match (text.parse::<f64>(), DateOrder::USUAL.map(|order| order.read(text))) {
         (Ok(value), _) => (value.abs() <= MAX_MAGNITUDE).then_some((value, Axis::Number)),
@@ -68,7 +70,7 @@ fn place(text: &str) -> Option<End> {
 }
 
 impl Grid {
-    /// `count` places from `low` to `high`, on a column of numbers. For times, parse text instead.
+    /// Returns a grid of `count` places from `low` to `high`, on a column of numbers. For times, parse text instead.
     pub fn new(low: f64, high: f64, count: usize) -> Result<Self> {
         require!(
             low.abs() <= MAX_MAGNITUDE && high.abs() <= MAX_MAGNITUDE,
@@ -78,16 +80,18 @@ impl Grid {
         Self::between(Some([low, high].map(|x| End { x, axis: Axis::Number })), count)
     }
 
-    /// `count` places from the least x of the observed rows to the greatest. One such grid serves all x columns.
+    /// Returns a grid of `count` places from the least x of the observed rows to the greatest. One such grid serves all
+    /// x columns.
     pub fn covering(count: usize) -> Result<Self> {
         Self::between(None, count)
     }
 
+    /// Returns whether the grid takes its ends from the data.
     pub(crate) fn covers_data(&self) -> bool {
         self.ends.is_none()
     }
 
-    /// With the ends of `range`, if it has none of its own.
+    /// Returns the grid with the ends of `range`, or unchanged if it already has ends.
     pub(crate) fn over(&self, range: Option<[f64; 2]>, column: &XColumn) -> Result<Self> {
         match (self.ends, range) {
             (Some(_), _) => Ok(self.clone()),
@@ -108,9 +112,11 @@ impl Grid {
         Ok(Self { ends, count })
     }
 
-    /// The places, on the axis of `column`. Ends with no offset take that of the column's timestamps.
+    /// Returns the places on the axis of `column`. Ends with no offset from UTC take that of the column's timestamps,
+    /// and ends with an offset give it to the column.
     pub(crate) fn places(&self, column: &mut XColumn) -> Result<Vec<f64>> {
         let Some(ends) = self.ends else { return Ok(Vec::new()) };
+        // On a column of dates, ends such as 20230120 are compact stamps.
         let stamps = ends
             .map(|end| stamp(&end.axis.text(end.x)).map(|x| End { x, axis: Axis::Date { offset: None } }));
         let ends = if let (Some(Axis::Date { .. }), [Some(low), Some(high)]) = (column.axis, stamps) {
@@ -118,117 +124,28 @@ impl Grid {
         } else {
             ends
         };
-        let own = ends[0].axis;
-        let axis = *column.axis.get_or_insert(own);
-        if !axis.is_like(own) {
-            bail!(Input, "`grid` has {}, but {} holds {}", own.plural(), quoted(&column.name), axis.plural());
+        let grid_axis = ends[0].axis;
+        let axis = *column.axis.get_or_insert(grid_axis);
+        if !axis.is_like(grid_axis) {
+            bail!(
+                Input,
+                "`grid` has {}, but {} holds {}",
+                grid_axis.plural(),
+                quoted(&column.name),
+                axis.plural()
+            );
         }
         let [low, high] = ends.map(|end| match (end.axis, axis) {
             (Axis::Date { offset: None }, Axis::Date { offset: Some(offset) }) => end.x - f64::from(offset),
             _ => end.x,
         });
-        if let Axis::Date { offset: Some(_) } = own {
-            column.axis = Some(own);
+        if let Axis::Date { offset: Some(_) } = grid_axis {
+            column.axis = Some(grid_axis);
         }
         let last = (self.count - 1).max(1) as f64;
         let step = (high - low) / last;
         let place = |i| if i as f64 == last { high } else { tidy(low + step * i as f64, step) };
         Ok((0..self.count).map(|i| if i == 0 { low } else { place(i) }).collect())
-    }
-}
-
-/// Takes the rounding error off a multiple of `step`: 0.3 for 0.30000000000000004.
-pub fn tidy(value: f64, step: f64) -> f64 {
-    let scale = 10f64.powi(3 - step.abs().log10().floor().clamp(-19.0, 3.0) as i32);
-    let rounded = (value * scale).round() / scale + 0.0;
-    if (rounded - value).abs() <= 1e-9 * step.abs() { rounded } else { value }
-}
-
-/// A positive distance along x. It parses from a number, or from a duration such as `10min`, `1d` or `3mo`. As a
-/// step along dates, a multiple of `1y` (365.25 days) is whole years of the calendar.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Length {
-    /// On a column of numbers, in its units.
-    Number(f64),
-    /// On a column of times.
-    Seconds(f64),
-    /// On a column of dates, by the calendar.
-    Months(u32),
-}
-
-impl FromStr for Length {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let months = |unit: &str, months: u32| {
-            text.strip_suffix(unit)?.trim().parse::<u16>().ok().map(|count| u32::from(count) * months)
-        };
-        if let Some(count @ 1..) = months("mo", 1).or_else(|| months("q", 3)) {
-            return Ok(Self::Months(count));
-        }
-        let duration = || {
-            let span: Span = text.parse().ok()?;
-            Some(Self::Seconds(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_secs_f64()))
-        };
-        // jiff takes no fraction of a day, and no year without a calendar.
-        let days =
-            |unit, days: f64| Some(Self::Seconds(text.strip_suffix(unit)?.parse::<f64>().ok()? * days * DAY));
-        let length = Decimal::Point.read(text).map(Self::Number).or_else(duration);
-        match length.or_else(|| days('d', 1.0)).or_else(|| days('D', 1.0)).or_else(|| days('y', 365.25)) {
-            Some(length @ (Self::Number(size) | Self::Seconds(size)))
-                if size > 0.0 && size <= MAX_MAGNITUDE =>
-            {
-                Ok(length)
-            }
-            _ => {
-                bail!(
-                    Usage,
-                    "expected a positive number, or a duration in s, min, h, d, w, mo, q or y, such as 10min or 1d"
-                )
-            }
-        }
-    }
-}
-
-impl Length {
-    /// As a number of steps, which a bare number is already. At least one.
-    pub(crate) fn steps(self, step: Step, column: &XColumn, option: &str) -> Result<usize> {
-        if let Self::Number(count) = self {
-            require!(
-                count >= 1.0 && count.fract() == 0.0,
-                Usage,
-                "a bare number in {option} counts steps, so it must be whole, not {count}"
-            );
-            return Ok(count as usize);
-        }
-        Ok(((self.along(column, option)? / step.length() + 0.1) as usize).max(1))
-    }
-
-    /// The length in the units of `column`. `flag` is named in the error.
-    pub(crate) fn along(self, column: &XColumn, option: &str) -> Result<f64> {
-        let name = quoted(&column.name);
-        let size = match self {
-            Self::Number(size) | Self::Seconds(size) => size,
-            Self::Months(count) => f64::from(count) * super::step::MONTH,
-        };
-        require!(
-            size > 0.0 && size <= MAX_MAGNITUDE,
-            Usage,
-            "{option} must be a positive length, not {size}"
-        );
-        match (self, column.axis) {
-            (Self::Seconds(_) | Self::Months(_), Some(Axis::Number)) => {
-                bail!(Input, "{name} holds numbers, not times: give {option} as a number in the same units")
-            }
-            (Self::Number(_), Some(Axis::Date { .. } | Axis::TimeOfDay)) => {
-                bail!(
-                    Input,
-                    "{name} holds times: give {option} a unit, such as {size}min, {size}h or {size}d"
-                )
-            }
-            _ => Ok(size),
-        }
     }
 }
 
@@ -256,16 +173,9 @@ mod tests {
     }
 
     #[test]
-    fn bad_grids_and_lengths_are_refused() {
+    fn bad_grids_are_refused() {
         for text in ["", "0:1", "0:1:0", "0:1:1e12", "0:nan:3", "0:2024-01-01:3", "03/04/2020:05/06/2020:3"] {
             assert!(text.parse::<Grid>().is_err(), "{text}");
         }
-        for text in ["0", "-1d", "0mo", "inf", "soon"] {
-            assert!(text.parse::<Length>().is_err(), "{text}");
-        }
-        assert!(matches!("10min".parse(), Ok(Length::Seconds(600.0))));
-        assert!(matches!("0.5d".parse(), Ok(Length::Seconds(43_200.0))));
-        assert!(matches!("1y".parse(), Ok(Length::Seconds(31_557_600.0))));
-        assert!(matches!("1w".parse(), Ok(Length::Seconds(604_800.0))));
     }
 }

@@ -1,20 +1,22 @@
 //! Tells flags, IDs and codes from quantities, among columns of whole numbers.
 
-/// A column with more distinct values is a quantity, unless its name says that they are IDs.
+/// The most distinct values that are tracked. A column with more is a quantity, unless its name says that they are IDs.
 const MOST_LEVELS: usize = 64;
-/// Up to so many distinct values may be the states of something.
+/// The most distinct values in a column of states or codes.
 const FEW_LEVELS: usize = 12;
-/// Fewer rows show nothing by their values.
+/// The fewest rows from which a column is judged by its values.
 const LEAST_ROWS: usize = 12;
-/// A level with so many readings is no part of a count's thin tail.
+/// The number of readings from which a level is common, and so is not part of the thin tail of a count.
 const COMMON: usize = 5;
-/// Levels are apart if they are so many of the column's steps from each other. Converted units, such as whole degrees
-/// Celsius in Fahrenheit, are up to two.
+/// The distance between two levels, in steps of the column, from which they have a hole between them. Converted units,
+/// such as whole degrees Celsius in Fahrenheit, leave distances of up to two.
 const APART: f64 = 3.0;
-/// Many levels are IDs if fewer than one in so many of the values between them occur.
+/// A column of many levels holds IDs if fewer than one in this many of the values in its range occur.
 const SPARSE: f64 = 100.0;
-/// A state lasts so many rows on average, where a count's values come and go.
+/// The least mean length of a state, in rows. The values of a count change more often.
 const LASTING: usize = 3;
+/// States skip a level in at least one of this many changes. A slow measurement passes through every level.
+const CHANGES_PER_SKIP: usize = 5;
 
 /// Words that start or end the name of a column of IDs.
 const ID_WORDS: [&str; 9] = ["id", "uid", "code", "serial", "zip", "postcode", "sku", "rec", "recno"];
@@ -25,7 +27,7 @@ const QUANTITY_WORDS: &str = "amount calls cases cost count counts current deman
     num orders power precip pressure price qty quantity rain rainfall rate rpm sales setpoint sold speed stock temp \
     temperature total units visits voltage volts volume watts weight";
 
-/// What a column holds that has no values between those that occur.
+/// The kinds of column whose numbers are names, so that a value between two of them means nothing.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Nominal {
     Flag,
@@ -33,10 +35,13 @@ pub enum Nominal {
     Codes,
 }
 
+/// One distinct value of a column.
 #[derive(Debug, Clone, Copy)]
 struct Level {
     value: f64,
+    /// The number of rows that have the value.
     readings: usize,
+    /// The number of runs of consecutive readings that have the value.
     runs: usize,
 }
 
@@ -44,14 +49,16 @@ struct Level {
 #[derive(Debug, Clone, Default)]
 pub struct Levels {
     has_fractions: bool,
-    /// In rising order. It stops growing at one more than `MOST_LEVELS`.
+    /// The levels in rising order. The list stops growing at one more than `MOST_LEVELS`.
     levels: Vec<Level>,
+    /// The previous reading.
     last: Option<f64>,
-    /// How often a reading passed over a level that had occurred.
+    /// The number of changes that jumped over a level that had already occurred.
     skips: usize,
 }
 
 impl Levels {
+    /// Counts the column's next reading.
     pub fn add(&mut self, value: f64) {
         self.has_fractions |= value.fract() != 0.0;
         if self.has_fractions || self.levels.len() > MOST_LEVELS {
@@ -68,7 +75,8 @@ impl Levels {
         self.skips += usize::from(last.is_some_and(|last| beside.iter().all(|level| level.value != last)));
     }
 
-    /// `None` for a count or a measurement. The column has this `name`, and so many `missing` cells.
+    /// Returns the kind of nominal column that this is, or `None` for a count or a measurement. `name` is the column's
+    /// name, and `missing` is the number of its missing cells.
     pub fn nominal(&self, name: &str, missing: usize) -> Option<Nominal> {
         let (words, levels) = (words(name), &self.levels[..]);
         let is_among =
@@ -88,7 +96,7 @@ impl Levels {
             return None;
         }
         match levels {
-            // An empty cell then means "no".
+            // In a flag with one value, an empty cell means "no".
             [only] => (only.value == 1.0 || missing >= readings).then_some(Nominal::Flag),
             [low, high] if (low.value, high.value) == (0.0, 1.0) => Some(Nominal::Flag),
             // A steady measurement flickers between two values such as 20 and 21.
@@ -105,7 +113,7 @@ impl Levels {
         }
     }
 
-    /// The greatest common divisor of the differences between levels.
+    /// Returns the greatest common divisor of the differences between levels.
     fn step(&self) -> f64 {
         self.levels
             .windows(2)
@@ -113,23 +121,24 @@ impl Levels {
             .fold(0.0, super::step::common_divisor)
     }
 
-    /// Whether values never occur between two that often do.
+    /// Returns whether two common levels have a range between them in which no value occurs.
     fn has_hole(&self) -> bool {
         let apart = APART * self.step();
         let is_hole = |pair: &[Level]| {
-            pair[1].value - pair[0].value >= apart && pair.iter().all(|own| own.readings >= COMMON)
+            pair[1].value - pair[0].value >= apart && pair.iter().all(|level| level.readings >= COMMON)
         };
         self.levels.windows(2).any(is_hole)
     }
 
-    /// Whether each value lasts, and a fifth of the changes skip a level, which a slow measurement passes through.
+    /// Returns whether the levels behave as states: each lasts for some rows, and changes often skip a level.
     fn has_states(&self) -> bool {
         let changes = self.levels.iter().map(|level| level.runs).sum::<usize>() - 1;
-        self.levels.iter().all(|level| level.readings >= LASTING * level.runs) && 5 * self.skips >= changes
+        self.levels.iter().all(|level| level.readings >= LASTING * level.runs)
+            && CHANGES_PER_SKIP * self.skips >= changes
     }
 }
 
-/// Those of `site_id`, `Site ID` or `siteId`, in lower case.
+/// Returns the words of a name such as `site_id`, `Site ID` or `siteId`, in lower case.
 fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut follows_lower) = (String::new(), false);
     for letter in name.chars() {

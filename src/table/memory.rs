@@ -12,7 +12,8 @@ use crate::{Axis, Job, Result};
 
 /// Named columns of one length, each of numbers, times or text. The verbs of a [`Job`] take one and give one.
 ///
-/// NaN marks a missing number, and makes a table unequal to itself. Text is read as the cells of a file are, so it may hold numbers and dates too.
+/// NaN marks a missing number, and makes a table unequal to itself. Text is read as the cells of a file are, so it
+/// may hold numbers and dates too.
 ///
 /// ```
 /// let table = cnp_wgpu::Table::new()
@@ -29,6 +30,7 @@ pub struct Table {
     pub(super) origin: Origin,
 }
 
+/// The cells of one column.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Values {
     Text(Vec<String>),
@@ -37,12 +39,12 @@ pub(super) enum Values {
         axis: Axis,
         whole_days: bool,
     },
-    /// Each with its own offset.
+    /// Instants in a time zone, so that each may have a different offset from UTC.
     Zoned {
         values: Vec<f64>,
         zone: TimeZone,
     },
-    /// So many rows of a lazy Parquet file's column, which stay in the file.
+    /// The number of rows of a column whose cells stay in a lazy Parquet file.
     Carried(usize),
 }
 
@@ -57,12 +59,12 @@ impl Values {
 }
 
 impl Table {
-    /// A table with no columns.
+    /// Returns a table with no columns.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets what messages call it, in place of "the table".
+    /// Sets the name that messages use in place of "the table".
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
@@ -107,8 +109,9 @@ impl Table {
         self.with(name, Values::Numbers { values, axis, whole_days })
     }
 
-    /// Appends a column of instants, as seconds from 1970, in a time zone such as `Europe/Berlin`, `UTC` or `+01:00`. Steps of
-    /// days and months then keep the clock time where it changes for summer. Needs the feature `zones`.
+    /// Appends a column of instants, as seconds from 1970, in a time zone such as `Europe/Berlin`, `UTC` or `+01:00`.
+    /// Steps of days and months then keep their clock time across a change to or from summer time. This needs the
+    /// feature `zones`.
     #[cfg(feature = "zones")]
     pub fn with_zoned_times(
         self,
@@ -154,22 +157,22 @@ impl Table {
         Ok(self)
     }
 
-    /// The number of rows.
+    /// Returns the number of rows.
     pub fn len(&self) -> usize {
         self.columns.first().map_or(0, Values::len)
     }
 
-    /// Whether it has no rows.
+    /// Returns whether the table has no rows.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// The columns' names, in order.
+    /// Returns the columns' names, in order.
     pub fn names(&self) -> &[String] {
         &self.names
     }
 
-    /// The last column of exactly this name, if it holds numbers or times (as seconds).
+    /// Returns the last column of exactly this name, if it holds numbers or times (as seconds).
     pub fn numbers(&self, name: &str) -> Option<&[f64]> {
         match self.find(name)? {
             Values::Numbers { values, .. } | Values::Zoned { values, .. } => Some(values),
@@ -177,7 +180,8 @@ impl Table {
         }
     }
 
-    /// The last column of exactly this name, if it holds text. Cells copied from a CSV file are all text.
+    /// Returns the last column of exactly this name, if it holds text. Cells that were copied from a CSV file are all
+    /// text.
     pub fn text(&self, name: &str) -> Option<&[String]> {
         match self.find(name)? {
             Values::Text(cells) => Some(cells),
@@ -185,7 +189,7 @@ impl Table {
         }
     }
 
-    /// What the [`numbers`](Self::numbers) of a column stand for.
+    /// Returns what the [`numbers`](Self::numbers) of a column stand for, or `None` for a column of text.
     pub fn axis(&self, name: &str) -> Option<Axis> {
         match self.find(name)? {
             Values::Numbers { axis, .. } => Some(*axis),
@@ -197,9 +201,10 @@ impl Table {
     }
 
     fn find(&self, name: &str) -> Option<&Values> {
-        self.names.iter().rposition(|own| own == name).map(|column| &self.columns[column])
+        self.names.iter().rposition(|candidate| candidate == name).map(|column| &self.columns[column])
     }
 
+    /// Returns one cell. A cell that is still in its Parquet file is returned as empty text.
     pub(crate) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self.columns[column] {
             Values::Carried(_) => Cell::Text(""),
@@ -214,11 +219,12 @@ impl Table {
         }
     }
 
+    /// Returns a column's time zone, if it has one.
     pub(super) fn zone(&self, column: usize) -> Option<&TimeZone> {
         if let Values::Zoned { zone, .. } = &self.columns[column] { Some(zone) } else { None }
     }
 
-    /// A column's numbers or seconds, and what they stand for.
+    /// Returns a column's numbers or seconds with their axis, or `None` if it holds anything else.
     #[cfg(feature = "parquet")]
     pub(super) fn values(&self, column: usize) -> Option<(&[f64], Axis)> {
         match &self.columns[column] {
@@ -228,7 +234,7 @@ impl Table {
         }
     }
 
-    /// Fails for a column whose cells are not here, so that it is never taken for an empty one.
+    /// Fails for a column whose cells are still in a Parquet file, so that it is never taken for an empty one.
     pub(super) fn check_held(&self, column: usize) -> Result<()> {
         require!(
             !matches!(self.columns[column], Values::Carried(_)),
@@ -239,6 +245,7 @@ impl Table {
         Ok(())
     }
 
+    /// Opens the table, without checking that it holds the cells of every column.
     pub(super) fn opened(&self) -> OpenTable<'_> {
         OpenTable::new(self.name.as_deref().unwrap_or("the table"), self.names.clone(), Body::Memory(self))
     }

@@ -1,17 +1,17 @@
-//! Numbers and missing values as text.
+//! Reads and writes numbers as text, and recognises the markers of missing values.
 
 use std::borrow::Cow;
 
 use super::convention::Convention;
-use super::{Declared, OpenTable, same_name};
+use super::{Declared, OpenTable};
 
 /// The decimal mark of numbers written as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decimal {
-    /// 1,234.5
+    /// A decimal point, as in 1,234.5.
     Point,
-    /// 1.234,5
+    /// A decimal comma, as in 1.234,5.
     Comma,
 }
 
@@ -44,7 +44,8 @@ impl Convention for Decimal {
         if self == Self::Point { "a decimal point" } else { "a decimal comma" }
     }
 
-    /// Semicolons are the sign of a country where 1.234 may be a thousand and more.
+    /// Assumes a decimal point, unless the text has a comma or the file has semicolons. Those suggest a country where
+    /// 1.234 may mean 1234.
     fn presume(text: &str, table: &OpenTable) -> Option<Self> {
         (!text.contains(',') && !table.has_semicolons()).then_some(Self::Point)
     }
@@ -59,12 +60,13 @@ impl Convention for Decimal {
 }
 
 impl Decimal {
-    /// A number that has a decimal point, with this mark.
+    /// Returns `number`, which is written with a decimal point, with this mark in its place.
     pub(crate) fn write(self, number: &str) -> Cow<'_, str> {
         if self == Self::Comma { number.replace('.', ",").into() } else { number.into() }
     }
 }
 
+/// Returns whether the groups of digits are those of a number with thousands separators.
 fn are_thousands(groups: &[&str]) -> bool {
     let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let first = groups[0].trim_start_matches(['-', '+']);
@@ -74,70 +76,67 @@ fn are_thousands(groups: &[&str]) -> bool {
         && groups[1..].iter().all(|group| group.len() == 3 && digits(group))
 }
 
-/// A number under either convention, for text that has no file around it.
+/// Reads a finite number with either decimal mark, for text whose convention is not known. The point is tried first.
 pub fn any_number(text: &str) -> Option<f64> {
-    Decimal::USUAL.iter().find_map(|way| way.read(text)).filter(|value| value.is_finite())
+    Decimal::USUAL.iter().find_map(|decimal| decimal.read(text)).filter(|value| value.is_finite())
 }
 
-/// A cell such as `<0.5` without its sign. A laboratory writes that for a value below its limit of detection.
+/// Returns a cell such as `<0.5` without its sign. A laboratory writes that for a value below its limit of detection.
 pub fn without_limit_sign(text: &str) -> &str {
     text.strip_prefix(['<', '≤']).map_or(text, |limit| limit.trim_start_matches('=').trim_start())
 }
 
-/// The shortest text that reads back as `value`.
+/// Returns the shortest text that reads back as `value`.
 pub fn format_number(value: f64, buffer: &mut ryu::Buffer) -> &str {
     let text = buffer.format(value);
     text.strip_suffix(".0").unwrap_or(text)
 }
 
-/// `value` to so many digits.
+/// Rounds `value` to this many significant digits.
 pub fn significant(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
-/// What stands for a missing value.
+/// Removes the rounding error from a multiple of `step`, so that 0.30000000000000004 becomes 0.3.
+pub fn tidy(value: f64, step: f64) -> f64 {
+    let scale = 10f64.powi(3 - step.abs().log10().floor().clamp(-19.0, 3.0) as i32);
+    let rounded = (value * scale).round() / scale + 0.0;
+    if (rounded - value).abs() <= 1e-9 * step.abs() { rounded } else { value }
+}
+
+/// The markers of a missing value: the built-in ones, and those of the option `na`.
 pub struct Missing {
     texts: Vec<String>,
-    /// So that `--na -9999` also finds `-9999.0`.
+    /// The markers that are numbers, so that `-9999` also matches `-9999.0`.
     numbers: Vec<f64>,
 }
 
 impl Missing {
-    pub fn new(flags: &[String]) -> Self {
+    /// Returns the built-in markers together with those in the entries of `na`.
+    pub fn new(na: &[String]) -> Self {
         // A comma makes a list, unless it is the decimal comma of one number.
-        let markers = flags.iter().flat_map(|flag| flag.split(|c| c == ',' && any_number(flag).is_none()));
+        let markers = na.iter().flat_map(|entry| entry.split(|c| c == ',' && any_number(entry).is_none()));
         let texts: Vec<String> = markers.map(|marker| marker.trim().to_owned()).collect();
         Self { numbers: texts.iter().filter_map(|text| any_number(text)).collect(), texts }
     }
 
-    /// For each column: the markers of all, and its own, which are given as `COLUMN=TEXT`.
-    pub fn of_columns(flags: &[String], table: &OpenTable) -> Vec<Self> {
-        let own = |name: &String| {
-            let marker = |flag: &String| match flag
-                .rsplit_once('=')
-                .filter(|(column, _)| !column.is_empty() && table.has_column(column))
-            {
-                Some((column, text)) => same_name(column, name).then(|| text.to_owned()),
-                None => Some(flag.clone()),
-            };
-            Self::new(&Vec::from_iter(flags.iter().filter_map(marker)))
-        };
-        table.header.iter().map(own).collect()
-    }
-
+    /// Returns whether `text` marks a missing value in a column of classes.
     pub fn is_label(&self, text: &str) -> bool {
         const MARKERS: [&str; 7] = ["", "NA", "NaN", "nan", "N/A", "#N/A", "<NA>"];
         MARKERS.contains(&text) || self.texts.iter().any(|marker| marker == text)
     }
 
-    /// Among numbers there are further markers, which could be the labels of classes.
+    /// Returns whether `text` marks a missing value in a column of numbers. That has further markers, such as `none`,
+    /// which could be real labels in a column of classes.
     pub fn is_text(&self, text: &str) -> bool {
         const MARKERS: [&str; 10] = ["na", "nan", "-nan", "n/a", "#nv", "nat", "null", "none", "-", "."];
-        let wordy = !text.ends_with(|c: char| c.is_ascii_digit());
-        (wordy || !self.texts.is_empty())
+        // No built-in marker ends in a digit, so most numbers need no comparison.
+        let may_be_built_in = !text.ends_with(|c: char| c.is_ascii_digit());
+        (may_be_built_in || !self.texts.is_empty())
             && (self.is_label(text) || MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text)))
     }
 
+    /// Returns whether `value` is one of the markers that are numbers.
     pub fn is_number(&self, value: f64) -> bool {
         // A marker that was kept as an f32 comes back with other digits.
         self.numbers.iter().any(|&marker| marker == value || f64::from(marker as f32) == value)
@@ -167,7 +166,7 @@ mod tests {
             ("nan", None, None),
         ];
         for (text, point, comma) in cases {
-            assert_eq!(Decimal::USUAL.map(|way| way.read(text)), [point, comma], "{text}");
+            assert_eq!(Decimal::USUAL.map(|decimal| decimal.read(text)), [point, comma], "{text}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! What can be read, but perhaps not as it was meant.
+//! Warns of input that can be read, but perhaps not as it was meant.
 
 use super::names::{Names, trim};
 use super::pass::Row;
@@ -6,15 +6,17 @@ use super::{Cell, OpenTable, XColumn};
 use crate::text::quoted;
 use crate::{Axis, Job, WarningKind};
 
-/// Of rows. Each kind gets one warning.
+/// Watches a table's rows for one that is too short and for a last row of totals. Each gets one warning at most.
 #[derive(Default)]
 pub struct Oddities {
     seen_short: bool,
+    /// The number of rows that start with a word such as "Total".
     totals: usize,
     ends_in_total: bool,
 }
 
 impl Oddities {
+    /// Checks the next row. `ys` are the table's columns that hold the outputs.
     pub fn check(&mut self, job: &mut Job, row: &Row, ys: &[usize]) {
         const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
         if !self.seen_short && ys.iter().any(|&column| column >= row.width()) {
@@ -30,7 +32,8 @@ impl Oddities {
         self.totals += usize::from(self.ends_in_total);
     }
 
-    /// A series called Total has more rows than the last.
+    /// Warns if the last row, and no other, starts with a word such as "Total". A series of that name would have more
+    /// rows.
     pub fn finish(self, job: &mut Job, table: &OpenTable) {
         if self.ends_in_total && self.totals == 1 {
             job.warn(
@@ -44,6 +47,7 @@ impl Oddities {
     }
 }
 
+/// Warns if two names were probably meant as one. `what` says what they name, in the plural.
 pub fn warn_of_lookalikes(job: &mut Job, names: &Names, what: &str) {
     if let Some((a, b)) = names.lookalikes() {
         job.warn(
@@ -53,6 +57,8 @@ pub fn warn_of_lookalikes(job: &mut Job, names: &Names, what: &str) {
     }
 }
 
+/// Warns if only one of the `known` column and the axis `found` in `table` has an offset from UTC, and that is not
+/// zero.
 pub fn warn_of_offsets(job: &mut Job, table: &OpenTable, known: &XColumn, found: Option<Axis>) {
     if let (Some(Axis::Date { offset: a }), Some(Axis::Date { offset: b })) = (known.axis, found)
         && a.xor(b).is_some_and(|offset| offset != 0)

@@ -1,31 +1,35 @@
-//! A time that is split over several columns.
+//! Joins and splits a time that is spread over several columns.
 
 use super::names::{fold, trim};
 use super::time::{self, DAY};
 use super::{Cell, DateOrder, OpenTable};
 use crate::{Axis, Result};
 
+/// The part of a time that one column holds. The parts are ordered from the coarsest to the finest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
+    /// A whole date, with no time of day.
     Date,
     Year,
     Quarter,
     Month,
     DayOfYear,
     Day,
+    /// A time of day, such as 13:30.
     Clock,
-    /// 1330
+    /// The hour and the minute as one number, such as 1330.
     HourMinute,
     Hour,
     Minute,
     Second,
 }
 
-/// In order of their parts.
+/// The parts of one time from the coarsest to the finest, each with its column.
 pub type Parts = Vec<(Part, usize)>;
 
 impl Part {
-    /// By the column's first cell, or else by its name. A whole timestamp is no part.
+    /// Returns the part that a column holds, judged by its first cell or else by its name. A whole timestamp is not a
+    /// part.
     fn of(name: &str, cell: Cell) -> Option<Self> {
         let text = cell.text();
         let text = trim(&text);
@@ -50,7 +54,7 @@ impl Part {
         })
     }
 
-    /// What may stand next.
+    /// Returns the parts that may follow `previous`, or that may come first if it is `None`.
     fn next(previous: Option<Self>) -> &'static [Self] {
         use Part::*;
         match previous {
@@ -64,7 +68,8 @@ impl Part {
         }
     }
 
-    /// The time once this part of it, with this `value`, has joined the `sum` of those before. `None` if there is no such time.
+    /// Adds this part's `value` to `sum`, the time in seconds that the coarser parts make. It returns `None` if there
+    /// is no such time.
     pub fn join(self, sum: f64, value: f64) -> Option<f64> {
         let whole = |least: f64, most: f64| {
             (value.fract() == 0.0 && (least..=most).contains(&value)).then_some(value)
@@ -86,7 +91,8 @@ impl Part {
         }
     }
 
-    /// This part of a time, and its axis. The last part takes what is finer than itself.
+    /// Returns this part of a time, with its axis. An hour or a minute that `is_last` keeps the rest of the time as a
+    /// fraction.
     pub fn split(self, seconds: f64, is_last: bool) -> (f64, Axis) {
         let (clock, date) = (seconds.rem_euclid(DAY), time::civil(seconds, 0).unwrap_or_default());
         let cut = |value: f64| if is_last { value } else { value.floor() };
@@ -107,6 +113,7 @@ impl Part {
     }
 }
 
+/// Returns the part that each of these columns holds, where that can be told.
 fn kinds(table: &OpenTable, columns: &[usize]) -> Result<Vec<Option<Part>>> {
     let mut pass = table.pass_over(columns.iter().copied().filter(|&column| !table.is_bulky(column)));
     let row = pass.next_row()?;
@@ -116,7 +123,8 @@ fn kinds(table: &OpenTable, columns: &[usize]) -> Result<Vec<Option<Part>>> {
         .collect())
 }
 
-/// The longest time that these columns plainly make, from the coarsest part down; none if it has under two.
+/// Returns the longest sequence of parts that these columns clearly make, from the coarsest down. The result is empty
+/// if that has fewer than two parts.
 pub fn found(table: &OpenTable, columns: &[usize]) -> Result<Parts> {
     let (kinds, mut parts) = (kinds(table, columns)?, Parts::new());
     let first_of = |part: &Part| Some((*part, columns[kinds.iter().position(|kind| *kind == Some(*part))?]));
@@ -130,7 +138,8 @@ pub fn found(table: &OpenTable, columns: &[usize]) -> Result<Parts> {
     Ok(if parts.len() > 1 { parts } else { Parts::new() })
 }
 
-/// For columns that were named as one time. Where their names do not tell, they run from the coarsest part to the finest.
+/// Returns the parts of the columns that the user named as one time. Columns whose parts cannot be told are taken to
+/// run from the coarsest part to the finest.
 pub fn named(table: &OpenTable, names: &[String]) -> Result<Parts> {
     let columns = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
     let mut parts = found(table, &columns)?;

@@ -6,10 +6,9 @@ use std::fmt::Display;
 #[cfg(feature = "csv")]
 use super::csv::{Layout, Records};
 use super::names::trim;
-use super::open::Body;
+use super::open::{Body, Wide};
 #[cfg(feature = "parquet")]
 use super::parquet;
-use super::wide::Wide;
 use super::{Cell, OpenTable, Table};
 use crate::gis::Raster;
 use crate::text::quoted;
@@ -38,10 +37,11 @@ impl OpenTable<'_> {
                 Cursor::Parquet(Box::new(parquet::Cursor::new(file, stored.chain(values))))
             }
         };
-        Pass { row: Row { table: self, cursor, taken: 0, turns_left: 0 } }
+        Pass { row: Row { table: self, cursor, rows_read: 0, points_left: 0 } }
     }
 }
 
+/// The source of a pass's cells, with its position if it is a file.
 enum Cursor<'a> {
     Memory(&'a Table),
     Raster(&'a Raster),
@@ -51,24 +51,26 @@ enum Cursor<'a> {
     Parquet(Box<parquet::Cursor<'a>>),
 }
 
+/// One pass over the rows of a table. A wide table yields a row for each of its points.
 pub struct Pass<'a> {
     row: Row<'a>,
 }
 
 impl<'a> Pass<'a> {
+    /// Advances to the next row and returns it, or returns `None` at the end of the table.
     pub fn next_row(&mut self) -> Result<Option<&Row<'a>>> {
         let (table, row) = (self.row.table, &mut self.row);
-        if row.turns_left > 0 {
-            row.turns_left -= 1;
+        if row.points_left > 0 {
+            row.points_left -= 1;
             return Ok(Some(row));
         }
-        row.turns_left = table.points_per_row() - 1;
-        row.taken += 1;
+        row.points_left = table.points_per_row() - 1;
+        row.rows_read += 1;
         let found = match &mut row.cursor {
-            Cursor::Memory(table) => row.taken <= table.len(),
-            Cursor::Raster(raster) => row.taken <= raster.lattice.len(),
+            Cursor::Memory(table) => row.rows_read <= table.len(),
+            Cursor::Raster(raster) => row.rows_read <= raster.lattice.len(),
             #[cfg(feature = "parquet")]
-            Cursor::Parquet(cursor) => cursor.seek(row.taken - 1)?,
+            Cursor::Parquet(cursor) => cursor.seek(row.rows_read - 1)?,
             #[cfg(feature = "csv")]
             Cursor::File(records, layout) => records
                 .advance_below(table.wide.as_ref().map_or(&table.header, |wide| &wide.header), *layout)?,
@@ -77,26 +79,28 @@ impl<'a> Pass<'a> {
     }
 }
 
+/// The current row of a pass.
 pub struct Row<'a> {
     pub(super) table: &'a OpenTable<'a>,
     cursor: Cursor<'a>,
-    /// The table's own rows so far, this one included.
-    taken: usize,
-    /// In a wide table: the points that this row of it still has.
-    turns_left: usize,
+    /// The number of stored rows that have been read, this one included.
+    rows_read: usize,
+    /// The number of points that are still to come from this stored row. It is 0 unless the table is wide.
+    points_left: usize,
 }
 
 impl Row<'_> {
-    /// Its number among the table's own rows, from 0.
+    /// Returns the index of the stored row, from 0.
     pub fn number(&self) -> usize {
-        self.taken - 1
+        self.rows_read - 1
     }
 
-    /// Where a cell is stored. For the x of a wide table, `Err` has the header's cell.
+    /// Returns the stored column that holds a cell. The x of a wide table is in the header, so its text is returned as
+    /// `Err`.
     #[inline]
     fn locate(&self, column: usize) -> Result<usize, &str> {
         let Some(Wide { header, kept, places }) = &self.table.wide else { return Ok(column) };
-        let place = places[places.len() - 1 - self.turns_left];
+        let place = places[places.len() - 1 - self.points_left];
         if column == kept.len() {
             Err(&header[place])
         } else {
@@ -104,7 +108,7 @@ impl Row<'_> {
         }
     }
 
-    /// A cell as typed; empty where the row stops short.
+    /// Returns a cell as it was typed. The cell is empty where the row stops short.
     #[inline]
     pub fn cell(&self, column: usize) -> Cell<'_> {
         match (self.locate(column), &self.cursor) {
@@ -118,7 +122,7 @@ impl Row<'_> {
         }
     }
 
-    /// The text of a cell that has more digits than its number: a long ID, or a time with nanoseconds.
+    /// Returns the text of a cell that has more digits than an f64 keeps, such as a long ID or a time with nanoseconds.
     #[inline]
     pub(super) fn exact(&self, column: usize) -> Option<String> {
         match (self.locate(column), &self.cursor) {
@@ -128,7 +132,7 @@ impl Row<'_> {
         }
     }
 
-    /// Whether the pass has this column's cells.
+    /// Returns whether the pass reads this column's cells.
     pub(super) fn is_read(&self, column: usize) -> bool {
         match (self.locate(column), &self.cursor) {
             #[cfg(feature = "parquet")]
@@ -137,18 +141,18 @@ impl Row<'_> {
         }
     }
 
-    /// A cell as it names a series.
+    /// Returns a cell as the name of a series.
     #[inline]
     pub fn name(&self, column: usize) -> Cow<'_, str> {
         self.exact(column).map_or_else(|| self.cell(column).name(), Cow::Owned)
     }
 
-    /// One cell for each column of the header.
+    /// Returns one cell for each column of the header.
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
         (0..self.table.header.len()).map(|column| self.cell(column))
     }
 
-    /// A cell as text, without the spaces around it.
+    /// Returns a cell as text, without the spaces around it.
     #[inline]
     pub(super) fn text(&self, column: usize) -> Cow<'_, str> {
         match self.cell(column) {
@@ -157,7 +161,7 @@ impl Row<'_> {
         }
     }
 
-    /// The same, without the column's unit.
+    /// Returns a cell as text, without the spaces around it and without the column's unit.
     #[inline]
     pub(super) fn bare(&self, column: usize) -> Cow<'_, str> {
         match (self.text(column), self.table.units.get(column)) {
@@ -168,7 +172,7 @@ impl Row<'_> {
         }
     }
 
-    /// How many cells it has.
+    /// Returns the number of cells in the row. In a text file, that may differ from the header's.
     pub(super) fn width(&self) -> usize {
         match &self.cursor {
             #[cfg(feature = "csv")]
@@ -177,6 +181,7 @@ impl Row<'_> {
         }
     }
 
+    /// Returns where the row is, for a message.
     pub(super) fn place(&self) -> Place {
         match &self.cursor {
             #[cfg(feature = "csv")]
@@ -188,23 +193,27 @@ impl Row<'_> {
         }
     }
 
+    /// Returns an error that names this row and a column.
     pub(super) fn error(&self, column: usize, message: impl Display) -> Error {
         self.place().error(Some(trim(&self.table.header[column])), message)
     }
 
-    /// An error that starts with the cell's text.
+    /// Returns an error about a cell, whose message is the cell's text followed by `problem`.
     pub(super) fn refuse(&self, column: usize, problem: impl Display) -> Error {
         self.error(column, format_args!("{} {problem}", quoted(&self.text(column))))
     }
 }
 
-/// Where a row is: see [`Error::Cell`].
+/// Where a row is, as [`Error::Cell`] reports it.
 pub struct Place {
+    /// The place in the words of a message, such as "log.csv, line 2".
     pub words: String,
+    /// The line of a text file, or the row's index in any other table.
     pub row: u64,
 }
 
 impl Place {
+    /// Returns an error at this place.
     pub fn error(self, column: Option<&str>, problem: impl Display) -> Error {
         Error::Cell {
             place: self.words,

@@ -5,12 +5,14 @@ use super::{Cell, OpenTable, Tabular, tidy};
 use crate::gis::{Lattice, Raster};
 use crate::{Axis, Job, Result};
 
-/// Returns the middle of a cell, without the rounding error of a decimal step.
+/// Returns the coordinate of a cell's centre along one `side` of the lattice, without the rounding error of a decimal
+/// step.
 pub fn middle(lattice: &Lattice, side: usize, index: usize) -> f64 {
     tidy(lattice.along(side, index), lattice.step[side])
 }
 
 impl Raster {
+    /// Returns a cell of the raster's table, whose columns are the two coordinates and then the bands.
     pub(super) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         let value = match column {
             0 => middle(&self.lattice, 0, row % self.lattice.size[0]),

@@ -7,15 +7,16 @@ use rayon::prelude::*;
 use crate::Points;
 use crate::data::Dataset;
 
-/// Row `i` belongs to `series[i]`, a number in the schema's names.
+/// The series, inputs and outputs of each row of a table.
 #[derive(Clone)]
 pub struct Rows {
     pub x_dim: usize,
     pub y_dim: usize,
+    /// The series of each row, as its number in the schema's names.
     pub series: Vec<u32>,
-    /// `[rows, x_dim]`
+    /// The inputs and then the helpers, as `[rows, x_dim]`.
     pub x: Vec<f64>,
-    /// `[rows, y_dim]`, NaN where missing.
+    /// The outputs, as `[rows, y_dim]`. A missing value is NaN.
     pub y: Vec<f64>,
     /// The rows whose x is far from the rest of their series, in order. They can be targets, but are in no context and
     /// count for no range or spacing.
@@ -31,14 +32,17 @@ impl Rows {
         self.series.len()
     }
 
+    /// Returns a row's inputs and helpers.
     pub fn x(&self, row: usize) -> &[f64] {
         &self.x[row * self.x_dim..][..self.x_dim]
     }
 
+    /// Returns a row's outputs.
     pub fn y(&self, row: usize) -> &[f64] {
         &self.y[row * self.y_dim..][..self.y_dim]
     }
 
+    /// Returns a copy of these rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
             series: rows.iter().map(|&row| self.series[row]).collect(),
@@ -49,11 +53,12 @@ impl Rows {
         }
     }
 
+    /// Returns whether a row is one of the [strays](Self::strays).
     pub fn is_stray(&self, row: usize) -> bool {
         self.strays.binary_search(&(row as u32)).is_ok()
     }
 
-    /// The rows of each series that has any, in order of their first x and without the strays.
+    /// Returns the rows of each series that has any, sorted by their first x column and without the strays.
     pub fn in_order(&self) -> Vec<Vec<usize>> {
         let sorted = |members: &[u32]| {
             let mut rows: Vec<usize> = members.iter().map(|&row| row as usize).collect();
@@ -65,41 +70,42 @@ impl Rows {
         order.chunk_by(|&a, &b| self.series[a as usize] == self.series[b as usize]).map(sorted).collect()
     }
 
-    /// Whether the row has any output that a context takes.
+    /// Returns whether a row can be in a context: it has some output, and is not a stray.
     pub fn is_observed(&self, row: usize) -> bool {
         self.y(row).iter().any(|y| !y.is_nan()) && !self.is_stray(row)
     }
 
-    /// The series that have a row, in order of their numbers.
+    /// Returns the numbers of the series that have a row, in rising order.
     pub fn present_series(&self) -> Vec<usize> {
         let mut present = vec![false; self.series.iter().max().map_or(0, |&last| last as usize + 1)];
         self.series.iter().for_each(|&series| present[series as usize] = true);
         (0..present.len()).filter(|&series| present[series]).collect()
     }
 
-    /// One x column, without the strays.
+    /// Returns the values of one x column, without the strays.
     pub fn x_values(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
         (0..self.len()).filter(|&row| !self.is_stray(row)).map(move |row| self.x(row)[column])
     }
 
-    /// The numbers of `rows`, series after series, and otherwise in the order that they had.
+    /// Returns the indices in `rows`, grouped by series. Each series keeps the order of its rows.
     pub fn by_series(&self, rows: Range<usize>) -> Vec<u32> {
         let (order, _) = self.counting_sort(rows);
         order
     }
 
-    /// These series in this order, less the strays and the rows that have no output.
+    /// Returns a dataset of these series in this order, without the strays and the rows that have no output.
     pub fn dataset(&self, series: impl IntoIterator<Item = usize>) -> Dataset {
         self.added_to(Dataset::new(self.x_dim, self.y_dim), series)
     }
 
+    /// Appends these series to `dataset` as [`Self::dataset`] takes them, and returns it.
     pub fn added_to(&self, mut dataset: Dataset, series: impl IntoIterator<Item = usize>) -> Dataset {
         let (order, ends) = self.counting_sort(0..self.len());
         let end = |series: usize| ends.get(series).map_or(order.len(), |&end| end as usize);
         let (mut x, mut y) = (Vec::new(), Vec::new());
         for series in series {
             let rows = &order[series.checked_sub(1).map_or(0, end)..end(series)];
-            // One long record is not copied twice.
+            // A series that has all the rows needs no gathering, which saves a copy of a long record.
             if rows.len() == self.len() && self.strays.is_empty() {
                 dataset.push(Points { x: &self.x, y: &self.y });
                 continue;
@@ -114,7 +120,7 @@ impl Rows {
         dataset
     }
 
-    /// The sorted row numbers, and where each series ends among them.
+    /// Returns the row indices sorted by series, and the position among them at which each series ends.
     fn counting_sort(&self, rows: Range<usize>) -> (Vec<u32>, Vec<u32>) {
         let series = &self.series[rows.clone()];
         let mut next = vec![0u32; series.iter().max().map_or(0, |&last| last as usize + 1)];

@@ -3,31 +3,35 @@
 use jiff::Span;
 use jiff::tz::Offset;
 
-use super::time::{DAY, civil, offset_in};
+use super::time::{DAY, MONTH, civil, offset_in};
 use super::{Length, XColumn, significant, tidy};
+use crate::error::require;
 use crate::spacing::Spacing;
 use crate::{Axis, Result};
 
-pub const MONTH: f64 = 30.436_875 * DAY;
-/// As `1y` is parsed.
+/// The seconds that the length `1y` is parsed as.
 const YEAR: f64 = 365.25 * DAY;
-/// A column has one offset here, but its rows change theirs for summer. Read on a clock this far ahead, each midnight
-/// is still on its own day.
-const SUMMER: i32 = 7200;
+/// The seconds by which a clock is put ahead before dates are read from it. A column has one offset here, but its rows
+/// change theirs for summer time. On a clock this far ahead, each midnight is still on the right day.
+const SUMMER_MARGIN: i32 = 7200;
 
+/// The distance from one row of a record to the next.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Step {
+    /// A constant distance, in the units of the column or in seconds.
     Fixed(f64),
-    /// By the calendar of this offset from UTC, and on this day of each month, or its last, where the data keeps to one.
+    /// A number of calendar months.
     Months {
         count: i32,
+        /// The offset from UTC, in seconds, of the clock on which dates are read.
         offset: i32,
+        /// The day of the month that the data keeps to, if there is one. A shorter month takes its last day.
         day: Option<i8>,
     },
 }
 
 impl Step {
-    /// That of most of `x`, which is in order. `None` if it has fewer than two values.
+    /// Returns the most usual step of `x`, which is in order. It returns `None` if `x` has fewer than two values.
     pub fn usual(x: &[f64], axis: Axis) -> Option<Self> {
         let Spacing { step, .. } = Spacing::of(x)?;
         if let (Axis::Date { .. }, count @ 1..) = (axis, (step / MONTH).round() as i32)
@@ -35,7 +39,7 @@ impl Step {
         {
             return Some(months);
         }
-        // A logger's clock jitters, and the mean of decimal steps is a little off.
+        // The step is rounded, because a logger's clock jitters and the mean of decimal steps is a little off.
         Some(Self::Fixed(match axis {
             Axis::Number => {
                 Some(significant(step, 4)).filter(|short| (short / step - 1.0).abs() < 1e-6).unwrap_or(step)
@@ -51,7 +55,7 @@ impl Step {
         }))
     }
 
-    /// As a `flag` gives it, for a record at `x`.
+    /// Returns the step that the user gave as `length`, for a record at `x`. An error names `option`.
     pub fn given(length: Length, x: &[f64], column: &XColumn, option: &str) -> Result<Self> {
         let (size, axis) = (length.along(column, option)?, column.axis.unwrap_or_default());
         let is_months =
@@ -59,16 +63,18 @@ impl Step {
         Ok(if is_months { Self::months((size / MONTH).round() as i32, x, axis) } else { Self::Fixed(size) })
     }
 
+    /// Returns a step of `count` months, on the day of the month that the last dates of `x` keep to, if there is one.
     fn months(count: i32, x: &[f64], axis: Axis) -> Self {
-        let offset = if let Axis::Date { offset: Some(offset) } = axis { offset + SUMMER } else { 0 };
+        let offset = if let Axis::Date { offset: Some(offset) } = axis { offset + SUMMER_MARGIN } else { 0 };
         let dates = || x.iter().rev().take(12).filter_map(|&x| civil(x, offset));
         let fits = |day: &i8| dates().all(|date| date.day() == date.days_in_month().min(*day));
+        // Day 31 is tried first, since it stands for the last day of every month.
         let day =
             [31].into_iter().chain(dates().map(|date| date.day()).max()).find(fits).filter(|_| !x.is_empty());
         Self::Months { count, offset, day }
     }
 
-    /// On average.
+    /// Returns the mean length of the step.
     pub fn length(self) -> f64 {
         match self {
             Self::Fixed(length) => length,
@@ -76,7 +82,7 @@ impl Step {
         }
     }
 
-    /// The place so many steps after `start`.
+    /// Returns the place that is this many steps after `start`.
     pub fn after(self, start: f64, steps: i64) -> f64 {
         let evenly = tidy(start + steps as f64 * self.length(), self.length());
         let Self::Months { count, offset, day } = self else { return evenly };
@@ -90,8 +96,8 @@ impl Step {
         by_calendar().unwrap_or(evenly)
     }
 
-    /// Moves a place that is some days or months from `start` to the same clock time in the column's zone, if it has one.
-    /// A record of UTC's midnights keeps to those.
+    /// Returns `place`, which is some days or months from `start`, moved to the same clock time in the column's time
+    /// zone. It is unchanged for other steps, for a column with no zone, and for a record of midnights in UTC.
     pub fn on_clock(self, column: &XColumn, start: f64, place: f64) -> f64 {
         let by_calendar = matches!(self, Self::Months { .. }) || self.length() % DAY == 0.0;
         let moved = column.zone.as_ref().filter(|_| by_calendar).and_then(|zone| {
@@ -101,20 +107,24 @@ impl Step {
         moved.map_or(place, |instant| instant.as_duration().as_secs_f64())
     }
 
-    /// The last round place at or before `x`: a whole number of steps from midnight, from New Year or from zero.
+    /// Returns the step that goes from one round place to the next, and the last round place at or before `x`. A round
+    /// place is a whole number of steps from midnight, from New Year or from zero.
     pub fn floor(self, x: f64, axis: Axis) -> (Self, f64) {
-        let east = if let Axis::Date { offset: Some(offset) } = axis { offset } else { 0 };
+        let utc_offset = if let Axis::Date { offset: Some(offset) } = axis { offset } else { 0 };
         let Self::Months { count, .. } = self else {
             let step = self.length();
-            return (self, tidy(((x + f64::from(east)) / step).floor() * step - f64::from(east), step));
+            return (
+                self,
+                tidy(((x + f64::from(utc_offset)) / step).floor() * step - f64::from(utc_offset), step),
+            );
         };
-        let months = civil(x, east)
+        let months = civil(x, utc_offset)
             .map_or(0, |date| 12 * (i32::from(date.year()) - 1970) + i32::from(date.month()) - 1);
-        let from_first = Self::Months { count, offset: east, day: None };
-        (from_first, from_first.after(-f64::from(east), months.div_euclid(count).into()))
+        let from_first = Self::Months { count, offset: utc_offset, day: None };
+        (from_first, from_first.after(-f64::from(utc_offset), months.div_euclid(count).into()))
     }
 
-    /// As a flag would give it.
+    /// Returns the step as a user would type it, such as `10min` or `3mo`.
     pub fn text(self, axis: Axis) -> String {
         match self {
             Self::Fixed(length) => axis.format_length(length),
@@ -124,7 +134,22 @@ impl Step {
     }
 }
 
-/// The greatest common divisor of two whole numbers that are not negative.
+impl Length {
+    /// Returns the length as a number of steps, which is at least one. A bare number already counts steps.
+    pub(crate) fn steps(self, step: Step, column: &XColumn, option: &str) -> Result<usize> {
+        if let Self::Number(count) = self {
+            require!(
+                count >= 1.0 && count.fract() == 0.0,
+                Usage,
+                "a bare number in {option} counts steps, so it must be whole, not {count}"
+            );
+            return Ok(count as usize);
+        }
+        Ok(((self.along(column, option)? / step.length() + 0.1) as usize).max(1))
+    }
+}
+
+/// Returns the greatest common divisor of two whole numbers that are not negative.
 pub fn common_divisor(a: f64, b: f64) -> f64 {
     if b == 0.0 { a } else { common_divisor(b, a % b) }
 }

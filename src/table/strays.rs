@@ -1,7 +1,8 @@
-//! Rows whose time or place is far from all others of their series, as when a clock is reset or a receiver has no fix.
+//! Finds stray rows, whose time or place is far from all others of their series, as when a clock is reset or a receiver
+//! has no fix.
 //!
-//! The *bulk* of a column grows from its middle half, by taking in every value within some multiple of its own span. What
-//! is then left outside is astray, if it is a small part of the series.
+//! The *bulk* of a column starts as its interquartile range, and grows by taking in every value that is within some
+//! multiple of its span. The rows that are then left outside are strays, if they are a small part of the series.
 
 use rayon::prelude::*;
 
@@ -11,20 +12,28 @@ use crate::model::{east_of, extent};
 use crate::text::quoted;
 use crate::{Axis, Job, Result, WarningKind};
 
-/// A shorter series does not show what is usual.
+/// The fewest rows of a series that is checked. A shorter series does not show what is usual.
 const LEAST_ROWS: usize = 12;
-/// In spans of the bulk. Doses that rise tenfold each time stay within this.
+/// The distance from the bulk, in spans of the bulk, beyond which a value is far. Doses that rise tenfold each time
+/// stay within this.
 const FAR: f64 = 15.0;
-/// The same for a lone column of plain numbers, where an experiment may well have one far control or end point.
+/// The distance that replaces `FAR` for a lone column of plain numbers, where an experiment may well have one far
+/// control or end point.
 const FAR_ALONE: f64 = 1000.0;
-/// The same for rows that also break the order of a log.
+/// The distance that replaces `FAR` for rows that also break the order of a log.
 const FAR_OUT_OF_ORDER: f64 = 1.0;
-/// With more x columns than a place and a time have, they are features, whose rare large values are real.
+/// The most x columns that a place and a time have. More columns are features, whose rare large values are real.
 const MOST_COLUMNS: usize = 4;
-/// Larger numbers than this may be seconds since 1970.
+/// The value above which plain numbers may be seconds since 1970.
 const LEAST_EPOCH: f64 = 1e8;
-/// So many rows after a long pause show that a log has resumed.
+/// The number of rows after a long pause that show that a log has resumed.
 const RESUMED_ROWS: usize = 3;
+/// The number of rows for each stray that a series may have beyond its first two. If more rows are far, they are real,
+/// unless their clock or receiver was unset.
+const ROWS_PER_STRAY: usize = 50;
+/// The most rounds in which the bulk grows. A bulk that is still growing then has no edge, and takes in all values.
+const GROWTH_ROUNDS: usize = 20;
+/// The most rows that the warning lists.
 const MOST_NAMED: usize = 5;
 
 /// Returns the stray rows in order, and warns of them.
@@ -41,8 +50,8 @@ pub fn find(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> R
             Vec::from_iter(columns.iter().map(|&column| Coordinate::new(schema, rows, members, column)));
         let mut strays = Vec::new();
         for coordinate in &coordinates {
-            let leaps = (columns.len() == 1).then(|| coordinate.out_of_order()).flatten();
-            let found = leaps.unwrap_or_else(|| coordinate.far(&coordinates));
+            let jumps = (columns.len() == 1).then(|| coordinate.out_of_order()).flatten();
+            let found = jumps.unwrap_or_else(|| coordinate.far(&coordinates));
             strays.extend(found.into_iter().map(|index| (members[index], coordinate.column)));
         }
         strays
@@ -79,28 +88,33 @@ pub fn find(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> R
 /// One x column of one series, in the order of the file.
 struct Coordinate<'a> {
     rows: &'a Rows,
+    /// The indices of the series' rows.
     members: &'a [u32],
     column: usize,
     axis: Axis,
-    /// For a longitude: the one opposite the data, from which the others are measured.
+    /// The longitude opposite the data's median, if the column is a longitude. Values are taken eastward from it, so
+    /// that a series across the date line stays together.
     antipode: Option<f64>,
+    /// The lower and the upper quartile.
     quartiles: [f64; 2],
+    /// The least and the greatest value of the bulk.
     bulk: [f64; 2],
 }
 
 impl<'a> Coordinate<'a> {
     fn new(schema: &Schema, rows: &'a Rows, members: &'a [u32], column: usize) -> Self {
         let axis = schema.x[column].axis.unwrap_or_default();
-        let mut own =
+        let mut coordinate =
             Self { rows, members, column, axis, antipode: None, quartiles: [0.0; 2], bulk: [0.0; 2] };
         if schema.sphere.is_some_and(|[longitude, _]| longitude == column) {
-            own.antipode = Some(own.quantiles([2])[0] - 180.0);
+            coordinate.antipode = Some(coordinate.quantiles([2])[0] - 180.0);
         }
-        own.quartiles = own.quantiles([1, 3]);
-        own.bulk = own.bulk_within(FAR);
-        own
+        coordinate.quartiles = coordinate.quantiles([1, 3]);
+        coordinate.bulk = coordinate.bulk_within(FAR);
+        coordinate
     }
 
+    /// Returns the value in the series' row of this index.
     fn get(&self, index: usize) -> f64 {
         let value = self.rows.x(self.members[index] as usize)[self.column];
         self.antipode.map_or(value, |start| east_of(start, value))
@@ -110,17 +124,17 @@ impl<'a> Coordinate<'a> {
         (0..self.members.len()).map(|index| self.get(index))
     }
 
-    /// The values at so many quarters of the way through.
+    /// Returns the quantiles at these numbers of quarters. The median is at 2.
     fn quantiles<const N: usize>(&self, quarters: [usize; N]) -> [f64; N] {
         let mut values = Vec::from_iter(self.values());
         quarters
             .map(|quarter| *values.select_nth_unstable_by(self.members.len() * quarter / 4, f64::total_cmp).1)
     }
 
+    /// Returns the bulk that grows from the quartiles by taking in all values within this many of its `spans`.
     fn bulk_within(&self, spans: f64) -> [f64; 2] {
         let mut bulk = self.quartiles;
-        // A bulk that is still growing after so many rounds has no edge.
-        for _ in 0..20 {
+        for _ in 0..GROWTH_ROUNDS {
             let reach = spans * (bulk[1] - bulk[0]);
             let near = self.values().filter(|value| (bulk[0] - reach..=bulk[1] + reach).contains(value));
             match extent(near) {
@@ -132,13 +146,14 @@ impl<'a> Coordinate<'a> {
         extent(self.values()).unwrap_or(bulk)
     }
 
+    /// Returns the indices of the series' values that lie outside a range.
     fn outside(&self, [low, high]: [f64; 2]) -> Vec<usize> {
         (0..self.members.len()).filter(|&index| !(low..=high).contains(&self.get(index))).collect()
     }
 
-    /// The rows that are astray by their distance. `all` are the series' coordinates.
+    /// Returns the indices of the rows that are strays by their distance. `all` are the series' coordinates.
     fn far(&self, all: &[Self]) -> Vec<usize> {
-        // The rows beside a straight transect are near it if the transect is long.
+        // The widest column of plain numbers sets a margin, because rows beside a long, straight transect are near it.
         let others = all.iter().filter(|other| other.axis.is_number() && self.axis.is_number());
         let reach = others.map(|other| other.bulk[1] - other.bulk[0]).fold(0.0, f64::max);
         let (mut far, count) =
@@ -159,7 +174,7 @@ impl<'a> Coordinate<'a> {
             true => is_reset && self.get(index) < self.bulk[0],
             false => self.rows.x(self.members[index] as usize)[self.column] == 0.0,
         };
-        if far.len() > 2 + count / 50 {
+        if far.len() > 2 + count / ROWS_PER_STRAY {
             far.retain(is_unset);
         }
         if !is_date && all.len() <= 1 {
@@ -171,13 +186,14 @@ impl<'a> Coordinate<'a> {
         far
     }
 
-    /// For a log that runs one way but for some rows that leap out of it and back, those rows.
+    /// Returns the indices of the strays of a log that is sorted but for some rows that jump far out of it and back. It
+    /// returns `None` if the series is no such log.
     fn out_of_order(&self) -> Option<Vec<usize>> {
         let bulk = self.bulk_within(FAR_OUT_OF_ORDER);
-        let (leaps, is_near) = (self.outside(bulk), |value: &f64| (bulk[0]..=bulk[1]).contains(value));
+        let (jumps, is_near) = (self.outside(bulk), |value: &f64| (bulk[0]..=bulk[1]).contains(value));
         let (first, last) = (self.values().position(|value| is_near(&value))?, self.members.len() - 1);
         let last = (0..=last).rfind(|&index| is_near(&self.get(index)))?;
-        let mut inner = Vec::from_iter(leaps.into_iter().filter(|index| (first..last).contains(index)));
+        let mut inner = Vec::from_iter(jumps.into_iter().filter(|index| (first..last).contains(index)));
         let near = || self.values().filter(is_near);
         let is_log = !inner.is_empty() && (near().is_sorted() || near().is_sorted_by(|a, b| a >= b));
         is_log.then(|| {

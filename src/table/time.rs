@@ -1,4 +1,4 @@
-//! Dates, times of day and timestamps as text, and as seconds from 1970 or from midnight.
+//! Converts dates, times of day and timestamps between text and seconds, which count from 1970 or from midnight.
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime};
@@ -7,18 +7,21 @@ use jiff::tz::{Offset, TimeZone};
 use super::convention::Convention;
 use crate::Axis;
 
+/// The length of a day, in seconds.
 pub const DAY: f64 = 86_400.0;
+/// The mean length of a month in the Gregorian calendar, in seconds.
+pub const MONTH: f64 = 30.436_875 * DAY;
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
 /// The order of day, month and year in dates written as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DateOrder {
-    /// 14/03/2024
+    /// The day comes first, as in 14/03/2024.
     Dmy,
-    /// 03/14/2024
+    /// The month comes first, as in 03/14/2024.
     Mdy,
-    /// 24/03/14
+    /// The year comes first, as in 24/03/14.
     Ymd,
 }
 
@@ -30,7 +33,7 @@ impl Convention for DateOrder {
     fn read(self, text: &str) -> Option<(f64, Axis)> {
         // The clock starts with the digits before the first colon.
         let Some(colon) = text.find(':') else {
-            // 20/03/2021 10.00.00
+            // A clock may be written with points, as in 20/03/2021 10.00.00.
             if let Some((date, clock)) = text.rsplit_once(' ').filter(|(_, clock)| is_dotted_clock(clock)) {
                 return self.read(&format!("{date} {}", clock.replacen('.', ":", 2)));
             }
@@ -54,7 +57,7 @@ impl Convention for DateOrder {
         }
     }
 
-    /// Where dates have points, the day comes first.
+    /// Assumes that the day comes first in a date that is written with points.
     fn presume(text: &str, _: &super::OpenTable) -> Option<Self> {
         text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.').then_some(Self::Dmy)
     }
@@ -65,12 +68,14 @@ impl Convention for DateOrder {
     }
 }
 
+/// Returns whether `text` starts as a time of day with points does, such as 10.00.00.
 fn is_dotted_clock(text: &str) -> bool {
     let mut parts = text.split('.').map(|part| digits::<u8>(part).map(|_| part.len()));
     matches!([parts.next(), parts.next()], [Some(Some(1..=2)), Some(Some(2))])
 }
 
-/// The seconds of 202301, 20230120, 2023053100, 202212312330 or 20221231233000, within the years 1900 to 2099.
+/// Returns the seconds from 1970 of a compact stamp: 202301, 20230120, 2023053100, 202212312330 or 20221231233000. Its
+/// year must be from 1900 to 2099.
 pub fn stamp(text: &str) -> Option<f64> {
     let field = |at: usize, absent: i8| text.get(at..at + 2).map_or(Some(absent), digits);
     let year = digits(text.get(..4)?)
@@ -81,11 +86,12 @@ pub fn stamp(text: &str) -> Option<f64> {
     start_of(year, field(4, 1)?, field(6, 1)?).filter(|_| is_clock).map(|midnight| midnight + seconds)
 }
 
+/// Returns the seconds from 1970 to the start of a day, or `None` if there is no such day.
 pub fn start_of(year: i16, month: i8, day: i8) -> Option<f64> {
     Some(Date::new(year, month, day).ok()?.duration_since(EPOCH).as_secs_f64())
 }
 
-/// As a clock of this offset shows it.
+/// Returns the date and time that a clock shows at an instant, if it is `offset` seconds ahead of UTC.
 pub fn civil(seconds: f64, offset: i32) -> Option<DateTime> {
     Some(
         Offset::from_seconds(offset)
@@ -94,19 +100,21 @@ pub fn civil(seconds: f64, offset: i32) -> Option<DateTime> {
     )
 }
 
-/// A zone such as `Europe/Berlin`, `UTC` or `+01:00`.
+/// Returns the time zone of a name such as `Europe/Berlin`, `UTC` or `+01:00`.
 #[cfg(feature = "zones")]
 pub fn zone_by_name(name: &str) -> Option<TimeZone> {
     jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name).ok()
 }
 
-/// The seconds that a zone's clocks are ahead at an instant, in whole minutes, as ISO 8601 can write them.
+/// Returns the seconds by which a zone's clocks are ahead of UTC at an instant. They are cut to whole minutes, which is
+/// all that ISO 8601 can write.
 pub fn offset_in(zone: &TimeZone, seconds: f64) -> i32 {
     jiff::Timestamp::from_second(seconds.floor() as i64)
         .map_or(0, |instant| zone.to_offset(instant).seconds() / 60 * 60)
 }
 
-/// In the form of `neighbour`, if that is a stamp, a quarter or a month, and the form holds it.
+/// Writes a time in the form of the cell `neighbour`, if that is a compact stamp, a quarter or a month. It returns
+/// `None` if that form cannot hold the time exactly.
 pub fn format_short(seconds: f64, neighbour: &str) -> Option<String> {
     let time = civil(seconds, 0)?;
     let (year, quarter) = (time.year(), (time.month() + 2) / 3);
@@ -123,7 +131,7 @@ pub fn format_short(seconds: f64, neighbour: &str) -> Option<String> {
     (stamp(&text).or_else(|| midnight(&text, DateOrder::Ymd)) == Some(seconds)).then_some(text)
 }
 
-/// The start of 2019-Q1, 2019Q1 or Q1 2019.
+/// Returns the seconds from 1970 to the start of a quarter such as 2019-Q1, 2019Q1 or Q1 2019.
 fn quarter(text: &str) -> Option<f64> {
     let (before, after) = text.split_once(['Q', 'q'])?;
     let (number, rest) =
@@ -136,24 +144,28 @@ fn quarter(text: &str) -> Option<f64> {
     )
 }
 
-/// Whether `text` is a date such as 24/03/01, where even the year's place is open.
+/// Returns whether `text` is a date such as 24/03/01, in which even the position of the year is ambiguous.
 pub fn has_short_year(text: &str) -> bool {
     DateOrder::matters(text) && fields(text)[2].is_some_and(|last| last.len() <= 2)
 }
 
+/// Splits a date at its separators.
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
     text.split(['-', '/', '.', ',', ' ', '\u{a0}']).filter(|field| !field.is_empty())
 }
 
+/// Returns the first three pieces of a date.
 fn fields(text: &str) -> [Option<&str>; 3] {
     let mut pieces = pieces(text);
     std::array::from_fn(|_| pieces.next())
 }
 
+/// Parses text that has digits and nothing else.
 fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
 }
 
+/// Returns the number, from 1, of a month's English name or its abbreviation.
 pub fn month_by_name(text: &str) -> Option<i8> {
     let text = if text.eq_ignore_ascii_case("sept") { "sep" } else { text };
     let parsed = ["%b", "%B"].iter().find_map(|format| jiff::fmt::strtime::parse(format, text).ok());
@@ -164,18 +176,18 @@ fn is_weekday(text: &str) -> bool {
     ["%a", "%A"].iter().any(|format| jiff::fmt::strtime::parse(format, text).is_ok())
 }
 
-/// Where letters start, if that is after the one or two digits of a day.
+/// Returns the position at which letters start, if that is after the one or two digits of a day.
 fn month_after_day(text: &str) -> Option<usize> {
     text.find(|c: char| c.is_ascii_alphabetic()).filter(|start| (1..=2).contains(start))
 }
 
-/// Seconds from 1970 to the start of a date.
+/// Returns the seconds from 1970 to the start of the date in `text`.
 fn midnight(text: &str, order: DateOrder) -> Option<f64> {
     let is_word = |field: &str| field.starts_with(char::is_alphabetic);
     let mut pieces = pieces(text).peekable();
     pieces.next_if(|first| is_word(first) && is_weekday(first));
     let (year, month, day) = match std::array::from_fn(|_| pieces.next()) {
-        // 01Mar2024, as SAS and Stata write it.
+        // SAS and Stata write dates as 01Mar2024.
         [Some(a), None, None, None] if month_after_day(a).is_some() => {
             let (day, rest) = a.split_at(month_after_day(a)?);
             let (month, year) = rest.split_at_checked(3)?;
@@ -199,7 +211,7 @@ fn midnight(text: &str, order: DateOrder) -> Option<f64> {
     };
     let year = match (year.len(), digits::<i16>(year)?) {
         (4, year) => year,
-        // The century as POSIX takes it.
+        // POSIX puts the years from 69 on in the 1900s, and the others in the 2000s.
         (2, year) => year + if year < 69 { 2000 } else { 1900 },
         _ => return None,
     };
@@ -207,7 +219,7 @@ fn midnight(text: &str, order: DateOrder) -> Option<f64> {
     start_of(year, digits(month).or_else(|| month_by_name(month))?, digits(day)?)
 }
 
-/// Seconds from midnight, and any offset from UTC, of `H:MM[:SS[.fff]] [AM|PM] [Z|UTC|+HH:MM]`.
+/// Parses `H:MM[:SS[.fff]] [AM|PM] [Z|UTC|+HH:MM]`, and returns the seconds from midnight and any offset from UTC.
 fn clock(text: &str) -> Option<(f64, Option<i32>)> {
     let end = text.find(|c: char| !c.is_ascii_digit() && !matches!(c, ':' | '.' | ',')).unwrap_or(text.len());
     let mut parts = text[..end].splitn(3, ':');
@@ -229,6 +241,7 @@ fn clock(text: &str) -> Option<(f64, Option<i32>)> {
         .then(|| (f64::from(hour) * 3600.0 + f64::from(minute * 60) + second, offset))
 }
 
+/// Parses an offset from UTC such as `Z`, `GMT` or `+05:30`, and returns it in seconds.
 fn offset(text: &str) -> Option<i32> {
     let text = ["Z", "z", "UTC", "GMT"].iter().find_map(|zone| text.strip_prefix(zone)).unwrap_or(text);
     if text.is_empty() {
@@ -239,7 +252,7 @@ fn offset(text: &str) -> Option<i32> {
     Some(parsed?.offset()?.seconds())
 }
 
-/// ISO 8601 to the microsecond; only the date if `whole_days`.
+/// Writes an instant in ISO 8601, to the microsecond. With `whole_days` and no offset, it writes only the date.
 pub fn format_date(seconds: f64, offset: Option<i32>, whole_days: bool) -> Option<String> {
     // The whole seconds are kept apart, since their microseconds can be too many for an f64.
     let microseconds =
@@ -247,7 +260,7 @@ pub fn format_date(seconds: f64, offset: Option<i32>, whole_days: bool) -> Optio
     format_nanoseconds(microseconds * 1000, Axis::Date { offset }, whole_days)
 }
 
-/// A date or a time of day with all its digits. `None` beyond the year 9999.
+/// Writes a date or a time of day with all its digits. It returns `None` beyond the year 9999.
 pub fn format_nanoseconds(nanoseconds: i128, axis: Axis, whole_days: bool) -> Option<String> {
     const SECOND: i128 = 1_000_000_000;
     let Axis::Date { offset } = axis else {
@@ -272,7 +285,7 @@ pub fn format_nanoseconds(nanoseconds: i128, axis: Axis, whole_days: bool) -> Op
     })
 }
 
-/// Hours may pass 24, as those of a stopwatch do.
+/// Writes seconds from midnight as `HH:MM:SS`, with any fraction. The hours may pass 24, as those of a stopwatch do.
 pub fn format_time_of_day(seconds: f64) -> String {
     format_nanoseconds(i128::from((seconds * 1e6).round() as u64) * 1000, Axis::TimeOfDay, false)
         .unwrap_or_default()
@@ -282,7 +295,7 @@ pub fn format_time_of_day(seconds: f64) -> String {
 mod tests {
     use super::*;
 
-    /// `date -u -d 2024-03-14 +%s`
+    /// The seconds that `date -u -d 2024-03-14 +%s` prints.
     const MARCH_14: f64 = 1_710_374_400.0;
 
     #[test]

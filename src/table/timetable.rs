@@ -1,4 +1,4 @@
-//! The days of the week and the times of day that a log keeps, such as a shop's opening hours.
+//! Finds the days of the week and the times of day at which a log has readings, such as a shop's opening hours.
 
 use jiff::tz::TimeZone;
 
@@ -7,62 +7,73 @@ use super::time::{DAY, offset_in};
 use super::{Step, XColumn};
 use crate::Axis;
 
-/// Only the last weeks count, since opening hours change.
+/// The number of most recent weeks that are looked at, since opening hours change.
 const WEEKS: f64 = 12.0;
-/// A time is closed only if it was missed so often. For a Saturday or a Sunday, twice will do.
+/// The fewest occurrences without a reading that make a time closed.
 const LEAST_MISSES: usize = 3;
-/// A closed time may have a reading once in so many turns, such as a Sunday before Christmas.
+/// The fewest occurrences without a reading that make a Saturday or a Sunday closed.
+const LEAST_WEEKEND_MISSES: usize = 2;
+/// A closed time may have a reading once in this many occurrences, such as on a Sunday before Christmas.
 const EXCEPTIONS: usize = 10;
-/// The greatest chance that gaps which fall at random would leave some time closed.
-const CHANCE: f64 = 0.05;
-/// A log has a reading at one in so many of its steps, or more. That also bounds the work.
+/// The significance level: the greatest chance that gaps which fall at random would make some time seem closed.
+const SIGNIFICANCE: f64 = 0.05;
+/// The most steps for each reading in a log that can have a timetable. That also bounds the work.
 const SPARSEST: f64 = 50.0;
 const DAY_NAMES: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-/// The weekday of 1 January 1970.
+/// The weekday of 1 January 1970, where Monday is 0.
 const THURSDAY: i64 = 3;
+/// The first day of the weekend, where Monday is 0.
+const SATURDAY: usize = 5;
 
+/// The steps of a week at which a log has readings.
 pub struct Timetable {
-    /// In seconds. It divides a day.
+    /// The length of a step in seconds, which divides a day.
     step: f64,
     clock: Clock,
-    /// For each step of a week, from the first one on Monday.
+    /// Whether the log is open at each step of a week, from the first one on Monday.
     open: Vec<bool>,
 }
 
 /// Numbers the steps, from a Monday on.
 struct Clock {
     zone: Option<TimeZone>,
+    /// The offset from UTC in seconds, for a column that has no time zone.
     offset: i32,
     /// The local time of step 0.
     start: f64,
 }
 
-/// How often a time came round, and how often it had a reading.
+/// The record of one weekday, time of day or step of the week.
 #[derive(Clone, Copy, Default)]
 struct Tally {
-    turns: usize,
-    kept: usize,
+    /// The number of times that it came round.
+    occurrences: usize,
+    /// The number of those that had a reading.
+    readings: usize,
 }
 
 impl Tally {
-    fn add(&mut self, is_kept: bool) {
-        self.turns += 1;
-        self.kept += usize::from(is_kept);
+    fn add(&mut self, has_reading: bool) {
+        self.occurrences += 1;
+        self.readings += usize::from(has_reading);
     }
 }
 
 impl Clock {
+    /// Returns an instant as seconds on the local clock.
     fn local(&self, x: f64) -> f64 {
         x + f64::from(self.zone.as_ref().map_or(self.offset, |zone| offset_in(zone, x)))
     }
 
+    /// Returns the number of the step that is nearest to `x`.
     fn number(&self, x: f64, step: f64) -> i64 {
         ((self.local(x) - self.start) / step).round() as i64
     }
 }
 
 impl Timetable {
-    /// That of readings at `x`, in order and mostly a `usual` step apart. `None` if they keep all days and hours.
+    /// Returns the timetable of readings at `x`, which are in order and mostly a `usual` step apart. It returns `None`
+    /// if they show no closed days or hours.
     pub fn of(x: &[f64], usual: Step, column: &XColumn) -> Option<Self> {
         let (Some(Axis::Date { offset }), Step::Fixed(usual), &last) = (column.axis, usual, x.last()?) else {
             return None;
@@ -70,7 +81,8 @@ impl Timetable {
         let x = &x[x.partition_point(|&x| x <= last - WEEKS * 7.0 * DAY)..];
         let steps = || x.windows(2).map(|pair| pair[1] - pair[0]);
         let is_whole = |step: &f64| (step / usual - (step / usual).round()).abs() < 0.2;
-        // Mondays, Wednesdays and Fridays are no whole steps apart, but they are whole days.
+        // Mondays, Wednesdays and Fridays are not a whole number of usual steps apart, but they are whole days apart.
+        // Such a log takes the greatest step that divides a day and all its intervals.
         let is_even = 10 * steps().filter(is_whole).count() >= 9 * steps().count();
         let step = if is_even { usual } else { steps().map(f64::round).fold(DAY, common_divisor) };
         if usual >= 6.0 * DAY
@@ -89,32 +101,35 @@ impl Timetable {
         numbers.sort_unstable();
         numbers.dedup();
         let open = open_steps(&numbers, (DAY / step) as i64)?;
-        let table = Self { step, clock, open };
-        // A logger that restarted between its usual times has half of its readings on each of two grids.
-        let is_filled = || 4 * numbers.len() >= 3 * table.count(x[0], last);
-        (is_even || is_filled()).then_some(table)
+        let timetable = Self { step, clock, open };
+        // A logger that restarted between its usual times has half of its readings on each of two grids. That is no
+        // timetable, and it shows in that too few of the open steps have a reading.
+        let is_filled = || 4 * numbers.len() >= 3 * timetable.count(x[0], last);
+        (is_even || is_filled()).then_some(timetable)
     }
 
+    /// Returns the step of the timetable, which may be shorter than the log's usual step.
     pub fn step(&self) -> Step {
         Step::Fixed(self.step)
     }
 
+    /// Returns whether the timetable is open at the step nearest to `x`.
     pub fn keeps(&self, x: f64) -> bool {
         self.open[self.clock.number(x, self.step).rem_euclid(self.open.len() as i64) as usize]
     }
 
-    /// The share of all steps that it keeps.
+    /// Returns the share of a week's steps that are open.
     pub fn share(&self) -> f64 {
         self.open.iter().filter(|&&open| open).count() as f64 / self.open.len() as f64
     }
 
-    /// The steps that it keeps from `first` to `last`.
+    /// Returns the number of open steps from `first` to `last`.
     fn count(&self, first: f64, last: f64) -> usize {
         let steps = ((last - first) / self.step).round() as usize;
         (0..=steps).filter(|&number| self.keeps(first + number as f64 * self.step)).count()
     }
 
-    /// What it leaves out, such as "Saturdays and Sundays".
+    /// Returns the closed times in the words of a message, such as "Saturdays and Sundays".
     pub fn closed(&self) -> String {
         let days = || self.open.chunks(self.open.len() / 7);
         let closed = days().zip(DAY_NAMES).filter(|(day, _)| !day.contains(&true));
@@ -129,44 +144,51 @@ impl Timetable {
     }
 }
 
-/// For each step of a week, whether it is kept by a log that has readings at these step `numbers`. `None` if all are.
+/// Returns whether each step of a week is open, for a log that has readings at these step `numbers`. It returns `None`
+/// if all steps are open, or none is.
 fn open_steps(numbers: &[i64], per_day: i64) -> Option<Vec<bool>> {
     let (first, last) = (*numbers.first()?, *numbers.last()?);
     if last - first < numbers.len() as i64 {
         return None;
     }
     let (mut days, mut times) = ([Tally::default(); 7], vec![Tally::default(); per_day as usize]);
-    let (mut slots, mut readings) = (vec![Tally::default(); 7 * times.len()], numbers.iter().peekable());
+    let (mut slots, mut remaining) = (vec![Tally::default(); 7 * times.len()], numbers.iter().peekable());
     for day in first.div_euclid(per_day)..=last.div_euclid(per_day) {
         let (start, weekday) = (day * per_day, day.rem_euclid(7) as usize);
-        let is_kept = readings.peek().is_some_and(|&&next| next < start + per_day);
-        days[weekday].add(is_kept);
+        let has_reading = remaining.peek().is_some_and(|&&next| next < start + per_day);
+        days[weekday].add(has_reading);
         // A day without readings tells nothing of the hours.
-        for number in (start.max(first)..(start + per_day).min(last + 1)).filter(|_| is_kept) {
-            let (time, is_kept) = ((number - start) as usize, readings.next_if_eq(&&number).is_some());
-            slots[weekday * times.len() + time].add(is_kept);
-            times[time].add(is_kept);
+        for number in (start.max(first)..(start + per_day).min(last + 1)).filter(|_| has_reading) {
+            let (time, has_reading) = ((number - start) as usize, remaining.next_if_eq(&&number).is_some());
+            slots[weekday * times.len() + time].add(has_reading);
+            times[time].add(has_reading);
         }
     }
-    let days = closed(&days, |weekday| if weekday >= 5 { 2 } else { LEAST_MISSES });
+    let days = closed(&days, |weekday| if weekday >= SATURDAY { LEAST_WEEKEND_MISSES } else { LEAST_MISSES });
     let [times, slots] = [times, slots].map(|tallies| closed(&tallies, |_| LEAST_MISSES));
     let open =
         (0..slots.len()).map(|slot| !(days[slot / times.len()] || times[slot % times.len()] || slots[slot]));
     Some(Vec::from_iter(open)).filter(|open| open.contains(&false) && open.contains(&true))
 }
 
-/// For each time, whether it was missed at least its `least_misses`, and more surely than the log's other gaps explain.
+/// Returns whether each time is closed: it was missed at least its `least_misses` times, and more often than the log's
+/// other gaps explain.
 fn closed(tallies: &[Tally], least_misses: impl Fn(usize) -> usize) -> Vec<bool> {
-    let is_rare = |tally: &Tally| EXCEPTIONS * tally.kept <= tally.turns;
+    let is_rare = |tally: &Tally| EXCEPTIONS * tally.readings <= tally.occurrences;
     let others = tallies.iter().filter(|tally| !is_rare(tally));
-    let [turns, kept] = others.fold([0, 0], |[turns, kept], tally| [turns + tally.turns, kept + tally.kept]);
-    // Laplace's rule: a log with no gap so far may still have one.
-    let gap_chance = (turns - kept + 1) as f64 / (turns + 2) as f64;
+    let [occurrences, readings] = others.fold([0, 0], |[occurrences, readings], tally| {
+        [occurrences + tally.occurrences, readings + tally.readings]
+    });
+    // This is Laplace's rule of succession, since a log with no gap so far may still have one.
+    let gap_chance = (occurrences - readings + 1) as f64 / (occurrences + 2) as f64;
     let is_closed = |(index, tally): (usize, &Tally)| {
-        let misses = tally.turns - tally.kept;
-        // An upper bound on the binomial tail, over all times.
-        let log_chance = tally.kept as f64 * (tally.turns as f64).ln() + misses as f64 * gap_chance.ln();
-        is_rare(tally) && misses >= least_misses(index) && log_chance < (CHANCE / tallies.len() as f64).ln()
+        let misses = tally.occurrences - tally.readings;
+        // This bounds the binomial tail from above. The level is divided among all times (Bonferroni's correction).
+        let log_chance =
+            tally.readings as f64 * (tally.occurrences as f64).ln() + misses as f64 * gap_chance.ln();
+        is_rare(tally)
+            && misses >= least_misses(index)
+            && log_chance < (SIGNIFICANCE / tallies.len() as f64).ln()
     };
     tallies.iter().enumerate().map(is_closed).collect()
 }
@@ -176,11 +198,11 @@ mod tests {
     use super::*;
     use crate::Random;
 
-    /// Monday, 4 March 2024.
+    /// The start of Monday, 4 March 2024.
     const START: f64 = 19_786.0 * DAY;
     const HOUR: f64 = 3600.0;
 
-    /// For a log that has some of so many steps.
+    /// Returns the timetable of a log that has a reading at those of its `steps` for which `has` is true.
     fn found(step: f64, steps: usize, mut has: impl FnMut(usize) -> bool) -> Option<Timetable> {
         let x = Vec::from_iter(
             (0..steps).filter(|&number| has(number)).map(|number| START + number as f64 * step),

@@ -8,9 +8,10 @@ use super::names::canonical;
 use super::{Cell, Declared, OpenTable, Table, same_name};
 use crate::Result;
 
+/// Where the rows and cells of a verb's result come from.
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
-    /// See [`Table::source_rows`].
+    /// The source row of each row of the result. See [`Table::source_rows`].
     pub rows: Vec<u32>,
     /// The columns that the verb made.
     pub new: Range<usize>,
@@ -19,26 +20,28 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// Returns the type that a workbook gives the source of a copied column.
     #[cfg(feature = "parquet")]
     pub fn declared(&self, column: usize) -> Option<Declared> {
         self.copies.get(column)?.as_ref()?.declared
     }
 }
 
-/// Tables are equal by their cells.
+/// All origins are equal, so that tables are compared by their cells alone.
 impl PartialEq for Origin {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-/// For each row of a result's column, the row of the source that its cell is a copy of.
+/// The source row that each cell of a result's column is a copy of.
 #[derive(Debug, Clone)]
 pub struct Copies {
-    /// The source's column, and the type that a workbook gives it.
+    /// The column of the source.
     pub column: usize,
+    /// The type that a workbook gives that column.
     pub declared: Option<Declared>,
-    /// Most cells continue a run, so the runs are few.
+    /// The source rows, run-length encoded. Most cells continue a run, so the runs are few.
     runs: Vec<Run>,
     len: usize,
 }
@@ -57,7 +60,7 @@ impl Run {
 }
 
 impl Copies {
-    /// So many rows, all computed.
+    /// Returns the copies of a column that has `len` rows, all of them computed.
     pub fn none(column: usize, len: usize) -> Self {
         let runs = Vec::from_iter((len > 0).then_some(Run { start: 0, source: None }));
         Self { column, declared: None, runs, len }
@@ -72,18 +75,18 @@ impl Copies {
         self.len += 1;
     }
 
-    /// `None` for a computed cell.
+    /// Returns the source row of a cell, or `None` if the cell is computed.
     pub fn row(&self, row: usize) -> Option<u32> {
         self.runs[self.runs.partition_point(|run| run.start as usize <= row) - 1].source_of(row)
     }
 
-    /// Whether the cells are all those of a source that has so many rows, in their order.
+    /// Returns whether the cells are all those of a source with this many rows, in their order.
     #[cfg(feature = "parquet")]
     pub fn is_whole(&self, rows: usize) -> bool {
         self.len == rows && matches!(self.runs[..], [Run { source: Some(0), .. }])
     }
 
-    /// The rows whose cells are computed.
+    /// Returns the rows whose cells are computed.
     #[cfg(feature = "parquet")]
     pub fn computed(&self) -> impl Iterator<Item = usize> {
         let ends = self.runs.iter().skip(1).map(|run| run.start as usize).chain([self.len]);
@@ -94,7 +97,7 @@ impl Copies {
             .flat_map(|(run, end)| run.start as usize..end)
     }
 
-    /// The same for a result that has only these rows.
+    /// Returns the copies of a result that has only these rows.
     pub fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
         let mut selected = Self { runs: Vec::new(), len: 0, ..*self };
         rows.for_each(|row| selected.push(self.row(row)));
@@ -103,41 +106,44 @@ impl Copies {
 }
 
 impl Table {
-    /// For each row of a verb's result, the row of the targets' table that it is or, if it was added, that it follows.
-    /// `None` for rows that come from no table, such as a forecast's.
+    /// Returns, for each row of a verb's result, its row in the targets' table. A row that was added has the row that
+    /// it follows. The result is `None` for rows that come from no table, such as a forecast's.
     pub fn source_rows(&self) -> Option<&[u32]> {
         (self.origin.rows.len() == self.len()).then_some(&self.origin.rows)
     }
 
-    /// Traces the last column of this name in a verb's result back to `source`: the table of [`Targets::At`](crate::Targets::At),
-    /// or else the observed one. It gives the column's place there and, for each cell that is unchanged, its row.
-    /// `None` for a column that the verb made.
+    /// Traces the last column of this name in a verb's result back to `source`, which is the table of
+    /// [`Targets::At`](crate::Targets::At) or else the observed one. It returns the column's index there and the source
+    /// row of each cell that is unchanged, or `None` for a column that the verb made.
     ///
-    /// With that, a program whose own columns have richer types than a `Table`'s can copy those cells as they were.
+    /// With that, a program whose columns have richer types than a `Table`'s can copy those cells as they were.
     pub fn trace(&self, name: &str, source: &Table) -> Option<(usize, Vec<Option<u32>>)> {
-        let column = self.names().iter().rposition(|own| own == name)?;
+        let column = self.names().iter().rposition(|candidate| candidate == name)?;
         let copies = self.trace_column(column, &source.opened()).ok()??;
         Some((copies.column, (0..self.len()).map(|row| copies.row(row)).collect()))
     }
 
+    /// Returns which cells of a column are copies of those in `source`, or `None` if the column does not come from
+    /// there.
     pub(super) fn trace_column(&self, column: usize, source: &OpenTable) -> Result<Option<Cow<'_, Copies>>> {
-        let (name, theirs) = (&self.names()[column], &source.header);
+        let (name, source_names) = (&self.names()[column], &source.header);
         if let Some(Some(copies)) = self.origin.copies.get(column) {
             let fits =
                 |run: &Run| run.source.is_none_or(|row| source.len().is_some_and(|len| (row as usize) < len));
-            let is_theirs = theirs.get(copies.column).is_some_and(|own| same_name(own, name));
-            return Ok((is_theirs && copies.runs.iter().all(fits)).then_some(Cow::Borrowed(copies)));
+            let is_in_source =
+                source_names.get(copies.column).is_some_and(|candidate| same_name(candidate, name));
+            return Ok((is_in_source && copies.runs.iter().all(fits)).then_some(Cow::Borrowed(copies)));
         }
         let place = Some(column)
-            .filter(|&column| theirs.get(column) == Some(name))
-            .or_else(|| theirs.iter().position(|own| own == name))
-            .or_else(|| theirs.iter().position(|own| same_name(own, name)))
+            .filter(|&column| source_names.get(column) == Some(name))
+            .or_else(|| source_names.iter().position(|candidate| candidate == name))
+            .or_else(|| source_names.iter().position(|candidate| same_name(candidate, name)))
             .filter(|_| !self.origin.new.contains(&column));
         place.map(|place| self.find_by_name(column, source, place).map(Cow::Owned)).transpose()
     }
 
-    /// A row of a grid or a forecast names its series and its categories in text. Each name is traced to the first row
-    /// of the source that has it.
+    /// Traces each text cell of a column to the first row of the source that has the same name in the column `place`.
+    /// That serves a grid or a forecast, whose rows name their series and categories in text.
     fn find_by_name(&self, column: usize, source: &OpenTable, place: usize) -> Result<Copies> {
         let name = |row: usize| if let Cell::Text(name) = self.cell(row, column) { Some(name) } else { None };
         let mut rows: HashMap<&str, Option<u32>> =
@@ -155,15 +161,16 @@ impl Table {
         Ok(copies)
     }
 
-    /// For a result whose rows are these `rows` of `picked`, a table of cells copied from the targets. The last `copied`
-    /// columns are from there, and so are the series and x.
+    /// Sets the origin of a result whose rows are these `rows` of `picked`, a table of cells that were copied from the
+    /// targets. The series, x and the last `copied` columns come from there.
     pub(crate) fn picked_from(mut self, picked: &Table, rows: &[usize], copied: usize) -> Self {
         self.origin.rows = rows.iter().map(|&row| picked.origin.rows[row]).collect();
         self.origin.new.end -= copied;
         for column in (0..self.names().len()).filter(|column| !self.origin.new.contains(column)) {
             let name = &self.names()[column];
-            let place = picked.names().iter().position(|own| own == name);
-            let place = place.or_else(|| picked.names().iter().position(|own| same_name(own, name)));
+            let place = picked.names().iter().position(|candidate| candidate == name);
+            let place =
+                place.or_else(|| picked.names().iter().position(|candidate| same_name(candidate, name)));
             let copies = place.and_then(|place| picked.origin.copies[place].as_ref());
             self.origin.copies[column] = copies.map(|copies| copies.select(rows.iter().copied()));
         }
