@@ -14,21 +14,26 @@ use crate::table::{Cell, OpenTable, Tabular};
 use crate::text::listed;
 use crate::{Job, Result, WarningKind};
 
-/// In order of preference, where several fit equally well. Spaces are the last resort.
+/// The separators to try. Of those that fit equally well, the earliest wins. Spaces are the last resort.
 const SEPARATORS: [u8; 5] = *b",;\t| ";
+/// The most rows of units between the header and the data.
 const MOST_UNIT_ROWS: usize = 4;
+/// The most rows that are read to decide whether the first column holds row names.
+const ROW_NAME_SAMPLE: usize = 100;
 /// The search for a header stops after the row that passes this many bytes.
 pub const SEARCHED_BYTES: u64 = 1 << 20;
 
+/// How a file's cells are separated, and where its data start.
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub separator: u8,
-    /// Where the rows below the header start.
+    /// The byte offset of the first row below the header.
     pub data_start: u64,
-    /// Whether there is no header, so that columns go by their numbers.
+    /// Whether the file has no header, so that its columns are named by their numbers.
     pub is_numbered: bool,
 }
 
+/// The names of a file's columns, and the layout of the rows below them.
 pub struct Header {
     pub names: Vec<String>,
     pub layout: Layout,
@@ -54,19 +59,22 @@ impl Open for Csv {
     }
 }
 
-/// How much a row looks like the header. Fields compare in order.
+/// How much a row looks like the header. Scores compare field by field, in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
+struct HeaderScore {
+    /// The number of wanted column names that the row has.
     wanted_names: usize,
-    /// Whether it has as many cells as the rows of data.
+    /// Whether the row has a word, and as many cells as the rows of data or one fewer.
     is_full: bool,
+    /// The number of cells that start with a letter and do not mark a missing value.
     words: usize,
 }
 
 impl Header {
-    /// The row that has the most of `wanted`. With none, the wordiest full row above the data.
+    /// Finds the separator and the header row. The header is the row that has the most names in `wanted`. If no row has
+    /// any, it is the full row above the data that has the most words.
     fn find(source: &Csv, wanted: &HashSet<String>, job: &mut Job) -> Result<Self> {
-        let mut best: Option<(Fit, Self)> = None;
+        let mut best: Option<(HeaderScore, Self)> = None;
         let mut failure = None;
         for separator in SEPARATORS {
             if separator == b' '
@@ -85,10 +93,10 @@ impl Header {
                         break;
                     }
                 }
-                let fit = Fit::of(&records.cells, wanted, width);
-                // Below a row that could be the header, data is none, unless it has a wanted name.
-                if fit.wanted_names == 0
-                    && fit.is_full
+                let score = HeaderScore::of(&records.cells, wanted, width);
+                // Once a full row could be the header, a row of data replaces it only if that has a wanted name.
+                if score.wanted_names == 0
+                    && score.is_full
                     && is_data(&records.cells)
                     && best.as_ref().is_some_and(|(best, _)| best.is_full)
                 {
@@ -97,38 +105,43 @@ impl Header {
                     }
                     continue;
                 }
-                if best.as_ref().is_none_or(|(best, _)| fit > *best) && (separator != b' ' || fit.is_full) {
+                if best.as_ref().is_none_or(|(best, _)| score > *best) && (separator != b' ' || score.is_full)
+                {
                     let names = records.cells.iter().map(String::from).collect();
                     best = Some((
-                        fit,
+                        score,
                         Self {
                             names,
                             layout: Layout { separator, data_start: records.end(), is_numbered: false },
                         },
                     ));
                 }
-                if fit.wanted_names == wanted.len().max(1) || records.end() > SEARCHED_BYTES {
+                if score.wanted_names == wanted.len().max(1) || records.end() > SEARCHED_BYTES {
                     break;
                 }
             }
         }
         match (best, failure) {
-            (Some((Fit { wanted_names: 0, is_full: false, .. }, _)) | None, Some(failure)) => Err(failure),
+            (Some((HeaderScore { wanted_names: 0, is_full: false, .. }, _)) | None, Some(failure)) => {
+                Err(failure)
+            }
             (None, None) => {
                 bail!(Input, "{} is empty: it needs a header row that names its columns", source.name)
             }
-            // UTF-16 without a byte-order mark passes for UTF-8.
-            (Some((Fit { wanted_names: 0, .. }, header)), _) if header.names.concat().contains('\0') => {
+            // UTF-16 without a byte-order mark can be valid UTF-8, but it is full of zero bytes.
+            (Some((HeaderScore { wanted_names: 0, .. }, header)), _)
+                if header.names.concat().contains('\0') =>
+            {
                 bail!(Input, "{}: {NOT_UTF8}", source.name)
             }
-            (Some((fit, header)), _) if fit.wanted_names > 0 || fit.is_full => {
+            (Some((score, header)), _) if score.wanted_names > 0 || score.is_full => {
                 header.skip_units(source, job).allow_for_row_names(source, job)
             }
             (Some((_, header)), _) => Ok(header),
         }
     }
 
-    /// Loggers put a few rows of units and the like between the names and the numbers.
+    /// Moves the start of the data past any rows of units, which loggers put between the names and the numbers.
     fn skip_units(mut self, source: &Csv, job: &mut Job) -> Self {
         let (mut records, missing) =
             (Records::new(source, self.layout.data_start, self.layout.separator), Missing::new(&[]));
@@ -155,7 +168,8 @@ impl Header {
         self
     }
 
-    /// R's `write.table` starts each row with a name of its own, and gives that column no header.
+    /// Adds an empty name to the header if the first column holds row names. R's `write.table` starts each row with a
+    /// unique name, and gives that column no header.
     fn allow_for_row_names(mut self, source: &Csv, job: &mut Job) -> Result<Self> {
         let mut start = Vec::new();
         source.bytes_from(self.layout.data_start).take(1024).read_to_end(&mut start)?;
@@ -167,9 +181,9 @@ impl Header {
         let mut records = Records::new(source, self.layout.data_start, self.layout.separator);
         let mut names = HashSet::new();
         let mut ends_in_value = false;
-        // Unquoted, 1,2,5 under x,y could as well be a decimal comma: that is left to fail as a long row.
+        // An unquoted `1,2,5` under `x,y` could also hold a decimal comma, so it is left to fail as too long a row.
         let mut could_be_decimals = self.layout.separator == b',' && !first_line.starts_with(b"\"");
-        while names.len() < 100
+        while names.len() < ROW_NAME_SAMPLE
             && records.end() < self.layout.data_start + SEARCHED_BYTES
             && records.advance()?
         {
@@ -196,7 +210,7 @@ impl Header {
     }
 }
 
-/// The cells in most of the first rows that look like data; 0 if that is one or none.
+/// Returns the median number of cells in the first rows that look like data, or 0 if that is less than two.
 pub fn data_width(source: &Csv, separator: u8) -> usize {
     let (mut records, mut widths) = (Records::new(source, 0, separator), Vec::new());
     for _ in 0..2 * MAX_TITLE_ROWS {
@@ -209,11 +223,13 @@ pub fn data_width(source: &Csv, separator: u8) -> usize {
     widths.get(widths.len() / 2).copied().filter(|&width| width > 1).unwrap_or(0)
 }
 
+/// Returns whether any cell starts with a digit, after any minus sign.
 fn is_data(cells: &csv::StringRecord) -> bool {
     cells.iter().any(|cell| trim(cell).trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
 }
 
-/// A header of one name shows no separator, and a bare comma below it is a decimal comma.
+/// Guesses the separator from the first line of data, because a header of one name shows none. A bare comma in that
+/// line is taken as a decimal comma.
 fn separator_below_one_name(line: &[u8]) -> u8 {
     if line.windows(2).any(|pair| pair == b"\",") || line.ends_with(b",") {
         b','
@@ -224,7 +240,7 @@ fn separator_below_one_name(line: &[u8]) -> u8 {
     }
 }
 
-impl Fit {
+impl HeaderScore {
     fn of(cells: &csv::StringRecord, wanted: &HashSet<String>, width: usize) -> Self {
         let found: HashSet<String> = cells.iter().map(fold).filter(|name| wanted.contains(name)).collect();
         let missing = Missing::new(&[]);

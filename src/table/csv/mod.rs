@@ -1,4 +1,4 @@
-//! A CSV file's bytes, readable any number of times and from several places at once.
+//! Opens CSV files. A file's bytes can be read any number of times, and from several offsets at once.
 
 mod header;
 mod headerless;
@@ -32,14 +32,15 @@ const MAX_TITLE_ROWS: usize = 200;
 /// It ends where the file did when it was opened. Open it again to see rows added since.
 #[derive(Debug)]
 pub struct Csv {
-    /// What messages call it.
+    /// The name that messages use for the file.
     pub(super) name: String,
-    /// The size when opened: rows that a logger appends later are left out of every pass alike.
+    /// The file's size in bytes when it was opened. Every pass stops there, so all passes see the same rows even if a
+    /// logger appends more.
     len: u64,
     file: Mutex<File>,
-    /// What a verb that reads it should say.
+    /// A note for the user, such as which sheet was chosen. Each verb that reads the file reports it.
     note: Option<String>,
-    /// For each column of a workbook.
+    /// The type that a workbook declares for each column. The list is empty for other files.
     pub(super) declared: Vec<Option<Declared>>,
 }
 
@@ -49,12 +50,12 @@ impl Csv {
         Self::of(path.as_ref().display().to_string(), open_seekable(path.as_ref()))
     }
 
-    /// Saves a stream to a temporary file. Messages call it `name`.
+    /// Reads a stream by saving it to a temporary file. Messages call it `name`.
     pub fn from_reader(name: impl Into<String>, reader: impl Read) -> Result<Self> {
         Self::of(name.into(), spool(BufReader::new(reader)))
     }
 
-    /// Unpacks a `.gz` file to a temporary one.
+    /// Opens a `.gz` file by unpacking it to a temporary file.
     pub fn from_gzip(path: impl AsRef<Path>) -> Result<Self> {
         let unpack = || {
             let file = File::open(&path)?;
@@ -66,7 +67,7 @@ impl Csv {
         Self::of(path.as_ref().display().to_string(), unpack())
     }
 
-    /// The same table, for a file that is not UTF-8 but in this encoding: a label of the web's Encoding Standard, such as
+    /// Converts a file in another encoding to UTF-8. `encoding` is a label of the web's Encoding Standard, such as
     /// `windows-1252`, `latin1`, `utf-16` or `shift_jis`. A byte-order mark overrules it.
     pub fn decoded(self, encoding: &str) -> Result<Self> {
         let Some(known) = encoding_rs::Encoding::for_label_no_replacement(encoding.as_bytes()) else {
@@ -98,12 +99,13 @@ impl Csv {
         Bytes { source: self, offset }
     }
 
-    /// An error in the row that starts at `offset`, or after blank lines there.
+    /// Returns an error that names the line of the first row at or after the byte `offset`.
     pub(super) fn error_at(&self, offset: u64, message: impl std::fmt::Display) -> Error {
         self.place(offset).error(None, message)
     }
 
-    /// The file and line of a row. Lines are counted only now, since LF, CRLF and CR all end one.
+    /// Returns the file name and line number of the first row at or after the byte `offset`. The lines are counted
+    /// here, on demand, because LF, CRLF and CR all end one.
     pub(super) fn place(&self, offset: u64) -> Place {
         let (mut line, mut previous) = (1u64, 0);
         for (at, byte) in (0..).zip(BufReader::new(self.bytes_from(0)).bytes().map_while(Result::ok)) {
@@ -119,7 +121,7 @@ impl Csv {
     }
 }
 
-/// How large a compressed file may become. Tables shrink far less than this allows.
+/// The most bytes that a compressed file may unpack to. Real tables compress far less than this allows.
 #[derive(Clone, Copy)]
 struct UnpackLimit {
     bytes: u64,
@@ -129,7 +131,7 @@ impl UnpackLimit {
     const RATIO: u64 = 200;
     const LEAST_MIB: u64 = 256;
 
-    /// A pipe has no size, and so no limit.
+    /// Returns the limit for a file. A pipe has no size, so it has in effect no limit.
     fn of(file: &File) -> Result<Self> {
         let size = Some(file.metadata()?).filter(|file| file.is_file()).map_or(1 << 48, |file| file.len());
         Ok(Self { bytes: size.saturating_mul(Self::RATIO).max(Self::LEAST_MIB << 20) })
@@ -148,6 +150,7 @@ impl UnpackLimit {
     }
 }
 
+/// A reader with a position of its own in the shared file.
 struct Bytes<'a> {
     source: &'a Csv,
     offset: u64,
@@ -164,13 +167,15 @@ impl Read for Bytes<'_> {
     }
 }
 
+/// Opens a file so that it can be read many times. A pipe is first copied to a temporary file.
 fn open_seekable(path: &Path) -> Result<File> {
     require!(!path.is_dir(), Input, "it is a folder");
     let file = File::open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { spool(BufReader::new(file)) }
 }
 
-/// Copies a pipe to a nameless file. It stops in a line past the limit, which reading will then report.
+/// Copies a stream to a temporary file. It stops within a line that is far longer than [`MAX_ROW_BYTES`], and the
+/// reader of the copy then reports that line.
 fn spool(mut pipe: impl BufRead) -> Result<File> {
     let mut file = tempfile::tempfile()?;
     let mut line_bytes = 0;

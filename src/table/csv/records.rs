@@ -1,4 +1,4 @@
-//! A CSV file's rows as text.
+//! Reads a CSV file's rows as text.
 
 use std::io::{Chain, Read, Take};
 
@@ -9,23 +9,27 @@ use crate::Result;
 use crate::table::MAX_COLUMNS;
 use crate::table::names::trim;
 
-/// Follows the file. A row ends on the first line end, so only an open quote reads the second too.
+/// Two line ends that are appended to the file. A row ends at the first, so a row that also takes the second has an
+/// unclosed quote.
 const CLOSING: &[u8] = b"\n\n";
 const BUFFER_BYTES: usize = 1 << 16;
 
-/// The records that are not empty, within the limits.
+/// A reader of a file's rows. It skips empty rows, and enforces the limits on a row's bytes and columns.
 pub struct Records<'a> {
     pub source: &'a Csv,
+    /// The byte offset at which reading began.
     start: u64,
-    /// Whether runs of spaces and tabs set the cells off.
+    /// Whether runs of spaces and tabs separate the cells.
     spaced: bool,
     reader: csv::Reader<Take<Chain<Bytes<'a>, &'static [u8]>>>,
+    /// The cells of the current row.
     pub cells: StringRecord,
-    /// Where `cells` starts in the file.
+    /// The byte offset at which the current row starts.
     pub offset: u64,
 }
 
 impl<'a> Records<'a> {
+    /// Returns a reader that begins at the byte offset `start`. It has no current row until it advances.
     pub fn new(source: &'a Csv, start: u64, separator: u8) -> Self {
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)
@@ -36,12 +40,13 @@ impl<'a> Records<'a> {
         Self { source, start, spaced: separator == b' ', reader, cells: StringRecord::new(), offset: start }
     }
 
-    /// Where the record after `cells` starts.
+    /// Returns the byte offset at which the next row starts.
     pub fn end(&self) -> u64 {
         self.start + self.reader.position().byte()
     }
 
-    /// Goes to the next row of data, past any repeat of the header as joined files have it.
+    /// Moves to the next row of data, and returns whether there is one. It skips repeats of the header, which
+    /// concatenated files have, and fails for a row whose cells do not fit the header.
     pub fn advance_below(&mut self, header: &[String], layout: Layout) -> Result<bool> {
         loop {
             if !self.advance()? {
@@ -69,6 +74,7 @@ impl<'a> Records<'a> {
         Ok(true)
     }
 
+    /// Moves to the next row that is not empty, and returns whether there is one.
     pub fn advance(&mut self) -> Result<bool> {
         loop {
             self.offset = self.end();
@@ -90,7 +96,7 @@ impl<'a> Records<'a> {
                     format!("{} columns are more than the limit of {MAX_COLUMNS}", self.cells.len())
                 }
                 _ if self.cells.iter().all(|cell| trim(cell).is_empty()) => continue,
-                // The fence around a table copied from Markdown.
+                // A table that was copied from Markdown may still have its code fence.
                 _ if self.cells.as_slice() == "```" => continue,
                 _ if self.spaced => {
                     // NumPy and others start the header with a comment's mark.

@@ -1,4 +1,4 @@
-//! CSV output that is safe to open in a spreadsheet and reads back the same.
+//! Writes CSV that is safe to open in a spreadsheet and reads back the same.
 
 use std::io::Write;
 use std::ops::Range;
@@ -10,15 +10,16 @@ use crate::table::number::format_number;
 use crate::table::{Cell, Sink};
 use crate::{Axis, Decimal, Result, Table};
 
-/// So many cells are gathered before they are written, and one thread turns about so many of them into text.
+/// The number of cells that are buffered before they are written.
 const BATCH_CELLS: usize = 1 << 16;
+/// The approximate number of cells that one parallel task turns into text.
 const THREAD_CELLS: usize = 1 << 11;
 
-/// Takes cells one at a time, and writes them with LF: comma-separated and with decimal points, unless it is told otherwise.
+/// A [`Sink`] that writes CSV with LF line ends. It uses commas and decimal points unless it follows an input file.
 pub struct CsvWriter<'a> {
     out: &'a mut dyn Write,
     batch: Batch,
-    /// Whether the separator was asked for, and so does not follow the input's.
+    /// Whether tabs were asked for, so that the separator does not follow the input's.
     is_fixed: bool,
 }
 
@@ -26,19 +27,21 @@ pub struct CsvWriter<'a> {
 struct Batch {
     separator: u8,
     decimal: Decimal,
-    cells: Vec<Gathered>,
-    /// The cells of each row.
+    cells: Vec<BufferedCell>,
+    /// The range of `cells` that each row takes.
     rows: Vec<Range<usize>>,
+    /// The contents of all text cells, end to end.
     text: String,
 }
 
-enum Gathered {
-    /// Its place in the batch's text.
+enum BufferedCell {
+    /// A range of the batch's `text`.
     Text(Range<usize>),
     Number(Cell<'static>),
 }
 
 impl Batch {
+    /// Returns these rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it.
     fn format(&self, rows: &[Range<usize>]) -> std::io::Result<Vec<u8>> {
         let mut writer = csv::WriterBuilder::new().delimiter(self.separator).from_writer(Vec::new());
         // Between spaces, an empty cell could not be seen.
@@ -47,14 +50,16 @@ impl Batch {
             let mut field = |text: &str| writer.write_field(if text.is_empty() { blank } else { text });
             for cell in &self.cells[row.clone()] {
                 match cell {
-                    Gathered::Text(place) => match &self.text[place.clone()] {
+                    BufferedCell::Text(place) => match &self.text[place.clone()] {
                         text if is_formula(text) => field(&format!("'{text}")),
                         text => field(text),
                     },
-                    &Gathered::Number(Cell::Number { value, axis: Axis::Number, .. }) if !value.is_nan() => {
+                    &BufferedCell::Number(Cell::Number { value, axis: Axis::Number, .. })
+                        if !value.is_nan() =>
+                    {
                         field(&self.decimal.write(format_number(value, &mut ryu::Buffer::new())))
                     }
-                    Gathered::Number(cell) => field(&cell.text()),
+                    BufferedCell::Number(cell) => field(&cell.text()),
                 }?;
             }
             writer.write_record(None::<&[u8]>)?;
@@ -64,6 +69,7 @@ impl Batch {
 }
 
 impl<'a> CsvWriter<'a> {
+    /// Returns a writer to `out`. With `tabs`, the separator is always a tab.
     pub fn new(out: &'a mut dyn Write, tabs: bool) -> Self {
         let separator = if tabs { b'\t' } else { b',' };
         let batch = Batch {
@@ -76,6 +82,7 @@ impl<'a> CsvWriter<'a> {
         Self { out, batch, is_fixed: tabs }
     }
 
+    /// Writes the rows that are still buffered, and flushes the output.
     pub fn finish(mut self) -> Result<()> {
         self.write_batch()?;
         Ok(self.out.flush()?)
@@ -83,8 +90,8 @@ impl<'a> CsvWriter<'a> {
 
     fn write_batch(&mut self) -> Result<()> {
         let batch = &mut self.batch;
-        let rows = (batch.rows.len() * THREAD_CELLS / batch.cells.len().max(1)).max(1);
-        for bytes in batch.rows.par_chunks(rows).map(|rows| batch.format(rows)).collect::<Vec<_>>() {
+        let rows_per_task = (batch.rows.len() * THREAD_CELLS / batch.cells.len().max(1)).max(1);
+        for bytes in batch.rows.par_chunks(rows_per_task).map(|rows| batch.format(rows)).collect::<Vec<_>>() {
             self.out.write_all(&bytes?)?;
         }
         batch.cells.clear();
@@ -110,10 +117,10 @@ impl Sink for CsvWriter<'_> {
         cells.push(match cell {
             Cell::Text(text) => {
                 all.push_str(text);
-                Gathered::Text(all.len() - text.len()..all.len())
+                BufferedCell::Text(all.len() - text.len()..all.len())
             }
             Cell::Number { value, axis, whole_days } => {
-                Gathered::Number(Cell::Number { value, axis, whole_days })
+                BufferedCell::Number(Cell::Number { value, axis, whole_days })
             }
         });
         Ok(())
@@ -133,7 +140,8 @@ impl Table {
         self.write_text(CsvWriter::new(out, false))
     }
 
-    /// [`write_csv`](Self::write_csv), with tabs between the cells. Needs the feature `csv`.
+    /// Writes the table as [`write_csv`](Self::write_csv) does, but with tabs between the cells. Needs the feature
+    /// `csv`.
     pub fn write_tsv(&self, out: &mut dyn Write) -> Result<()> {
         self.write_text(CsvWriter::new(out, true))
     }

@@ -1,4 +1,4 @@
-//! A sheet of an Excel workbook as CSV, so that its titles, units and cells are read as those of any other file.
+//! Converts a sheet of an Excel workbook to CSV, so that its titles, units and cells are read like any other file's.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -14,11 +14,11 @@ use crate::table::time::{DAY, start_of};
 use crate::text::{listed, quoted};
 use crate::{Axis, Error, Result};
 
-/// In the rows that have a value, from the first column that has one to the last.
+/// The most cells in a sheet: the rows that have a value, times the columns from the first used one to the last.
 const MAX_CELLS: usize = 200_000_000;
 
 type Workbook = Xlsx<BufReader<File>>;
-/// A row and a column, from 0.
+/// A cell's row and column, counted from 0.
 type Position = (u32, u32);
 
 #[derive(Clone)]
@@ -58,7 +58,8 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::Input(format!("it is no .xlsx workbook, or is damaged or locked ({cause})"))
 }
 
-/// A workbook is a zip archive, whose stated sizes need not be true. So it is unpacked once, to count its bytes.
+/// Checks that a workbook unpacks within its limit, and returns that limit. A workbook is a zip archive whose stated
+/// sizes may be false, so it is unpacked once to count its bytes.
 fn check_size(path: &Path) -> Result<UnpackLimit> {
     let file = File::open(path)?;
     let (limit, mut total) = (UnpackLimit::of(&file)?, 0);
@@ -71,7 +72,7 @@ fn check_size(path: &Path) -> Result<UnpackLimit> {
     Ok(limit)
 }
 
-/// The sheet's name, and a note if there were others to choose from.
+/// Returns the name of the sheet to read, and a note if none was named and there are several to choose from.
 fn choose_sheet(book: &Workbook, wanted: Option<&str>) -> Result<(String, Option<String>)> {
     let is_offered = |sheet: &&calamine::Sheet| {
         sheet.typ == SheetType::WorkSheet && (wanted.is_some() || sheet.visible == SheetVisible::Visible)
@@ -92,15 +93,15 @@ fn choose_sheet(book: &Workbook, wanted: Option<&str>) -> Result<(String, Option
     Ok((sheet.clone(), note))
 }
 
-/// The cells that have a value, in order.
+/// Returns the cells that have a value, row by row. Numbers that are formatted as codes keep their leading zeros.
 fn cells(book: &mut Workbook, sheet: &str, limit: UnpackLimit) -> Result<Vec<(Position, Value)>> {
     let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
     let (mut cells, mut text_bytes) = (Vec::new(), 0);
     while let Some(cell) = reader.next_cell_with_formula().map_err(damaged)? {
-        // A formula that was never worked out is no gap.
+        // A formula with no saved value is kept as text, so that it is not mistaken for a missing value.
         let formula = || cell.formula.as_ref().map(|formula| Value::Text(format!("={formula}")));
         let Some(value) = value(&cell.value).or_else(formula) else { continue };
-        // A workbook stores a repeated text once.
+        // A workbook stores a repeated text only once, so its cells can hold far more than it unpacks to.
         if let Value::Text(text) = &value {
             text_bytes += text.len() as u64;
             limit.check(text_bytes)?;
@@ -129,7 +130,7 @@ fn cells(book: &mut Workbook, sheet: &str, limit: UnpackLimit) -> Result<Vec<(Po
     Ok(cells)
 }
 
-/// A number format that shows codes, such as `00000` or `00000-0000` for postcodes, without its escapes.
+/// Returns a number format without its escapes if it shows codes, as `00000` and `00000-0000` do for postcodes.
 fn code_pattern(format: &str) -> Option<String> {
     // Letters in quotes may come first, as in "S-"000.
     let digits = format.strip_prefix('"').and_then(|rest| rest.split_once('"')).filter(|(text, _)| {
@@ -142,7 +143,7 @@ fn code_pattern(format: &str) -> Option<String> {
     is_code.then_some(pattern)
 }
 
-/// What a whole number shows under such a pattern, if that is more than its digits.
+/// Returns the text of a whole number under a [`code_pattern`], or `None` if that is just the number's digits.
 fn shown_as_code(number: f64, pattern: &str) -> Option<String> {
     let digits = (number >= 0.0 && number.fract() == 0.0).then(|| number.to_string())?;
     let (prefix, pattern) = pattern.split_at(pattern.find('0')?);
@@ -165,7 +166,7 @@ fn value(cell: &DataRef) -> Option<Value> {
         DataRef::Bool(truth) => Value::Boolean(*truth),
         DataRef::Error(error) => Value::Text(error.to_string()),
         DataRef::DateTime(time) if time.as_f64() < 0.0 => Value::Number(time.as_f64(), Axis::Number),
-        // A time of day is kept as a share of day 0.
+        // Excel stores a time of day as a fraction of day 0.
         DataRef::DateTime(time) if time.is_duration() || time.as_f64() < 2.0 => {
             Value::Number((time.as_f64() * DAY * 1e3).round() / 1e3, Axis::TimeOfDay)
         }
@@ -183,9 +184,10 @@ fn value(cell: &DataRef) -> Option<Value> {
     })
 }
 
-/// What the cells of one column have in common.
+/// The kinds of value that one column has. They decide its declared type and how its cells are written.
 #[derive(Clone, Default)]
-struct Summary {
+struct ColumnSummary {
+    /// Whether any date has a time other than midnight.
     has_clock: bool,
     has_number: bool,
     has_fraction: bool,
@@ -193,7 +195,7 @@ struct Summary {
     has_boolean: bool,
 }
 
-impl Summary {
+impl ColumnSummary {
     fn add(&mut self, value: &Value) {
         match *value {
             Value::Number(number, axis) => {
@@ -223,7 +225,7 @@ impl Summary {
             }
             Value::Text(ref text) | Value::Padded(ref text) => text.clone(),
             Value::Boolean(truth) => truth.to_string().to_uppercase(),
-            // A long ID gets no exponent.
+            // A long ID must be written without an exponent.
             Value::Number(number, Axis::Number) if number.fract() == 0.0 && number.abs() < 1e21 => {
                 number.to_string()
             }
@@ -232,7 +234,8 @@ impl Summary {
     }
 }
 
-/// A line for each row of the sheet, and the types of its columns. Cells of mere spaces do not make the table larger.
+/// Returns the CSV text, with a line for each row of the sheet, and the declared type of each column. Cells that hold
+/// only spaces do not make the table larger.
 fn as_csv(
     cells: Vec<(Position, Value)>,
     mut merged: Vec<Dimensions>,
@@ -249,26 +252,27 @@ fn as_csv(
         )
     })?;
     let place = |column: u32| columns.contains(&(column as usize)).then(|| column as usize - columns.start);
-    let mut summaries = vec![Summary::default(); columns.len()];
+    let mut summaries = vec![ColumnSummary::default(); columns.len()];
     for ((_, column), value) in &cells {
         place(*column).into_iter().for_each(|place| summaries[place].add(value));
     }
 
     merged.sort_by_key(|area| area.start);
-    // For each column, the merged cell that reaches down from above: its text and its last row.
-    let mut reaching: Vec<Option<(String, u32)>> = vec![None; columns.len()];
+    // Each column keeps the text and the last row of any merged cell that reaches down from a row above.
+    let mut merged_above: Vec<Option<(String, u32)>> = vec![None; columns.len()];
     let (mut text, mut next_row) = (Vec::new(), 0);
     for cells in rows() {
         let row = cells[0].0.0;
         let from_above = |merged: &Option<(String, u32)>| {
             Some(merged.as_ref().filter(|(_, last)| row <= *last)?.0.clone())
         };
-        let mut line = Vec::from_iter(reaching.iter().map(|merged| from_above(merged).unwrap_or_default()));
+        let mut line =
+            Vec::from_iter(merged_above.iter().map(|merged| from_above(merged).unwrap_or_default()));
         for (position, value) in cells {
             let Some(place) = place(position.1) else { continue };
             line[place] = summaries[place].text(value);
             if let Ok(area) = merged.binary_search_by_key(position, |area| area.start) {
-                reaching[place] = Some((line[place].clone(), merged[area].end.0));
+                merged_above[place] = Some((line[place].clone(), merged[area].end.0));
             }
         }
         // Empty lines keep the rows' numbers, for messages.
@@ -279,5 +283,5 @@ fn as_csv(
         writer.write_record(&line).map_err(io::Error::from)?;
         writer.flush()?;
     }
-    Ok((text, summaries.iter().map(Summary::declared).collect()))
+    Ok((text, summaries.iter().map(ColumnSummary::declared).collect()))
 }

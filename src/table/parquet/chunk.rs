@@ -18,34 +18,34 @@ use super::leaf::{Entry, Leaf, OpenParts, Value};
 use super::{decode, failure};
 use crate::Result;
 
-/// Rows handed to the writer at once.
+/// The number of rows that are handed to the writer at once.
 const BATCH_ROWS: usize = 1024;
 const PAGE_ROWS: usize = 20 * BATCH_ROWS;
 
 /// Returns the chunk's bytes and metadata. `entries_of` appends the entries of a row.
 ///
-/// Readers take a categorical's `categories` and their order from the dictionary page, which the writer fills in order of
-/// first use. So it is first given one page of the categories, and that page is left out of the file.
+/// Readers take a categorical's `categories` and their order from the dictionary page, which the writer fills in order
+/// of first use. So it is first given one page of the categories, and that page is left out of the file.
 pub fn encode(
     descriptor: &ColumnDescPtr,
     categories: &[Value],
     rows: Range<usize>,
     mut entries_of: impl FnMut(usize, &mut Vec<Entry>) -> Result<()>,
 ) -> Result<(Bytes, ColumnCloseResult)> {
-    let primer = categories.len().next_multiple_of(PAGE_ROWS);
+    let primer_rows = categories.len().next_multiple_of(PAGE_ROWS);
     let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
-    if primer > 0 {
+    if primer_rows > 0 {
         properties = properties
             .set_write_batch_size(BATCH_ROWS)
-            .set_data_page_row_count_limit(primer)
+            .set_data_page_row_count_limit(primer_rows)
             .set_data_page_size_limit(i32::MAX as usize)
             .set_dictionary_page_size_limit(i32::MAX as usize)
             .set_statistics_enabled(EnabledStatistics::None);
     }
     let mut buffer = TrackedWrite::new(Vec::new());
-    let pages = Pages { writer: SerializedPageWriter::new(&mut buffer), primer };
+    let pages = PageFilter { writer: SerializedPageWriter::new(&mut buffer), primer_rows };
     let mut writer = get_column_writer(Arc::clone(descriptor), properties.build().into(), Box::new(pages));
-    let mut entries = Vec::from_iter(categories.iter().cycle().take(primer).cloned().map(Entry::single));
+    let mut entries = Vec::from_iter(categories.iter().cycle().take(primer_rows).cloned().map(Entry::single));
     write(&mut writer, &entries).map_err(failure)?;
     for start in rows.clone().step_by(BATCH_ROWS) {
         entries.clear();
@@ -53,7 +53,7 @@ pub fn encode(
         write(&mut writer, &entries).map_err(failure)?;
     }
     let mut closed = writer.close().map_err(failure)?;
-    closed.rows_written -= primer as u64;
+    closed.rows_written -= primer_rows as u64;
     // The page indexes are optional, and would count the page that was left out.
     (closed.column_index, closed.offset_index) = (None, None);
     Ok((buffer.into_inner().map_err(failure)?.into(), closed))
@@ -97,18 +97,18 @@ fn write_values<T: DataType>(
     writer.write_batch(&values, definitions, repetitions).map(drop)
 }
 
-/// Writes all pages but those of the first `primer` values.
-struct Pages<'a> {
+/// A page writer that drops the data pages of the first `primer_rows` values, which only order the dictionary.
+struct PageFilter<'a> {
     writer: SerializedPageWriter<'a, Vec<u8>>,
-    primer: usize,
+    primer_rows: usize,
 }
 
-impl PageWriter for Pages<'_> {
+impl PageWriter for PageFilter<'_> {
     fn write_page(&mut self, page: CompressedPage) -> ParquetResult<PageWriteSpec> {
-        if self.primer == 0 || !page.compressed_page().is_data_page() {
+        if self.primer_rows == 0 || !page.compressed_page().is_data_page() {
             return self.writer.write_page(page);
         }
-        self.primer = self.primer.checked_sub(page.num_values() as usize).ok_or_else(|| {
+        self.primer_rows = self.primer_rows.checked_sub(page.num_values() as usize).ok_or_else(|| {
             parquet::errors::ParquetError::General("the categories share a page with the rows".into())
         })?;
         // An index page counts for nothing in the chunk's metadata.
@@ -120,7 +120,7 @@ impl PageWriter for Pages<'_> {
     }
 }
 
-/// The values of a leaf's dictionary pages, in order and each once.
+/// Returns the distinct values of a leaf's dictionary pages, in order.
 pub fn categories(leaf: Leaf) -> Result<Vec<Value>> {
     let (mut categories, mut seen, mut open) = (Vec::new(), HashSet::new(), OpenParts::default());
     for group in &leaf.table.groups {
@@ -128,7 +128,7 @@ pub fn categories(leaf: Leaf) -> Result<Vec<Value>> {
             || leaf.pages(group, &mut open)?.map_or(Ok(None), |mut pages| decode(|| pages.get_next_page()));
         let first = first_page().map_err(|error| leaf.locate(group, error))?;
         let Some(Page::DictionaryPage { mut buf, .. }) = first else { continue };
-        // Each value follows its length.
+        // Each value is stored after its length, which takes four bytes.
         while let Some(length) = buf.try_get_u32_le().ok().filter(|&length| length as usize <= buf.len()) {
             let category = buf.split_to(length as usize);
             categories.extend(seen.insert(category.clone()).then_some(Value::Bytes(category.into())));

@@ -1,4 +1,4 @@
-//! A column of a Parquet table: its type in the schema, and where its values are.
+//! Describes a column of a Parquet table: its type in the schema, and where its values are.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -19,14 +19,17 @@ use crate::table::time::{DAY, zone_by_name};
 use crate::text::quoted;
 use crate::{Axis, Result};
 
+/// A top-level column of a Parquet table or of a result.
 #[derive(Clone)]
 pub struct Column {
-    /// Its tree in the Parquet schema. The values are in the tree's *leaves*, of which most columns have one.
+    /// The column's tree in the Parquet schema. The values are in the tree's *leaves*, of which most columns have one.
     pub node: TypePtr,
-    /// Its field in the Arrow schema, which has what Parquet's types lack: time zones, durations and categoricals.
+    /// The column's field in the Arrow schema. It has what Parquet's types lack: time zones, durations and
+    /// categoricals.
     pub arrow: Option<arrow::Field>,
-    /// For each leaf.
+    /// The kind of value in each leaf.
     pub kinds: Vec<Kind>,
+    /// The time zone of a column of instants.
     pub zone: Option<TimeZone>,
     pub source: Source,
     /// Whether readers take the text in its dictionary page for its categories.
@@ -35,15 +38,17 @@ pub struct Column {
     pub whole_days: OnceLock<bool>,
 }
 
+/// Where a column's values come from.
 #[derive(Clone)]
 pub enum Source {
+    /// A column that the files store.
     Stored {
-        /// Its place among the first part's columns.
+        /// The column's position among the first part's columns.
         position: usize,
-        /// For each part, the number of its first leaf.
+        /// The number of the column's first leaf in each part.
         first_leaves: Vec<usize>,
     },
-    /// A value for each part.
+    /// A partition key, with its value in each part.
     Partition(Vec<Value>),
     /// pandas' `RangeIndex`, which the footer only describes.
     Range { start: i64, step: i64 },
@@ -64,7 +69,7 @@ pub enum Type {
 }
 
 impl Type {
-    /// The type that holds all these values. Times with an offset are in `zone`, or else in UTC.
+    /// Returns the type that holds all these values. Times with an offset are in `zone`, or else in UTC.
     pub fn holding(values: &[f64], axis: Axis, zone: Option<&TimeZone>) -> Self {
         let present = || values.iter().copied().filter(|value| !value.is_nan());
         let zone = zone.and_then(TimeZone::iana_name).unwrap_or("UTC");
@@ -110,6 +115,7 @@ impl Type {
 }
 
 impl Column {
+    /// Returns a flat column that allows nulls and comes from no file.
     pub fn new(name: &str, kind: Type) -> Result<Self> {
         let (physical, logical) = kind.in_parquet();
         let node = Node::primitive_type_builder(name, physical).with_logical_type(logical);
@@ -135,7 +141,7 @@ impl Column {
         Self { node, arrow, kinds, zone, source, is_categorical: false, whole_days: OnceLock::new() }
     }
 
-    /// The columns that the parts store. All parts must have the same ones, in any order.
+    /// Returns the columns that the parts store. All parts must have the same ones, in any order.
     pub fn stored(parts: &[Part], footer: &Footer) -> Result<Vec<Self>> {
         let fields = |part: usize| parts[part].metadata.file_metadata().schema().get_fields();
         let categoricals = pandas::categoricals(footer);
@@ -152,24 +158,24 @@ impl Column {
             bail!(Input, "its column {} is a group with nothing in it", quoted(empty.name()));
         }
         for part in 0..parts.len() {
-            let (theirs, mut next_leaf) = (fields(part), 0);
-            let first_leaves = theirs.iter().map(|node| (next_leaf, next_leaf += leaves(node).len()).0);
+            let (part_fields, mut next_leaf) = (fields(part), 0);
+            let first_leaves = part_fields.iter().map(|node| (next_leaf, next_leaf += leaves(node).len()).0);
             let first_leaves = Vec::from_iter(first_leaves);
-            let places: HashMap<&str, usize> = theirs.iter().map(|node| node.name()).zip(0..).collect();
+            let places: HashMap<&str, usize> = part_fields.iter().map(|node| node.name()).zip(0..).collect();
             let differs = |name: &str| {
                 let [first, other] = [0, part].map(|part| quoted(&parts[part].name.to_string_lossy()));
                 let name = quoted(name);
                 crate::Error::Input(format!("its parts {first} and {other} differ in the column {name}"))
             };
-            if let Some(extra) = theirs.get(columns.len()) {
+            if let Some(extra) = part_fields.get(columns.len()) {
                 let known = |node: &&TypePtr| columns.iter().any(|column| column.name() == node.name());
-                return Err(differs(theirs.iter().find(|node| !known(node)).unwrap_or(extra).name()));
+                return Err(differs(part_fields.iter().find(|node| !known(node)).unwrap_or(extra).name()));
             }
             for (position, column) in columns.iter_mut().enumerate() {
                 let place = if part == 0 { Some(position) } else { places.get(column.name()).copied() };
-                let place = place.filter(|&place| same_type(&theirs[place], &column.node));
+                let place = place.filter(|&place| same_type(&part_fields[place], &column.node));
                 let place = place.ok_or_else(|| differs(column.name()))?;
-                if theirs[place].is_optional() {
+                if part_fields[place].is_optional() {
                     column.allow_nulls()?;
                 }
                 if let Source::Stored { first_leaves: all, .. } = &mut column.source {
@@ -184,17 +190,18 @@ impl Column {
         self.node.name()
     }
 
-    /// Whether a row has one value, and no list or group of them.
+    /// Returns whether each row has a single value, rather than a list or a group.
     pub fn is_flat(&self) -> bool {
         self.node.is_primitive() && repetition(&self.node) != Repetition::REPEATED
     }
 
-    /// Whether its cells can be no numbers, times or words.
+    /// Returns whether the column is nested or binary, so that its cells cannot be numbers, times or words.
     pub fn is_opaque(&self) -> bool {
         !self.is_flat() || matches!(self.kinds[0], Kind::Binary)
     }
 
-    /// A computed cell as a value of this column; `None` if it does not fit. With `may_round`, the nearest value fits.
+    /// Converts a computed cell to a value of this column's type, or returns `None` if it does not fit. With
+    /// `may_round`, the nearest value counts as fitting.
     pub fn store(&self, cell: Cell, may_round: bool) -> Option<Value> {
         match cell {
             Cell::Text("") => Some(Value::Null),
@@ -204,6 +211,7 @@ impl Column {
         }
     }
 
+    /// Makes a required column optional, in both the Parquet and the Arrow schema.
     pub fn allow_nulls(&mut self) -> Result<()> {
         if repetition(&self.node) == Repetition::REQUIRED {
             self.node = Arc::new(rebuilt(&self.node, self.name(), Repetition::OPTIONAL)?);
@@ -212,6 +220,7 @@ impl Column {
         Ok(())
     }
 
+    /// Renames the column in both the Parquet and the Arrow schema.
     pub fn rename(&mut self, name: &str) -> Result<()> {
         self.node = Arc::new(rebuilt(&self.node, name, repetition(&self.node))?);
         self.arrow.iter_mut().for_each(|field| field.name = Some(name.into()));
@@ -219,11 +228,13 @@ impl Column {
     }
 }
 
+/// Returns whether a node is required, optional or repeated. A node that does not say is required.
 pub fn repetition(node: &Node) -> Repetition {
     let info = node.get_basic_info();
     if info.has_repetition() { info.repetition() } else { Repetition::REQUIRED }
 }
 
+/// Returns the leaves of a node's tree, in the order in which they are stored.
 pub fn leaves(node: &Node) -> Vec<&Node> {
     if node.is_primitive() {
         vec![node]
@@ -232,13 +243,14 @@ pub fn leaves(node: &Node) -> Vec<&Node> {
     }
 }
 
-/// Whether two columns differ at most in allowing nulls.
+/// Returns whether two columns have the same type, apart from whether they allow nulls.
 fn same_type(a: &Node, b: &Node) -> bool {
     let is_list = |node| repetition(node) == Repetition::REPEATED;
     let plain = |node| rebuilt(node, "", Repetition::OPTIONAL).ok();
     a == b || (is_list(a) == is_list(b) && plain(a).is_some_and(|a| Some(a) == plain(b)))
 }
 
+/// Returns a copy of a node with another name and repetition.
 fn rebuilt(node: &Node, name: &str, repetition: Repetition) -> Result<Node> {
     let info = node.get_basic_info();
     let (logical, id) = (info.logical_type_ref().cloned(), info.has_id().then(|| info.id()));

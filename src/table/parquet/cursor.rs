@@ -1,21 +1,20 @@
-//! A pass over some columns of a Parquet table. A value becomes a cell only when it is asked for.
+//! Reads some columns of a Parquet table, row by row. A value becomes a cell only when it is asked for.
 
 use std::cell::OnceCell;
 
-use parquet::basic::{ConvertedType, Repetition};
-use parquet::schema::types::Type as Node;
-
 use super::Parquet;
-use super::column::{Column, leaves, repetition};
+use super::column::Column;
 use super::kind::Kind;
-use super::leaf::{Entry, Leaf, LeafReader, OpenParts, Value};
+use super::leaf::{Leaf, LeafReader, OpenParts, Value};
+use super::nested::Nested;
 use crate::table::Cell;
 use crate::table::time::offset_in;
 use crate::{Axis, Result};
 
+/// A position in a table's rows, with a reader for each wanted column.
 pub struct Cursor<'a> {
     table: &'a Parquet,
-    /// For each column of the table; `None` if the pass leaves it out.
+    /// The reader of each column of the table, or `None` if the pass leaves that column out.
     columns: Vec<Option<ColumnReader<'a>>>,
     open: OpenParts,
     row: usize,
@@ -24,11 +23,12 @@ pub struct Cursor<'a> {
 struct ColumnReader<'a> {
     column: &'a Column,
     leaves: Vec<LeafReader<'a>>,
-    /// The present row's text, where that is not stored as it is.
+    /// The current row's text, where that has to be formatted from the stored value.
     text: OnceCell<String>,
 }
 
 impl<'a> Cursor<'a> {
+    /// Returns a cursor over the `wanted` columns. Call [`seek`](Self::seek) before asking for a cell.
     pub fn new(table: &'a Parquet, wanted: impl IntoIterator<Item = usize>) -> Self {
         let mut columns = Vec::from_iter(table.columns.iter().map(|_| None));
         for place in wanted {
@@ -39,7 +39,7 @@ impl<'a> Cursor<'a> {
         Self { table, columns, open: OpenParts::default(), row: 0 }
     }
 
-    /// Goes to a row, and returns whether there is one of that number.
+    /// Moves to a row, and returns whether the table has it.
     pub fn seek(&mut self, row: usize) -> Result<bool> {
         if row >= self.table.len() {
             return Ok(false);
@@ -52,11 +52,12 @@ impl<'a> Cursor<'a> {
         Ok(true)
     }
 
+    /// Returns whether the pass includes this column.
     pub fn reads(&self, column: usize) -> bool {
         self.columns[column].is_some()
     }
 
-    /// Empty for a column that the pass leaves out.
+    /// Returns a cell of the current row. It is empty if the pass leaves the column out.
     pub fn cell(&self, column: usize) -> Cell<'_> {
         let Some(ColumnReader { column, leaves, text }) = &self.columns[column] else {
             return Cell::Text("");
@@ -91,14 +92,15 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// The text of a cell whose number has lost digits.
+    /// Returns the exact text of a cell in the current row, if its number has lost digits.
     pub fn exact(&self, column: usize) -> Option<String> {
         let ColumnReader { column, leaves, .. } = self.columns[column].as_ref()?;
         let value = column.is_flat().then(|| &leaves[0].entries(self.row)[0].value)?;
         column.kinds[0].exact(value, column.zone.as_ref())
     }
 
-    /// Whether a column of times holds dates, as pandas' do when all are midnights. Most show otherwise at once.
+    /// Returns whether all of a column's times are midnights, which is how pandas stores dates. The scan stops at the
+    /// first other time, so it is usually short.
     fn has_whole_days(&self, column: &Column) -> bool {
         *column.whole_days.get_or_init(|| {
             let mut reader = LeafReader::new(Leaf { table: self.table, column, index: 0 });
@@ -111,64 +113,4 @@ impl<'a> Cursor<'a> {
             Axis::whole_days(seconds.flatten().filter(|seconds| !seconds.is_nan()))
         })
     }
-}
-
-/// Writes a row of a nested column as text, such as `[1, 2]` or `{a: 1, b: north}`. A null is empty.
-struct Nested {
-    text: String,
-}
-
-/// For each leaf below a node, its entries that are not yet written.
-type Rest<'a> = [(&'a [Entry], Kind)];
-
-impl Nested {
-    /// The levels are those of the node's parent.
-    fn field(&mut self, node: &Node, rest: &mut Rest, [definition, depth]: [i16; 2]) {
-        let next = |rest: &Rest| rest.first()?.0.first().map(|entry| (entry.definition, entry.repetition));
-        let is_present = next(rest).is_some_and(|(level, _)| level > definition);
-        match repetition(node) {
-            Repetition::REQUIRED => self.value(node, rest, [definition, depth]),
-            Repetition::OPTIONAL if is_present => self.value(node, rest, [definition + 1, depth]),
-            Repetition::OPTIONAL => skip_one(rest),
-            Repetition::REPEATED if is_present => {
-                self.text.push('[');
-                self.value(node, rest, [definition + 1, depth + 1]);
-                while next(rest).is_some_and(|(_, level)| level == depth + 1) {
-                    self.text.push_str(", ");
-                    self.value(node, rest, [definition + 1, depth + 1]);
-                }
-                self.text.push(']');
-            }
-            Repetition::REPEATED => {
-                self.text.push_str("[]");
-                skip_one(rest);
-            }
-        }
-    }
-
-    fn value(&mut self, node: &Node, mut rest: &mut Rest, levels: [i16; 2]) {
-        if node.is_primitive() {
-            let (entries, kind) = rest[0];
-            self.text.extend(entries.first().map(|entry| kind.text(&entry.value, None)));
-            return skip_one(rest);
-        }
-        // A list is stored inside two groups of one field each.
-        let is_wrapper = repetition(node) == Repetition::REPEATED
-            || matches!(node.get_basic_info().converted_type(), ConvertedType::LIST | ConvertedType::MAP);
-        if let ([only], true) = (node.get_fields(), is_wrapper) {
-            return self.field(only, rest, levels);
-        }
-        self.text.push('{');
-        for (index, field) in node.get_fields().iter().enumerate() {
-            self.text.extend([if index > 0 { ", " } else { "" }, field.name(), ": "]);
-            let (own, later) = rest.split_at_mut(leaves(field).len());
-            self.field(field, own, levels);
-            rest = later;
-        }
-        self.text.push('}');
-    }
-}
-
-fn skip_one(rest: &mut Rest) {
-    rest.iter_mut().for_each(|(entries, _)| *entries = entries.get(1..).unwrap_or_default());
 }

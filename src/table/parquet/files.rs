@@ -1,4 +1,5 @@
-//! The files of a Parquet table. Folders such as `site=north` give the rows inside them a column, the *partition key*.
+//! Finds and opens the files of a Parquet table. A folder such as `site=north` gives the rows inside it a column, the
+//! *partition key*.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -17,13 +18,14 @@ use crate::error::{bail, require};
 use crate::table::Cell;
 use crate::text::quoted;
 
-/// How Hive and Spark name the partition of a missing key.
+/// The name that Hive and Spark give to the partition of a missing key.
 const NULL_KEY: &str = "__HIVE_DEFAULT_PARTITION__";
-/// Deeper folders are more likely a loop of links than partitions.
+/// The deepest nesting of folders. Anything deeper is more likely a loop of links than partitions.
 const MAX_DEPTH: usize = 16;
 
+/// One file of a table.
 pub struct Part {
-    /// Its path within the folder; empty for a table of one file.
+    /// The file's path within the folder. It is empty for a table of one file.
     pub name: PathBuf,
     pub metadata: ParquetMetaData,
     path: PathBuf,
@@ -31,7 +33,7 @@ pub struct Part {
     bytes: Option<Bytes>,
 }
 
-/// The parts at `path`, in order: at least one.
+/// Opens the parts at `path`, in order. There is always at least one.
 pub fn parts(path: &Path, is_lazy: bool) -> Result<Vec<Part>> {
     if !path.is_dir() {
         return Ok(vec![Part::open(path.into(), PathBuf::new(), is_lazy)?]);
@@ -46,7 +48,7 @@ pub fn parts(path: &Path, is_lazy: bool) -> Result<Vec<Part>> {
     names.into_iter().map(open).collect()
 }
 
-/// Appends the files below `root/folder`. As in Spark, names that start with `_` or `.` are no data.
+/// Appends the files below `root/folder` to `names`. As in Spark, names that start with `_` or `.` are skipped.
 fn list(root: &Path, folder: &Path, names: &mut Vec<PathBuf>) -> Result<()> {
     require!(
         folder.iter().count() <= MAX_DEPTH,
@@ -74,7 +76,7 @@ fn list(root: &Path, folder: &Path, names: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-/// A key that puts `part.2` before `part.10`.
+/// Returns a sort key that puts `part.2` before `part.10`.
 fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
@@ -88,11 +90,12 @@ impl Part {
         Ok(Self { name, metadata, path, bytes })
     }
 
+    /// Opens the part's bytes for reading.
     pub fn contents(&self) -> Result<Contents> {
         Contents::of(&self.path, &self.bytes)
     }
 
-    /// The names and values of its partition keys.
+    /// Returns the name and value of each of the part's partition keys.
     fn keys(&self) -> Vec<(String, Option<String>)> {
         let unescaped = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
         let folders = self.name.parent().into_iter().flatten().filter_map(|folder| folder.to_str());

@@ -1,4 +1,5 @@
-//! The notes that other programs keep in a Parquet file's footer, and how they stay true of a result.
+//! Reads the *notes*, or key-value metadata, that other programs keep in a Parquet file's footer, and updates them to
+//! describe a result.
 
 use arrow_format::ipc::planus::{Builder, ReadAsRoot};
 use arrow_format::ipc::{self as arrow, Message, MessageHeader, MessageRef};
@@ -11,28 +12,31 @@ use super::pandas;
 
 const ARROW: &str = "ARROW:schema";
 const SPARK: &str = "org.apache.spark.sql.parquet.row.metadata";
-/// Readers would take these in place of the file's own schema, and see none of the new columns.
+/// The keys of notes that are dropped. Readers would use these schemas in place of the file's, and miss the new
+/// columns.
 const SCHEMAS: [&str; 3] = ["parquet.avro.schema", "avro.schema", "iceberg.schema"];
-/// What an Arrow message starts with, before its length.
+/// The marker that an Arrow message starts with, before its length.
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
+/// The key-value metadata of a Parquet file.
 #[derive(Default)]
 pub struct Footer {
-    /// All but Arrow's schema.
+    /// Every note except Arrow's schema.
     notes: Vec<KeyValue>,
     arrow: Option<arrow::Schema>,
 }
 
-/// What has become of a column in a result.
-pub struct Fate<'a> {
-    /// Its name in the source, if it is from there.
-    pub was: Option<&'a str>,
+/// How a column of a result differs from the source's.
+pub struct ColumnChange<'a> {
+    /// The column's name in the source, if it comes from there.
+    pub source_name: Option<&'a str>,
     pub column: &'a Column,
     pub keeps_type: bool,
     pub gains_nulls: bool,
 }
 
 impl Footer {
+    /// Reads the notes of a file, and decodes its Arrow schema.
     pub fn of(file: &FileMetaData) -> Self {
         let all = file.key_value_metadata().into_iter().flatten().cloned();
         let (arrow, notes): (Vec<_>, Vec<_>) = all.partition(|note| note.key == ARROW);
@@ -43,17 +47,19 @@ impl Footer {
         Self { notes, arrow: arrow.first().and_then(|note| decode(note.value.as_ref()?)).filter(matches) }
     }
 
+    /// Returns the Arrow field of the column at this position in the file, if the file has an Arrow schema.
     pub fn arrow_field(&self, position: usize) -> Option<&arrow::Field> {
         self.arrow.as_ref()?.fields.as_ref()?.get(position)
     }
 
+    /// Returns the note under this key, if it is a JSON object.
     pub fn json(&self, key: &str) -> Option<Value> {
         let text = self.notes.iter().find(|note| note.key == key)?.value.as_ref()?;
         text.parse().ok().filter(Value::is_object)
     }
 
-    /// The footer of a result that has these columns. `same_rows` says that its rows are the source's.
-    pub fn for_result(&self, columns: &[Fate], same_rows: bool) -> Vec<KeyValue> {
+    /// Returns the notes for a result that has these columns. `same_rows` says that its rows are the source's.
+    pub fn for_result(&self, columns: &[ColumnChange], same_rows: bool) -> Vec<KeyValue> {
         let updated = |key: &str, text: &Option<String>| {
             let update: &dyn Fn(&mut Value) -> Option<()> = match key {
                 _ if SCHEMAS.contains(&key) => return None,
@@ -72,7 +78,7 @@ impl Footer {
         });
         // Arrow's schema has a copy of the notes, which is the one that its readers use.
         let schema =
-            columns.iter().map(|fate| fate.column.arrow.clone()).collect::<Option<_>>().map(|fields| {
+            columns.iter().map(|change| change.column.arrow.clone()).collect::<Option<_>>().map(|fields| {
                 let mut schema =
                     arrow::Schema { fields: Some(fields), ..self.arrow.clone().unwrap_or_default() };
                 let notes =
@@ -108,20 +114,25 @@ fn encode(schema: arrow::Schema) -> String {
     BASE64_STANDARD.encode([&CONTINUATION[..], &(body.len() as u32).to_le_bytes(), &body].concat())
 }
 
-/// GeoParquet's notes are about its columns of shapes, and go where the first of those does.
-fn update_geo(notes: &mut Value, columns: &[Fate]) -> Option<()> {
-    let is_kept = |name: &str| columns.iter().any(|fate| fate.keeps_type && fate.column.name() == name);
+/// Drops from GeoParquet's note the geometry columns that the result does not keep. Returns `None`, which drops the
+/// whole note, if the primary geometry column is among them.
+fn update_geo(notes: &mut Value, columns: &[ColumnChange]) -> Option<()> {
+    let is_kept = |name: &str| columns.iter().any(|change| change.keeps_type && change.column.name() == name);
     notes.get_mut("columns")?.as_object_mut()?.retain(|name, _| is_kept(name));
     is_kept(notes["primary_column"].as_str()?).then_some(())
 }
 
-/// Spark reads only the columns that its own schema lists. Where that cannot be kept up, it makes one from Parquet's.
-fn update_spark(notes: &mut Value, columns: &[Fate]) -> Option<()> {
+/// Lists the result's columns in Spark's schema, because Spark reads only those that it lists. Returns `None` if a type
+/// cannot be listed. The note is then dropped, and Spark derives a schema from Parquet's.
+fn update_spark(notes: &mut Value, columns: &[ColumnChange]) -> Option<()> {
     let old = notes["fields"].as_array()?;
-    let field = |fate: &Fate| {
-        let kept = old.iter().find(|field| fate.keeps_type && field["name"].as_str() == fate.was).cloned();
+    let field = |change: &ColumnChange| {
+        let kept = old
+            .iter()
+            .find(|field| change.keeps_type && field["name"].as_str() == change.source_name)
+            .cloned();
         let new = || {
-            let kind = match fate.column.arrow.as_ref()?.type_.as_ref()? {
+            let kind = match change.column.arrow.as_ref()?.type_.as_ref()? {
                 arrow::Type::FloatingPoint(_) => "double",
                 arrow::Type::Int(_) => "long",
                 arrow::Type::Utf8(_) => "string",
@@ -131,8 +142,8 @@ fn update_spark(notes: &mut Value, columns: &[Fate]) -> Option<()> {
             Some(json!({"type": kind, "nullable": true, "metadata": {}}))
         };
         let mut field = kept.or_else(new)?;
-        field["name"] = fate.column.name().into();
-        field["nullable"] = (field["nullable"] == true || fate.gains_nulls).into();
+        field["name"] = change.column.name().into();
+        field["nullable"] = (field["nullable"] == true || change.gains_nulls).into();
         Some(field)
     };
     notes["fields"] = columns.iter().map(field).collect::<Option<Value>>()?;

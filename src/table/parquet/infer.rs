@@ -1,4 +1,4 @@
-//! The types of columns that come as text, as all of a CSV file's do.
+//! Infers the types of columns that come as text, as all of a CSV file's do.
 
 use super::column::Type;
 use crate::table::OpenTable;
@@ -6,8 +6,9 @@ use crate::table::cell::CellReader;
 use crate::table::number::Missing;
 use crate::{Axis, Columns, Result};
 
-/// Whole numbers, numbers or times where every cell is one or is missing; else text. Numbers and times come with their
-/// values. Leading zeros make a code, unless a workbook says that the column `is_padded`.
+/// Returns a column's type: integer, float or a kind of time if every cell is one or is missing, and otherwise text.
+/// For floats and times it also returns the values. A whole number with leading zeros makes the column text, unless a
+/// workbook says that it `is_padded`.
 pub fn column(
     table: &OpenTable,
     column: usize,
@@ -22,7 +23,7 @@ pub fn column(
             continue;
         }
         let whole = cell.parse::<i64>().ok();
-        // 007, +4712345678, and more digits than a number keeps.
+        // Codes such as 007 or +4712345678, and digits too many for an i64, must stay text.
         let is_digits = cell.trim_start_matches(['+', '-']).bytes().all(|byte| byte.is_ascii_digit());
         if is_digits && !is_padded && cell != "-0" && whole.is_none_or(|whole| whole.to_string() != cell) {
             return Ok((Type::Text, None));
@@ -32,7 +33,7 @@ pub fn column(
     if !has_value || is_whole {
         return Ok((if has_value { Type::Integer } else { Type::Text }, None));
     }
-    // The series 1.1 is not the series 1.10.
+    // The names of series stay text, because the series 1.1 is not the series 1.10.
     let mut series = options.series.iter().map(String::as_str).chain(["series"]);
     let is_series = series.any(|name| table.column(name) == Ok(column));
     Ok(match read(table, column, options, &missing) {
@@ -43,7 +44,7 @@ pub fn column(
     })
 }
 
-/// As an x column is read, but that cells may be missing.
+/// Reads a column's values and axis by the rules for an x column, except that a missing cell gives NaN.
 fn read(table: &OpenTable, column: usize, options: &Columns, missing: &Missing) -> Result<(Vec<f64>, Axis)> {
     let (mut reader, mut pass) = (CellReader::new(table, options, false), table.pass());
     let (mut values, mut axis) = (Vec::new(), None);

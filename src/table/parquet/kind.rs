@@ -1,4 +1,4 @@
-//! What a stored value means: as a cell, as exact text, and the way back from a computed cell.
+//! Converts a stored value to a number or to exact text, and a computed cell back to a stored value.
 
 use arrow_format::ipc as arrow;
 use half::f16;
@@ -9,22 +9,26 @@ use parquet::data_type::Int96;
 use parquet::schema::types::Type as Node;
 
 use super::leaf::Value;
-use super::pandas::Period;
+use super::period::Period;
 use crate::Axis;
 use crate::table::convention::Convention;
 use crate::table::number::{Missing, format_number};
 use crate::table::time::{format_nanoseconds, offset_in};
 use crate::table::{Cell, DateOrder};
 
-/// In nanoseconds.
+/// One second in nanoseconds.
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
 /// The Julian day of 1 January 1970, from which INT96 counts.
 const JULIAN_EPOCH: i128 = 2_440_588;
-/// An f64 prints any number of up to 15 digits as it was written.
-const SHORT: u128 = 1_000_000_000_000_000;
+/// The least number of 16 digits. An f64 prints any number of up to 15 digits as it was written.
+const EXACT_DIGITS_LIMIT: u128 = 1_000_000_000_000_000;
+/// The exponent of the greatest power of ten that an f64 holds exactly.
+const MAX_EXACT_POWER: u32 = 22;
+/// The axis of times that are stored in UTC, as opposed to local times with no zone.
 const INSTANT: Axis = Axis::Date { offset: Some(0) };
 
+/// What the stored values of a leaf mean.
 #[derive(Clone, Copy)]
 pub enum Kind {
     Boolean,
@@ -38,7 +42,7 @@ pub enum Kind {
         precision: u32,
         scale: u32,
     },
-    /// A whole number of ticks, each so many nanoseconds long.
+    /// A whole number of ticks, each `tick` nanoseconds long.
     Time {
         tick: i128,
         axis: Axis,
@@ -50,6 +54,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Returns the kind of a leaf, from its Parquet type and from its Arrow field if it has one.
     pub fn of(leaf: &Node, arrow: Option<&arrow::Field>) -> Self {
         if let Some(period) = arrow.and_then(Period::of) {
             return Self::Period(period);
@@ -105,11 +110,12 @@ impl Kind {
         }
     }
 
+    /// Returns whether the values are times that are stored in UTC.
     pub fn is_instant(self) -> bool {
         self.axis() == Some(INSTANT)
     }
 
-    /// What its numbers stand for; `None` if it has none.
+    /// Returns the axis that the values lie on, or `None` if they are neither numbers nor times.
     pub fn axis(self) -> Option<Axis> {
         match self {
             Self::Float | Self::Integer { .. } | Self::Decimal { .. } => Some(Axis::Number),
@@ -119,18 +125,19 @@ impl Kind {
         }
     }
 
-    /// The nearest number, or seconds; NaN for null. `None` for text, and for a time that a table cannot hold.
+    /// Returns a value as the nearest f64, with times in seconds and NaN for null. Returns `None` for text, and for a
+    /// value that a table cannot hold.
     #[inline]
     pub fn number(self, value: &Value) -> Option<f64> {
         let number = match (self, value) {
             (Self::Float, &Value::Double(value)) => return Some(value),
             (_, Value::Null) => return self.axis().map(|_| f64::NAN),
-            // As it was typed: 0.1, and not 0.10000000149.
+            // Going through the shortest text gives 0.1, as it was typed, and not 0.10000000149.
             (Self::Float, &Value::Float(value)) => ryu::Buffer::new().format(value).parse().ok()?,
             (Self::Float, Value::Bytes(bytes)) => f16::from_le_bytes(bytes.data().try_into().ok()?).to_f64(),
             (Self::Integer { .. }, _) => self.count(value)? as f64,
             (Self::Decimal { scale, .. }, _) => match self.count(value) {
-                Some(units) if units.unsigned_abs() < SHORT && scale <= 22 => {
+                Some(units) if units.unsigned_abs() < EXACT_DIGITS_LIMIT && scale <= MAX_EXACT_POWER => {
                     units as f64 / 10f64.powi(scale as i32)
                 }
                 _ => self.digits(value)?.parse().ok()?,
@@ -144,11 +151,12 @@ impl Kind {
         (number.is_nan() || self.axis()?.range().contains(&number)).then_some(number)
     }
 
-    /// The text of a number or a time whose [`number`](Self::number) would print otherwise.
+    /// Returns the exact text of a number or a time, if its [`number`](Self::number) would lose digits.
     pub fn exact(self, value: &Value, zone: Option<&TimeZone>) -> Option<String> {
         match self {
             Self::Integer { .. } | Self::Decimal { .. } => {
-                let is_short = self.count(value).is_some_and(|units| units.unsigned_abs() < SHORT);
+                let is_short =
+                    self.count(value).is_some_and(|units| units.unsigned_abs() < EXACT_DIGITS_LIMIT);
                 let digits = if is_short { None } else { self.digits(value) }?;
                 (digits != format_number(self.number(value)?, &mut ryu::Buffer::new())).then_some(digits)
             }
@@ -162,7 +170,7 @@ impl Kind {
         }
     }
 
-    /// Any value as text that loses nothing. Bytes that are no text become hexadecimal.
+    /// Returns any value as text that loses nothing. Bytes that are not text become hexadecimal.
     pub fn text(self, value: &Value, zone: Option<&TimeZone>) -> String {
         let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
         let text = match (self, value) {
@@ -188,7 +196,7 @@ impl Kind {
         text.unwrap_or_default()
     }
 
-    /// The whole number that is stored, if 128 bits hold it.
+    /// Returns the whole number that is stored, if it fits in 128 bits.
     #[inline]
     fn count(self, value: &Value) -> Option<i128> {
         let is_signed = !matches!(self, Self::Integer { is_signed: false, .. });
@@ -210,7 +218,7 @@ impl Kind {
         })
     }
 
-    /// All digits of a whole or decimal number, less the zeros that end a fraction.
+    /// Returns all digits of a whole or decimal number, without the trailing zeros of a fraction.
     fn digits(self, value: &Value) -> Option<String> {
         let units = match (self.count(value), value) {
             (Some(units), _) => units.to_string(),
@@ -226,7 +234,7 @@ impl Kind {
         Some(format!("{sign}{whole}.{}", fraction.trim_end_matches('0')).trim_end_matches('.').into())
     }
 
-    /// See [`Column::store`](super::column::Column::store).
+    /// Converts a computed cell to a value of `leaf`. See [`Column::store`](super::column::Column::store).
     pub fn store(self, leaf: &Node, cell: Cell, may_round: bool) -> Option<Value> {
         let number = match (self, cell) {
             (Self::Text, _) => return Some(Value::Bytes(cell.text().as_bytes().into())),
@@ -234,7 +242,7 @@ impl Kind {
             (_, Cell::Number { value, .. }) => value,
             (_, Cell::Text(text)) if Missing::new(&[]).is_text(text.trim()) => return Some(Value::Null),
             (Self::Boolean, Cell::Text(text)) => return text.to_lowercase().parse().ok().map(Value::Boolean),
-            // An f64 would lose the last digits of a long one.
+            // The text is parsed directly, because an f64 would lose the last digits of a long integer.
             (Self::Integer { bits: 64, is_signed: true }, Cell::Text(text))
                 if text.trim().parse::<i64>().is_ok() =>
             {
@@ -259,7 +267,7 @@ impl Kind {
                 (number.round() as i128).clamp(least, least + (1 << bits) - 1)
             }
             Self::Decimal { precision, scale } => {
-                // Through text, so that 0.1 is not 0.100000000000000005 in a column of 18 decimals.
+                // Going through text keeps 0.1 from becoming 0.100000000000000005 in a column of 18 decimals.
                 let shortest = format!("{number}");
                 let (whole, fraction) = shortest.split_once('.').unwrap_or((&shortest, ""));
                 let units = format!("{whole}{fraction:0<width$}", width = scale as usize).parse().ok();
@@ -267,7 +275,7 @@ impl Kind {
                 let most = 10i128.pow(precision) - 1;
                 units.unwrap_or((number * 10f64.powi(scale as i32)).round() as i128).clamp(-most, most)
             }
-            // Below a microsecond, today's seconds hold only rounding.
+            // In an f64 of seconds since 1970, a recent time's digits below a microsecond are rounding error.
             Self::Time { tick, .. } => ((number * 1e6).round() as i128).checked_mul(1000)?.div_euclid(tick),
             Self::Period(period) => period.number(number)? as i128,
             Self::Boolean | Self::Text | Self::Uuid | Self::Binary => return None,
@@ -278,7 +286,8 @@ impl Kind {
     }
 }
 
-/// A whole number in a leaf's physical type. One that is too large wraps around, as an unsigned one must.
+/// Converts a whole number to a leaf's physical type. A number that is too large wraps around, which is how unsigned
+/// integers are stored.
 fn stored(leaf: &Node, count: i128) -> Option<Value> {
     Some(match *leaf {
         Node::PrimitiveType { physical_type: Physical::INT32, .. } => Value::Int32(count as i32),
@@ -305,6 +314,7 @@ fn seconds(nanoseconds: i128) -> f64 {
     }
 }
 
+/// Returns the length of an Arrow time unit in nanoseconds.
 fn arrow_tick(unit: arrow::TimeUnit) -> i128 {
     match unit {
         arrow::TimeUnit::Second => SECOND,

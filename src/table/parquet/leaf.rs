@@ -1,4 +1,4 @@
-//! Reading one leaf of a column, as it is stored.
+//! Reads one leaf of a column, as it is stored.
 //!
 //! Parquet flattens a nested column into *entries*. An entry's definition level counts the optional and repeated
 //! nodes above it that are present, and its repetition level says which list it continues: 0 starts a row.
@@ -17,7 +17,7 @@ use super::{Parquet, RowGroup, damaged, decode};
 use crate::text::quoted;
 use crate::{Error, Result};
 
-/// Rows decoded at once.
+/// The number of rows that are decoded at once.
 const BATCH_ROWS: usize = 512;
 
 /// A value of one of Parquet's physical types.
@@ -30,10 +30,11 @@ pub enum Value {
     Int96(Int96),
     Float(f32),
     Double(f64),
-    /// Cells that repeat share the bytes of their dictionary.
+    /// Text or binary data. Cells that repeat share the bytes of their dictionary.
     Bytes(ByteArray),
 }
 
+/// One value of a leaf, with its definition and repetition levels.
 #[derive(Clone)]
 pub struct Entry {
     pub definition: i16,
@@ -42,7 +43,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The whole row of a flat column that allows nulls, or a null in any column.
+    /// Returns the only entry of a row in a flat column that allows nulls. A null entry is valid in any column.
     pub fn single(value: Value) -> Self {
         Self { definition: (value != Value::Null).into(), repetition: 0, value }
     }
@@ -53,6 +54,7 @@ impl Entry {
 pub struct OpenParts(HashMap<usize, Weak<Contents>>);
 
 impl OpenParts {
+    /// Returns a part's contents, and opens them if no reader has them open.
     pub fn get(&mut self, table: &Parquet, part: usize) -> Result<Arc<Contents>> {
         if let Some(contents) = self.0.get(&part).and_then(Weak::upgrade) {
             return Ok(contents);
@@ -63,22 +65,24 @@ impl OpenParts {
     }
 }
 
+/// One leaf of a table's column.
 #[derive(Clone, Copy)]
 pub struct Leaf<'a> {
     pub table: &'a Parquet,
     pub column: &'a Column,
-    /// Its number within the column.
+    /// The leaf's number within the column.
     pub index: usize,
 }
 
 impl<'a> Leaf<'a> {
-    /// Its values in a row group, if it is stored.
+    /// Returns the metadata of the leaf's chunk in a row group, or `None` if the files do not store the column.
     pub fn chunk(self, group: &RowGroup) -> Option<&'a ColumnChunkMetaData> {
         let Source::Stored { first_leaves, .. } = &self.column.source else { return None };
         let chunks = self.table.parts[group.part].metadata.row_group(group.index);
         Some(chunks.column(first_leaves[group.part] + self.index))
     }
 
+    /// Returns a reader of the leaf's pages in a row group, or `None` if the files do not store the column.
     pub fn pages(
         self,
         group: &RowGroup,
@@ -89,7 +93,7 @@ impl<'a> Leaf<'a> {
         decode(|| SerializedPageReader::new(contents, chunk, group.rows.len(), None)).map(Some)
     }
 
-    /// Says where a failure happened.
+    /// Adds the names of the table, the part and the column to an error.
     pub fn locate(self, group: &RowGroup, error: Error) -> Error {
         let (table, part) = (&self.table.name, &self.table.parts[group.part].name);
         let part = if part.as_os_str().is_empty() { String::new() } else { format!(", {}", part.display()) };
@@ -97,14 +101,16 @@ impl<'a> Leaf<'a> {
     }
 }
 
-/// Goes through a leaf's rows. Going forward is quick, and going back starts the row group again.
+/// A reader of a leaf's rows. Moving forward is quick, but moving back decodes the row group again from its start.
 pub struct LeafReader<'a> {
     leaf: Leaf<'a>,
     group: usize,
     reader: Option<ColumnReader>,
-    /// The rows that are decoded, their entries, and where each row's start, with the end of the last.
+    /// The rows that are currently decoded.
     rows: std::ops::Range<usize>,
+    /// The entries of those rows.
     entries: Vec<Entry>,
+    /// The index in `entries` at which each row starts, followed by the end of the last row.
     starts: Vec<usize>,
 }
 
@@ -113,13 +119,14 @@ impl<'a> LeafReader<'a> {
         Self { leaf, group: usize::MAX, reader: None, rows: 0..0, entries: Vec::new(), starts: Vec::new() }
     }
 
-    /// The entries of a row that has been [sought](Self::seek): at least one.
+    /// Returns a row's entries, of which there is at least one. Call [`seek`](Self::seek) for that row first.
     #[inline]
     pub fn entries(&self, row: usize) -> &[Entry] {
         let index = row - self.rows.start;
         &self.entries[self.starts[index]..self.starts[index + 1]]
     }
 
+    /// Decodes the batch that holds `row`, unless it is already decoded.
     #[inline]
     pub fn seek(&mut self, row: usize, open: &mut OpenParts) -> Result<()> {
         if self.rows.contains(&row) { Ok(()) } else { self.decode_up_to(row, open) }
@@ -156,10 +163,13 @@ impl<'a> LeafReader<'a> {
                 entries.extend(self.rows.clone().map(value).map(Entry::single))
             }
             (_, Some((reader, chunk))) => {
-                let batch =
-                    Batch { rows: self.rows.len(), deepest: chunk.column_descr().max_def_level(), entries };
+                let batch = Batch {
+                    rows: self.rows.len(),
+                    max_definition: chunk.column_descr().max_def_level(),
+                    entries,
+                };
                 decode(|| batch.read(reader))?;
-                // This part may not allow the nulls that another does.
+                // If another part made the column optional, this part's definition levels are one too low.
                 let schema = leaf.table.parts[group.part].metadata.file_metadata().schema_descr();
                 if let Source::Stored { first_leaves, .. } = &leaf.column.source
                     && leaf.column.node.is_optional()
@@ -181,10 +191,11 @@ impl<'a> LeafReader<'a> {
     }
 }
 
+/// A request to decode the next `rows` rows into `entries`.
 struct Batch<'a> {
     rows: usize,
     /// The definition level of an entry that has a value.
-    deepest: i16,
+    max_definition: i16,
     entries: &'a mut Vec<Entry>,
 }
 
@@ -217,7 +228,7 @@ impl Batch<'_> {
         self.entries.extend((0..count).map(|entry| {
             let [definition, repetition] =
                 [&definitions, &repetitions].map(|levels| *levels.get(entry).unwrap_or(&0));
-            let value = if definition == self.deepest { values.next() } else { None };
+            let value = if definition == self.max_definition { values.next() } else { None };
             Entry { definition, repetition, value: value.unwrap_or(Value::Null) }
         }));
         Ok(())

@@ -1,4 +1,4 @@
-//! Parquet tables: one file, or a folder of parts.
+//! Reads and writes Parquet tables. A table is one file, or a folder of files that are called its *parts*.
 //!
 //! A pass decodes only the columns that it asks for, a batch at a time. A result takes its unchanged cells from the
 //! file as they are stored there, so they keep their type and value whether or not a [`Table`](crate::Table) could
@@ -12,7 +12,9 @@ mod footer;
 mod infer;
 mod kind;
 mod leaf;
+mod nested;
 mod pandas;
+mod period;
 mod result;
 mod write;
 
@@ -30,31 +32,34 @@ use super::open::{Body, Open, Wanted};
 use super::{MAX_COLUMNS, OpenTable, Tabular};
 use crate::{Error, Job, Result};
 
-/// A few bytes of Parquet can stand for any number of rows, so it has tighter limits than text.
+/// The most rows in a table. A few bytes of Parquet can stand for any number of rows, so its limits are tighter than
+/// those of text.
 const MAX_ROWS: usize = 100_000_000;
 /// The most rows times columns that a verb may read.
 const MAX_CELLS: usize = 2_000_000_000;
-/// A column that takes more bytes for each row than this holds documents or shapes, and no names or numbers.
+/// A column that takes more bytes per row than this holds documents or shapes, rather than names or numbers.
 const BULKY_BYTES: usize = 256;
 
 /// A Parquet file, or a folder of them as Spark and Dask write. Needs the feature `parquet`.
 pub struct Parquet {
-    /// What messages call it.
+    /// The name that messages use for the table.
     name: String,
     parts: Vec<Part>,
-    /// The row groups of all parts, in order, less the empty ones.
+    /// The row groups of all parts, in order, without the empty ones.
     groups: Vec<RowGroup>,
-    /// As a verb sees them: pandas' index, the other stored columns, and then the partition keys.
+    /// The columns in the order that a verb sees: pandas' index, the other stored columns, and then the partition keys.
     columns: Vec<Column>,
-    /// That of the first part.
+    /// The footer of the first part.
     footer: Footer,
+    /// Whether the files stay on disk instead of being read into memory.
     is_lazy: bool,
 }
 
 struct RowGroup {
     part: usize,
-    /// Its number within the part.
+    /// The group's number within its part.
     index: usize,
+    /// The group's rows, numbered through the whole table.
     rows: std::ops::Range<usize>,
 }
 
@@ -97,11 +102,12 @@ impl Parquet {
         self.is_lazy
     }
 
+    /// Returns a column's time zone, if it holds instants.
     pub(super) fn zone(&self, column: usize) -> Option<&TimeZone> {
         self.columns[column].zone.as_ref()
     }
 
-    /// Whether a column is nested, binary or so large that it is not worth reading on the chance of finding a use for it.
+    /// Returns whether a column is nested, binary or so large that it is not worth reading unless it is asked for.
     pub(super) fn is_bulky(&self, column: usize) -> bool {
         let column = &self.columns[column];
         let Source::Stored { first_leaves, .. } = &column.source else { return false };
@@ -113,7 +119,7 @@ impl Parquet {
         column.is_opaque() || bytes > (BULKY_BYTES * self.len()).max(1 << 20)
     }
 
-    /// Refuses to read all rows of so many columns, if that is past the limit.
+    /// Fails if reading all rows of this many columns would pass [`MAX_CELLS`].
     pub(super) fn check_size(&self, columns: usize) -> Result<()> {
         Error::limit(self.len().saturating_mul(columns), MAX_CELLS, || {
             format!(

@@ -17,33 +17,37 @@ pub struct Output<'a> {
     pub column: Column,
     /// The source's column of that name, if it has one.
     pub original: Option<&'a Column>,
-    /// The cells that are taken from the original. With none, the column has a type of its own.
+    /// The cells that are copied from the original. With `None`, the column does not keep the original's type.
     pub copies: Option<Cow<'a, Copies>>,
+    /// Whether a column that keeps its type has a computed cell that is null.
     pub gains_nulls: bool,
     computed: Computed<'a>,
-    /// A fill is rounded to its column's type. An x is not, since it would then be another place.
+    /// Whether computed cells may be rounded to the column's type. A fill may be, but an x may not, because it would
+    /// then be another place.
     may_round: bool,
 }
 
-/// Where the cells that are no copies are.
+/// Where a column's computed cells come from.
 enum Computed<'a> {
+    /// A column of a table.
     Table(&'a Table, usize),
-    /// Read from a table's text.
+    /// Numbers or times that were parsed from a table's text.
     Numbers(Vec<f64>),
+    /// The number of each row, from 0.
     RowNumbers,
 }
 
 impl Table {
-    /// Writes the table as Parquet, with null for NaN. Text that comes from a file is written as numbers or times where its
-    /// whole column is such, read as `columns` says. Needs the feature `parquet`.
+    /// Writes the table as Parquet, with null for NaN. Text that comes from a file is written as numbers or times where
+    /// its whole column is such, read as `columns` says. Needs the feature `parquet`.
     pub fn write_parquet(&self, columns: &Columns, out: &mut dyn Write) -> Result<()> {
         let table = self.opened();
         let output = |place: usize| {
-            let is_made = self.origin.new.contains(&place) || self.values(place).is_some();
+            let is_computed = self.origin.new.contains(&place) || self.values(place).is_some();
             let (kind, values) = match self.origin.declared(place) {
-                _ if is_made => return Output::new(self, place, None),
+                _ if is_computed => return Output::new(self, place, None),
                 Some(Declared::Text) => (Type::Text, None),
-                Some(Declared::Boolean) if has_only_truths(self, place) => (Type::Boolean, None),
+                Some(Declared::Boolean) if has_only_booleans(self, place) => (Type::Boolean, None),
                 Some(Declared::Padded) => infer::column(&table, place, columns, true)?,
                 _ => infer::column(&table, place, columns, false)?,
             };
@@ -51,19 +55,20 @@ impl Table {
             Ok(Output { computed: values.map_or(output.computed, Computed::Numbers), ..output })
         };
         let outputs = (0..self.names().len()).map(output).collect::<Result<_>>()?;
-        write::file(&distinct(outputs)?, self.len(), None, &Footer::default(), out)
+        write::file(&with_distinct_names(outputs)?, self.len(), None, &Footer::default(), out)
     }
 }
 
-fn has_only_truths(table: &Table, place: usize) -> bool {
+fn has_only_booleans(table: &Table, place: usize) -> bool {
     (0..table.len()).all(|row| matches!(table.cell(row, place), Cell::Text("TRUE" | "FALSE" | "")))
 }
 
 impl Parquet {
-    /// Writes a verb's result as Parquet, where this file held its targets or, for a forecast or a grid, its observed rows.
+    /// Writes a verb's result as Parquet, where this file held its targets or, for a forecast or a grid, its observed
+    /// rows.
     ///
-    /// Cells that the verb did not compute are copied as they are stored, and the file's metadata stays. A fill is rounded
-    /// to its column's type. Only an x that does not fit its type gets a wider one.
+    /// Cells that the verb did not compute are copied as they are stored, and the file's metadata stays. A fill is
+    /// rounded to its column's type. Only an x that does not fit its type gets a wider one.
     pub fn write_result(&self, result: &Table, out: &mut dyn Write) -> Result<()> {
         let table = self.table();
         let output = |place: usize| match result.trace_column(place, &table)? {
@@ -75,24 +80,24 @@ impl Parquet {
             |output: &Output| output.copies.as_ref().is_some_and(|copies| copies.is_whole(self.len()));
         let same_rows = outputs.iter().any(is_whole);
         if same_rows {
-            // The footer still describes a range.
+            // An unchanged `RangeIndex` need not be stored, because the footer still describes it.
             outputs
                 .retain(|output| !(matches!(output.column.source, Source::Range { .. }) && is_whole(output)));
         }
         if result.source_rows().is_some() && result.origin.new.start == self.columns.len() {
-            // A verb sees pandas' index first, wherever it is stored.
+            // A verb sees pandas' index first, wherever it is stored, so the stored order is restored here.
             outputs.sort_by_key(|output| match output.original.map(|original| &original.source) {
                 Some(&Source::Stored { position, .. }) => position,
                 Some(Source::Range { .. }) => 0,
                 _ => usize::MAX,
             });
         }
-        write::file(&distinct(outputs)?, result.len(), Some(self), &self.footer, out)
+        write::file(&with_distinct_names(outputs)?, result.len(), Some(self), &self.footer, out)
     }
 }
 
 impl<'a> Output<'a> {
-    /// A column that has no copies: of this type, or else of one that holds its cells.
+    /// Returns a column with no copied cells. Its type is `kind`, or else one that holds all its cells.
     fn new(result: &'a Table, place: usize, kind: Option<Type>) -> Result<Self> {
         result.check_held(place)?;
         let name = &result.names()[place];
@@ -108,7 +113,7 @@ impl<'a> Output<'a> {
         })
     }
 
-    /// A column that stands for the source's `original`, whose type it keeps if the computed cells fit that.
+    /// Returns a column that stands for the source's `original`. It keeps that type if all computed cells fit it.
     fn traced(
         result: &'a Table,
         place: usize,
@@ -144,7 +149,7 @@ impl<'a> Output<'a> {
         Ok(Self { copies: Some(copies), ..output })
     }
 
-    /// The computed cell of a row in the column's type; `None` if it does not fit.
+    /// Returns a row's computed cell in the column's type, or `None` if it does not fit.
     pub fn value(&self, row: usize) -> Option<Value> {
         let number = |value: f64| Cell::Number { value, axis: Axis::Number, whole_days: false };
         let cell = match &self.computed {
@@ -156,8 +161,8 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Readers refuse a name that stands twice, so all but its last column get a number.
-fn distinct(mut outputs: Vec<Output>) -> Result<Vec<Output>> {
+/// Appends a number to each repeated name except its last use, because readers refuse duplicate names.
+fn with_distinct_names(mut outputs: Vec<Output>) -> Result<Vec<Output>> {
     let mut taken = HashSet::<String>::from_iter(outputs.iter().map(|output| output.column.name().into()));
     let mut seen = HashSet::new();
     for Output { column, .. } in outputs.iter_mut().rev() {

@@ -10,18 +10,19 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{ColumnDescPtr, Type as Node};
 
-use super::footer::{Fate, Footer};
+use super::footer::{ColumnChange, Footer};
 use super::leaf::{Entry, Leaf, LeafReader, OpenParts, Value};
 use super::result::Output;
 use super::{Parquet, RowGroup, chunk, decode, failure};
 use crate::Result;
 use crate::text::quoted;
 
-/// The rows in a group, where the result does not have the source's rows.
+/// The number of rows in a row group, where the result does not keep the source's groups.
 const GROUP_ROWS: usize = 1 << 18;
-/// A file numbers its row groups in 16 bits.
+/// The limit on row groups, which a file numbers in 16 bits.
 const MAX_GROUPS: usize = i16::MAX as usize;
 
+/// Writes `rows` rows of these columns to `out`. Copied cells come from `source`, and the metadata from `footer`.
 pub fn file(
     outputs: &[Output],
     rows: usize,
@@ -30,14 +31,14 @@ pub fn file(
     out: &mut dyn Write,
 ) -> Result<()> {
     let whole = source.filter(|source| outputs.iter().any(|output| is_whole(output, source)));
-    let fates = outputs.iter().map(|output| Fate {
-        was: output.original.map(|original| original.name()),
+    let changes = outputs.iter().map(|output| ColumnChange {
+        source_name: output.original.map(|original| original.name()),
         column: &output.column,
         keeps_type: output.copies.is_some(),
         gains_nulls: output.gains_nulls,
     });
     let same_rows = source.is_some_and(|source| source.len() == rows && (whole.is_some() || rows == 0));
-    let notes = footer.for_result(&Vec::from_iter(fates), same_rows);
+    let notes = footer.for_result(&Vec::from_iter(changes), same_rows);
     let properties = WriterProperties::builder().set_key_value_metadata(Some(notes)).build();
     let fields = outputs.iter().map(|output| Arc::clone(&output.column.node));
     let schema = Node::group_type_builder("schema").with_fields(fields.collect()).build().map_err(failure)?;
@@ -64,10 +65,12 @@ pub fn file(
         }
     };
     let mut open = OpenParts::default();
-    for (rows, same) in groups {
+    for (rows, source_group) in groups {
         let mut group = writer.next_row_group().map_err(failure)?;
         for leaf in &mut leaves {
-            if !same.map_or(Ok(false), |same| leaf.copy(same, &mut group, &mut open))? {
+            if !source_group
+                .map_or(Ok(false), |source_group| leaf.copy(source_group, &mut group, &mut open))?
+            {
                 leaf.encode(rows.clone(), &mut group, &mut open)?;
             }
         }
@@ -77,15 +80,18 @@ pub fn file(
     Ok(out.write_all(&writer.into_inner().map_err(failure)?)?)
 }
 
+/// Returns whether a column is a copy of all the source's rows, in their order.
 fn is_whole(output: &Output, source: &Parquet) -> bool {
     output.copies.as_ref().is_some_and(|copies| copies.is_whole(source.len()))
 }
 
+/// A writer of one leaf of a result's column.
 struct LeafWriter<'a> {
     output: &'a Output<'a>,
     descriptor: ColumnDescPtr,
+    /// The source's leaf and its reader, if the column has cells that are copied.
     original: Option<(Leaf<'a>, LeafReader<'a>)>,
-    /// Those of a categorical, in their order.
+    /// The categories of a categorical column, in their order. Other columns have none.
     categories: Vec<Value>,
 }
 
@@ -104,7 +110,7 @@ impl<'a> LeafWriter<'a> {
     /// Copies the bytes of the source's chunk if they are right for the result, and returns whether they were.
     fn copy(
         &self,
-        same: &RowGroup,
+        source_group: &RowGroup,
         group: &mut SerializedRowGroupWriter<Vec<u8>>,
         open: &mut OpenParts,
     ) -> Result<bool> {
@@ -112,7 +118,8 @@ impl<'a> LeafWriter<'a> {
         else {
             return Ok(false);
         };
-        let Some(chunk) = leaf.chunk(same).filter(|chunk| *chunk.column_descr() == *self.descriptor) else {
+        let Some(chunk) = leaf.chunk(source_group).filter(|chunk| *chunk.column_descr() == *self.descriptor)
+        else {
             return Ok(false);
         };
         let mut metadata = chunk.clone().into_builder();
@@ -120,14 +127,14 @@ impl<'a> LeafWriter<'a> {
         metadata =
             metadata.set_dictionary_page_offset(chunk.dictionary_page_offset().filter(|&offset| offset > 0));
         if chunk.column_type() == Physical::INT96 {
-            // Writers disagree on the order of these, so their least and greatest must not be vouched for.
+            // Writers disagree on how INT96 values sort, so their minimum and maximum cannot be trusted.
             metadata = metadata.clear_statistics();
         }
-        let contents = open.get(leaf.table, same.part)?;
+        let contents = open.get(leaf.table, source_group.part)?;
         let copied = decode(|| {
             let closed = ColumnCloseResult {
                 bytes_written: chunk.compressed_size() as u64,
-                rows_written: same.rows.len() as u64,
+                rows_written: source_group.rows.len() as u64,
                 metadata: metadata.build()?,
                 bloom_filter: None,
                 column_index: None,
@@ -135,9 +142,10 @@ impl<'a> LeafWriter<'a> {
             };
             group.append_column(&*contents, closed)
         });
-        copied.map(|()| true).map_err(|error| leaf.locate(same, error))
+        copied.map(|()| true).map_err(|error| leaf.locate(source_group, error))
     }
 
+    /// Encodes these rows as a new chunk of `group`, from both copied and computed cells.
     fn encode(
         &mut self,
         rows: Range<usize>,
@@ -152,6 +160,7 @@ impl<'a> LeafWriter<'a> {
             wanted.extend(rows.clone().filter_map(source_row));
             wanted.sort_unstable();
             wanted.dedup();
+            // A column that has become optional has one more definition level.
             let gained = i16::from(output.column.node.is_optional() != leaf.column.node.is_optional());
             for &row in &wanted {
                 reader.seek(row as usize, open)?;
