@@ -1,4 +1,4 @@
-//! Coordinate reference systems.
+//! Parses and classifies coordinate reference systems.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::error::require;
 use crate::{Error, Result};
 
-/// The codes of systems in degrees. The EPSG registry has no projected system within any of these ranges.
+/// The EPSG codes of systems in degrees. The registry has no projected system within any of these ranges.
 const GEOGRAPHIC: &str = "3819-3824 3888-3889 3906 4001-4025 4027-4036 4040-4047 4052-4055 4074-4081 4120-4216 4218-4388 4463-4466 \
     4469-4470 4472 4475-4483 4490 4555-4558 4600-4646 4657-4765 4801-4811 4813-4821 4823-4824 4883-5013 5132 \
     5228-5233 5245-5246 5251-5252 5263-5264 5323-5324 5340-5342 5353-5354 5359-5360 5364-5365 5370-5381 \
@@ -20,7 +20,7 @@ const GEOGRAPHIC: &str = "3819-3824 3888-3889 3906 4001-4025 4027-4036 4040-4047
     10209 10214 10219 10224 10229 10237 10249 10252 10256 10260 10265 10268 10272 10277 10283-10284 10298-10305 \
     10307-10312 10327-10328 10345-10414 10468 10474-10475 10570-10571 10605-10606 10623 10628 10670-10673 \
     20033-20041 20045-20046";
-/// GeoTIFF keeps the codes from 32767 on for systems that a file defines itself.
+/// The valid EPSG codes. GeoTIFF keeps the codes from 32767 on for systems that a file defines itself.
 const CODES: std::ops::Range<u16> = 1024..32767;
 
 /// A coordinate reference system. It parses from text such as `EPSG:32632`.
@@ -48,7 +48,7 @@ impl Crs {
         Ok(Self(Definition::Epsg(code)))
     }
 
-    /// Whether its coordinates are longitude and latitude, if that is known.
+    /// Returns whether the coordinates are longitude and latitude, or `None` for a system with no EPSG code.
     pub(crate) fn is_geographic(&self) -> Option<bool> {
         let Definition::Epsg(code) = self.0 else { return None };
         let has = |range: &str| {
@@ -62,7 +62,7 @@ impl Crs {
 impl FromStr for Crs {
     type Err = Error;
 
-    /// Also takes a bare code, and the names in GeoJSON files, such as `urn:ogc:def:crs:EPSG::32632`.
+    /// Parses text such as `EPSG:32632`, a bare code, or a GeoJSON name such as `urn:ogc:def:crs:EPSG::32632`.
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim().to_uppercase();
         if text.ends_with("CRS84") {

@@ -27,8 +27,8 @@ impl Zones {
 
     /// Returns a zone for each feature that has polygons. Messages call them `name`.
     ///
-    /// A zone is labelled by the property `name` or `id`, or else by the first that tells all features apart, or else by its
-    /// number. Coordinates are taken to be those of the data, unless the member `crs` says otherwise.
+    /// A zone is labelled by the property `name` or `id`, or else by the first that tells all features apart, or else
+    /// by its number. Coordinates are taken to be those of the data, unless the member `crs` says otherwise.
     pub fn from_geojson(name: impl Into<String>, text: &str) -> Result<Self> {
         let name = name.into();
         let parsed = serde_json::from_str(text.trim_start_matches('\u{feff}'));
@@ -54,6 +54,7 @@ impl Zones {
     }
 }
 
+/// Appends all polygons of a geometry to `polygons`, as parts of `zone`. Points and lines are ignored.
 fn add_polygons(geometry: &GeometryValue, zone: usize, polygons: &mut Vec<Polygon>) {
     let corner = |position: &Position| position.as_slice().first_chunk().copied();
     let polygon = |rings: &Vec<Vec<Position>>| Polygon {
@@ -70,6 +71,7 @@ fn add_polygons(geometry: &GeometryValue, zone: usize, polygons: &mut Vec<Polygo
     }
 }
 
+/// Returns a distinct label for each feature: from a property, or else its ID, or else its number from 1.
 fn labels(features: &[Feature]) -> Vec<String> {
     let text = |value: &Value| match value {
         Value::String(text) => Some(text.clone()),

@@ -1,4 +1,4 @@
-//! What a map needs to be placed on the ground: coordinate systems, lattices of cells, polygons, and GeoTIFF and GeoJSON files.
+//! Places maps on the ground, with coordinate systems, lattices of cells, polygons, and GeoTIFF and GeoJSON files.
 //!
 //! Nothing here converts between coordinate systems. A place is `[east, north]`.
 
@@ -16,11 +16,11 @@ pub use lattice::{Lattice, MAX_CELLS};
 pub use raster::Raster;
 pub use zones::Zones;
 
-/// The least and greatest coordinate to the east, and to the north.
+/// A bounding box: `[[west, east], [south, north]]`.
 pub type Extent = [[f64; 2]; 2];
 
-/// Returns the extent of some places, if there is one.
+/// Returns the bounding box of some places, or `None` if there are none.
 pub fn extent(places: impl Iterator<Item = [f64; 2]> + Clone) -> Option<Extent> {
-    let [east, north] = [0, 1].map(|side| crate::model::extent(places.clone().map(|place| place[side])));
+    let [east, north] = [0, 1].map(|axis| crate::model::extent(places.clone().map(|place| place[axis])));
     Some([east?, north?])
 }

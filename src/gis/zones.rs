@@ -1,31 +1,33 @@
-//! Named polygons, and which of them a place lies in.
+//! Finds which named polygons a place lies in.
 
 use std::fmt;
 use std::sync::Arc;
 
 use super::{Crs, Extent};
 
-/// The edges are sorted into at most so many strips from south to north.
+/// The most horizontal strips that the edges are sorted into. A lookup tests only the edges in one strip.
 const MOST_STRIPS: usize = 1024;
 
-/// Named areas, each of one or more polygons, from `Zones::open` or `Zones::from_geojson` with the feature `gis`. Clones
-/// share the polygons.
+/// Named areas, each of one or more polygons, from `Zones::open` or `Zones::from_geojson` with the feature `gis`.
+/// Clones share the polygons.
 #[derive(Clone, PartialEq)]
 pub struct Zones {
-    /// What messages call them.
+    /// The name that messages use for the set of zones.
     pub(crate) name: String,
     pub(crate) crs: Option<Crs>,
+    /// The name of each zone.
     pub(crate) labels: Arc<[String]>,
-    /// In the square of the coordinates' unit.
+    /// The area of each zone, in the square of the coordinates' unit.
     pub(crate) areas: Arc<[f64]>,
     pub(crate) extent: Extent,
-    /// The edges that reach into each strip, polygon after polygon.
+    /// The edges that reach into each strip, in order of their polygons. The strips run from south to north.
     strips: Arc<[Vec<Edge>]>,
 }
 
 /// An outline and any holes, with the number of its zone.
 pub struct Polygon {
     pub zone: usize,
+    /// The corners of the outline, and then those of each hole.
     pub rings: Vec<Vec<[f64; 2]>>,
 }
 
@@ -33,7 +35,7 @@ pub struct Polygon {
 struct Edge {
     polygon: u32,
     zone: u32,
-    /// The southern one first, so that polygons which share an edge agree on where it is.
+    /// The edge's two ends. The southern one is first, so that polygons which share an edge agree on where it is.
     ends: [[f64; 2]; 2],
 }
 
@@ -46,7 +48,7 @@ struct Span {
 }
 
 impl Zones {
-    /// `None` if the polygons have no corner.
+    /// Measures the zones and sorts their edges into strips. Returns `None` if the polygons have no corner.
     #[cfg_attr(not(any(feature = "gis", test)), expect(dead_code))]
     pub(super) fn new(
         name: String,
@@ -71,7 +73,8 @@ impl Zones {
         Some(Self { name, crs, labels: labels.into(), areas: areas.into(), extent, strips: strips.into() })
     }
 
-    /// By the even-odd rule within each polygon, in order of their western ends.
+    /// Returns the parts of the horizontal line at `north` that lie in a zone, in order of their western ends. Each
+    /// polygon's inside is found by the even-odd rule.
     fn spans(&self, north: f64) -> Vec<Span> {
         let edges = &self.strips[strip(self.extent, self.strips.len(), north)];
         let crossing = |edge: &Edge| {
@@ -92,8 +95,8 @@ impl Zones {
         spans
     }
 
-    /// Calls `visit` with the number of each place and of each zone that it lies in. A place on an edge belongs to the zone
-    /// to its east or north. Places in rows from west to east are quickest.
+    /// Calls `visit` with the number of each place and of each zone that it lies in. A place on an edge belongs to the
+    /// zone to its east or north. Places in rows from west to east are quickest.
     pub(crate) fn locate(&self, places: impl Iterator<Item = [f64; 2]>, mut visit: impl FnMut(usize, usize)) {
         let (mut line, mut spans, mut found) = (f64::NAN, Vec::new(), Vec::new());
         for (number, [east, north]) in places.enumerate() {
@@ -110,12 +113,13 @@ impl Zones {
     }
 }
 
-/// By the trapezoid formula.
+/// Returns the area that a ring encloses, by the trapezoid formula.
 fn area(ring: &[[f64; 2]]) -> f64 {
     let edges = ring.iter().zip(ring.iter().cycle().skip(1));
     edges.map(|(a, b)| (a[0] - b[0]) * (a[1].midpoint(b[1]) - ring[0][1])).sum::<f64>().abs()
 }
 
+/// Returns which of `count` equal strips of the extent holds the northing `y`.
 fn strip([_, [south, north]]: Extent, count: usize, y: f64) -> usize {
     (((y - south) / (north - south) * count as f64) as usize).min(count - 1)
 }

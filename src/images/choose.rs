@@ -1,4 +1,4 @@
-//! Choosing the pixels of a context, and predicting from them.
+//! Chooses the pixels of a context, and predicts from them.
 
 use crate::Result;
 use crate::error::require;
@@ -6,22 +6,22 @@ use crate::{Points, Predictions, Predictor, Random};
 
 use super::pixels::{Format, Image};
 
-/// Each choice by variance predicts this many pixels at most: in a larger image, a random few.
+/// The most pixels that are compared in each choice by variance. In a larger image they are a random sample.
 const CANDIDATES: usize = 4096;
 
 /// How the pixels of a context are chosen.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Choice {
-    /// Any pixels.
+    /// Pixels are drawn uniformly at random.
     #[default]
     Random,
-    /// One at a time, each where the model is least sure given those before.
+    /// Pixels are added one at a time, each where the predicted variance is greatest given those before.
     Variance,
 }
 
 impl Choice {
-    /// `count` different pixels. The first n of them are the choice for a count of n.
+    /// Chooses `count` different pixels. The first n of them serve as the choice for a count of n.
     pub(super) fn pixels(
         self,
         predictor: &mut Predictor,
@@ -39,8 +39,8 @@ impl Choice {
     }
 }
 
-/// The greatest of the context sizes asked for, which an image must have room for.
-pub fn greatest(counts: &[usize], format: Format) -> Result<usize> {
+/// Returns the largest of the context sizes that were asked for. Fails if an image has fewer pixels than that.
+pub fn largest_count(counts: &[usize], format: Format) -> Result<usize> {
     let (most, pixels) = (counts.iter().copied().max().unwrap_or(0), format.size.pixels());
     require!(
         most <= pixels,
@@ -62,13 +62,14 @@ pub fn predict(
     predictor.predict(Points { x: &x, y: &y }, at)
 }
 
-/// The root mean square of a pixel's standard deviations, over its channels.
-pub fn spread(predictions: &Predictions, target: usize, channels: usize) -> f64 {
+/// Returns the root mean square of a pixel's standard deviations, over its channels.
+pub fn rms_sd(predictions: &Predictions, target: usize, channels: usize) -> f64 {
     let numbers = (0..channels).filter_map(|channel| predictions.distribution(target, channel));
     (numbers.map(|number| number.sd().powi(2)).sum::<f64>() / channels as f64).sqrt()
 }
 
-/// The context grows by one pixel a turn, so no pixel is encoded twice.
+/// Chooses `count` of the candidates greedily, by their predicted variance. The encoded context is extended by one
+/// pixel at each step, so no pixel is encoded twice.
 fn by_variance(
     predictor: &mut Predictor,
     image: Image,
@@ -80,8 +81,8 @@ fn by_variance(
     while chosen.len() < count {
         let predictions =
             predictor.decode(&context, &size.places(candidates.iter().copied().take(CANDIDATES)))?;
-        let spreads = (0..predictions.len()).map(|target| (spread(&predictions, target, channels), target));
-        let Some((_, least_sure)) = spreads.max_by(|(a, _), (b, _)| a.total_cmp(b)) else { break };
+        let sds = (0..predictions.len()).map(|target| (rms_sd(&predictions, target, channels), target));
+        let Some((_, least_sure)) = sds.max_by(|(a, _), (b, _)| a.total_cmp(b)) else { break };
         let pixel = candidates.swap_remove(least_sure);
         let (x, y) = image.points(&[pixel]);
         predictor.extend(&mut context, Points { x: &x, y: &y })?;

@@ -6,27 +6,27 @@ use super::pixels::{Format, Image, Images, Size};
 use crate::error::{bail, require};
 use crate::{Job, Model, Predictor, Random, Result};
 
-/// With nothing that chooses the context, one pixel in this many is kept.
-const DEFAULT_SHARE: usize = 10;
+/// If no option chooses the context, one pixel in this many is kept.
+const DEFAULT_KEEP_ONE_IN: usize = 10;
 
-/// What [`Job::complete`] is asked. Each count, the mask and the top half is one context; with none of them, a tenth
-/// of the pixels is kept.
+/// The options of [`Job::complete`]. Each count in `pixels`, the mask and the top half gives one context. With none of
+/// them, a tenth of the pixels is kept.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct CompleteOptions {
-    /// Which images, from 0. By default the first.
+    /// The images to complete, counted from 0. The default is the first.
     pub index: Vec<usize>,
-    /// Keeps this many pixels. A greater count adds to the pixels of a smaller one.
+    /// The number of pixels to keep in each context. A greater count adds to the pixels of a smaller one.
     pub pixels: Vec<usize>,
     /// How those pixels are chosen.
     pub choose: Choice,
-    /// Keeps the pixels where this image is white.
+    /// An image that is white at the pixels to keep.
     pub mask: Option<Images>,
-    /// Keeps the top half.
+    /// Whether to add a context that keeps the top half.
     pub top_half: bool,
-    /// Predicts on a grid this many times finer. Default 1.
+    /// How many times finer than the model's pixels the grid of predictions is. The default is 1.
     pub scale: usize,
-    /// Fixes the random pixels.
+    /// The seed for the random choice of pixels.
     pub seed: u64,
 }
 
@@ -50,22 +50,22 @@ impl Default for CompleteOptions {
 pub struct Completion {
     /// What was kept, such as `30 pixels` or `top half`.
     pub name: String,
-    /// The model's size.
+    /// The size of the model's images.
     pub size: Size,
-    /// The image at that size.
+    /// The original image, at the model's size.
     pub image: Vec<[u8; 3]>,
     /// The numbers of the pixels kept.
     pub kept: Vec<usize>,
     /// The size of the predictions.
     pub fine: Size,
-    /// Each predicted pixel's mean, about 0 to 1.
+    /// The predicted mean of each pixel's colours, from about 0 to 1.
     pub mean: Vec<[f64; 3]>,
-    /// The root mean square of its colours' standard deviations.
+    /// Each predicted pixel's standard deviation, as the root mean square over its colours.
     pub sd: Vec<f64>,
 }
 
-/// One way to keep pixels.
-enum Keep {
+/// A rule that selects the pixels of one context.
+enum Selection {
     Count(usize),
     Region { name: &'static str, pixels: Vec<usize> },
 }
@@ -81,8 +81,8 @@ impl Job<'_> {
         mut each: impl FnMut(Completion),
     ) -> Result<()> {
         let (format, fine) = (format_of(model.config())?, options.fine(model)?);
-        let keeps =
-            options.keeps(self, format, model.config().context_sizes.map_or(usize::MAX, |sizes| sizes[1]))?;
+        let max_context = model.config().context_sizes.map_or(usize::MAX, |sizes| sizes[1]);
+        let selections = options.selections(self, format, max_context)?;
         let images = images.in_format(format)?;
         if let Some(index) = options.index.iter().find(|&&index| index >= images.count()) {
             bail!(Input, "there is no image {index} in {}: its last is {}", images.name, images.count() - 1);
@@ -93,9 +93,10 @@ impl Job<'_> {
         )?;
         for &index in &options.index {
             let (image, mut random) = (images.get(index), Random::new(options.seed, index as u64));
-            for (keep, kept) in keeps.iter().zip(options.kept(&mut predictor, image, &keeps, &mut random)?) {
+            let contexts = options.context_pixels(&mut predictor, image, &selections, &mut random)?;
+            for (selection, kept) in selections.iter().zip(contexts) {
                 self.go_on()?;
-                each(complete(&mut predictor, image, keep.caption(), kept, fine)?);
+                each(complete(&mut predictor, image, selection.caption(), kept, fine)?);
             }
         }
         Ok(())
@@ -103,66 +104,71 @@ impl Job<'_> {
 }
 
 impl CompleteOptions {
-    /// The number of contexts for each image.
+    /// Returns the number of contexts for each image.
     pub fn contexts(&self) -> usize {
         (self.pixels.len() + usize::from(self.mask.is_some()) + usize::from(self.top_half)).max(1)
     }
 
-    /// The size of this model's predictions.
+    /// Returns the size of this model's predictions, which is the size of its images times `scale`.
     pub fn fine(&self, model: &Model) -> Result<Size> {
         require!(self.scale > 0, Usage, "`scale` must be at least 1");
         let [width, height] = Size::of(model)?.sides().map(|side| side.saturating_mul(self.scale));
         Size::new(width, height).map_err(|error| error.during("`scale` is too large"))
     }
 
-    /// `trained` is the greatest context that the model has seen.
-    fn keeps(&self, job: &mut Job, format: Format, trained: usize) -> Result<Vec<Keep>> {
+    /// Returns the rule for each context. A region is thinned at random to `max_context` pixels, the largest context
+    /// that the model was trained with.
+    fn selections(&self, job: &mut Job, format: Format, max_context: usize) -> Result<Vec<Selection>> {
         let size = format.size;
-        choose::greatest(&self.pixels, format)?;
-        let mut keeps: Vec<Keep> = self.pixels.iter().map(|&count| Keep::Count(count)).collect();
+        choose::largest_count(&self.pixels, format)?;
+        let mut selections: Vec<Selection> =
+            self.pixels.iter().map(|&count| Selection::Count(count)).collect();
         let mask = self.mask.as_ref().map(|mask| white_pixels(mask, size)).transpose()?;
         let top_half = self.top_half.then(|| (0..size.height / 2 * size.width).collect());
         for (name, pixels) in [("mask", mask), ("top half", top_half)] {
             let Some(mut pixels) = pixels else { continue };
-            if pixels.len() > trained {
+            if pixels.len() > max_context {
                 job.note(format_args!(
-                    "using {trained} of the {name}'s {} pixels, as many as the model was trained with",
+                    "using {max_context} of the {name}'s {} pixels, as many as the model was trained with",
                     pixels.len()
                 ));
                 pixels = Random::new(self.seed, u64::MAX)
-                    .choose(trained, pixels.len())
+                    .choose(max_context, pixels.len())
                     .iter()
                     .map(|&i| pixels[i])
                     .collect();
             }
-            keeps.push(Keep::Region { name, pixels });
+            selections.push(Selection::Region { name, pixels });
         }
-        if keeps.is_empty() {
-            keeps.push(Keep::Count(size.pixels().div_ceil(DEFAULT_SHARE).min(trained)));
+        if selections.is_empty() {
+            selections.push(Selection::Count(size.pixels().div_ceil(DEFAULT_KEEP_ONE_IN).min(max_context)));
         } else if self.pixels.is_empty() && self.choose == Choice::Variance {
             bail!(Usage, "`choose` goes with `pixels`, not with a mask or the top half");
         }
-        Ok(keeps)
+        Ok(selections)
     }
 
-    fn kept(
+    /// Returns the pixels of one image that each selection keeps.
+    fn context_pixels(
         &self,
         predictor: &mut Predictor,
         image: Image,
-        keeps: &[Keep],
+        selections: &[Selection],
         random: &mut Random,
     ) -> Result<Vec<Vec<usize>>> {
-        let counts = keeps.iter().map(|keep| if let Keep::Count(count) = keep { *count } else { 0 });
+        let counts = selections
+            .iter()
+            .map(|selection| if let Selection::Count(count) = selection { *count } else { 0 });
         let chosen = self.choose.pixels(predictor, image, counts.max().unwrap_or(0), random)?;
-        let context = |keep: &Keep| match keep {
-            Keep::Count(count) => chosen[..*count].to_vec(),
-            Keep::Region { pixels, .. } => pixels.clone(),
+        let context = |selection: &Selection| match selection {
+            Selection::Count(count) => chosen[..*count].to_vec(),
+            Selection::Region { pixels, .. } => pixels.clone(),
         };
-        Ok(keeps.iter().map(context).collect())
+        Ok(selections.iter().map(context).collect())
     }
 }
 
-impl Keep {
+impl Selection {
     fn caption(&self) -> String {
         match self {
             Self::Count(1) => "1 pixel".into(),
@@ -172,6 +178,7 @@ impl Keep {
     }
 }
 
+/// Returns the pixels at which a mask, scaled to `size`, is nearer to white than to black.
 fn white_pixels(mask: &Images, size: Size) -> Result<Vec<usize>> {
     let mask = mask.in_format(Format { size, channels: 1 })?;
     require!(mask.count() == 1, Input, "{} holds {} images, and a mask is one", mask.name, mask.count());
@@ -185,6 +192,7 @@ fn white_pixels(mask: &Images, size: Size) -> Result<Vec<usize>> {
     Ok(white)
 }
 
+/// Predicts every pixel of the `fine` grid from the `kept` pixels of an image.
 fn complete(
     predictor: &mut Predictor,
     image: Image,
@@ -208,6 +216,6 @@ fn complete(
         kept,
         fine,
         mean: (0..fine.pixels()).map(|target| [0, 1, 2].map(|channel| mean(target, channel))).collect(),
-        sd: (0..fine.pixels()).map(|target| choose::spread(&predictions, target, channels)).collect(),
+        sd: (0..fine.pixels()).map(|target| choose::rms_sd(&predictions, target, channels)).collect(),
     })
 }

@@ -1,4 +1,4 @@
-//! How well images are completed, by context size and beside baselines.
+//! Scores how well images are completed, by context size and beside baselines.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -15,24 +15,25 @@ use crate::score::report::{aligned, key, with_estimates};
 use crate::score::tally::{Mean, Score};
 use crate::{Config, Distribution, Job, Model, Points, Predictor, Random, Result, Scores, Table};
 
-const USUAL_COUNTS: [usize; 3] = [10, 30, 100];
-/// The pixels scored in one image; in a larger one, a random few.
+const DEFAULT_CONTEXT_SIZES: [usize; 3] = [10, 30, 100];
+/// The most pixels that are scored in one image. In a larger image they are a random sample.
 const MOST_TARGETS: usize = 4096;
+/// The number of pixels that the nearest-pixels baseline averages.
 const NEIGHBOURS: usize = 4;
-/// The images that the Gaussian process is fitted to.
-const LESSONS: usize = 256;
+/// The most images that the Gaussian process is fitted to.
+const GP_IMAGES: usize = 256;
 
-/// What [`Job::eval_on_images`] is asked. Start from the default and set what differs.
+/// The options of [`Job::eval_on_images`]. Start from the default and set what differs.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ImageEvalOptions {
-    /// The context sizes to score. By default 10, 30 and 100.
+    /// The context sizes to score. The default is 10, 30 and 100.
     pub pixels: Vec<usize>,
     /// With [`Choice::Variance`], the model is also scored on pixels that it chooses itself.
     pub choose: Choice,
-    /// The most images to score, drawn at random. Default 500.
+    /// The most images to score, drawn at random. The default is 500.
     pub limit: usize,
-    /// Fixes the draws.
+    /// The seed for the random choice of images and pixels.
     pub seed: u64,
 }
 
@@ -62,16 +63,16 @@ impl Method {
     }
 }
 
-/// Each image is a group of its own, for the standard errors.
+/// One method's mean scores at one context size. The standard errors treat each image as one group.
 #[derive(Default)]
 struct Means {
-    /// Over all pixels, the context's too.
+    /// The mean squared error over all scored pixels, including those of the context.
     mse: Mean,
-    /// Over the pixels outside the context.
+    /// The mean log-likelihood over the pixels outside the context.
     log_likelihood: Mean,
 }
 
-/// By context size and method.
+/// The mean scores for each context size and method.
 type Card = BTreeMap<usize, BTreeMap<Method, Means>>;
 
 impl Job<'_> {
@@ -87,17 +88,18 @@ impl Job<'_> {
         let format = format_of(model.config())?;
         let mut counts = options.pixels.clone();
         if counts.is_empty() {
-            counts.extend(USUAL_COUNTS.map(|count| count.min(format.size.pixels() / 2)));
+            counts.extend(DEFAULT_CONTEXT_SIZES.map(|count| count.min(format.size.pixels() / 2)));
         }
         counts.sort_unstable();
         counts.dedup();
-        let most = choose::greatest(&counts, format)?;
+        let most = choose::largest_count(&counts, format)?;
         let images = images.in_format(format)?;
         let chosen = Random::new(seed, u64::MAX).choose(limit, images.count());
 
         let rows =
             [counts.iter().sum(), counts.len() * format.size.pixels()].map(|rows: usize| rows * chosen.len());
-        let (mut predictor, processes) = (self.start(model, rows)?, fit(model.config(), &images, &chosen));
+        let (mut predictor, processes) =
+            (self.start(model, rows)?, fit_gps(model.config(), &images, &chosen));
         let (mut card, mut overall) = (Card::new(), Mean::default());
         for (done, &index) in chosen.iter().enumerate() {
             let (image, mut random) = (images.get(index), Random::new(seed, index as u64));
@@ -132,11 +134,11 @@ impl Job<'_> {
     }
 }
 
-/// A Gaussian process for each channel.
-fn fit(config: &Config, images: &Images, chosen: &[usize]) -> Vec<Gp> {
+/// Fits a Gaussian process to each channel of the first chosen images.
+fn fit_gps(config: &Config, images: &Images, chosen: &[usize]) -> Vec<Gp> {
     let mut random = Random::new(0, 0);
     let trials: Vec<Trial> =
-        chosen.iter().take(LESSONS).map(|&index| Trial::new(images.get(index), &mut random)).collect();
+        chosen.iter().take(GP_IMAGES).map(|&index| Trial::new(images.get(index), &mut random)).collect();
     let process = |(channel, column)| {
         let known = |trial: &Trial| Known::of(Points { x: &trial.at, y: &trial.truth }, 2, channel);
         Gp::fit(&trials.iter().map(known).collect::<Vec<_>>(), column, 2, 1.0)
@@ -159,6 +161,7 @@ impl<'a> Trial<'a> {
         Self { image, targets, at, truth }
     }
 
+    /// Scores the model's predictions from these context pixels.
     fn model(&self, predictor: &mut Predictor, context: &[usize]) -> Result<Vec<Score>> {
         let predictions = choose::predict(predictor, self.image, context, &self.at)?;
         Ok(self.score(context, of_number, |channel| {
@@ -166,6 +169,7 @@ impl<'a> Trial<'a> {
         }))
     }
 
+    /// Scores each baseline's predictions from these context pixels.
     fn baselines(&self, processes: &[Gp], context: &[usize]) -> [(Method, Vec<Score>); 2] {
         let (x, y) = self.image.points(context);
         let known = |channel| Known::of(Points { x: &x, y: &y }, 2, channel);

@@ -1,4 +1,5 @@
-//! IDX, the format of MNIST: `[0, 0, type, dimensions]`, each dimension's length as a big-endian u32, the values.
+//! Reads IDX, the format of MNIST. A file has `[0, 0, type, dimensions]`, each dimension's length as a big-endian u32,
+//! and then the values.
 
 use std::io::{ErrorKind, Read};
 
@@ -8,14 +9,16 @@ use crate::{Error, Result};
 
 const UNSIGNED_BYTE: u8 = 0x08;
 
-/// Whether a file that starts with these bytes is IDX, of any type of value.
+/// Returns whether a file that starts with these bytes is IDX, with any type of value.
 pub fn starts(bytes: &[u8]) -> bool {
     matches!(bytes, [0, 0, 0x08..=0x0e, ..])
 }
 
+/// Reads all images of an IDX file of unsigned bytes. Fails if it holds more or fewer than its header claims.
 pub fn read(mut file: impl Read) -> Result<Images> {
     let (count, format) = header(&mut file)?;
-    // Memory grows with what the file holds, never with what it claims. The byte past the end makes gzip check its sum.
+    // Memory grows with what the file holds, never with what it claims. Asking for one byte past the end makes gzip
+    // verify its checksum.
     let (expected, mut bytes) = (count * format.bytes(), Vec::new());
     let ending = file.take(expected as u64 + 1).read_to_end(&mut bytes);
     let cut_off = ending.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::UnexpectedEof);
@@ -34,6 +37,7 @@ pub fn read(mut file: impl Read) -> Result<Images> {
     Images::new(format.size, format.channels, bytes)
 }
 
+/// Reads the header, and returns the number of images and their format.
 fn header(file: &mut impl Read) -> Result<(usize, Format)> {
     let mut word = || {
         let mut bytes = [0; 4];

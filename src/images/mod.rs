@@ -1,4 +1,4 @@
-//! Images as series: x is a pixel's row and column, y its value or its three colours, from 0 to 1.
+//! Treats images as series: x is a pixel's row and column, and y is its value or its three colours, from 0 to 1.
 //!
 //! [`Job::read_images`] reads them, and [`Job::train_on_images`], [`Job::eval_on_images`] and [`Job::complete`] use
 //! them. Needs the feature `images`.
@@ -25,7 +25,8 @@ use crate::{Column, Config, Error, Job, Model, Result};
 
 const X_NAMES: [&str; 2] = ["row", "col"];
 
-/// The images that a model knows, which its columns and their ranges tell.
+/// Returns the size and channels of a model's images, as its columns and their ranges show them. Fails for a model of
+/// anything else.
 fn format_of(config: &Config) -> Result<Format> {
     let side =
         |column: &Column| column.range.filter(|range| range[0] >= 0.0).map(|range| (range[1] + 1.0) as usize);
@@ -45,7 +46,7 @@ fn format_of(config: &Config) -> Result<Format> {
 }
 
 impl Size {
-    /// The size of the images that a model knows.
+    /// Returns the size of the images that a model was trained on. Fails if it is not a model of images.
     pub fn of(model: &Model) -> Result<Self> {
         Ok(format_of(model.config())?.size)
     }
@@ -58,7 +59,8 @@ impl Job<'_> {
         read::read(self, path.as_ref(), size).map(|(images, _)| images)
     }
 
-    /// The same, in the size and colours of a model, with a note where that changes them.
+    /// Reads images as [`read_images`](Self::read_images) does, and converts them to a model's size and colours. It
+    /// leaves a note if they are scaled or made grey.
     pub fn read_images_for(&mut self, model: &Model, path: impl AsRef<Path>) -> Result<Images> {
         let (format, path) = (format_of(model.config())?, path.as_ref());
         let (images, other_size) = read::read(self, path, Some(format.size))?;

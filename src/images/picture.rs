@@ -1,4 +1,4 @@
-//! One PNG or JPEG file, as a viewer shows it on a black ground.
+//! Reads one PNG or JPEG file, as a viewer would show it on a black background.
 
 use std::io::{Cursor, Read};
 
@@ -9,15 +9,15 @@ use super::pixels::{Images, Size};
 use crate::error::{bail, require};
 use crate::{Error, Result};
 
-/// Twice what the largest image takes with 16 bits, alpha and no compression.
+/// The most bytes in a file: twice what the largest image takes with 16 bits, alpha and no compression.
 const MAX_FILE: u64 = 1 << 28;
 
-/// The kind of a file that starts with these bytes, whatever its name says.
+/// Returns whether a file that starts with these bytes is a PNG or a JPEG, or `None` if it is neither.
 pub fn kind(start: &[u8]) -> Option<ImageFormat> {
     image::guess_format(start).ok().filter(|kind| matches!(kind, ImageFormat::Png | ImageFormat::Jpeg))
 }
 
-/// An image whose pixels are all grey is grey, however it was saved.
+/// Reads one image. If all its pixels are grey it gets one channel, however it was saved.
 pub fn read(file: impl Read) -> Result<Images> {
     let mut bytes = Vec::new();
     file.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
@@ -63,8 +63,10 @@ fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     Ok(image)
 }
 
-/// The decoder paints what is missing grey and says nothing. The end marker is sought after the first scan starts,
-/// since a thumbnail before it has one too, and phones append other data after it.
+/// Returns whether a JPEG has its end marker. The decoder would silently paint a missing part grey.
+///
+/// The marker is sought anywhere after the start of the first scan, because a thumbnail before that has one too, and
+/// phones append other data after it.
 fn jpeg_is_whole(mut rest: &[u8]) -> bool {
     const START_OF_SCAN: u8 = 0xda;
     const END: [u8; 2] = [0xff, 0xd9];

@@ -1,4 +1,4 @@
-//! Images in memory, one byte a value, and their pixels as the points of a series.
+//! Holds images in memory, with one byte for each value, and turns their pixels into the points of a series.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -20,7 +20,7 @@ pub struct Size {
 }
 
 impl Size {
-    /// Each side is from 1 to 4,096.
+    /// Returns a size. Fails unless each side is from 1 to 4,096 pixels.
     pub fn new(width: usize, height: usize) -> Result<Self> {
         let size = Self { width, height };
         let fits = [width, height].iter().all(|side| (1..=MAX_SIDE).contains(side));
@@ -28,7 +28,7 @@ impl Size {
         Ok(size)
     }
 
-    /// Width and height.
+    /// Returns the width and the height.
     pub fn sides(self) -> [usize; 2] {
         [self.width, self.height]
     }
@@ -37,7 +37,7 @@ impl Size {
         self.width * self.height
     }
 
-    /// `[row, col]` of each of `pixels`, which are numbered row by row.
+    /// Returns the `[row, col]` of each pixel, end to end. Pixels are numbered row by row.
     pub(super) fn places(self, pixels: impl IntoIterator<Item = usize>) -> Vec<f64> {
         let place = |pixel| [(pixel / self.width) as f64, (pixel % self.width) as f64];
         pixels.into_iter().flat_map(place).collect()
@@ -62,15 +62,16 @@ impl FromStr for Size {
     }
 }
 
-/// What the images of a set, or of a model, have in common.
+/// The size and the channels that the images of a set, or of a model, have in common.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Format {
     pub size: Size,
-    /// 1 for grey, 3 for colour.
+    /// The number of channels: 1 for grey or 3 for colour.
     pub channels: usize,
 }
 
 impl Format {
+    /// Returns the number of bytes in one image.
     pub fn bytes(self) -> usize {
         self.size.pixels() * self.channels
     }
@@ -96,15 +97,16 @@ impl fmt::Display for Format {
 /// One or more images of one size, all grey or all in colour.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Images {
-    /// What messages call them.
+    /// The name that messages use for the set.
     pub(super) name: String,
     pub(super) format: Format,
-    /// `[images, rows, columns, channels]`
+    /// The values, as `[images, rows, columns, channels]`.
     pub(super) bytes: Vec<u8>,
 }
 
 impl Images {
-    /// From `[images, rows, columns, channels]`, with 1 channel for grey or 3 for colour.
+    /// Makes a set from `bytes` of the shape `[images, rows, columns, channels]`, with 1 channel for grey or 3 for
+    /// colour. Fails unless the bytes are one or more whole images.
     pub fn new(size: Size, channels: usize, bytes: Vec<u8>) -> Result<Self> {
         require!(matches!(channels, 1 | 3), Input, "an image has 1 or 3 channels, not {channels}");
         let (format, length) = (Format { size, channels }, bytes.len());
@@ -116,7 +118,7 @@ impl Images {
         Ok(Self { name: "the set".into(), format, bytes })
     }
 
-    /// The number of images: at least one.
+    /// Returns the number of images, which is at least one.
     pub fn count(&self) -> usize {
         self.bytes.len() / self.format.bytes()
     }
@@ -132,7 +134,7 @@ impl Images {
         (0..self.count()).map(|index| self.get(index))
     }
 
-    /// Every image stretched to another size, and made grey or colour.
+    /// Returns the images stretched to the format's size, and made grey or colour. It borrows them if they match.
     pub(super) fn in_format(&self, format: Format) -> Result<Cow<'_, Self>> {
         if format == self.format {
             return Ok(Cow::Borrowed(self));
@@ -142,29 +144,33 @@ impl Images {
         Ok(Cow::Owned(Self { name: self.name.clone(), format, bytes }))
     }
 
+    /// Converts the images as [`in_format`](Self::in_format) does, but takes and returns them by value.
     pub(super) fn converted(self, format: Format) -> Result<Self> {
         if format == self.format { Ok(self) } else { Ok(self.in_format(format)?.into_owned()) }
     }
 }
 
+/// One image of a set.
 #[derive(Debug, Clone, Copy)]
 pub struct Image<'a> {
     pub format: Format,
-    /// `[rows, columns, channels]`
+    /// The values, as `[rows, columns, channels]`.
     pub bytes: &'a [u8],
 }
 
 impl Image<'_> {
+    /// Returns the value of each channel at one pixel.
     pub fn pixel(&self, pixel: usize) -> &[u8] {
         &self.bytes[pixel * self.format.channels..][..self.format.channels]
     }
 
-    /// The x and y of some pixels: `[row, col]`, and each channel from 0 to 1.
+    /// Returns the x and y of some pixels. Each x is `[row, col]`, and each y has the channels from 0 to 1.
     pub fn points(&self, pixels: &[usize]) -> (Vec<f64>, Vec<f64>) {
         let values = pixels.iter().flat_map(|&pixel| self.pixel(pixel)).map(|&byte| f64::from(byte) / 255.0);
         (self.format.size.places(pixels.iter().copied()), values.collect())
     }
 
+    /// Returns the image in colour. A grey pixel gets three equal values.
     pub fn rgb(&self) -> image::RgbImage {
         let Format { size, channels } = self.format;
         image::RgbImage::from_fn(size.width as u32, size.height as u32, |col, row| {

@@ -1,4 +1,4 @@
-//! Finding the images at a path: an IDX file, one picture, or a folder of pictures.
+//! Reads the images at a path, which is an IDX file, one picture, or a folder of pictures.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -15,13 +15,13 @@ use crate::text::quoted;
 use crate::{Error, Job, Result};
 
 const EXTENSIONS: [&str; 4] = ["png", "jpg", "jpeg", "jfif"];
-/// Pictures decoded at once, which bounds the memory that large ones take before they are scaled down.
+/// The number of pictures that are decoded at once. It bounds the memory that large ones take before they are scaled.
 const AT_ONCE: usize = 4;
 
-/// Images, and the size that the first one to be stretched had before.
+/// Some images, and the original size of the first one that had to be stretched.
 type Stretched = (Images, Option<Size>);
 
-/// The images at `path`, stretched to `size` if there is one. They are in colour if any of them is.
+/// Reads the images at `path`, stretched to `size` if there is one. They are in colour if any of them is.
 pub fn read(job: &mut Job, path: &Path, size: Option<Size>) -> Result<Stretched> {
     let (images, before) = if path.is_dir() { read_folder(job, path, size) } else { read_file(path, size) }?;
     Ok((Images { name: path.display().to_string(), ..images }, before))
@@ -30,13 +30,14 @@ pub fn read(job: &mut Job, path: &Path, size: Option<Size>) -> Result<Stretched>
 fn read_file(path: &Path, size: Option<Size>) -> Result<Stretched> {
     let read = || -> Result<Stretched> {
         let images = decode(BufReader::new(File::open(path)?))?;
-        let own = images.format;
-        let format = Format { size: size.unwrap_or(own.size), ..own };
-        Ok((images.converted(format)?, (format != own).then_some(own.size)))
+        let original = images.format;
+        let format = Format { size: size.unwrap_or(original.size), ..original };
+        Ok((images.converted(format)?, (format != original).then_some(original.size)))
     };
     read().map_err(|error| error.during(format_args!("cannot read {}", path.display())))
 }
 
+/// Decodes a file in the format that its first bytes show.
 fn decode(mut file: impl BufRead) -> Result<Images> {
     match file.fill_buf()? {
         [] => bail!(Input, "it is empty"),
@@ -80,12 +81,13 @@ fn read_folder(job: &mut Job, folder: &Path, size: Option<Size>) -> Result<Stret
     Ok((all, first_stretched))
 }
 
-/// The pictures in a folder and below it, in order of their paths: at least one.
+/// Returns the paths of the pictures in a folder and below it, in order. Fails if there are none.
 fn pictures(job: &mut Job, folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     walk(folder, &mut HashSet::new(), &mut files)?;
     let (pictures, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|path| {
-        path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+        path.extension()
+            .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
     });
     let other =
         others.first().map(|path| quoted(&path.strip_prefix(folder).unwrap_or(path).to_string_lossy()));
@@ -104,7 +106,8 @@ fn pictures(job: &mut Job, folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(pictures)
 }
 
-/// Hidden files are left out: macOS keeps a `._name.png` beside each picture that is no picture.
+/// Appends the files below a folder to `files`. Hidden files are left out, because macOS keeps a `._name.png`, which is
+/// not a picture, beside each picture.
 fn walk(folder: &Path, seen: &mut HashSet<PathBuf>, files: &mut Vec<PathBuf>) -> Result<()> {
     let failure = |error| Error::from(error).during(format_args!("cannot read {}", folder.display()));
     // A link may lead back to a folder above it.

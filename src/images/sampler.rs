@@ -1,4 +1,4 @@
-//! Drawing a context and targets from an image.
+//! Draws a context and targets from an image, for training.
 
 use std::ops::Range;
 
@@ -6,34 +6,36 @@ use crate::{Episode, Random, Source};
 
 use super::pixels::{Image, Images, Size};
 
-/// Neighbouring pixels teach much the same, so more images with fewer targets each learn faster.
+/// The number of targets in an episode. Neighbouring pixels carry much the same information, so training is faster on
+/// more images with fewer targets each.
 const TARGETS: usize = 32;
 /// The share of draws with no context, which train the prior.
-const EMPTY: f64 = 0.005;
+const EMPTY_SHARE: f64 = 0.005;
 /// The share of draws that hide a whole region, as a mask does.
-const MASKED: f64 = 0.1;
+const MASKED_SHARE: f64 = 0.1;
 /// The share of draws whose context may reach the greatest size. The rest stop at a sixth of it: small contexts are
 /// both cheaper and harder.
-const LARGE: f64 = 0.15;
+const LARGE_SHARE: f64 = 0.15;
 
-/// Some images of a set as a [`Source`], each as likely as another.
+/// A [`Source`] that draws uniformly from some images of a set.
 pub struct Sampler<'a> {
     pub images: &'a Images,
-    /// At least one, to draw from.
+    /// The indices of the images to draw from. There must be at least one.
     pub chosen: Vec<usize>,
     /// The least and greatest context size.
     pub context: [usize; 2],
 }
 
 impl Sampler<'_> {
-    /// Fixed episodes for validation: `count` of them, taking the images in turn.
+    /// Returns `count` fixed episodes for validation, taking the images in turn.
     pub fn episodes(&self, count: usize, seed: u64) -> Vec<Episode> {
         let mut random = Random::new(seed, u64::MAX - 1);
         let images = self.chosen.iter().cycle().take(count);
         images.map(|&index| self.split(self.images.get(index), &mut random)).collect()
     }
 
-    /// Any pixel may be a target, one in the context too: a completed image should keep what was known.
+    /// Draws one episode from an image. A pixel of the context may also be a target, because a completed image should
+    /// keep what was known.
     fn split(&self, image: Image, random: &mut Random) -> Episode {
         let mut episode = Episode::default();
         let (x, y) = image.points(&self.draw_context(image.format.size, random));
@@ -43,17 +45,18 @@ impl Sampler<'_> {
         episode
     }
 
+    /// Returns the pixels of a random context, whose size is log-uniform unless it is empty or masked.
     fn draw_context(&self, size: Size, random: &mut Random) -> Vec<usize> {
-        if random.chance(EMPTY) {
+        if random.chance(EMPTY_SHARE) {
             return Vec::new();
         }
         let [least, most] = self.context;
-        let top = if random.chance(LARGE) { most } else { (most / 6).max(least) };
+        let top = if random.chance(LARGE_SHARE) { most } else { (most / 6).max(least) };
         let count = random.log_integer(least, top);
-        if !random.chance(MASKED) {
+        if !random.chance(MASKED_SHARE) {
             return random.choose(count, size.pixels());
         }
-        // Under a mask, every other pixel is usually there.
+        // A user's mask usually keeps all the remaining pixels, so most masked draws take the greatest context.
         let (hidden, count) = (Block::draw(size, random), if random.chance(0.6) { most } else { count });
         let candidates = random.choose(count.saturating_mul(4), size.pixels());
         candidates.into_iter().filter(|&pixel| !hidden.holds(size, pixel)).take(count).collect()
@@ -66,15 +69,16 @@ impl Source for Sampler<'_> {
     }
 }
 
+/// A rectangle of pixels that is hidden from the context.
 struct Block {
     rows: Range<usize>,
     cols: Range<usize>,
 }
 
 impl Block {
-    /// One of the four halves, the bottom most often, or any rectangle.
+    /// Draws one of the image's four halves, most often the bottom one, or else a random rectangle.
     fn draw(Size { width, height }: Size, random: &mut Random) -> Self {
-        let stretch = |side: usize, random: &mut Random| {
+        let interval = |side: usize, random: &mut Random| {
             let length = random.integer(side.div_ceil(5), side);
             let start = random.integer(0, side - length);
             start..start + length
@@ -84,7 +88,7 @@ impl Block {
             3 => (0..height / 2, 0..width),
             4 => (0..height, width / 2..width),
             5 => (0..height, 0..width / 2),
-            _ => (stretch(height, random), stretch(width, random)),
+            _ => (interval(height, random), interval(width, random)),
         };
         Self { rows, cols }
     }

@@ -1,4 +1,4 @@
-//! The recipe for images.
+//! Trains a model of images, with the configuration and the length of run that suit them.
 
 use super::sampler::Sampler;
 use super::{Images, X_NAMES, format_of};
@@ -9,16 +9,16 @@ use crate::{Aggregate, Column, Config, Episode, Job, Random, Result, TrainOption
 
 /// The largest context drawn by default.
 const MOST_CONTEXT: usize = 1024;
-/// One or two pixels say so little that draws spent on them teach little.
+/// The smallest context drawn by default, apart from an empty one. Little is learned from one or two pixels.
 const LEAST_CONTEXT: usize = 3;
 const VALIDATION_EPISODES: usize = 1000;
-/// More episodes than this from one held-out image say little that is new.
-const EPISODES_OF_ONE: usize = 16;
-/// The pixels that a channel's centre and spread are taken from.
+/// The most validation episodes from one held-out image. More would add little information.
+const EPISODES_PER_IMAGE: usize = 16;
+/// The number of pixels that are sampled to estimate a channel's centre and spread.
 const SCALING_PIXELS: usize = 100_000;
 
 impl Job<'_> {
-    /// Learns to complete images like these.
+    /// Trains a model to complete images like these, and scores it on some that are held out.
     pub fn train_on_images(&mut self, images: &Images, settings: &TrainSettings) -> Result<Trained> {
         settings.refuse_columns()?;
         let format = settings.init.as_ref().map_or(Ok(images.format), |init| format_of(init.config()))?;
@@ -38,7 +38,7 @@ impl Job<'_> {
         let (training, held_out) = hold_out(images.count(), seed);
         let (training, held_out) = (sampler(training), sampler(held_out));
         let validation =
-            held_out.episodes(VALIDATION_EPISODES.min(EPISODES_OF_ONE * held_out.chosen.len()), seed);
+            held_out.episodes(VALIDATION_EPISODES.min(EPISODES_PER_IMAGE * held_out.chosen.len()), seed);
         let trained = run.fit(self, &training, &validation)?;
         let unknown: Vec<Episode> =
             validation.iter().map(|episode| without_known_targets(episode, images.format.channels)).collect();
@@ -46,7 +46,8 @@ impl Job<'_> {
     }
 }
 
-/// A baseline is exact on the context's own pixels, which says nothing of how it completes an image.
+/// Returns the episode without the targets that are also in its context. A baseline is exact on those, which says
+/// nothing of how it completes an image.
 fn without_known_targets(episode: &Episode, channels: usize) -> Episode {
     let (context, targets, mut kept) = (episode.context(), episode.targets(), Episode::default());
     kept.push_context(context.x, context.y);
@@ -58,7 +59,7 @@ fn without_known_targets(episode: &Episode, channels: usize) -> Episode {
     kept
 }
 
-/// Scaling stays fixed, so that a context can grow.
+/// Returns the default configuration for these images. Its scaling is fixed, so that an encoded context can grow.
 fn config(images: &Images) -> Config {
     let size = images.format.size;
     let axis = |(name, side): (&str, usize)| Column::new(name).fitted((0..side).map(|place| place as f64));
@@ -66,13 +67,14 @@ fn config(images: &Images) -> Config {
     let mut config = Config::new(x, channels(images));
     (config.aggregate, config.slots, config.presence) = (Aggregate::Local, 64, false);
     (config.encoder, config.decoder) = (vec![128, 128, 192], vec![192; 3]);
-    // With a low floor, the likelihood is won on flat background and the shapes are neglected.
+    // With a low floor on the standard deviation, the likelihood is won on flat background and shapes are neglected.
     config.floor = 0.4;
     config.context_sizes = Some([0, size.pixels().min(MOST_CONTEXT)]);
     config.series = vec!["image".into()];
     config
 }
 
+/// Returns an output column for each channel, scaled by a sample of the pixels.
 fn channels(images: &Images) -> Vec<Column> {
     let names: &[&str] = if images.format.channels == 1 { &["value"] } else { &["red", "green", "blue"] };
     let sample = Random::new(0, 0).choose(SCALING_PIXELS, images.bytes.len() / names.len());
@@ -86,6 +88,7 @@ fn channels(images: &Images) -> Vec<Column> {
     names.iter().enumerate().map(column).collect()
 }
 
+/// Returns the default training options. The number of steps grows with the square root of the number of images.
 fn options(images: &Images) -> TrainOptions {
     let steps = ((40.0 * (images.count() as f64).sqrt()) as u64).clamp(1000, 10_000).next_multiple_of(100);
     TrainOptions { steps, rate: 5e-3, ..TrainOptions::default() }

@@ -15,11 +15,17 @@ use crate::gis::{Crs, Lattice, MAX_CELLS, Raster};
 use crate::{Error, Result};
 
 type Decoder = tiff::decoder::Decoder<BufReader<File>>;
-/// Gives the number that some bytes start with.
+/// A function that converts the number at the start of some bytes to an f64.
 type Widen = fn(&[u8]) -> f64;
 
-/// Overviews and masks follow the image in directories of their own. So many are looked at.
+/// The most directories that are searched for a mask. Overviews and masks follow the image in directories of their own.
 const MOST_DIRECTORIES: usize = 64;
+/// The bit of `NewSubfileType` that marks a directory as a transparency mask.
+const MASK_BIT: u32 = 4;
+/// The `PlanarConfiguration` of a file that stores band after band, rather than cell after cell.
+const SEPARATE_PLANES: u16 = 2;
+/// The `PhotometricInterpretation` of a file that stores white as zero.
+const WHITE_IS_ZERO: u16 = 0;
 
 /// What GDAL's metadata says of a band. Its value is `stored * scale + offset`.
 struct Description {
@@ -69,39 +75,39 @@ fn read(path: &Path, name: &str) -> Result<Raster> {
     // An alpha band is 0 where there is no data.
     let has_alpha = count > 1 && matches!(shorts(&mut decoder, Tag::ExtraSamples)?.last(), Some(1 | 2));
     bands.truncate(count - usize::from(has_alpha));
-    let is_planar = shorts(&mut decoder, Tag::PlanarConfiguration)? == [2];
+    let is_planar = shorts(&mut decoder, Tag::PlanarConfiguration)? == [SEPARATE_PLANES];
 
     let decoder = &mut decoder.with_limits(limits);
     let mut first = decoder.read_chunk(0).map_err(damaged)?;
     let no_data = if let DecodingResult::F32(_) = first { f64::from(no_data as f32) } else { no_data };
-    let (widen, width) = number_type(&first);
-    let is_precise = width >= 4 && !matches!(first, DecodingResult::F32(_));
-    let (planes, cell_bytes) = if is_planar { (count, width) } else { (1, count * width) };
+    let (widen, sample_bytes) = number_type(&first);
+    let is_precise = sample_bytes >= 4 && !matches!(first, DecodingResult::F32(_));
+    let (planes, cell_bytes) = if is_planar { (count, sample_bytes) } else { (1, count * sample_bytes) };
     let stored = read_planes(decoder, &mut first, size, planes, cell_bytes)?;
     let names = bands.iter().map(|band| band.name.clone()).collect();
     let value = move |band: usize, cell: usize| {
         let sample = |band: usize| {
-            widen(&stored[width * if is_planar { band * cells + cell } else { cell * count + band }..])
+            widen(&stored[sample_bytes * if is_planar { band * cells + cell } else { cell * count + band }..])
         };
         let stored = sample(band);
         let is_empty = stored == no_data
             || stored.is_infinite()
-            || (no_data.is_nan() && is_marker(stored))
+            || (no_data.is_nan() && is_usual_no_data(stored))
             || (has_alpha && sample(count - 1) == 0.0);
         if is_empty { f64::NAN } else { stored * bands[band].scale + bands[band].offset }
     };
     Ok(Raster { name: name.into(), lattice, crs, bands: names, is_precise, value: Box::new(value) })
 }
 
-/// Many files have one of these for no data without saying so.
-fn is_marker(stored: f64) -> bool {
+/// Returns whether a value is one that many files use for no data without declaring it.
+fn is_usual_no_data(stored: f64) -> bool {
     stored == -9999.0 || stored == -32768.0 || stored.abs() > 1e36
 }
 
-/// Refuses what would otherwise be read as wrong numbers.
+/// Refuses inverted, sparse and masked files, which would otherwise be read as wrong numbers.
 fn check_plain(decoder: &mut Decoder) -> Result<()> {
     const REMEDY: &str = "save it again with plain numbers and a no-data value";
-    let is_inverted = shorts(decoder, Tag::PhotometricInterpretation)? == [0];
+    let is_inverted = shorts(decoder, Tag::PhotometricInterpretation)? == [WHITE_IS_ZERO];
     require!(!is_inverted, Input, "it stores white as zero; {REMEDY}");
     for tag in [Tag::StripByteCounts, Tag::TileByteCounts] {
         let sizes = decoder.find_tag_unsigned_vec::<u64>(tag).map_err(damaged)?;
@@ -112,17 +118,18 @@ fn check_plain(decoder: &mut Decoder) -> Result<()> {
         let Some(pointer) = next else { break };
         let directory = decoder.read_directory(pointer).map_err(damaged)?;
         let kind = decoder.read_directory_tags(&directory).find_tag_unsigned::<u32>(Tag::NewSubfileType);
-        require!(kind.map_err(damaged)?.unwrap_or(0) & 4 == 0, Input, "it has a mask; {REMEDY}");
+        require!(kind.map_err(damaged)?.unwrap_or(0) & MASK_BIT == 0, Input, "it has a mask; {REMEDY}");
         next = directory.next();
     }
     Ok(())
 }
 
-/// Empty where the tag is absent, as are the next two.
+/// Returns a tag's 16-bit integers, or none if the tag is absent.
 fn shorts(decoder: &mut Decoder, tag: Tag) -> Result<Vec<u16>> {
     Ok(decoder.find_tag_unsigned_vec(tag).map_err(damaged)?.unwrap_or_default())
 }
 
+/// Returns a tag's floats, or none if the tag is absent.
 fn doubles(decoder: &mut Decoder, tag: Tag) -> Result<Vec<f64>> {
     decoder
         .find_tag(tag)
@@ -130,6 +137,7 @@ fn doubles(decoder: &mut Decoder, tag: Tag) -> Result<Vec<f64>> {
         .map_err(damaged)
 }
 
+/// Returns a tag's text, which is empty if the tag is absent.
 fn text(decoder: &mut Decoder, tag: Tag) -> Result<String> {
     decoder
         .find_tag(tag)
@@ -137,10 +145,12 @@ fn text(decoder: &mut Decoder, tag: Tag) -> Result<String> {
         .map_err(damaged)
 }
 
+/// Returns the value of a GeoKey that is stored in the directory itself.
 fn key(keys: &[[u16; 4]], wanted: u16) -> Option<u16> {
     keys.iter().find(|entry| entry[..2] == [wanted, 0]).map(|entry| entry[3])
 }
 
+/// Reads where the cells lie, from a pixel scale and a tie point or else from a transformation matrix.
 fn lattice(decoder: &mut Decoder, size: [usize; 2], keys: &[[u16; 4]]) -> Result<Lattice> {
     let matrix = doubles(decoder, Tag::ModelTransformationTag)?;
     let (scale, tie) = (doubles(decoder, Tag::ModelPixelScaleTag)?, doubles(decoder, Tag::ModelTiepointTag)?);
@@ -156,12 +166,13 @@ fn lattice(decoder: &mut Decoder, size: [usize; 2], keys: &[[u16; 4]]) -> Result
         _ => bail!(Input, "it does not say where its cells lie; save it as a GeoTIFF with north up"),
     };
     let shift = if key(keys, RASTER_TYPE) == Some(PIXEL_IS_POINT) { 0.5 } else { 0.0 };
-    let lattice = Lattice { corner: [0, 1].map(|side| origin[side] - shift * step[side]), step, size };
-    let is_sound = lattice.extent().iter().all(|[low, high]| low < high && low.abs().max(high.abs()) < 1e100);
-    require!(is_sound, Input, "it is damaged: its cells have no size or no place");
+    let lattice = Lattice { corner: [0, 1].map(|axis| origin[axis] - shift * step[axis]), step, size };
+    let is_valid = lattice.extent().iter().all(|[low, high]| low < high && low.abs().max(high.abs()) < 1e100);
+    require!(is_valid, Input, "it is damaged: its cells have no size or no place");
     Ok(lattice)
 }
 
+/// Reads the coordinate system, if the file has one. A system with no EPSG code keeps its GeoKeys.
 fn crs(decoder: &mut Decoder, keys: &[[u16; 4]]) -> Result<Option<Crs>> {
     let code = match key(keys, MODEL_TYPE) {
         Some(GEOGRAPHIC) => key(keys, GEOGRAPHIC_CODE),
@@ -180,6 +191,7 @@ fn crs(decoder: &mut Decoder, keys: &[[u16; 4]]) -> Result<Option<Crs>> {
     })))
 }
 
+/// Returns the name, scale and offset of each of `count` bands, from GDAL's XML or else by default.
 fn descriptions(metadata: &str, count: usize) -> Vec<Description> {
     let plain = |band: usize| Description { name: format!("band{}", band + 1), scale: 1.0, offset: 0.0 };
     let mut bands = Vec::from_iter((0..count).map(plain));
@@ -207,15 +219,15 @@ fn descriptions(metadata: &str, count: usize) -> Vec<Description> {
     bands
 }
 
-/// GDAL escapes the text of an item twice.
+/// Undoes one more level of XML escapes, because GDAL escapes the text of an item twice.
 fn unescaped(text: &str) -> String {
     let wrapped = format!("<a>{text}</a>");
     let document = roxmltree::Document::parse(&wrapped);
     document.iter().find_map(|document| document.root_element().text()).unwrap_or(text).into()
 }
 
-/// Returns the bytes of each plane's cells. The `chunk` is the first tile or strip. The crate's own reading of a whole image
-/// writes the padding of one plane's last tiles over the next plane.
+/// Returns the bytes of each plane's cells. `chunk` holds the first tile or strip. The `tiff` crate's reader of whole
+/// images is not used, because it writes the padding of one plane's last tiles over the next plane.
 fn read_planes(
     decoder: &mut Decoder,
     chunk: &mut DecodingResult,
@@ -247,7 +259,7 @@ fn read_planes(
     Ok(stored)
 }
 
-/// Also returns the bytes of one number.
+/// Returns the function that reads a chunk's type of number, and the size of one number in bytes.
 fn number_type(chunk: &DecodingResult) -> (Widen, usize) {
     macro_rules! of {
         ($type:ty) => {

@@ -19,13 +19,14 @@ type Directory<'a, 'file> = DirectoryEncoder<'a, &'file mut Cursor<Vec<u8>>, Tif
 /// The side of a tile, in cells.
 const TILE: usize = 256;
 
+/// One band of a raster that is to be written.
 pub struct Band {
     pub name: String,
-    /// For a band of classes: each one's number and label.
+    /// The number and label of each class, if the band holds classes.
     pub classes: Vec<(f64, String)>,
     /// The bytes of each cell's float, the most significant first. All ones are a NaN.
     bytes: Vec<u8>,
-    /// Of a float: 4 or 8.
+    /// The size of one float in bytes: 4 or 8.
     width: usize,
 }
 
@@ -36,6 +37,7 @@ impl Band {
         Self { name, classes: Vec::new(), bytes: vec![0xff; cells * width], width }
     }
 
+    /// Stores a cell's value, rounded to the band's precision.
     pub fn set(&mut self, cell: usize, value: f64) {
         match self.width {
             4 => self.bytes.as_chunks_mut().0[cell] = (value as f32).to_be_bytes(),
@@ -43,7 +45,8 @@ impl Band {
         }
     }
 
-    /// The predictor stores each row as all first bytes, then all second bytes and so on, each less the byte before it.
+    /// Returns one compressed tile. The predictor stores each row as all first bytes, then all second bytes and so on,
+    /// and subtracts from each byte the one before it.
     fn tile(&self, [columns, rows]: [usize; 2], number: usize) -> std::io::Result<Vec<u8>> {
         let across = columns.div_ceil(TILE);
         let (left, top) = (number % across * TILE, number / across * TILE);
@@ -62,9 +65,9 @@ impl Band {
     }
 }
 
-/// There must be a band, and all must be equally precise.
+/// Writes the bands as a GeoTIFF. There must be at least one band, and all must have the same precision.
 pub fn write(lattice: &Lattice, crs: Option<&Crs>, bands: Vec<Band>, out: &mut dyn Write) -> Result<()> {
-    // The header points to the end of the file, and `out` may be a pipe.
+    // The file is built in memory, because its header points to its end and `out` may be a pipe.
     let mut file = Cursor::new(Vec::new());
     encode(lattice, crs, bands, &mut file)
         .map_err(|error| Error::Input(format!("cannot make a GeoTIFF: {error}")))?;
@@ -104,7 +107,8 @@ fn encode(
     ] {
         directory.write_tag(tag, &values[..])?;
     }
-    // The codes stand for Deflate, the floating-point predictor, black as zero, separate planes, floats, and plain extra bands.
+    // The codes stand for Deflate, the floating-point predictor, black as zero, separate planes, floats, and plain
+    // extra bands.
     for (tag, values) in [
         (Tag::TileWidth, vec![TILE as u16]),
         (Tag::TileLength, vec![TILE as u16]),
@@ -124,6 +128,7 @@ fn encode(
     directory.finish()
 }
 
+/// Writes the tags that say where the cells lie, and in which coordinate system.
 fn georeference(directory: &mut Directory, lattice: &Lattice, crs: Option<&Crs>) -> TiffResult<()> {
     let Lattice { corner: [east, north], step: [width, height], .. } = *lattice;
     if width > 0.0 && height < 0.0 {
@@ -155,6 +160,7 @@ fn georeference(directory: &mut Directory, lattice: &Lattice, crs: Option<&Crs>)
     directory.write_tag(Tag::GeoKeyDirectoryTag, keys.as_flattened())
 }
 
+/// Returns GDAL's XML, with each band's name and the labels of its classes.
 fn metadata(bands: &[Band]) -> String {
     // GDAL unescapes the text of an item twice.
     let escaped = |text: &str| -> String {
