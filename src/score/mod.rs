@@ -1,5 +1,8 @@
-//! Scoring a model beside baselines, on cases from any source.
+//! Scores a model beside baselines, on cases from any source.
 
+mod case;
+mod method;
+mod metric;
 mod parts;
 pub mod protocol;
 pub mod provenance;
@@ -17,8 +20,8 @@ use self::scorecard::{Case, Scorecard};
 use crate::estimator::{Estimator, Settings};
 use crate::{Config, Episode, Job, Model, Predictor, Random, Result, Source, Table};
 
-/// Draws from the training series that the baselines learn from.
-const LESSONS: usize = 256;
+/// The number of training episodes that the baselines are fitted to.
+const BASELINE_EPISODES: usize = 256;
 
 /// How a model and its baselines did. It displays as the report that the command prints.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,7 +30,7 @@ pub struct Scores {
     pub(crate) json: serde_json::Value,
     pub(crate) table: Table,
     pub(crate) calibrations: Vec<Calibration>,
-    /// Of each output that had a value to score.
+    /// The residuals of each output that had a value to score.
     pub(crate) residuals: Vec<Residuals>,
 }
 
@@ -39,39 +42,39 @@ pub struct Calibration {
     pub output: String,
     /// Whether the probabilities are of the likeliest label, rather than of central bands.
     pub is_class: bool,
-    /// Each method's name, the model's first, with its pairs of stated and found probability.
+    /// Each method's name, with its pairs of stated probability and observed frequency. The model comes first.
     pub curves: Vec<(&'static str, Vec<(f64, f64)>)>,
 }
 
 impl Scores {
-    /// The model's mean log density, over the values of all outputs, in the data's units.
+    /// Returns the model's mean log density, over the values of all outputs, in the data's units.
     pub fn log_likelihood(&self) -> Option<f64> {
         self.json["log_likelihood"].as_f64()
     }
 
-    /// A row for each `output` and `method`, with the number of `values`, then a column for each score (such as `rmse`)
-    /// and for its standard error (`rmse_se`). Names are those of the JSON; NaN marks what does not apply. Images have
-    /// a row for each `context` size and `method`.
+    /// Returns the scores as a table. It has a row for each `output` and `method`, with the number of `values`, then a
+    /// column for each score (such as `rmse`) and for its standard error (`rmse_se`). Names are those of the JSON, and
+    /// NaN marks what does not apply. Images have a row for each `context` size and `method`.
     pub fn table(&self) -> &Table {
         &self.table
     }
 
-    /// Every figure, also by context size, distance, lead and series, as `cnp eval --json` prints it.
+    /// Returns every figure as JSON, also by context size, distance, lead and series. `cnp eval` prints the same JSON.
     pub fn to_json(&self) -> String {
         format!("{:#}", self.json)
     }
 
-    /// A row for each value that was scored, as `cnp eval --residuals` writes it. It has the columns of the series, the
-    /// groups and x, then `output`, `draw` and `distance` (in a backtest, `origin` and `lead`), `truth`, `mean`, `sd`,
-    /// `z` and `log_likelihood`. Classes have `true_class`, `class` and its `probability`. An input column with one of
-    /// those names gains `_input`.
+    /// Returns a table with a row for each value that was scored. It has the columns of the series, the groups and x,
+    /// then `output`, `draw` and `distance` (in a backtest, `origin` and `lead`), `truth`, `mean`, `sd`, `z` and
+    /// `log_likelihood`. Classes have `true_class`, `class` and its `probability`. An input column with one of those
+    /// names gains `_input`.
     ///
     /// Only [`Job::eval`] keeps residuals. Other scores give a table with no columns.
     pub fn residuals(&self) -> Result<Table> {
         residuals::table(&Vec::from_iter(&self.residuals))
     }
 
-    /// For each output that had a value to score. Images have none.
+    /// Returns the calibration curves of each output that had a value to score. Scores of images have none.
     pub fn calibrations(&self) -> &[Calibration] {
         &self.calibrations
     }
@@ -83,12 +86,13 @@ impl fmt::Display for Scores {
     }
 }
 
+/// Returns the names of a model's outputs.
 pub fn names(config: &Config) -> Vec<String> {
     config.y.iter().map(|y| y.name.clone()).collect()
 }
 
-/// How a new model does on `validation`, whose episodes take `held_out` series in turn, beside baselines that learn
-/// from `training`. `None` with no value to score.
+/// Scores a newly trained model on `validation`, beside baselines that are fitted to `training`. The validation
+/// episodes cycle through `held_out` series. Returns `None` if there is no value to score.
 pub fn summarise(
     job: &mut Job,
     model: &Model,
@@ -97,10 +101,10 @@ pub fn summarise(
     held_out: usize,
 ) -> Result<Option<Scores>> {
     let config = model.config();
-    let case = |(index, episode)| Case::new(index % held_out, informed(episode, config));
+    let case = |(index, episode)| Case::new(index % held_out, without_unobserved_outputs(episode, config));
     let mut cases: Vec<Case> = validation.iter().enumerate().map(case).collect();
     cases.sort_by_key(|case| case.group);
-    let rivals = Fitted::on(config, &training.draw_batch(&mut Random::new(0, 0), LESSONS));
+    let rivals = Fitted::on(config, &training.draw_batch(&mut Random::new(0, 0), BASELINE_EPISODES));
     let mut estimator =
         Estimator::new(job.device(), model, Predictor::new(job.device(), model)?, Settings::default());
     let (card, names) = (Scorecard::of(job, &mut estimator, &cases, &rivals)?, names(config));
@@ -109,15 +113,16 @@ pub fn summarise(
     (card.values() > 0).then(|| report::scores(card, &names, Legend::default(), text)).transpose()
 }
 
-/// The episode less the targets of any output that its context lacks, where no baseline could compete.
-fn informed(episode: &Episode, config: &Config) -> Episode {
+/// Returns the episode with NaN at the targets of any output that its context lacks. No baseline could compete there.
+fn without_unobserved_outputs(episode: &Episode, config: &Config) -> Episode {
     let (context, targets, outputs) = (episode.context(), episode.targets(), config.y.len());
-    let shown: Vec<bool> = (0..outputs).map(|i| context.y.chunks(outputs).any(|y| !y[i].is_nan())).collect();
+    let observed: Vec<bool> =
+        (0..outputs).map(|i| context.y.chunks(outputs).any(|y| !y[i].is_nan())).collect();
     let y: Vec<f64> = targets
         .y
         .iter()
-        .zip(shown.iter().cycle())
-        .map(|(&y, &shown)| if shown { y } else { f64::NAN })
+        .zip(observed.iter().cycle())
+        .map(|(&y, &observed)| if observed { y } else { f64::NAN })
         .collect();
     let mut kept = Episode::default();
     kept.push_context(context.x, context.y);

@@ -1,16 +1,17 @@
-//! The scores by context size, by distance, by lead and by series, as text and as JSON.
+//! Reports the scores by context size, by distance, by lead and by series, as text and as JSON.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::report::{ACCURACY, BIAS, COVERAGE_90, LOG_LIKELIHOOD, MASE, Metric, RMSE, aligned, tallies_json};
+use super::metric::{ACCURACY, BIAS, COVERAGE_90, LOG_LIKELIHOOD, MASE, Metric, RMSE};
+use super::report::{aligned, tallies_json};
 use super::residuals::Legend;
 use super::scorecard::{Method, OutputScores, Part, Tallies};
 use crate::statistics::quantile;
 use crate::text::printable;
 
-/// The text has at most so many leads, and so many series.
+/// The most leads, and the most series, that the text shows.
 const MOST_ROWS: usize = 8;
 const METRICS: [Metric; 4] = [LOG_LIKELIHOOD, RMSE, ACCURACY, COVERAGE_90];
 const FORECAST_METRICS: [Metric; 5] = [RMSE, MASE, BIAS, ACCURACY, COVERAGE_90];
@@ -18,7 +19,7 @@ const FORECAST_METRICS: [Metric; 5] = [RMSE, MASE, BIAS, ACCURACY, COVERAGE_90];
 /// A row of a table: its title, and its scores.
 type Row<'a> = (String, &'a Tallies);
 
-/// Returns each list under its key.
+/// Returns the list of scores for each breakdown, under its JSON key, such as `by_lead`.
 pub fn json(scores: &OutputScores, legend: &Legend) -> BTreeMap<&'static str, Vec<Value>> {
     let mut lists = BTreeMap::from([("by_context_size", Vec::new())]);
     for (part, tallies) in &scores.parts {
@@ -35,7 +36,8 @@ pub fn json(scores: &OutputScores, legend: &Legend) -> BTreeMap<&'static str, Ve
     lists
 }
 
-/// Returns the tables that tell something.
+/// Returns the tables of one output. A forecast is broken down by lead, and by series if there are several. Other
+/// scores are broken down by distance if that is known and `shows_distance`, or else by context size.
 pub fn text(scores: &OutputScores, legend: &Legend, shows_distance: bool) -> Vec<String> {
     let range = |[least, most]: [String; 2]| if least == most { least } else { format!("{least} to {most}") };
     let [mut sizes, mut distances, mut leads, mut series] = [(); 4].map(|()| Vec::<Row>::new());
@@ -52,8 +54,8 @@ pub fn text(scores: &OutputScores, legend: &Legend, shows_distance: bool) -> Vec
     }
     if !leads.is_empty() {
         let shown = leads.len().min(MOST_ROWS);
-        let spread = (0..shown).map(|row| leads[row * (leads.len() - 1) / (shown - 1).max(1)].clone());
-        let by_lead = table("steps ahead", spread.collect(), &scores.all, &FORECAST_METRICS);
+        let evenly_spaced = (0..shown).map(|row| leads[row * (leads.len() - 1) / (shown - 1).max(1)].clone());
+        let by_lead = table("steps ahead", evenly_spaced.collect(), &scores.all, &FORECAST_METRICS);
         return [by_lead]
             .into_iter()
             .chain((series.len() > 1).then(|| by_series(series, &scores.all)))
@@ -64,7 +66,7 @@ pub fn text(scores: &OutputScores, legend: &Legend, shows_distance: bool) -> Vec
     vec![table(title, rows, &scores.all, &METRICS)]
 }
 
-/// Of many series, it shows the worst, and sums up the rest.
+/// Returns the table by series. If there are many, it shows the worst ones and the median MASE of all.
 fn by_series(mut series: Vec<Row>, all: &Tallies) -> String {
     if series.len() <= MOST_ROWS {
         return table("series", series, all, &FORECAST_METRICS);
@@ -82,7 +84,8 @@ fn by_series(mut series: Vec<Row>, all: &Tallies) -> String {
     format!("{}\n{footer}", table("worst series", series, all, &FORECAST_METRICS))
 }
 
-/// The model's scores, each followed by the baselines' in brackets. It has the columns that `all` has scores for.
+/// Returns a table of the model's scores, each followed by the baselines' in brackets. It has a column for each of the
+/// `metrics` that `all` has a score for.
 fn table(title: &str, rows: Vec<Row>, all: &Tallies, metrics: &[Metric]) -> String {
     let mut lines = vec![vec![format!("  {title}"), "values".into()]];
     lines.extend(
@@ -104,7 +107,7 @@ fn table(title: &str, rows: Vec<Row>, all: &Tallies, metrics: &[Metric]) -> Stri
             for (line, (_, tallies)) in lines[1..].iter_mut().zip(&rows) {
                 let cell = tallies.get(&method).and_then(|tally| match method {
                     Method::Model => Some(metric.cell(tally)),
-                    _ => metric.bare(tally).map(|value| format!("({value})")),
+                    _ => metric.value_text(tally).map(|value| format!("({value})")),
                 });
                 line.push(cell.unwrap_or_default());
             }

@@ -1,4 +1,4 @@
-//! The cases of a GP protocol, and the exact GP that sets the ceiling on them.
+//! Draws the cases of a GP protocol, and scores the exact GP, which no method can beat on average.
 
 use crate::data::Protocol;
 use crate::data::gp::{Curve, Process};
@@ -8,15 +8,19 @@ use rayon::prelude::*;
 use super::scorecard::{Case, Guesses, Method, Rivals};
 use crate::baselines::{Known, Posterior, interpolate};
 
+/// The default number of batches to score.
 pub const BATCHES: usize = 3000;
+/// The number of curves in each batch.
 pub const BATCH_CURVES: usize = 16;
-/// Training draws step n from stream n of its seed. These lie beyond any step, so no scored curve was trained on.
+/// The random stream of the first batch. Training draws step n from stream n of its seed, and this lies beyond any
+/// step, so no scored curve was trained on.
 const FIRST_STREAM: u64 = 1 << 62;
 
-/// The process behind each case.
+/// The Gaussian process that each case was drawn from, if it was drawn from one.
 pub struct Processes(Vec<Option<Process>>);
 
-/// Each batch is a group, and weighs the same whatever its number of targets.
+/// Draws the cases of a protocol, and returns them with their baselines. Each batch is a group, and has the same weight
+/// whatever its number of targets.
 pub fn draw(protocol: Protocol, batches: usize, seed: u64) -> (Vec<Case>, Processes) {
     let batch = |group: usize| {
         let curves = protocol.curves(&mut Random::new(seed, FIRST_STREAM + group as u64), BATCH_CURVES);

@@ -1,39 +1,44 @@
-//! Where in a table the targets of a case are from, for scores by distance, lead or series, and for residuals.
+//! Records where in a table a case's targets come from, for residuals and for scores by distance, lead or series.
 
 use crate::table::{DAY, significant};
 
+/// The origin of one case in a table.
 #[derive(Clone, Default)]
 pub struct Provenance {
-    /// Its number among the schema's names.
+    /// The series' number among the schema's names.
     pub series: usize,
-    /// Which split of the series it is, from 0.
+    /// The number of this split of the series, from 0.
     pub draw: usize,
-    /// What the first x is measured from: the start of a window, or else 0.
+    /// The value that the first x is measured from: the start of a window, or else 0.
     pub start: f64,
-    /// Each target's number among the keys of `--groups`; empty without those.
+    /// Each target's number among the keys of the option `groups`. The list is empty without that option.
     pub groups: Vec<usize>,
-    /// For each output, each target's distance to the nearest value in the context; empty in a forecast.
+    /// The distance from each target to the nearest reading in the context, as `[outputs][targets]`. The list is empty
+    /// in a forecast.
     pub distances: Vec<Vec<f64>>,
     pub forecast: Option<Forecast>,
 }
 
+/// What is needed to score a case as a forecast.
 #[derive(Clone)]
 pub struct Forecast {
-    /// The last time that it may see.
+    /// The last time that the forecast may see.
     pub origin: f64,
     /// Each target's number of steps after the origin.
     pub leads: Vec<usize>,
-    /// For each output, what MASE divides by: the mean absolute error of a naive forecast before the origin.
+    /// The denominator of each output's MASE: the mean absolute error of a naive forecast before the origin.
     pub naive_errors: Vec<f64>,
 }
 
 impl Provenance {
-    /// Returns `None` in a forecast, or where the context has no value of the output.
+    /// Returns a target's distance to the nearest reading of an output. It is `None` in a forecast, and where the
+    /// context has no such reading.
     pub fn distance(&self, target: usize, output: usize) -> Option<f64> {
         self.distances.get(output).map(|distances| distances[target]).filter(|distance| !distance.is_nan())
     }
 }
 
+/// The unit of the distances between targets and readings.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DistanceUnit {

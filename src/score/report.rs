@@ -1,10 +1,11 @@
-//! A scorecard as text, as JSON and as a table.
+//! Reports a scorecard as text, as JSON and as a table.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::metric::{ACCURACY, BIAS, COVERAGE_90, FORECAST_METRICS, LOG_LIKELIHOOD, METRICS, Metric, RMSE};
 use super::parts;
 use super::residuals::{Legend, Residuals};
 use super::scorecard::{Method, OutputScores, Scorecard, Tallies};
@@ -12,94 +13,21 @@ use super::tally::{Estimate, Tally};
 use crate::text::printable;
 use crate::{Calibration, Result, Scores, Table};
 
-/// A 90% band that holds a share outside this, by more than chance, is worth a sentence.
-const SOUND_COVERAGE: [f64; 2] = [0.85, 0.97];
+/// The range of coverage that is acceptable for a 90% band. A verdict points out a coverage outside it, unless the
+/// difference from 90% may be chance.
+const ACCEPTABLE_COVERAGE: [f64; 2] = [0.85, 0.97];
 
-pub(super) struct Metric {
-    pub key: &'static str,
-    pub title: &'static str,
-    pub of: fn(&Tally) -> Option<Estimate>,
-    /// The text of a value and of its error, given the value.
-    style: fn(f64, f64) -> String,
-}
-
-pub(super) const LOG_LIKELIHOOD: Metric = Metric {
-    key: "log_likelihood",
-    title: "log-likelihood",
-    of: |t| t.log_likelihood.estimate(),
-    style: decimals,
-};
-pub(super) const RMSE: Metric = Metric { key: "rmse", title: "RMSE", of: Tally::rmse, style: units };
-pub(super) const COVERAGE_90: Metric =
-    Metric { key: "coverage_90", title: "% in 90% band", of: |t| t.coverage[1].estimate(), style: percent };
-pub(super) const ACCURACY: Metric =
-    Metric { key: "accuracy", title: "% correct", of: |t| t.accuracy.estimate(), style: percent };
-pub(super) const MASE: Metric =
-    Metric { key: "mase", title: "MASE", of: |t| t.mase.estimate(), style: decimals };
-pub(super) const BIAS: Metric =
-    Metric { key: "bias", title: "bias", of: |t| t.bias.estimate(), style: units };
-const CRPS: Metric = Metric { key: "crps", title: "CRPS", of: |t| t.crps.estimate(), style: units };
-/// What the text shows of forecasts, where all scores would not fit a line.
-const FORECAST_METRICS: [Metric; 7] = [LOG_LIKELIHOOD, RMSE, CRPS, MASE, BIAS, COVERAGE_90, ACCURACY];
-const METRICS: [Metric; 10] = [
-    LOG_LIKELIHOOD,
-    RMSE,
-    CRPS,
-    Metric { key: "coverage_50", title: "% in 50% band", of: |t| t.coverage[0].estimate(), style: percent },
-    COVERAGE_90,
-    Metric { key: "coverage_95", title: "% in 95% band", of: |t| t.coverage[2].estimate(), style: percent },
-    ACCURACY,
-    Metric {
-        key: "calibration_error",
-        title: "% calibration error",
-        of: Tally::calibration_error,
-        style: percent,
-    },
-    MASE,
-    BIAS,
-];
-
-fn decimals(number: f64, value: f64) -> String {
-    if value.abs() < 100.0 { format!("{number:.3}") } else { units(number, value) }
-}
-
-/// To the fourth digit of `value`.
-fn units(number: f64, value: f64) -> String {
-    match if value == 0.0 { 0 } else { value.abs().log10().floor() as i32 } {
-        power @ -4..=6 => format!("{number:.*}", (3 - power).max(0) as usize),
-        _ => format!("{number:.2e}"),
-    }
-}
-
-fn percent(number: f64, _: f64) -> String {
-    format!("{:.1}", 100.0 * number)
-}
-
-impl Metric {
-    fn show(&self, Estimate { value, standard_error }: Estimate) -> String {
-        let error = standard_error.map(|error| format!(" ± {}", (self.style)(error, value)));
-        (self.style)(value, value) + &error.unwrap_or_default()
-    }
-
-    pub fn cell(&self, tally: &Tally) -> String {
-        (self.of)(tally).map(|estimate| self.show(estimate)).unwrap_or_default()
-    }
-
-    pub fn bare(&self, tally: &Tally) -> Option<String> {
-        (self.of)(tally).map(|Estimate { value, .. }| (self.style)(value, value))
-    }
-}
-
+/// Formats a log-likelihood and its standard error as the tables do.
 pub fn show_log_likelihood(estimate: Estimate) -> String {
     LOG_LIKELIHOOD.show(estimate)
 }
 
-/// The outputs that had a value to score, with their names.
+/// Returns the outputs that had a value to score, with their names.
 fn scored<'a>(card: &'a Scorecard, names: &[String]) -> impl Iterator<Item = (String, &'a OutputScores)> {
     names.iter().map(|name| printable(name)).zip(&card.outputs).filter(|(_, scores)| !scores.all.is_empty())
 }
 
-/// Every table and verdict.
+/// Returns the whole report. Each output has its scores by method, their breakdowns, and the verdicts.
 pub fn full(card: &Scorecard, names: &[String], legend: &Legend, shows_distance: bool) -> String {
     let section = |(name, scores): (String, &OutputScores)| {
         let is_forecast = (BIAS.of)(&scores.all[&Method::Model]).is_some();
@@ -110,7 +38,7 @@ pub fn full(card: &Scorecard, names: &[String], legend: &Legend, shows_distance:
     scored(card, names).map(section).collect::<Vec<_>>().join("\n\n")
 }
 
-/// The main scores, and the verdicts.
+/// Returns a short report, with only the main scores and the verdicts.
 pub fn short(card: &Scorecard, names: &[String]) -> String {
     let metrics = [LOG_LIKELIHOOD, RMSE, COVERAGE_90, ACCURACY];
     let tables = scored(card, names).map(|(name, scores)| by_method(&name, &scores.all, &metrics));
@@ -118,6 +46,7 @@ pub fn short(card: &Scorecard, names: &[String]) -> String {
     tables.chain(verdicts).collect::<Vec<_>>().join("\n")
 }
 
+/// Returns a table with a row for each method, and a column for each metric that applies to the model.
 fn by_method(name: &str, tallies: &Tallies, metrics: &[Metric]) -> String {
     let metrics = || metrics.iter().filter(|metric| (metric.of)(&tallies[&Method::Model]).is_some());
     let row = |first: String, cell: &dyn Fn(&Metric) -> String| {
@@ -132,7 +61,7 @@ fn by_method(name: &str, tallies: &Tallies, metrics: &[Metric]) -> String {
     aligned(&rows)
 }
 
-/// Rows of equal length: the first column to the left, the others to the right.
+/// Lays out rows of equal length as a table. The first column is aligned to the left, and the others to the right.
 pub fn aligned(rows: &[Vec<String>]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let line = |row: &Vec<String>| {
@@ -142,17 +71,17 @@ pub fn aligned(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// In plain words: each baseline that wins, and a band that is not what it claims.
+/// Returns a sentence on each baseline that beats the model, and one on a 90% band that is too narrow or too wide.
 fn verdicts(name: &str, scores: &OutputScores) -> Vec<String> {
     let model = &scores.all[&Method::Model];
     let mut lines = Vec::new();
-    // The exact GP knows how each curve was made: it is the ceiling, not a rival.
-    for (&method, leads) in scores.leads.iter().filter(|(method, _)| **method != Method::ExactGp) {
-        let wins = [LOG_LIKELIHOOD, RMSE].into_iter().zip(leads).filter_map(|(metric, lead)| {
-            let lead = lead.estimate().filter(|lead| lead.value > 0.0)?;
-            let doubt = if is_clear(lead, 0.0) { "" } else { ", which may be chance" };
-            let (theirs, ours) = (metric.bare(&scores.all[&method])?, metric.bare(model)?);
-            (theirs != ours).then(|| format!("{} ({theirs} against {ours}{doubt})", metric.title))
+    // The exact GP knows how each curve was made, so it is an upper bound and is expected to win.
+    for (&method, advantages) in scores.advantages.iter().filter(|(method, _)| **method != Method::ExactGp) {
+        let wins = [LOG_LIKELIHOOD, RMSE].into_iter().zip(advantages).filter_map(|(metric, advantage)| {
+            let advantage = advantage.estimate().filter(|advantage| advantage.value > 0.0)?;
+            let caveat = if is_significant(advantage, 0.0) { "" } else { ", which may be chance" };
+            let (theirs, ours) = (metric.value_text(&scores.all[&method])?, metric.value_text(model)?);
+            (theirs != ours).then(|| format!("{} ({theirs} against {ours}{caveat})", metric.title))
         });
         let wins: Vec<String> = wins.collect();
         if !wins.is_empty() {
@@ -171,8 +100,8 @@ fn verdicts(name: &str, scores: &OutputScores) -> Vec<String> {
         };
         lines.push(format!("{name}: no baseline{but} beats the model."));
     }
-    if let Some(coverage) = (COVERAGE_90.of)(model).filter(|coverage| is_clear(*coverage, 0.9))
-        && !(SOUND_COVERAGE[0]..=SOUND_COVERAGE[1]).contains(&coverage.value)
+    if let Some(coverage) = (COVERAGE_90.of)(model).filter(|coverage| is_significant(*coverage, 0.9))
+        && !(ACCEPTABLE_COVERAGE[0]..=ACCEPTABLE_COVERAGE[1]).contains(&coverage.value)
     {
         let (fault, share) = (if coverage.value < 0.9 { "narrow" } else { "wide" }, 100.0 * coverage.value);
         lines.push(format!("{name}: the 90% band is too {fault}: it holds {share:.0}% of the values."));
@@ -180,11 +109,13 @@ fn verdicts(name: &str, scores: &OutputScores) -> Vec<String> {
     lines
 }
 
-/// Whether an estimate is over two standard errors from `other`. With one series there is nothing to doubt it by.
-fn is_clear(estimate: Estimate, other: f64) -> bool {
+/// Returns whether an estimate is over two standard errors from `other`. With one group there is no standard error, and
+/// any difference counts.
+fn is_significant(estimate: Estimate, other: f64) -> bool {
     (estimate.value - other).abs() > 2.0 * estimate.standard_error.unwrap_or(0.0)
 }
 
+/// Turns a scorecard into the public [`Scores`], which display as `text`.
 pub fn scores(card: Scorecard, names: &[String], legend: Legend, text: String) -> Result<Scores> {
     let outputs = names.iter().zip(&card.outputs);
     let rows = outputs
@@ -207,12 +138,12 @@ pub fn scores(card: Scorecard, names: &[String], legend: Legend, text: String) -
     Ok(Scores { text, json, table, calibrations, residuals: residuals.collect() })
 }
 
-/// A method's key in the JSON.
+/// Returns a method's key in the JSON.
 pub fn key(method: impl serde::Serialize) -> String {
     json!(method).as_str().unwrap_or_default().into()
 }
 
-/// Appends the columns `name` and `name_se`.
+/// Appends the column `name` with the estimates' values, and `name_se` with their standard errors.
 pub fn with_estimates(
     table: Table,
     name: &str,

@@ -1,4 +1,4 @@
-//! Each value that was scored, beside the model's prediction of it.
+//! Keeps each value that was scored beside the model's prediction of it, and makes a table of them.
 
 use std::sync::Arc;
 
@@ -7,7 +7,8 @@ use crate::predict::Limits;
 use crate::table::{Schema, same_name};
 use crate::{Axis, Column, Predictions, Result, Table};
 
-/// As in `predict --leave-out`.
+/// The bound on a z-score, which keeps it finite where the standard deviation is 0. Leave-out predictions use the same
+/// bound.
 const MOST_Z: f64 = 1e9;
 /// The names of the columns that follow the input's. An input column of such a name gains `_input`.
 const NAMES: [&str; 13] = [
@@ -38,13 +39,15 @@ pub struct Keys {
 pub struct Legend {
     pub series: Keys,
     pub groups: Keys,
-    /// Each with the name of its time zone, if it has one.
+    /// The x columns, each with the name of its time zone if it has one.
     x: Vec<(Column, Option<String>)>,
     pub distance_unit: Option<DistanceUnit>,
+    /// The names of the columns that distances are measured over.
     pub distance_columns: Vec<String>,
 }
 
 impl Legend {
+    /// Returns a legend of the schema's series and x columns, with no groups or distances.
     pub fn of(schema: &Schema, has_series: bool) -> Self {
         let cells =
             (0..schema.names.len()).map(|series| schema.name_cells(series).map(String::from).collect());
@@ -56,11 +59,13 @@ impl Legend {
         Self { series: Keys { columns, cells: cells.collect() }, x: x.collect(), ..Self::default() }
     }
 
+    /// Returns the cells that name a series, joined by commas.
     pub fn series_name(&self, series: usize) -> String {
         self.series.cells[series].join(", ")
     }
 }
 
+/// A true value beside a summary of the model's prediction of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Outcome {
     Number {
@@ -78,6 +83,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Compares the prediction of one output at one target with the truth. A distribution is first held to `limits`.
     pub fn of(predictions: &Predictions, target: usize, output: usize, truth: f64, limits: Limits) -> Self {
         if let Some(found) = predictions.distribution(target, output).map(|found| found.within(limits)) {
             // The sd is 0 where a whole distribution lies on a bound.
@@ -93,6 +99,7 @@ impl Outcome {
     }
 }
 
+/// One scored value, and where it comes from. [`Provenance`](super::provenance::Provenance) explains the fields.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Residual {
     pub series: usize,
@@ -104,21 +111,22 @@ pub struct Residual {
     pub log_likelihood: f64,
 }
 
-/// Those of one output.
+/// The residuals of one output.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Residuals {
     pub legend: Arc<Legend>,
     pub output: String,
+    /// The output's labels if it is a class. A number has none.
     pub labels: Vec<String>,
     pub rows: Vec<Residual>,
-    /// `[rows, x columns]`
+    /// The x of each residual, as `[rows, x columns]`.
     pub x: Vec<f64>,
 }
 
-/// One row of the table: its output, its x and the rest.
+/// One row of the table: its output, its x and its residual.
 type Row<'a> = (&'a Residuals, &'a [f64], &'a Residual);
 
-/// Returns a table with no columns if there are no residuals.
+/// Returns a table with a row for each residual of these outputs. It has no columns if there are no residuals.
 pub fn table(outputs: &[&Residuals]) -> Result<Table> {
     let Some(Residuals { legend, .. }) = outputs.iter().find(|output| !output.rows.is_empty()) else {
         return Ok(Table::new());
@@ -165,25 +173,25 @@ pub fn table(outputs: &[&Residuals]) -> Result<Table> {
 
 /// Returns the columns of the series, the groups and x, each once.
 fn inputs(legend: &Legend, rows: &[Row]) -> Result<Table> {
-    let free = |name: &str| if NAMES.contains(&name) { format!("{name}_input") } else { name.into() };
+    let unreserved = |name: &str| if NAMES.contains(&name) { format!("{name}_input") } else { name.into() };
     let mut table = Table::new();
     for (index, name) in legend.series.columns.iter().enumerate() {
         // A file of observed points may lack the series columns, and its one name then has a single cell.
         let cell =
             |(.., residual): &Row| legend.series.cells[residual.series].get(index).map_or("", String::as_str);
-        table = table.with_text(free(name), rows.iter().map(cell))?;
+        table = table.with_text(unreserved(name), rows.iter().map(cell))?;
     }
     for (index, name) in legend.groups.columns.iter().enumerate() {
         let others = legend.series.columns.iter().chain(&legend.groups.columns[..index]);
         if !others.chain(legend.x.iter().map(|(x, _)| &x.name)).any(|other| same_name(other, name)) {
             let cell =
                 |(.., residual): &Row| residual.group.map_or("", |group| &legend.groups.cells[group][index]);
-            table = table.with_text(free(name), rows.iter().map(cell))?;
+            table = table.with_text(unreserved(name), rows.iter().map(cell))?;
         }
     }
     let mut first = 0;
     for levels in legend.x.chunk_by(|(a, _), (b, _)| a.same_category(b)) {
-        let (name, cells) = (free(&levels[0].0.name), rows.iter().map(|(_, x, _)| &x[first..]));
+        let (name, cells) = (unreserved(&levels[0].0.name), rows.iter().map(|(_, x, _)| &x[first..]));
         table = if levels[0].0.level.is_some() {
             let label = |x: &[f64]| levels.iter().zip(x).find(|(_, x)| **x == 1.0)?.0.0.level.clone();
             table.with_text(name, cells.map(|x| label(x).unwrap_or_default()))?

@@ -1,4 +1,4 @@
-//! The baselines for a table. What they need to know of the data, they learn from series other than the one scored.
+//! Fits the baselines for a table. They learn from series other than the one that is scored, or else from its context.
 
 use crate::{Column, Config, Episode};
 use rayon::prelude::*;
@@ -11,50 +11,50 @@ const FOLDS: usize = 3;
 const LEAST_SERIES: usize = 3;
 /// The most series that a fold learns from.
 const MOST_SERIES: usize = 1024;
-/// Windows go into folds in runs of this many. A run's ends overlap other folds' windows, so nothing learns from them.
+/// The number of consecutive windows that share a fold. The first and last of such a run overlap other folds' windows,
+/// so no baseline learns from them.
 const WINDOW_RUN: usize = 4;
-/// Up to so many x columns, the neighbours are taken from every side of a target. With more, they are the nearest few.
+/// With up to this many x columns, neighbours are taken from every side of a target. With more, they are the nearest.
 const SECTORED_COLUMNS: usize = 3;
+/// The number of nearest neighbours that are averaged, where they are not taken by side.
 const NEIGHBOURS: usize = 4;
-/// For a fit to each of many contexts or outputs.
+/// The least effort of a GP's fit, however many contexts or outputs there are. Effort scales a fit's time, and 1 is a
+/// full fit.
 const LEAST_EFFORT: f64 = 0.2;
-/// What the fits to single contexts share.
+/// The effort that all the fits to single contexts share.
 const TOTAL_EFFORT: f64 = 4.0;
 
-/// What was learned of one output.
+/// What the baselines learned about one output.
 enum Learned {
-    /// The mean stands in for interpolation where the context has no value.
-    Number {
-        mean: f64,
-        gp: Option<Box<Gp>>,
-    },
-    Class {
-        shares: Vec<f64>,
-    },
+    /// A number's mean, which is predicted where the context has no value, and its GP if there were enough series.
+    Number { mean: f64, gp: Option<Box<Gp>> },
+    /// The share of each label of a class.
+    Class { shares: Vec<f64> },
 }
 
+/// The baselines for a table, fitted once for each fold of cross-validation.
 pub struct Fitted<'a> {
     config: &'a Config,
-    /// For each fold, each output.
+    /// What was learned, as `[folds][outputs]`.
     folds: Vec<Vec<Learned>>,
-    /// Consecutive groups that share a fold.
+    /// The number of consecutive groups that share a fold.
     run: usize,
-    /// Of a fit to one context.
+    /// The effort of a GP's fit to a single context.
     effort: f64,
 }
 
 impl<'a> Fitted<'a> {
-    /// Learns from `others`, which are not the series to be scored.
+    /// Fits the baselines to `others`, which must not be the series that are scored.
     pub fn on(config: &'a Config, others: &[Episode]) -> Self {
         Self { config, folds: vec![learn(config, &Vec::from_iter(others))], run: 1, effort: LEAST_EFFORT }
     }
 
-    /// Learns from each case's context alone.
+    /// Returns baselines that learn from each case's context alone.
     pub fn within(config: &'a Config, cases: &[Case]) -> Self {
         Self { effort: effort_for_each(config, cases), ..Self::on(config, &[]) }
     }
 
-    /// Deals the groups into folds, each of which learns from the others.
+    /// Deals the groups into folds, and fits each fold's baselines to the other folds.
     pub fn across(config: &'a Config, cases: &[Case], windowed: bool) -> Self {
         let run = if windowed { WINDOW_RUN } else { 1 };
         let inner = |case: &&Case| !windowed || (1..run - 1).contains(&(case.group % run));
@@ -73,7 +73,7 @@ impl<'a> Fitted<'a> {
         }
     }
 
-    /// Where the GP's settings come from, if there is one.
+    /// Returns a sentence on what the GP was fitted to, or `None` if all outputs are classes.
     pub fn describe(&self) -> Option<&'static str> {
         let gps = self.folds.iter().flatten().filter_map(|learned| match learned {
             Learned::Number { gp, .. } => Some(gp.is_some()),
@@ -87,10 +87,12 @@ impl<'a> Fitted<'a> {
     }
 }
 
+/// Returns the effort of one fit, where a GP is fitted to each output of each case.
 fn effort_for_each(config: &Config, cases: &[Case]) -> f64 {
     (TOTAL_EFFORT / (cases.len() * config.y.len()) as f64).clamp(LEAST_EFFORT, 1.0)
 }
 
+/// Fits the baselines of each output to all points of these episodes, both context and targets.
 fn learn(config: &Config, episodes: &[&Episode]) -> Vec<Learned> {
     let effort = (2.0 / config.y.len() as f64).clamp(LEAST_EFFORT, 1.0);
     let learn_output = |output: usize| {

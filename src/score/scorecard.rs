@@ -1,12 +1,11 @@
-//! Runs a model and its rivals on the same points, and keeps their scores by output and by [`Part`].
+//! Runs a model and its baselines on the same points, and keeps their scores by output and by [`Part`].
 
 use std::collections::BTreeMap;
 
-use crate::Result;
-use crate::{Config, Episode, Job, Normal, Points, Predictions, Query, Random, Scaling};
 use rayon::prelude::*;
 
-use super::provenance::Provenance;
+pub use super::case::Case;
+pub use super::method::{Guesses, Method, Rivals};
 use super::residuals::{Outcome, Residual, Residuals};
 use super::tally::{Mean, Score, Tally};
 use crate::baselines::Known;
@@ -14,133 +13,44 @@ use crate::estimator::Estimator;
 use crate::predict::Limits;
 use crate::predict::chain::{self, Chain};
 use crate::statistics::quantile;
+use crate::{Config, Job, Points, Predictions, Query, Random, Result, Scaling};
 
-/// Predicted values held at once, unless one case has more.
+/// The number of predicted values that are held at once, unless one case has more.
 const BLOCK_VALUES: usize = 1 << 19;
-/// Cases scored jointly side by side.
+/// The number of cases whose joint scores are computed side by side.
 const CHAINS: usize = 256;
 /// The shares of the values that lie below the edges between classes of distance.
 const DISTANCE_SHARES: [f64; 5] = [0.2, 0.4, 0.6, 0.8, 0.95];
 
-/// One split of a series.
-pub struct Case {
-    /// What standard errors are taken over: a series, a window or a batch. Cases come in order of group.
-    pub group: usize,
-    /// Of each value.
-    pub weight: f64,
-    pub episode: Episode,
-    /// The same with the helpers after each x, which only the model is given.
-    pub helped: Option<Episode>,
-    /// `None` unless it is from a table that is given to `eval`.
-    pub provenance: Option<Provenance>,
-}
-
-impl Case {
-    pub fn new(group: usize, episode: Episode) -> Self {
-        Self { group, weight: 1.0, episode, helped: None, provenance: None }
-    }
-
-    pub fn with_provenance(self, provenance: Provenance) -> Self {
-        Self { provenance: Some(provenance), ..self }
-    }
-
-    /// Sets apart the helpers of an episode whose rows of x have `width` values.
-    pub fn set_helpers_apart(&mut self, columns: usize, width: usize) {
-        let (helped, own) = (std::mem::take(&mut self.episode), |x: &[f64]| {
-            x.chunks(width).flat_map(|x| &x[..columns]).copied().collect::<Vec<_>>()
-        });
-        self.episode.push_context(&own(helped.context().x), helped.context().y);
-        self.episode.push_target(&own(helped.targets().x), helped.targets().y);
-        self.helped = Some(helped);
-    }
-
-    fn query(&self) -> Query<'_> {
-        self.helped.as_ref().unwrap_or(&self.episode).query()
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Method {
-    Model,
-    NoContext,
-    Interpolation,
-    NearestNeighbours,
-    FittedGp,
-    ExactGp,
-    LabelCounts,
-    LastValue,
-    LastCycle,
-}
-
-impl Method {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Model => "model",
-            Self::NoContext => "no context",
-            Self::Interpolation => "interpolation",
-            Self::NearestNeighbours => "nearest neighbours",
-            Self::FittedGp => "fitted GP",
-            Self::ExactGp => "exact GP",
-            Self::LabelCounts => "label counts",
-            Self::LastValue => "last value",
-            Self::LastCycle => "last cycle",
-        }
-    }
-}
-
-/// What a baseline says of one output at the targets of one case.
-pub enum Guesses {
-    Values(Vec<f64>),
-    Normals(Vec<Normal>),
-    /// Each label's probability, the same at every target.
-    Shares(Vec<f64>),
-}
-
-impl Guesses {
-    fn score(&self, target: usize, truth: f64, limits: Limits) -> Score {
-        match self {
-            Self::Values(values) => Score::of_value(values[target], limits.near(truth, values[target])),
-            Self::Normals(normals) => {
-                Score::of_number(&normals[target].into(), limits.near(truth, normals[target].mean()))
-            }
-            Self::Shares(shares) => Score::of_class(shares, truth as usize),
-        }
-    }
-}
-
-/// The baselines.
-pub trait Rivals: Sync {
-    /// Every baseline's guesses for the case of this `index`, given the `context` of one output.
-    fn guess(&self, index: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)>;
-}
-
-/// The tallies are boxed, since a map's node has room for eleven and there may be a map for each of many series.
+/// The tally of each method. Tallies are boxed, because a map's node has room for eleven and there may be a map for
+/// each of many series.
 pub type Tallies = BTreeMap<Method, Box<Tally>>;
 
-/// Some of an output's values, which are also scored by themselves.
+/// A subset of an output's values that is also scored by itself.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
-    /// The least and greatest number of this output's values in the context.
+    /// The values whose context has between these two numbers of readings of the output.
     Context([usize; 2]),
-    /// A class of distance to the nearest reading, from 0.
+    /// The values in one class of distance to the nearest reading. Classes are numbered from 0.
     Distance(usize),
-    /// The steps that a forecast looks ahead.
+    /// The values that are forecast this many steps ahead.
     Lead(usize),
-    /// The series of a forecast.
+    /// The forecasts of one series.
     Series(usize),
 }
 
+/// The scores of every method on one output.
 #[derive(Default)]
 pub struct OutputScores {
+    /// The scores over all the output's values.
     pub all: Tallies,
     pub parts: BTreeMap<Part, Tallies>,
     /// The greatest distance that each class but the last may hold.
     distance_edges: Vec<f64>,
     /// The least and greatest distance that each class does hold.
     pub distances: BTreeMap<usize, [f64; 2]>,
-    /// By how much each method does better than the model on a value: in log-likelihood, and in squared error.
-    pub leads: BTreeMap<Method, [Mean; 2]>,
+    /// The mean paired difference by which each method beats the model: in log-likelihood, and in squared error.
+    pub advantages: BTreeMap<Method, [Mean; 2]>,
     pub residuals: Residuals,
 }
 
@@ -161,8 +71,10 @@ impl OutputScores {
         }
     }
 
-    /// `scores` start with the model's.
+    /// Adds every method's score on one value, of which the model's must come first. `context` is the number of the
+    /// output's readings in the context.
     fn add(&mut self, case: &Case, context: usize, residual: Option<&Residual>, scores: &[(Method, Score)]) {
+        // Context sizes are binned by powers of two: 0, 1, 2 to 3, 4 to 7 and so on.
         let sizes = context.checked_ilog2().map_or([0, 0], |power| [1 << power, (2 << power) - 1]);
         let mut parts = vec![Part::Context(sizes)];
         if let Some(&Residual { distance: Some(distance), .. }) = residual {
@@ -183,28 +95,32 @@ impl OutputScores {
         parts.into_iter().for_each(|part| add_to(self.parts.entry(part).or_default()));
         let (_, model) = scores[0];
         for &(method, score) in scores {
-            let [density, error] = self.leads.entry(method).or_default();
+            let [density, error] = self.advantages.entry(method).or_default();
             density.add(case.group, case.weight, score.log_likelihood - model.log_likelihood);
             error.add(case.group, case.weight, model.squared_error - score.squared_error);
         }
     }
 
-    fn keep(&mut self, residual: Residual, x: &[f64], start: f64) {
+    /// Stores a residual with its x. The first x is measured from `start`, which is added back.
+    fn push_residual(&mut self, residual: Residual, x: &[f64], start: f64) {
         self.residuals.rows.push(residual);
         self.residuals.x.push(start + x[0]);
         self.residuals.x.extend(&x[1..]);
     }
 }
 
+/// The scores of a model and its baselines on all outputs.
 pub struct Scorecard {
-    /// The model's, over the values of all outputs.
+    /// The model's mean log-likelihood, over the values of all outputs.
     pub log_likelihood: Mean,
-    /// The same, with each target given those before it; empty unless asked for.
+    /// The model's mean log-likelihood with each target conditioned on those before it. It is empty until
+    /// [`score_jointly`](Self::score_jointly) is called.
     pub joint_log_likelihood: Mean,
     pub outputs: Vec<OutputScores>,
 }
 
 impl Scorecard {
+    /// Scores the estimator and the baselines on all cases, a block at a time to bound memory.
     pub fn of(job: &mut Job, estimator: &mut Estimator, cases: &[Case], rivals: &dyn Rivals) -> Result<Self> {
         let config = estimator.config().clone();
         let outputs = (0..config.y.len()).map(|output| OutputScores::new(&config, cases, output)).collect();
@@ -233,6 +149,7 @@ impl Scorecard {
         Ok(card)
     }
 
+    /// Scores one output on a block of cases, whose first has the index `start`. `runs` comes from [`run_model`].
     fn add(
         &mut self,
         config: &Config,
@@ -281,7 +198,7 @@ impl Scorecard {
                         log_likelihood: model.log_likelihood,
                     };
                     let x = &case.episode.targets().x[target * config.x.len()..][..config.x.len()];
-                    self.outputs[output].keep(residual, x, provenance.start);
+                    self.outputs[output].push_residual(residual, x, provenance.start);
                     residual
                 });
                 self.outputs[output].add(case, context, residual.as_ref(), &scores);
@@ -290,7 +207,8 @@ impl Scorecard {
         }
     }
 
-    /// Feeds the true values back as `sample` feeds its draws: the log density of whole curves under that scheme.
+    /// Computes the joint log-likelihood of whole curves. Each true value joins the context for the later targets, as
+    /// each draw does in `sample`.
     pub fn score_jointly(
         &mut self,
         job: &mut Job,
@@ -324,6 +242,7 @@ impl Scorecard {
         Ok(())
     }
 
+    /// Returns the number of values that the model was scored on, over all outputs.
     pub fn values(&self) -> usize {
         self.outputs
             .iter()
@@ -333,14 +252,15 @@ impl Scorecard {
     }
 }
 
-/// With the context, and without it where that means anything.
+/// Returns the model's predictions for the cases. Unless it takes its scaling from the context, its predictions from an
+/// empty context follow, as a baseline.
 fn run_model(job: &mut Job, estimator: &mut Estimator, cases: &[Case]) -> Result<Vec<(Method, Predictions)>> {
     let queries = cases.iter().map(Case::query);
     let mut runs =
         vec![(Method::Model, estimator.answer(&Vec::from_iter(queries.clone()), &mut |_| job.go_on())?)];
     if estimator.config().scaling != Scaling::Context {
-        let blind = queries.map(|query| Query { context: Points::default(), ..query });
-        runs.push((Method::NoContext, estimator.predictor.predict_many(blind)?));
+        let without_context = queries.map(|query| Query { context: Points::default(), ..query });
+        runs.push((Method::NoContext, estimator.predictor.predict_many(without_context)?));
     }
     Ok(runs)
 }

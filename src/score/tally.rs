@@ -1,4 +1,4 @@
-//! Scores of single predictions, and their means with standard errors.
+//! Scores single predictions, and takes the means of those scores with standard errors.
 
 use serde::Serialize;
 
@@ -6,14 +6,16 @@ use crate::{Distribution, Predictions};
 
 /// The central bands whose coverage is reported.
 pub const BANDS: [f64; 3] = [0.5, 0.9, 0.95];
-/// Steps of a calibration curve for numbers, and for classes.
+/// The number of bins in the calibration curve of a number.
 const LEVEL_BINS: usize = 20;
+/// The number of bins in the calibration curve of a class.
 const CONFIDENCE_BINS: usize = 10;
 
-/// A weighted mean whose standard error comes from how groups of values differ, since the values of one series are
-/// not independent. The values of a group must be added together.
+/// A weighted mean with a cluster-robust standard error. The error comes from how groups of values differ, because the
+/// values of one series are not independent. The values of a group must be added consecutively.
 #[derive(Clone, Copy, Default)]
 pub struct Mean {
+    /// The open group, which is the one that values were last added to.
     group: usize,
     /// The open group's weighted sum s and weight w.
     open: [f64; 2],
@@ -21,15 +23,16 @@ pub struct Mean {
     closed: [f64; 6],
 }
 
+/// A score and its standard error.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
     pub value: f64,
-    /// `None` with only one group.
+    /// The standard error, which is `None` where it cannot be estimated, as with only one group.
     pub standard_error: Option<f64>,
 }
 
 impl Mean {
-    /// NaN stands for no value.
+    /// Adds a value to a group. NaN stands for no value, and is skipped.
     pub fn add(&mut self, group: usize, weight: f64, value: f64) {
         if value.is_nan() {
             return;
@@ -40,7 +43,9 @@ impl Mean {
         self.open = [self.open[0] + weight * value, self.open[1] + weight];
     }
 
-    /// `None` with no value. With G groups, the variance of m = Σ s / Σ w is G / (G - 1) Σ (s - m w)² / (Σ w)².
+    /// Returns the mean and its standard error, or `None` if no value was added.
+    ///
+    /// With G groups, the variance of m = Σ s / Σ w is G / (G - 1) Σ (s - m w)² / (Σ w)².
     pub fn estimate(&self) -> Option<Estimate> {
         let [groups, s, w, ss, sw, ww] = self.sums();
         let value = s / w;
@@ -49,6 +54,7 @@ impl Mean {
         (groups > 0.0).then_some(Estimate { value, standard_error })
     }
 
+    /// Returns the sums of `closed` with the open group included.
     fn sums(&self) -> [f64; 6] {
         let [s, w] = self.open;
         let open = [f64::from(w > 0.0), s, w, s * s, s * w, w * w];
@@ -56,19 +62,19 @@ impl Mean {
     }
 }
 
-/// How one prediction did. NaN marks what does not apply to its kind.
+/// The scores of one prediction. NaN marks a score that does not apply to its kind.
 #[derive(Clone, Copy, Debug)]
 pub struct Score {
     pub log_likelihood: f64,
     pub squared_error: f64,
     crps: f64,
-    /// The prediction less the truth.
+    /// The predicted mean minus the truth.
     pub error: f64,
-    /// Only of a forecast: its error, and the size of that over a naive forecast's.
+    /// A forecast's error, and its absolute error divided by a naive forecast's. Other predictions have NaN.
     forecast_errors: [f64; 2],
     /// The probability of the narrowest central band that holds the truth.
     level: f64,
-    /// 1 if the likeliest label is the true one, else 0.
+    /// An indicator that is 1 if the likeliest label is the true one, and otherwise 0.
     pub correct: f64,
     /// The probability given to the likeliest label.
     confidence: f64,
@@ -86,7 +92,7 @@ impl Score {
         confidence: f64::NAN,
     };
 
-    /// The model's prediction of either kind.
+    /// Scores the model's prediction of a number or of a class.
     pub fn of(predictions: &Predictions, target: usize, output: usize, truth: f64) -> Self {
         match (predictions.distribution(target, output), predictions.probabilities(target, output)) {
             (Some(number), _) => Self::of_number(&number, truth),
@@ -95,17 +101,18 @@ impl Score {
         }
     }
 
-    /// A single value with no band, whose CRPS is its absolute error.
+    /// Scores a point prediction, whose CRPS is its absolute error.
     pub fn of_value(guess: f64, truth: f64) -> Self {
         let error = guess - truth;
         Self { squared_error: error.powi(2), crps: error.abs(), error, ..Self::NONE }
     }
 
-    /// Makes it count for the bias, and for MASE unless `naive_error` is NaN.
+    /// Marks the score as a forecast's, so that it counts for the bias, and for MASE unless `naive_error` is NaN.
     pub fn of_forecast(self, naive_error: f64) -> Self {
         Self { forecast_errors: [self.error, self.error.abs() / naive_error], ..self }
     }
 
+    /// Scores a predicted distribution of a number.
     pub fn of_number(number: &Distribution, truth: f64) -> Self {
         let truth = number.near(truth);
         let (log_likelihood, crps, level) =
@@ -113,6 +120,7 @@ impl Score {
         Self { log_likelihood, crps, level, ..Self::of_value(number.mean(), truth) }
     }
 
+    /// Scores the predicted probabilities of a class's labels. `truth` is the index of the true label.
     pub fn of_class(probabilities: &[f64], truth: usize) -> Self {
         let confidence = probabilities.iter().copied().fold(0.0, f64::max);
         Self {
@@ -133,17 +141,17 @@ pub struct Tally {
     pub crps: Mean,
     pub bias: Mean,
     pub mase: Mean,
-    /// For each of [`BANDS`].
+    /// The share of the values that lie in each of the [`BANDS`].
     pub coverage: [Mean; 3],
     pub accuracy: Mean,
     /// The weight of the values whose level falls in each bin.
     levels: [f64; LEVEL_BINS],
-    /// Weight, and weighted sums of confidence and of being correct, by confidence.
+    /// The total weight in each bin of confidence, and the bin's weighted sums of confidence and of being correct.
     confidences: [[f64; 3]; CONFIDENCE_BINS],
 }
 
 impl Tally {
-    /// `group` and `weight` are those of [`Mean::add`].
+    /// Adds the scores of one prediction. `group` and `weight` mean what they do in [`Mean::add`].
     pub fn add(&mut self, group: usize, weight: f64, score: Score) {
         let bin = |share: f64, bins: usize| ((share * bins as f64) as usize).min(bins - 1);
         self.values += 1;
@@ -165,6 +173,7 @@ impl Tally {
         }
     }
 
+    /// Returns the root mean squared error. Its standard error follows by the delta method.
     pub fn rmse(&self) -> Option<Estimate> {
         let Estimate { value, standard_error } = self.squared_error.estimate()?;
         let value = value.sqrt();
@@ -173,15 +182,16 @@ impl Tally {
         Some(Estimate { value, standard_error })
     }
 
-    /// For classes: how far confidence is from accuracy, averaged over bins of confidence (the expected calibration
-    /// error).
+    /// Returns the expected calibration error of a class: the gap between confidence and accuracy, averaged over the
+    /// bins of confidence. Numbers have none.
     pub fn calibration_error(&self) -> Option<Estimate> {
         let total: f64 = self.confidences.iter().map(|bin| bin[0]).sum();
         let value = self.confidences.iter().map(|bin| (bin[1] - bin[2]).abs()).sum::<f64>() / total;
         (total > 0.0).then_some(Estimate { value, standard_error: None })
     }
 
-    /// Pairs of a stated probability and how often it came true: of a central band, or of the likeliest label.
+    /// Returns pairs of a stated probability and how often it came true. The probability is that of a central band for
+    /// a number, and that of the likeliest label for a class.
     pub fn calibration(&self) -> Vec<(f64, f64)> {
         let total: f64 = self.levels.iter().sum();
         if total == 0.0 {
