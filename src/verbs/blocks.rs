@@ -1,10 +1,10 @@
-//! Predicts many targets a block at a time. Each block's results are worked out while the device predicts the next.
+//! Predicts many targets a block at a time. Each block's results are computed while the device predicts the next.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::observed::Predicted;
+use super::predicted::Predicted;
 use super::question::Question;
 use super::results::Results;
 use crate::estimator::Estimator;
@@ -13,16 +13,16 @@ use crate::table::Rows;
 use crate::text::quoted;
 use crate::{Job, Predictions, Result, WarningKind};
 
-/// The predicted values in a block. Contexts may be encoded again for each block, so blocks are large.
+/// The number of predicted values in a block. Contexts may be encoded again for each block, so blocks are large.
 const BLOCK_VALUES: usize = 3 << 20;
-/// The targets that a thread takes at a time.
+/// The number of targets that a thread takes at a time.
 const CHUNK: usize = 2048;
 
 /// The predictions for some consecutive targets.
 struct Block {
     targets: Range<usize>,
     predicted: Predicted,
-    /// Unless all targets are predicted: those that are, and their rows.
+    /// The numbers and rows of the targets that get a prediction, or `None` if all of them do.
     wanted: Option<(Vec<usize>, Rows)>,
 }
 
@@ -30,27 +30,30 @@ struct Block {
 #[derive(Default)]
 pub struct Finished {
     pub targets: Range<usize>,
-    /// `[targets, columns]`, as [`Results::numbers`] gives them.
+    /// The results as `[targets, columns]`, in the form that [`Results::numbers`] gives them.
     pub numbers: Vec<f64>,
     /// The outputs whose prediction runs into a guessed bound.
-    held_back: Vec<usize>,
+    clipped: Vec<usize>,
 }
 
+/// A pipeline that yields the results of all targets, block by block.
 pub struct Blocks<'a> {
     question: &'a Question<'a>,
     results: &'a Results<'a>,
     estimator: Estimator,
-    /// The block that is predicted, and is the next to be finished.
-    ahead: Option<Block>,
-    /// The outputs that have a guessed bound, of which there has been no warning yet.
+    /// The block that has been predicted and is the next to be finished.
+    pending: Option<Block>,
+    /// The outputs that have a guessed bound and have not been warned of yet.
     guessed: Vec<usize>,
     /// The range of each x column among the readings.
     extents: Vec<Option<[f64; 2]>>,
+    /// Whether any target so far got a prediction.
     has_predicted: bool,
 }
 
 impl<'a> Blocks<'a> {
-    /// Predicts the first block, unless `whole` has the predictions of all targets already.
+    /// Predicts the first block, unless `whole` already has the predictions of all targets. `guessed` lists the outputs
+    /// whose bounds were guessed.
     pub fn start(
         job: &mut Job,
         question: &'a Question,
@@ -59,21 +62,21 @@ impl<'a> Blocks<'a> {
         guessed: Vec<usize>,
         whole: Option<Predicted>,
     ) -> Result<Self> {
-        let ahead = Some(match whole {
+        let pending = Some(match whole {
             Some(predicted) => Block { targets: 0..question.targets.len(), predicted, wanted: None },
             None => Block::predict(job, &mut estimator, question, 0)?,
         });
         let extents = if guessed.is_empty() { Vec::new() } else { question.observed.extents() };
-        Ok(Self { question, results, estimator, ahead, guessed, extents, has_predicted: false })
+        Ok(Self { question, results, estimator, pending, guessed, extents, has_predicted: false })
     }
 
     /// Returns the results of the next block, or `None` after the last.
     pub fn next(&mut self, job: &mut Job) -> Result<Option<Finished>> {
-        let Some(block) = self.ahead.take() else { return Ok(None) };
+        let Some(block) = self.pending.take() else { return Ok(None) };
         let Self { question, results, estimator, guessed, extents, .. } = self;
         let (rows, is_forecast, count) =
             (question.rows(), question.targets.is_forecast, question.targets.len());
-        // Among the data, a bound that the neighbours lie on is no surprise.
+        // Only extrapolation is warned of. Among the data, a prediction may lie on a bound because its neighbours do.
         let is_outside = |x: &[f64]| {
             is_forecast
                 || x.iter()
@@ -81,12 +84,12 @@ impl<'a> Blocks<'a> {
                     .any(|(x, extent)| extent.is_none_or(|[least, most]| !(least..=most).contains(x)))
         };
         let (mut finished, is_last) = (Finished::default(), block.targets.end == count);
-        let ahead = rayon::in_place_scope(|scope| {
+        let pending = rayon::in_place_scope(|scope| {
             scope.spawn(|_| finished = block.finish(results, rows, guessed, is_outside));
             (!is_last).then(|| Block::predict(job, estimator, question, block.targets.end))
         });
-        self.ahead = ahead.transpose()?;
-        for output in &finished.held_back {
+        self.pending = pending.transpose()?;
+        for output in &finished.clipped {
             guessed.retain(|other| other != output);
             let name = &question.schema.y[*output].name;
             job.warn(WarningKind::Result, format_args!(
@@ -102,29 +105,32 @@ impl<'a> Blocks<'a> {
 }
 
 impl Block {
+    /// Predicts the block that starts at the target `first`.
     fn predict(job: &mut Job, estimator: &mut Estimator, question: &Question, first: usize) -> Result<Self> {
-        let Question { observed, targets: all, geography, model, schema, .. } = question;
-        let values = Predictions::width(model.config()) * schema.y.len() / model.config().y.len();
-        let targets = first..all.len().min(first + (BLOCK_VALUES / values).max(1));
-        let wanted = all.wanted(geography.as_ref(), targets.clone());
+        let Question { observed, targets: all_targets, geography, model, schema, .. } = question;
+        let values_per_target = Predictions::width(model.config()) * schema.y.len() / model.config().y.len();
+        let targets = first..all_targets.len().min(first + (BLOCK_VALUES / values_per_target).max(1));
+        let wanted = all_targets.wanted(geography.as_ref(), targets.clone());
         let predicted = match &wanted {
-            Some((_, rows)) => job.part_of(targets.clone(), all.len(), |job| {
+            Some((_, rows)) => job.part_of(targets.clone(), all_targets.len(), |job| {
                 observed.predict(job, estimator, rows, 0..rows.len())
             })?,
-            None => observed.predict(job, estimator, &all.rows, targets.clone())?,
+            None => observed.predict(job, estimator, &all_targets.rows, targets.clone())?,
         };
         Ok(Self { targets, predicted, wanted })
     }
 
-    /// `all` has the rows of all targets, where they are held.
+    /// Turns the predictions into columns of results, and finds the `guessed` outputs that run into their bound at a
+    /// place that `is_outside` the data. `all_rows` supplies the targets' readings and, unless the block has rows of
+    /// its own, their places.
     fn finish(
         &self,
         results: &Results,
-        all: &Rows,
+        all_rows: &Rows,
         guessed: &[usize],
         is_outside: impl Fn(&[f64]) -> bool + Sync,
     ) -> Finished {
-        let (width, rows) = (results.width(), self.wanted.as_ref().map_or(all, |(_, rows)| rows));
+        let (width, rows) = (results.width(), self.wanted.as_ref().map_or(all_rows, |(_, rows)| rows));
         let mut numbers = vec![0.0; self.targets.len() * width];
         numbers.par_chunks_mut(CHUNK * width).enumerate().for_each(|(chunk, numbers)| {
             let first = self.targets.start + chunk * CHUNK;
@@ -138,12 +144,13 @@ impl Block {
                     None => Some(target),
                 };
                 next += usize::from(row.is_some());
-                results.numbers(row.map(|row| (&self.predicted, row)), all.y(target), numbers);
+                results.numbers(row.map(|row| (&self.predicted, row)), all_rows.y(target), numbers);
             }
         });
-        let is_held_back = |&output: &usize| {
-            let is_beyond =
-                |row| self.predicted.number(row, output).is_some_and(|found| found.is_all_beyond());
+        let is_clipped = |&output: &usize| {
+            let is_beyond = |row| {
+                self.predicted.number(row, output).is_some_and(|distribution| distribution.is_all_beyond())
+            };
             self.predicted
                 .rows
                 .clone()
@@ -154,7 +161,7 @@ impl Block {
         Finished {
             targets: self.targets.clone(),
             numbers,
-            held_back: guessed.iter().copied().filter(is_held_back).collect(),
+            clipped: guessed.iter().copied().filter(is_clipped).collect(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Methods that build each verb's options in one expression. Each has the name by which messages refer to its option.
+//! Builder methods, which set a verb's options in one expression. Each has the name that messages use for its option.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use crate::{
     TotalOptions, TrainSettings, Zones,
 };
 
-/// Defines a method for each field. A field is set to a `value`, to `some` value, to a `list`, or to a list of `names`.
+/// Defines a setter for each field. The word before a field says what its setter takes: the `value` itself, a value to
+/// wrap in `some`, a `list` of items, or a list of `names`.
 macro_rules! setters {
     ($options:ident $(<$life:lifetime>)? { $($kind:ident $field:ident $(: $type:ty)?),* $(,)? }) => {
         impl$(<$life>)? $options$(<$life>)? {

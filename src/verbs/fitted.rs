@@ -1,4 +1,4 @@
-//! `predict` in two steps, for many tables of targets.
+//! `predict` in two steps, so that one fit serves many tables of targets.
 
 use std::fmt;
 
@@ -6,23 +6,23 @@ use super::observed::Observed;
 use super::predict::answer;
 use super::question::Question;
 use super::results::Quantile;
-use super::targets::{Known, Places};
+use super::targets::{ObservedSeries, Places};
 use crate::estimator::Settings;
 use crate::table::Schema;
 use crate::{Hints, Job, Model, PredictOptions, Region, Result, Table, Tabular, Targets, WarningKind};
 
-/// A model with a table's observed rows, read and studied once by [`Job::fit`]. Threads can share it, and any device can
-/// [predict from it](Job::predict_from).
+/// A model with a table's observed rows, which [`Job::fit`] has read and fitted once. Threads can share it, and any
+/// device can [predict from it](Job::predict_from).
 pub struct Fitted {
     model: Model,
     schema: Schema,
     hints: Hints,
     settings: Settings,
     observed: Observed,
-    known: Known,
+    series: ObservedSeries,
 }
 
-/// Returns the names of the fields that are set, but for the columns and the hints.
+/// Returns the names of the options that are set, other than the columns and the hints.
 fn unused_fields(options: &PredictOptions) -> Vec<&'static str> {
     let PredictOptions {
         columns: _,
@@ -50,7 +50,8 @@ fn unused_fields(options: &PredictOptions) -> Vec<&'static str> {
 }
 
 impl Job<'_> {
-    /// Does the part of [`predict`](Self::predict) that needs no targets, and returns the result for [`predict_from`](Self::predict_from).
+    /// Does the part of [`predict`](Self::predict) that needs no targets, and returns the result for
+    /// [`predict_from`](Self::predict_from).
     ///
     /// It uses only the columns and the hints of the options, and warns of any other that is set.
     pub fn fit(&mut self, model: &Model, observed: &dyn Tabular, options: &PredictOptions) -> Result<Fitted> {
@@ -64,13 +65,13 @@ impl Job<'_> {
         let (model, schema) = options.columns.fit(self, model, observed, true)?;
         let question = Question::read(self, &model, schema, &options.hints, observed, &Targets::Observed)?;
         let mut estimator = question.start(self, 0)?;
-        // One prediction leaves the points indexed.
+        // Predicting one row builds the index of the points, which later calls reuse.
         let first = question.rows().select(&[0][..question.rows().len().min(1)]);
         question.observed.predict(self, &mut estimator, &first, 0..first.len())?;
         let Question { model, schema, settings, observed, targets, .. } = question;
         let Some((table, _)) = targets.table() else { unreachable!("the targets are the table's own rows") };
         Ok(Fitted {
-            known: Known::of(&schema, table),
+            series: ObservedSeries::of(&schema, table),
             model,
             schema,
             hints: options.hints.clone(),
@@ -79,8 +80,8 @@ impl Job<'_> {
         })
     }
 
-    /// What [`predict`](Self::predict) gives [at](crate::Targets::At) these targets, with these quantiles. A row's result does
-    /// not depend on the other rows, so the targets can be cut up in any way.
+    /// Returns what [`predict`](Self::predict) gives [at](crate::Targets::At) these targets, with these quantiles. A
+    /// row's result does not depend on the other rows, so the targets can be split in any way.
     pub fn predict_from(
         &mut self,
         fitted: &Fitted,
@@ -89,7 +90,7 @@ impl Job<'_> {
     ) -> Result<Table> {
         let (quantiles, mut schema) = (Quantile::all(quantiles)?, fitted.schema.clone());
         let question = Question {
-            targets: Places::at(self, &mut schema, &fitted.known, targets)?,
+            targets: Places::at(self, &mut schema, &fitted.series, targets)?,
             schema,
             model: fitted.model.clone(),
             settings: fitted.settings.clone(),

@@ -11,22 +11,23 @@ use crate::table::{Rows, Schema, YColumn, YKind, same_name};
 use crate::text::{listed, quoted};
 use crate::{Axis, Job, Length, Model, Result, Tabular, WarningKind};
 
-/// Each label costs as much as an output.
-const MOST_LABELS: usize = 64;
+/// The greatest number of labels in a class. Each label costs as much to predict as an output.
+const MAX_LABELS: usize = 64;
 
-/// What is known of the data beforehand. All but the bounds need a model such as `general`.
+/// What is known of the data beforehand. Every hint except the bounds needs a model such as `general`.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Hints {
     /// The lengths of the cycles along one x column. With `None` they are found, and an empty list switches cycles and
     /// trends off.
     pub periods: Option<Vec<Length>>,
-    /// Columns of numbers that are known at the targets too, and may tell of the outputs. Their cells may be empty.
+    /// Columns of numbers that are known at the targets too, and may help to predict the outputs. Their cells may be
+    /// empty.
     pub helpers: Vec<String>,
     /// Positive, skewed outputs, to model as logarithms.
     pub log: Vec<String>,
-    /// Outputs with their least and greatest possible value, either of which may be infinite. Without an entry, `general`
-    /// keeps an output from falling below zero if it never does so and comes close.
+    /// Outputs with their least and greatest possible value, either of which may be infinite. Without an entry,
+    /// `general` keeps an output from falling below zero if it never does so and comes close.
     pub bounds: Vec<(String, [f64; 2])>,
     /// Outputs that are angles, with the size of a full turn.
     pub angles: Vec<(String, f64)>,
@@ -35,7 +36,8 @@ pub struct Hints {
 }
 
 impl Hints {
-    /// Sets the logarithms, the classes and the helpers, before the `tables` are read.
+    /// Checks the hints, and applies the logarithms, classes and helpers to `schema` before the `tables` are read.
+    /// Returns the model adapted to them.
     pub(super) fn prepare(
         &self,
         job: &Job,
@@ -57,24 +59,25 @@ impl Hints {
         require!(!given[0].1 || config.x.len() == 1, Usage, "`period` needs one x column");
         schema.trained &= !config.takes_any_columns();
         for name in &self.categorical {
-            let output = output(schema, "`categorical`", name)?;
-            let labels = schema.labels(job, tables, name, MOST_LABELS)?;
+            let output = numeric_output(schema, "`categorical`", name)?;
+            let labels = schema.labels(job, tables, name, MAX_LABELS)?;
             require!(
-                (2..=MOST_LABELS).contains(&labels.len()),
+                (2..=MAX_LABELS).contains(&labels.len()),
                 Input,
-                "`categorical` takes a column with 2 to {MOST_LABELS} labels, but {} has {}",
+                "`categorical` takes a column with 2 to {MAX_LABELS} labels, but {} has {}",
                 quoted(name),
-                if labels.len() > MOST_LABELS { "more".into() } else { labels.len().to_string() }
+                if labels.len() > MAX_LABELS { "more".into() } else { labels.len().to_string() }
             );
             config.y[output].labels = labels.iter().map(String::from).collect();
             schema.y[output].kind = YKind::Class(labels);
         }
         for name in &self.log {
-            let output = output(schema, "`log`", name)?;
+            let output = numeric_output(schema, "`log`", name)?;
             (schema.y[output].kind, config.y[output].log) = (YKind::Positive, true);
         }
         for (name, [low, high]) in &self.bounds {
-            let is_positive = matches!(schema.y[output(schema, "`bounds`", name)?].kind, YKind::Positive);
+            let is_positive =
+                matches!(schema.y[numeric_output(schema, "`bounds`", name)?].kind, YKind::Positive);
             require!(
                 low < high && (*high > 0.0 || !is_positive),
                 Usage,
@@ -83,7 +86,7 @@ impl Hints {
             );
         }
         for (name, turn) in &self.angles {
-            output(schema, "`angle`", name)?;
+            numeric_output(schema, "`angle`", name)?;
             require!(
                 turn.is_normal() && *turn > 0.0,
                 Usage,
@@ -104,7 +107,8 @@ impl Hints {
         model.for_table(config)
     }
 
-    /// `rows` are the observed ones.
+    /// Returns the estimator's settings for the observed `rows`. It also notes guessed bounds, and warns of readings
+    /// that conflict with an output's limits.
     pub(super) fn settings(
         &self,
         job: &mut Job,
@@ -115,16 +119,16 @@ impl Hints {
         let along = |periods: &Vec<Length>| {
             periods.iter().map(|period| period.along(&schema.x[0], "`period`")).collect()
         };
-        let own = |y: &YColumn| {
+        let helper_of = |y: &YColumn| {
             let exact = schema.helpers.iter().position(|name| *name == y.name);
             exact.or_else(|| schema.helpers.iter().position(|name| same_name(name, &y.name)))
         };
-        let (finds, all) = (model.config().takes_any_columns(), Vec::from_iter(0..rows.len()));
+        let (guesses_bounds, all) = (model.config().takes_any_columns(), Vec::from_iter(0..rows.len()));
         let limits = Vec::from_iter(
-            (0..schema.y.len()).map(|output| self.limits(finds, schema, (rows, &all), output)),
+            (0..schema.y.len()).map(|output| self.limits(guesses_bounds, schema, (rows, &all), output)),
         );
         for (output, &limits) in limits.iter().enumerate() {
-            self.warn(job, finds, schema, rows, (output, limits));
+            self.warn_of_conflicts(job, guesses_bounds, schema, rows, (output, limits));
         }
         self.note_guesses(job, schema, &limits, "");
         Ok(Settings {
@@ -132,19 +136,18 @@ impl Hints {
             in_seconds: schema.x[0].axis.is_some_and(|axis| axis != Axis::Number),
             helpers: schema.helpers.len(),
             named_helpers: true,
-            own_helper: schema.y.iter().map(own).collect(),
+            own_helper: schema.y.iter().map(helper_of).collect(),
             limits,
         })
     }
 
-    /// Says which of the outputs' `limits` were guessed. A wide table gets one note for each kind.
+    /// Notes which of the outputs' `limits` were guessed. A wide table gets one note for each kind of limit.
     pub(super) fn note_guesses(&self, job: &mut Job, schema: &Schema, limits: &[Limits], prefix: &str) {
         for (kind, words) in [(PERCENT, "from 0 to 100"), (NOT_NEGATIVE, "from falling below 0")] {
-            let names = schema
-                .y
-                .iter()
-                .zip(limits)
-                .filter(|(y, own)| **own == kind && self.bounds_of(&y.name).is_none());
+            let names =
+                schema.y.iter().zip(limits).filter(|(y, output_limits)| {
+                    **output_limits == kind && self.bounds_of(&y.name).is_none()
+                });
             let names = Vec::from_iter(names.map(|(y, _)| &y.name));
             for names in names.chunks(if schema.y.len() > WIDE { usize::MAX } else { 1 }) {
                 let verb = if names.len() == 1 { "is" } else { "are" };
@@ -156,11 +159,11 @@ impl Hints {
         }
     }
 
-    /// Of readings that do not go with an output's limits.
-    fn warn(
+    /// Warns of a reading outside an output's given bounds, or of an output that looks like an undeclared direction.
+    fn warn_of_conflicts(
         &self,
         job: &mut Job,
-        finds: bool,
+        guesses_bounds: bool,
         schema: &Schema,
         rows: &Rows,
         (output, limits): (usize, Limits),
@@ -174,7 +177,7 @@ impl Hints {
                     format_args!("{} has the reading {outside}, outside its `bounds`", quoted(name)),
                 );
             }
-        } else if finds
+        } else if guesses_bounds
             && matches!(y.kind, YKind::Number)
             && !matches!(limits, Limits::Around { .. })
             && is_direction(values)
@@ -190,20 +193,22 @@ impl Hints {
         }
     }
 
+    /// Returns the bounds that were given last for the output called `name`.
     pub(super) fn bounds_of(&self, name: &str) -> Option<[f64; 2]> {
-        self.bounds.iter().rfind(|(own, _)| same_name(own, name)).map(|&(_, bounds)| bounds)
+        self.bounds.iter().rfind(|(other, _)| same_name(other, name)).map(|&(_, bounds)| bounds)
     }
 
-    /// Those given or, for a model that `finds` them, those that some of the rows suggest.
+    /// Returns an output's limits. If none were given and `guesses_bounds` is set, they are guessed from a `subset` of
+    /// the rows.
     pub(super) fn limits(
         &self,
-        finds: bool,
+        guesses_bounds: bool,
         schema: &Schema,
-        (rows, some): (&Rows, &[usize]),
+        (rows, subset): (&Rows, &[usize]),
         output: usize,
     ) -> Limits {
-        let (y, values) = (&schema.y[output], Vec::from_iter(some.iter().map(|&row| rows.y(row)[output])));
-        if let Some(&(_, turn)) = self.angles.iter().rfind(|(own, _)| same_name(own, &y.name)) {
+        let (y, values) = (&schema.y[output], Vec::from_iter(subset.iter().map(|&row| rows.y(row)[output])));
+        if let Some(&(_, turn)) = self.angles.iter().rfind(|(other, _)| same_name(other, &y.name)) {
             return Limits::Around {
                 start: if values.iter().any(|&value| value < 0.0) { -turn / 2.0 } else { 0.0 },
                 turn,
@@ -217,18 +222,25 @@ impl Hints {
             };
         }
         let helpers =
-            (schema.x.len()..rows.x_dim).map(|helper| move |index: usize| rows.x(some[index])[helper]);
-        if finds && matches!(y.kind, YKind::Number) { bounds::guess(&values, helpers) } else { Limits::None }
+            (schema.x.len()..rows.x_dim).map(|helper| move |index: usize| rows.x(subset[index])[helper]);
+        if guesses_bounds && matches!(y.kind, YKind::Number) {
+            bounds::guess(&values, helpers)
+        } else {
+            Limits::None
+        }
     }
 }
 
+/// Returns whether the values look like a direction in degrees: they span nearly all of 0 to 360, and more than one
+/// step in 50 jumps by over three quarters of a turn.
 fn is_direction(values: impl Iterator<Item = f64> + Clone) -> bool {
     let [least, most] = extent(values.clone()).unwrap_or([f64::NAN; 2]);
     let wraps = values.clone().zip(values.clone().skip(1)).filter(|(a, b)| (a - b).abs() > 270.0);
     (340.0..=360.0).contains(&most) && (0.0..20.0).contains(&least) && wraps.count() * 50 > values.count()
 }
 
-fn output(schema: &Schema, option: &str, name: &str) -> Result<usize> {
+/// Returns the index of the numeric output called `name`, or an error that names `option`.
+fn numeric_output(schema: &Schema, option: &str, name: &str) -> Result<usize> {
     match schema.y.iter().position(|y| same_name(&y.name, name) && !matches!(y.kind, YKind::Class(_))) {
         Some(output) => Ok(output),
         None => {

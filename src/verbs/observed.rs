@@ -3,37 +3,43 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::predicted::Predicted;
 use crate::data::{Dataset, Window};
 use crate::estimator::{Estimator, Fitted, Recipe, Settings};
 use crate::model::extent;
-use crate::predict::Limits;
 use crate::table::{Rows, Schema};
-use crate::{Aggregate, Config, Context, Distribution, Job, Model, Points, Predictions, Query, Result};
+use crate::{Aggregate, Config, Context, Job, Model, Points, Query, Result};
 
-/// What is learned of so many series is kept. Any others are fitted whenever they are needed.
-pub const MOST_KEPT: usize = 4096;
+/// The number of series whose fits are cached. Any further series is fitted again whenever it is needed.
+pub const MAX_CACHED_FITS: usize = 4096;
 
-/// Announces the device for about so many context rows and targets, and puts the model on it.
+/// Announces the device that suits `rows`, the approximate numbers of context rows and of targets, and returns an
+/// estimator that runs the model on it.
 pub fn start(job: &mut Job, model: &Model, settings: Settings, rows: [usize; 2]) -> Result<Estimator> {
     let predictor = job.start(&model.with_config(model.config().plain())?, rows)?;
     Ok(Estimator::new(job.device(), model, predictor, settings))
 }
 
-/// Clones share the points, and what is learned of them.
+/// The observed points of every series. Clones share the points and the cached fits.
 #[derive(Clone)]
 pub struct Observed {
-    /// Series `i` is the schema's `i`th name. Its rows are in order of x, and have an output or helpers.
+    /// The points, in which series `i` has the schema's `i`th name. A series' rows are in order of x, and each has an
+    /// output or helpers.
     pub dataset: Arc<Dataset>,
+    /// The window that the model was trained with, if it has one.
     pub window: Option<Window>,
-    /// The largest context in training.
-    most: usize,
-    /// For a model that was trained with neighbours: the last series that was predicted alone, ready for its next targets.
+    /// The number of points in the largest context of training.
+    max_context: usize,
+    /// The encoded context of the last series that was predicted alone, kept for its next targets. Only a model that
+    /// was trained with neighbours uses it.
     indexed: Arc<Mutex<Option<Indexed>>>,
+    /// The cached fit of each of the first [`MAX_CACHED_FITS`] series.
     fits: Arc<[OnceLock<Arc<Fitted>>]>,
-    /// The rows that the estimator is fitted to, if these are a variation of them.
+    /// The points that the estimator is fitted to, if these points are a variation of them.
     original: Option<Arc<Observed>>,
 }
 
+/// A series' number and its encoded context.
 type Indexed = (usize, Arc<Context>);
 
 impl Observed {
@@ -43,14 +49,14 @@ impl Observed {
         Self {
             dataset: rows.added_to(dataset, 0..schema.names.len()).into(),
             window: Window::of(config),
-            most: config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]),
+            max_context: config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]),
             indexed: Arc::default(),
-            fits: (0..schema.names.len().min(MOST_KEPT)).map(|_| OnceLock::new()).collect(),
+            fits: (0..schema.names.len().min(MAX_CACHED_FITS)).map(|_| OnceLock::new()).collect(),
             original: None,
         }
     }
 
-    /// For the same model and with the same fit, but with other rows of the same series.
+    /// Returns a variation that has other `rows` of the same series, and reuses the fits to the original rows.
     pub fn with(&self, rows: &Rows) -> Self {
         let mut dataset = Dataset::new(rows.x_dim, rows.y_dim);
         dataset.keeps_empty = self.dataset.keeps_empty;
@@ -65,6 +71,7 @@ impl Observed {
         }
     }
 
+    /// Returns the fit to a series, from the cache if it is there.
     pub fn fitted(&self, recipe: &Recipe, series: usize) -> Result<Arc<Fitted>> {
         if let Some(fitted) = self.fits.get(series).and_then(OnceLock::get) {
             return Ok(Arc::clone(fitted));
@@ -76,27 +83,27 @@ impl Observed {
         Ok(self.fits.get(series).map_or(&fitted, |cell| cell.get_or_init(|| Arc::clone(&fitted))).clone())
     }
 
-    /// `None` for a model that is not fitted to its context.
+    /// Returns the estimator's fit to a series, or `None` for a model that is not fitted to its context.
     pub fn fitted_by(&self, estimator: &Estimator, series: usize) -> Result<Option<Arc<Fitted>>> {
         estimator.recipe().map(|recipe| self.fitted(recipe, series)).transpose()
     }
 
-    /// All the points of a series; none for one that only a later file names.
+    /// Returns all the points of a series. A series that only a later table names has none.
     pub fn series(&self, series: usize) -> Points<'_> {
         if series < self.dataset.len() { self.dataset.series(series) } else { Points::default() }
     }
 
-    /// What the model's first x is measured from, for a target at `x`.
+    /// Returns the origin that the model's first x is measured from, for a target at `x`. Without a window it is 0.
     pub fn origin(&self, x: f64) -> f64 {
         self.window.map_or(0.0, |window| window.start(x))
     }
 
-    /// Whether a point at `x` belongs to the context of targets that have this `origin`.
+    /// Returns whether a point at `x` belongs to the context of targets that have this `origin`.
     pub fn sees(&self, origin: f64, x: f64) -> bool {
         self.window.is_none_or(|window| window.span(origin).contains(&x))
     }
 
-    /// Appends the context for targets of `series` that have this `origin`, as the model takes it.
+    /// Appends to `x` and `y` the context for the targets of `series` that have this `origin`, as the model takes it.
     pub fn context(&self, series: usize, origin: f64, x: &mut Vec<f64>, y: &mut Vec<f64>) {
         let (points, x_dim, y_dim) = (self.series(series), self.dataset.x_columns, self.dataset.outputs);
         let Some(window) = self.window else {
@@ -104,24 +111,25 @@ impl Observed {
             y.extend(points.y);
             return;
         };
-        for row in window.rows(points, x_dim, origin, self.most) {
+        for row in window.rows(points, x_dim, origin, self.max_context) {
             push_from(origin, &points.x[row * x_dim..][..x_dim], x);
             y.extend(&points.y[row * y_dim..][..y_dim]);
         }
     }
 
-    /// Of each x column, over all series.
+    /// Returns the range of each x column over all series.
     pub fn extents(&self) -> Vec<Option<[f64; 2]>> {
         let columns = self.dataset.x_columns;
         let rows = || (0..self.dataset.len()).flat_map(|series| self.series(series).x.chunks(columns));
         (0..columns).map(|column| extent(rows().map(|x| x[column]))).collect()
     }
 
+    /// Returns the number of rows in all series.
     pub fn rows(&self) -> usize {
         (0..self.dataset.len()).map(|series| self.dataset.rows(series)).sum()
     }
 
-    /// Predicts some rows of `targets`. A model of one output is run on each of several y columns alone.
+    /// Predicts a range of rows of `targets`. A model of one output is run separately on each of several y columns.
     pub fn predict(
         &self,
         job: &mut Job,
@@ -132,7 +140,8 @@ impl Observed {
         self.predict_some(job, estimator, targets, rows, false)
     }
 
-    /// With `only_gaps`, a row needs no prediction of an output whose value stands among its helpers.
+    /// Predicts as [`predict`](Self::predict) does. With `only_gaps`, it may skip an output of a row whose value is
+    /// already among that row's helpers.
     pub fn predict_some(
         &self,
         job: &mut Job,
@@ -160,26 +169,28 @@ impl Observed {
             }
         }
 
+        // Targets that share a series and a window make one query. `starts` has the first context row of each query,
+        // and its offset in `at`.
         let (mut x, mut y, mut at) = (Vec::new(), Vec::new(), Vec::with_capacity(rows.len() * x_dim));
-        let (mut starts, mut whose) = (vec![[0, 0]], Vec::new());
-        let mut places = vec![0; rows.len()];
+        let (mut starts, mut query_series) = (vec![[0, 0]], Vec::new());
+        let mut positions = vec![0; rows.len()];
         for members in order.chunk_by(|&a, &b| group(a) == group(b)) {
             let (series, origin) = group(members[0]);
             if estimator.recipe().is_none() {
                 self.context(series, origin, &mut x, &mut y);
             }
             for &row in members {
-                places[row as usize - rows.start] = (at.len() / x_dim) as u32;
+                positions[row as usize - rows.start] = (at.len() / x_dim) as u32;
                 push_from(origin, targets.x(row as usize), &mut at);
             }
             starts.push([x.len() / x_dim, at.len()]);
-            whose.push(series);
+            query_series.push(series);
         }
 
         let (outputs, limits) = (estimator.config().y.len(), estimator.settings.limits.clone());
         let passes = y_dim / outputs;
         let mut run = |pass: usize, y: &[f64]| {
-            let queries = starts.windows(2).zip(&whose).map(|(pair, &series)| {
+            let queries = starts.windows(2).zip(&query_series).map(|(pair, &series)| {
                 let ([first, first_at], [end, end_at]) = (pair[0], pair[1]);
                 let copy =
                     Points { x: &x[first * x_dim..end * x_dim], y: &y[first * outputs..end * outputs] };
@@ -187,10 +198,10 @@ impl Observed {
                 Query { context, at: &at[first_at..end_at] }
             });
             let (queries, done) =
-                (Vec::from_iter(queries), |found: usize| rows.start + (pass * rows.len() + found) / passes);
-            let fit = |recipe: &Recipe, query: usize| self.fitted(recipe, whose[query]);
-            estimator.predict_each(&queries, only_gaps, fit, &mut |found| {
-                job.progress("predicting", done(found), targets.len())
+                (Vec::from_iter(queries), |count: usize| rows.start + (pass * rows.len() + count) / passes);
+            let fit = |recipe: &Recipe, query: usize| self.fitted(recipe, query_series[query]);
+            estimator.predict_each(&queries, only_gaps, fit, &mut |count| {
+                job.progress("predicting", done(count), targets.len())
             })
         };
         let runs = if outputs == y_dim {
@@ -200,10 +211,10 @@ impl Observed {
             (0..y_dim).map(|output| run(output, &column(output))).collect::<Result<_, _>>()?
         };
         job.progress("predicting", rows.end, targets.len())?;
-        Ok(Predicted { runs, rows, places, limits })
+        Ok(Predicted { runs, rows, positions, limits })
     }
 
-    /// For rows that are all of one series, which is then neither copied nor indexed twice.
+    /// Predicts rows that all belong to one series, whose points are then neither copied nor indexed twice.
     fn predict_alone(
         &self,
         job: &mut Job,
@@ -214,14 +225,14 @@ impl Observed {
         only_gaps: bool,
     ) -> Result<Predicted> {
         let at = &targets.x[rows.start * targets.x_dim..rows.end * targets.x_dim];
-        let watch = &mut |found: usize| job.progress("predicting", rows.start + found, targets.len());
+        let watch = &mut |count: usize| job.progress("predicting", rows.start + count, targets.len());
         let run = if estimator.recipe().is_some() {
             let query = Query { context: self.series(series), at };
             estimator.predict_each(&[query], only_gaps, |recipe, _| self.fitted(recipe, series), watch)?
         } else {
             let indexed = || self.indexed.lock().unwrap_or_else(PoisonError::into_inner);
-            let known = indexed().clone().filter(|(known, _)| *known == series);
-            let context = match known {
+            let cached = indexed().clone().filter(|(cached, _)| *cached == series);
+            let context = match cached {
                 Some((_, context)) => context,
                 None => Arc::new(estimator.predictor.encode(self.series(series))?),
             };
@@ -231,70 +242,15 @@ impl Observed {
         watch(rows.len())?;
         Ok(Predicted {
             runs: vec![run],
-            places: (0..rows.len() as u32).collect(),
+            positions: (0..rows.len() as u32).collect(),
             rows,
             limits: estimator.settings.limits.clone(),
         })
     }
 }
 
-/// Appends a point with its first x measured from `origin`.
+/// Appends a point to `x`, with its first coordinate measured from `origin`.
 pub fn push_from(origin: f64, point: &[f64], x: &mut Vec<f64>) {
     x.push(point[0] - origin);
     x.extend(&point[1..]);
-}
-
-/// Predictions, found by a row's number among the targets and by the schema's y column.
-pub struct Predicted {
-    /// One for all outputs, or one for each.
-    runs: Vec<Predictions>,
-    pub rows: Range<usize>,
-    places: Vec<u32>,
-    limits: Vec<Limits>,
-}
-
-impl Predicted {
-    /// Joins predictions of some rows each, which together are all from the first on.
-    pub fn joined(parts: Vec<(Vec<usize>, Self)>) -> Option<Self> {
-        let mut places = vec![0; parts.iter().map(|(rows, _)| rows.len()).sum()];
-        let mut whole: Option<Self> = None;
-        for (rows, part) in parts {
-            let before = whole.as_ref().map_or(0, |whole| whole.runs[0].len() as u32);
-            rows.iter().zip(&part.places).for_each(|(&row, place)| places[row] = before + place);
-            match &mut whole {
-                Some(whole) => whole
-                    .runs
-                    .iter_mut()
-                    .zip(&part.runs)
-                    .for_each(|(all, run)| all.extend_from(run, 0..run.len())),
-                None => whole = Some(part),
-            }
-        }
-        whole.map(|whole| Self { rows: 0..places.len(), places, ..whole })
-    }
-
-    /// `None` for a class column.
-    #[inline]
-    pub fn number(&self, row: usize, output: usize) -> Option<Distribution> {
-        let (run, target, own) = self.find(row, output);
-        let mut found = run.distribution(target, own);
-        found.iter_mut().for_each(|found| found.hold_within(self.limits[output]));
-        found
-    }
-
-    /// `None` for a column of numbers.
-    #[inline]
-    pub fn probabilities(&self, row: usize, output: usize) -> Option<&[f64]> {
-        let (run, target, output) = self.find(row, output);
-        run.probabilities(target, output)
-    }
-
-    #[inline]
-    fn find(&self, row: usize, output: usize) -> (&Predictions, usize, usize) {
-        let target = self.places[row - self.rows.start] as usize;
-        match &self.runs[..] {
-            [all] => (all, target, output),
-            each => (&each[output], target, 0),
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! The verb `predict`.
 
 use super::blocks::{Blocks, Finished};
-use super::fill::forecast_columns;
+use super::columns::forecast_columns;
 use super::leave_out;
 use super::question::Question;
 use super::results::{Extras, Quantile, Results, write_header};
@@ -11,7 +11,7 @@ use crate::predict::Limits;
 use crate::table::Sink;
 use crate::{Columns, Event, Hints, Job, Length, Model, Overview, Region, Result, Table, Tabular, Targets};
 
-/// What [`Job::predict`] is asked. Start from the default and set what differs.
+/// The options of [`Job::predict`]. Start from the default and set what differs.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct PredictOptions<'a> {
@@ -24,14 +24,14 @@ pub struct PredictOptions<'a> {
     pub targets: Targets<'a>,
     /// The part of a map that is wanted, and its coordinate system.
     pub region: Region,
-    /// Adds `<y>_filled` at the observed rows: the reading where there is one, else the prediction. Implied by
-    /// [`Targets::Every`] and by a model with a window.
+    /// Adds `<y>_filled` at the observed rows, which holds the reading where there is one and the prediction elsewhere.
+    /// [`Targets::Every`] and a model with a window imply it.
     pub fill: bool,
     /// Predicts each observed row without its own readings, and adds `<y>_z`: how many standard deviations the reading
     /// is above that prediction.
     pub leave_out: bool,
-    /// With `leave_out`, hides whole stretches of this length along the first x column, and so finds a sensor that sticks or
-    /// drifts. A [`Length::Number`] counts steps of the data's spacing.
+    /// With `leave_out`, hides whole stretches of this length along the first x column, and so finds a sensor that
+    /// sticks or drifts. A [`Length::Number`] counts steps of the data's spacing.
     pub stretch: Option<Length>,
     /// Adds `<y>_above_<VALUE>` for each of these values: the probability that a reading there would be greater.
     pub above: Vec<f64>,
@@ -53,8 +53,8 @@ impl Job<'_> {
         Table::collect(|out| predict(self, model, observed, options, out))
     }
 
-    /// [`predict`](Self::predict), written as CSV while it goes, for results too large to hold. Nothing is written
-    /// until the input has proved good. Needs the feature `csv`.
+    /// Runs [`predict`](Self::predict) and writes CSV as it goes, for results that are too large to hold. Nothing is
+    /// written until the input has passed its checks. It needs the feature `csv`.
     #[cfg(feature = "csv")]
     pub fn predict_csv(
         &mut self,
@@ -68,8 +68,8 @@ impl Job<'_> {
         csv.finish()
     }
 
-    /// [`predict`](Self::predict), written as a GeoTIFF with a band for each column of results. The targets must be
-    /// cells: those of [`Targets::Cell`] or of a raster, or a grid over two x columns. Needs the feature `gis`.
+    /// Runs [`predict`](Self::predict) and writes a GeoTIFF with a band for each column of results. The targets must be
+    /// cells: those of [`Targets::Cell`] or of a raster, or a grid over two x columns. It needs the feature `gis`.
     #[cfg(feature = "gis")]
     pub fn predict_geotiff(
         &mut self,
@@ -114,6 +114,7 @@ fn predict(
     answer(job, &question, options, &quantiles, out)
 }
 
+/// Predicts the question's targets and writes their rows to `out`.
 pub(super) fn answer(
     job: &mut Job,
     question: &Question,

@@ -7,40 +7,43 @@ use crate::neighbours::Nearest;
 use crate::table::{Rows, Schema, significant};
 use crate::{Job, Result, WarningKind};
 
+/// The Earth's mean radius, in kilometres.
 pub const EARTH_RADIUS_KM: f64 = 6371.0;
 
-/// The part of a map that is wanted. The map lies over the first two x columns, or those of the sphere. Targets outside the
-/// region get empty results. By default it is everywhere.
+/// The part of a map that is wanted. The map lies over the first two x columns, or those of the sphere. Targets outside
+/// the region get empty results. By default it is everywhere.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Region {
-    /// Only the places within these polygons.
+    /// Keeps only the places within these polygons.
     pub within: Option<Zones>,
-    /// Only the places this near to a reading of their series: in the units of the coordinates, or in kilometres on a sphere.
+    /// Keeps only the places this near to a reading of their series. The distance is in the units of the coordinates,
+    /// or in kilometres on a sphere.
     pub reach: Option<f64>,
     /// The system that the coordinates are in. It labels a GeoTIFF, and any raster or polygons must have the same.
     pub crs: Option<Crs>,
 }
 
-/// A region, as it applies to a table.
+/// A region as it applies to a table, with the table's coordinates and their system.
 pub struct Geography {
-    /// The x columns to the east and to the north.
+    /// The x columns that hold the easting and the northing.
     pub columns: [usize; 2],
     pub crs: Option<Crs>,
-    /// That of the readings.
+    /// The extent of the readings.
     pub extent: Extent,
     pub within: Option<Zones>,
     on_sphere: bool,
-    /// The greatest distance, and the readings of each series. On a sphere, distances are chords.
+    /// The greatest distance from a reading, and an index of each series' readings. On a sphere, distances are chords.
     reach: Option<(f64, Vec<Option<Nearest>>)>,
 }
 
-/// Returns the x columns to the east and to the north. Their names are heeded, since latitude is often given first.
+/// Returns the x columns that hold the easting and the northing. Their names are checked, since latitude is often given
+/// first.
 pub fn east_and_north(schema: &Schema) -> [usize; 2] {
     schema.sphere.unwrap_or(if schema.x.len() > 1 && is_swapped(schema, [0, 1]) { [1, 0] } else { [0, 1] })
 }
 
-/// Whether the names of two x columns say that the first is to the north, and the second to the east.
+/// Returns whether the names of two x columns say that the first is the northing and the second the easting.
 fn is_swapped(schema: &Schema, [first, second]: [usize; 2]) -> bool {
     let is = |column: usize, letter: &str, words: &[&str]| {
         let name = schema.x[column].name.to_lowercase();
@@ -49,13 +52,14 @@ fn is_swapped(schema: &Schema, [first, second]: [usize; 2]) -> bool {
     is(first, "y", &["lat", "north"]) && is(second, "x", &["lon", "lng", "east"])
 }
 
-fn words([[west, east], [south, north]]: Extent) -> String {
+fn describe_extent([[west, east], [south, north]]: Extent) -> String {
     let [west, east, south, north] = [west, east, south, north].map(|end| significant(end, 7));
     format!("x from {west} to {east} and y from {south} to {north}")
 }
 
 impl Geography {
-    /// Fails unless the table is a map. The `rasters` and `zones` are all the others in use, which must lie on it.
+    /// Applies a region to the observed table, which must be a map. `rasters` and `zones` are all the other layers in
+    /// use. They must lie near the readings and share their coordinate system.
     pub fn new(
         job: &mut Job,
         region: &Region,
@@ -101,11 +105,11 @@ impl Geography {
             .iter()
             .chain(zones)
             .map(|zones| (&zones.name[..], zones.crs.as_ref(), zones.extent));
-        geography.settle_crs(job, region.crs.as_ref(), &Vec::from_iter(layers.chain(polygons)))?;
+        geography.resolve_crs(job, region.crs.as_ref(), &Vec::from_iter(layers.chain(polygons)))?;
         if let Some(reach) = region.reach {
             require!(reach > 0.0, Usage, "`reach` takes a positive distance, not {reach}");
             let index = |series: usize| {
-                let places = Vec::from_iter(readings(series).flat_map(|place| geography.in_space(place)));
+                let places = Vec::from_iter(readings(series).flat_map(|place| geography.cartesian(place)));
                 (!places.is_empty()).then(|| Nearest::new(places, 3))
             };
             let chord = 2.0 * (reach / EARTH_RADIUS_KM / 2.0).min(std::f64::consts::FRAC_PI_2).sin();
@@ -115,8 +119,9 @@ impl Geography {
         Ok(geography)
     }
 
-    /// Each of the `layers` has a name, perhaps a system, and an extent.
-    fn settle_crs(
+    /// Sets the coordinate system, and checks that the readings and the `layers` agree with it. Each layer has a name,
+    /// an optional system and an extent.
+    fn resolve_crs(
         &mut self,
         job: &mut Job,
         given: Option<&Crs>,
@@ -142,14 +147,14 @@ impl Geography {
                 is_near,
                 Input,
                 "{name} has {}, but the readings have {}; {REMEDY}",
-                words(extent),
-                words(self.extent)
+                describe_extent(extent),
+                describe_extent(self.extent)
             );
         }
         let [[west, east], [south, north]] = self.extent;
         let fits_degrees = west >= -360.0 && east <= 540.0 && south >= -90.0 && north <= 90.0;
         if let Some((says, crs)) = &first {
-            let readings = words(self.extent);
+            let readings = describe_extent(self.extent);
             match crs.is_geographic() {
                 Some(true) => require!(fits_degrees, Input, "{says} {crs}, in degrees, but the readings have {readings}; {REMEDY}"),
                 Some(false) if self.on_sphere => bail!(Input, "{says} {crs}, which is projected, but `sphere` takes degrees; {REMEDY}"),
@@ -164,6 +169,7 @@ impl Geography {
         Ok(())
     }
 
+    /// Returns the easting and the northing of a row of x.
     pub fn place(&self, x: &[f64]) -> [f64; 2] {
         self.columns.map(|column| x[column])
     }
@@ -176,7 +182,8 @@ impl Geography {
         lattice.cell_area() * if is_in_degrees { square_degree() } else { 1.0 }
     }
 
-    fn in_space(&self, [east, north]: [f64; 2]) -> [f64; 3] {
+    /// Returns a place in three dimensions: on the unit sphere, or else in the plane z = 0.
+    fn cartesian(&self, [east, north]: [f64; 2]) -> [f64; 3] {
         if !self.on_sphere {
             return [east, north, 0.0];
         }
@@ -184,27 +191,29 @@ impl Geography {
         [out * cosine, out * sine, up]
     }
 
+    /// Returns whether the region leaves no place out.
     pub fn is_everywhere(&self) -> bool {
         self.within.is_none() && self.reach.is_none()
     }
 
-    /// Returns whether each of some targets, given by series and place, lies in the region.
+    /// Returns whether each of the `targets`, given as a series and a place, lies in the region.
     pub fn contains(&self, targets: impl ExactSizeIterator<Item = (u32, [f64; 2])> + Clone) -> Vec<bool> {
         let mut is_inside = vec![self.within.is_none(); targets.len()];
         if let Some(zones) = &self.within {
             zones.locate(targets.clone().map(|(_, place)| place), |target, _| is_inside[target] = true);
         }
         let Some((reach, readings)) = &self.reach else { return is_inside };
-        // The distance to the readings changes no faster than the place, so one search settles all targets near it.
+        // The distance to the readings changes no faster than the place does, so one search decides all the targets
+        // near it.
         let mut last: Option<(u32, [f64; 3], f64)> = None;
         for ((series, place), is_inside) in targets.zip(&mut is_inside).filter(|(_, is_inside)| **is_inside) {
-            let place = self.in_space(place);
-            let settles = |(same, at, distance): &(u32, [f64; 3], f64)| {
+            let place = self.cartesian(place);
+            let decides = |(same, at, distance): &(u32, [f64; 3], f64)| {
                 *same == series
                     && at.iter().zip(place).map(|(a, b)| (a - b).powi(2)).sum::<f64>()
                         < (distance - reach).powi(2)
             };
-            let (.., distance) = *last.insert(last.filter(settles).unwrap_or_else(|| {
+            let (.., distance) = *last.insert(last.filter(decides).unwrap_or_else(|| {
                 let nearest = readings.get(series as usize).and_then(Option::as_ref);
                 (
                     series,
@@ -217,9 +226,14 @@ impl Geography {
         is_inside
     }
 
-    /// Returns those of some rows that lie in the region.
-    pub fn select(&self, rows: &Rows, some: impl ExactSizeIterator<Item = usize> + Clone) -> Vec<usize> {
-        let is_inside = self.contains(some.clone().map(|row| (rows.series[row], self.place(rows.x(row)))));
-        some.zip(is_inside).filter_map(|(row, is_inside)| is_inside.then_some(row)).collect()
+    /// Returns those of the `candidates` among `rows` that lie in the region.
+    pub fn select(
+        &self,
+        rows: &Rows,
+        candidates: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Vec<usize> {
+        let is_inside =
+            self.contains(candidates.clone().map(|row| (rows.series[row], self.place(rows.x(row)))));
+        candidates.zip(is_inside).filter_map(|(row, is_inside)| is_inside.then_some(row)).collect()
     }
 }

@@ -1,21 +1,23 @@
 //! The columns that `predict` adds.
 
 use super::leave_out;
-use super::observed::Predicted;
+use super::predicted::Predicted;
 use crate::error::require;
 use crate::predict::standard_quantile;
 use crate::table::{Schema, Sink, YColumn, YKind};
 use crate::text::quoted;
 use crate::{Distribution, Job, Result, WarningKind};
 
+/// A probability whose quantile is asked for.
 #[derive(Clone, Copy, Debug)]
 pub struct Quantile {
     probability: f64,
-    /// The standard normal's quantile.
+    /// The quantile of the standard normal distribution at that probability.
     z: f64,
 }
 
 impl Quantile {
+    /// Returns a quantile for each probability, or an error unless all lie between 0 and 1.
     pub fn all(probabilities: &[f64]) -> Result<Vec<Self>> {
         probabilities.iter().copied().map(Self::new).collect()
     }
@@ -31,17 +33,20 @@ impl Quantile {
     }
 }
 
-/// What one column of results holds of its output.
+/// What one column of results says of its output.
 #[derive(Clone, Copy)]
 enum Content {
     Mean,
     Sd,
     Likeliest,
-    /// That of one label.
+    /// The probability of the label with this index.
     Probability(usize),
     Quantile(Quantile),
+    /// The probability of exceeding this value.
     Above(f64),
+    /// The reading, or the prediction where there is none.
     Filled,
+    /// The number of standard deviations by which the reading exceeds the prediction.
     Z,
 }
 
@@ -57,7 +62,7 @@ pub struct Extras<'a> {
 /// The columns of results. The extras of all outputs come last.
 pub struct Results<'a> {
     outputs: &'a [YColumn],
-    /// Each one's output and content.
+    /// The output and the content of each column.
     columns: Vec<(usize, Content)>,
 }
 
@@ -96,6 +101,7 @@ impl<'a> Results<'a> {
         self.columns.len()
     }
 
+    /// Returns the name of each column.
     pub fn names(&self) -> Vec<String> {
         let name = |&(output, content): &(usize, Content)| {
             let YColumn { name, kind } = &self.outputs[output];
@@ -116,8 +122,10 @@ impl<'a> Results<'a> {
         self.columns.iter().map(name).collect()
     }
 
-    /// Sets a number for each column, where a label is its index and an empty cell is NaN. `prediction` has the target's row among
-    /// the predictions, unless it got none. `readings` are its own y values, if it has any.
+    /// Fills `numbers` with one target's value in each column. A label is given as its index, and an empty cell as NaN.
+    ///
+    /// `prediction` has the target's row among the predictions, or is `None` if it got none. `readings` are the
+    /// target's y values, if it has any.
     pub fn numbers(&self, prediction: Option<(&Predicted, usize)>, readings: &[f64], numbers: &mut [f64]) {
         let mut numbers = numbers.iter_mut();
         for columns in self.columns.chunk_by(|a, b| a.0 == b.0) {
@@ -145,7 +153,7 @@ impl<'a> Results<'a> {
         }
     }
 
-    /// Writes the row of [`numbers`](Self::numbers) that a slice starts with.
+    /// Writes one row of results from the start of a slice that [`numbers`](Self::numbers) has filled.
     pub fn write_numbers(&self, out: &mut dyn Sink, numbers: &[f64]) -> Result<()> {
         self.columns.iter().zip(numbers).try_for_each(|(&(output, content), &number)| {
             match (content, &self.outputs[output].kind) {
@@ -165,7 +173,7 @@ impl<'a> Results<'a> {
     }
 }
 
-/// The header of a table that gains the columns `names`.
+/// Writes the header of a table that gains the columns `names`, and warns if it already has one of them.
 pub fn write_header(job: &mut Job, out: &mut dyn Sink, before: &[String], names: &[String]) -> Result<()> {
     if let Some(name) = names.iter().find(|name| before.contains(name)) {
         job.warn(
@@ -179,6 +187,7 @@ pub fn write_header(job: &mut Job, out: &mut dyn Sink, before: &[String], names:
     out.header(&[before, names].concat())
 }
 
+/// Returns the index of the greatest probability, or of the first among equals.
 pub fn likeliest(probabilities: &[f64]) -> usize {
     (0..probabilities.len()).min_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a])).unwrap_or(0)
 }

@@ -1,4 +1,4 @@
-//! The verb `sample`: whole plausible curves.
+//! The verb `sample`, which draws whole plausible curves.
 
 use super::observed::{Observed, push_from};
 use super::question::Question;
@@ -11,14 +11,17 @@ use crate::{
     Columns, Error, Event, Hints, Job, Model, Points, Query, Random, Region, Result, Table, Tabular, Targets,
 };
 
-/// Targets times samples times outputs.
+/// The limit on the product of the numbers of targets, samples and outputs.
 const MAX_VALUES: usize = 50_000_000;
-/// Context rows and targets of the chains that run side by side.
+/// The total number of context rows and targets in the chains that run together.
 const BLOCK_ROWS: usize = 1 << 16;
 const MAX_SAMPLES: usize = 10_000;
+/// The greatest number of curves in a view.
 const PLOTTED_SAMPLES: usize = 8;
+/// The number of draws in which a plausible value is sought. After that, one more draw is clamped.
+const MAX_TRIES: usize = 8;
 
-/// What [`Job::sample`] is asked. Start from the default and set what differs.
+/// The options of [`Job::sample`]. Start from the default and set what differs.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SampleOptions<'a> {
@@ -30,9 +33,9 @@ pub struct SampleOptions<'a> {
     pub targets: Targets<'a>,
     /// The part of a map that is wanted, and its coordinate system. Cells outside it are left out.
     pub region: Region,
-    /// Curves for each series: 1 to 10,000. Default 5.
+    /// The number of curves for each series, from 1 to 10,000. The default is 5.
     pub samples: usize,
-    /// Fixes the draws. Default 0.
+    /// The seed of the draws. The default is 0.
     pub seed: u64,
     /// Whether to send an [`Event::Overview`], with the first few curves.
     pub overview: bool,
@@ -64,7 +67,8 @@ impl Job<'_> {
         Table::collect(|out| sample(self, model, observed, options, out))
     }
 
-    /// [`sample`](Self::sample), written as CSV without a copy in memory. Needs the feature `csv`.
+    /// Runs [`sample`](Self::sample) and writes CSV, without a copy of the result in memory. It needs the feature
+    /// `csv`.
     #[cfg(feature = "csv")]
     pub fn sample_csv(
         &mut self,
@@ -78,8 +82,8 @@ impl Job<'_> {
         csv.finish()
     }
 
-    /// [`sample`](Self::sample), written as a GeoTIFF with a band for each column of results. The targets must be
-    /// cells. Needs the feature `gis`.
+    /// Runs [`sample`](Self::sample) and writes a GeoTIFF with a band for each column of results. The targets must be
+    /// cells. It needs the feature `gis`.
     #[cfg(feature = "gis")]
     pub fn sample_geotiff(
         &mut self,
@@ -103,7 +107,7 @@ fn sample(
     require!((1..=MAX_SAMPLES).contains(&count), Usage, "ask for 1 to {MAX_SAMPLES} samples, not {count}");
     let (model, schema) = options.columns.fit(job, model, table, false)?;
     let question = Question::read(job, &model, schema, &options.hints, table, &options.targets)?;
-    let question = question.at(job, &options.targets, &options.region, None)?.held()?;
+    let question = question.at(job, &options.targets, &options.region, None)?.materialised()?;
     question.refuse_region_on_table()?;
     question.lay_out(job, out)?;
     question.model.config().check_plain("sampling")?;
@@ -118,21 +122,23 @@ fn sample(
     samples.write(out, &question)
 }
 
+/// The curves that are drawn through the targets.
 struct Samples<'a> {
     observed: &'a Observed,
     targets: &'a Rows,
     count: usize,
     outputs: usize,
-    /// `[targets, samples, outputs]`. A target's own reading stands in every sample.
+    /// The values as `[targets, samples, outputs]`. A target's reading stands in every sample, and NaN is yet to be
+    /// drawn.
     values: Vec<f64>,
 }
 
-/// One sample of the rows of a series that share a context.
+/// One sample of those rows of a series that share a context.
 #[derive(Clone, Copy)]
-struct Stretch<'a> {
+struct Segment<'a> {
     sample: usize,
     rows: &'a [usize],
-    /// The rows of the series' window before, which are drawn by now.
+    /// The rows of the series' previous window, which have already been drawn.
     before: &'a [usize],
 }
 
@@ -153,55 +159,61 @@ impl<'a> Samples<'a> {
         (row * self.count + sample) * self.outputs + output
     }
 
-    /// The windows of a record are drawn in turn, each given the last, so that a curve runs on across their edges.
+    /// Draws every missing value. The windows of a record are drawn in order, each given the previous one, so that a
+    /// curve is continuous across their edges.
     fn draw(&mut self, job: &mut Job, estimator: &mut Estimator, seed: u64) -> Result<()> {
         let (observed, targets) = (self.observed, self.targets);
-        let is_open = |row: &usize| targets.y_dim == 0 || targets.y(*row).iter().any(|y| y.is_nan());
+        let has_gap = |row: &usize| targets.y_dim == 0 || targets.y(*row).iter().any(|y| y.is_nan());
         let (series_of, origin) =
             (|row: &usize| targets.series[*row], |row: &usize| observed.origin(targets.x(*row)[0]));
-        let mut open: Vec<usize> = (0..targets.len()).filter(is_open).collect();
+        let mut missing: Vec<usize> = (0..targets.len()).filter(has_gap).collect();
         require!(
-            !open.is_empty(),
+            !missing.is_empty(),
             Input,
             "there is nothing to draw: give `grid` or `at`, or leave cells empty"
         );
-        open.sort_by(|a, b| series_of(a).cmp(&series_of(b)).then(origin(a).total_cmp(&origin(b))));
+        missing.sort_by(|a, b| series_of(a).cmp(&series_of(b)).then(origin(a).total_cmp(&origin(b))));
 
-        let mut turns: Vec<Vec<Stretch>> = Vec::new();
-        for series in open.chunk_by(|a, b| series_of(a) == series_of(b)) {
+        // Round `i` has the `i`th window of every series, once for each sample.
+        let mut rounds: Vec<Vec<Segment>> = Vec::new();
+        for series in missing.chunk_by(|a, b| series_of(a) == series_of(b)) {
             let mut before: &[usize] = &[];
-            for (turn, rows) in series.chunk_by(|a, b| origin(a) == origin(b)).enumerate() {
-                turns.resize(turns.len().max(turn + 1), Vec::new());
-                turns[turn].extend((0..self.count).map(|sample| Stretch { sample, rows, before }));
+            for (round, rows) in series.chunk_by(|a, b| origin(a) == origin(b)).enumerate() {
+                rounds.resize(rounds.len().max(round + 1), Vec::new());
+                rounds[round].extend((0..self.count).map(|sample| Segment { sample, rows, before }));
                 before = rows;
             }
         }
-        let (mut done, total) = (0, turns.iter().map(Vec::len).sum());
-        for turn in turns {
+        let (mut done, total) = (0, rounds.iter().map(Vec::len).sum());
+        for round in rounds {
             let (mut block, mut rows, mut last) = (Vec::new(), 0, None);
-            for (index, &stretch) in turn.iter().enumerate() {
-                // A stream of its own, so that a sample is the same whatever their number.
-                let mut random = Random::new(seed, (stretch.rows[0] as u64) << 16 | stretch.sample as u64);
-                let (x, y, at) = self.points(stretch);
-                // The samples of a stretch start alike, unless the one before it was drawn.
-                let start = match last.take().filter(|_| stretch.sample > 0 && stretch.before.is_empty()) {
+            for (index, &segment) in round.iter().enumerate() {
+                // Each sample has its own random stream, so it does not depend on how many samples there are.
+                let mut random = Random::new(seed, (segment.rows[0] as u64) << 16 | segment.sample as u64);
+                let (x, y, at) = self.points(segment);
+                // The samples of a segment share their starting state, unless they follow a window that was drawn.
+                let start = match last.take().filter(|_| segment.sample > 0 && segment.before.is_empty()) {
                     Some(start) => start,
                     None => {
-                        let fitted = observed.fitted_by(estimator, series_of(&stretch.rows[0]) as usize)?;
+                        let fitted = observed.fitted_by(estimator, series_of(&segment.rows[0]) as usize)?;
                         estimator
                             .start(Query { context: Points { x: &x, y: &y }, at: &at }, fitted.as_deref())?
                     }
                 };
                 block.push((
                     Chain::new(last.insert(start).clone(), estimator.config(), &mut random),
-                    (stretch, random),
+                    (segment, random),
                 ));
                 rows += (x.len() + at.len()) / targets.x_dim;
-                if rows >= BLOCK_ROWS || index + 1 == turn.len() {
-                    let (mut chains, mut stretches): (Vec<_>, Vec<_>) =
+                if rows >= BLOCK_ROWS || index + 1 == round.len() {
+                    let (mut chains, mut segments): (Vec<_>, Vec<_>) =
                         std::mem::take(&mut block).into_iter().unzip();
                     chain::run(&mut estimator.predictor, &mut chains, &mut |_| job.go_on(), |step| {
-                        self.settle(&mut stretches[step.chain], estimator.settings.limits(step.output), step)
+                        self.draw_value(
+                            &mut segments[step.chain],
+                            estimator.settings.limits(step.output),
+                            step,
+                        )
                     })?;
                     (rows, done) = (0, done + chains.len());
                     job.progress("drawing", done, total)?;
@@ -211,8 +223,9 @@ impl<'a> Samples<'a> {
         Ok(())
     }
 
-    /// The context's x and y, and the targets' x.
-    fn points(&self, Stretch { sample, rows, before }: Stretch) -> (Vec<f64>, Vec<f64>, Vec<f64>) {
+    /// Returns the x and y of a segment's context, and the x of its targets. The context includes the values that were
+    /// drawn in the previous window.
+    fn points(&self, Segment { sample, rows, before }: Segment) -> (Vec<f64>, Vec<f64>, Vec<f64>) {
         let (targets, origin) = (self.targets, self.observed.origin(self.targets.x(rows[0])[0]));
         let (mut x, mut y, mut at) = (Vec::new(), Vec::new(), Vec::new());
         self.observed.context(targets.series[rows[0]] as usize, origin, &mut x, &mut y);
@@ -228,8 +241,10 @@ impl<'a> Samples<'a> {
         (x, y, at)
     }
 
-    fn settle(&mut self, (stretch, random): &mut (Stretch, Random), limits: Limits, step: Step) -> f64 {
-        let index = self.index(stretch.rows[step.target], stretch.sample, step.output);
+    /// Draws and stores the value for one step of a chain. Returns the value to add to the chain's context, or NaN to
+    /// add none.
+    fn draw_value(&mut self, (segment, random): &mut (Segment, Random), limits: Limits, step: Step) -> f64 {
+        let index = self.index(segment.rows[step.target], segment.sample, step.output);
         if !self.values[index].is_nan() {
             // A reading is in the context already.
             return f64::NAN;
@@ -238,13 +253,14 @@ impl<'a> Samples<'a> {
             || step.predictions.value_at(step.row, step.output, random.normal(), random.uniform(0.0, 1.0));
         let [low, high] = step.plausible;
         let mut draws = std::iter::repeat_with(draw);
-        let value = draws.by_ref().take(8).find(|value| !(*value < low || *value > high));
-        // The curve runs on beyond a bound, and only what is written stops there.
+        let value = draws.by_ref().take(MAX_TRIES).find(|value| !(*value < low || *value > high));
+        // The chain continues from the value as drawn. Only the stored value is held within the limits.
         let value = value.or_else(|| draws.next().map(|value| value.clamp(low, high))).unwrap_or(f64::NAN);
         self.values[index] = limits.hold(value);
         value
     }
 
+    /// Returns the first few samples of one output of a series, as points in order of an x column.
     fn lines(&self, series: usize, output: usize, column: usize) -> Vec<Vec<(f64, f64)>> {
         let x = |row: &usize| self.targets.x(*row)[column];
         let mut rows: Vec<usize> =

@@ -1,7 +1,9 @@
-//! Predicts each reading without the stretch around it. A sensor that sticks or drifts then cannot vouch for itself.
+//! Predicts each reading from a context that leaves out the stretch around it. The faulty readings of a sensor that
+//! sticks or drifts then cannot confirm each other.
 
 use super::leave_out::z;
-use super::observed::{Observed, Predicted};
+use super::observed::Observed;
+use super::predicted::Predicted;
 use super::question::Question;
 use crate::error::require;
 use crate::estimator::Estimator;
@@ -9,17 +11,18 @@ use crate::statistics::quantile;
 use crate::table::{Rows, Step};
 use crate::{Job, Length, Result};
 
-/// A record is cut into parts of a quarter of a stretch, which take turns. Two parts on each side are hidden with the one that
-/// is predicted, so no reading within half a stretch is seen.
+/// The number of parts in a stretch. A record is cut into such parts, which are predicted in turn. Two parts on each
+/// side are hidden as well, so no reading within half a stretch is seen.
 const PARTS: usize = 4;
+/// The number of folds. Each predicts one part in this many.
 const FOLDS: usize = 20;
-/// A part is suspect if the root mean square of its z is greater, in units of the median part's if that is below 1. A
-/// fault that the estimator has learned from widens every band.
+/// A part is suspect if the root mean square of its z exceeds this. If that of the median part is below 1, it is the
+/// unit, because a fault that the estimator has learned from widens every band.
 const SUSPECT: f64 = 2.5;
-/// Suspect parts are set aside, and all is predicted again, in at most so many rounds.
+/// The greatest number of rounds in which suspect parts are set aside and all parts are predicted again.
 const ROUNDS: usize = 3;
 
-/// Returns the rows of each part, with its number in its series.
+/// Returns each part's number within its series, and its rows.
 fn parts(question: &Question, length: Length) -> Result<Vec<(usize, Vec<usize>)>> {
     let (rows, column, mut parts) = (question.rows(), &question.schema.x[0], Vec::new());
     for members in rows.in_order() {
@@ -44,7 +47,8 @@ fn parts(question: &Question, length: Length) -> Result<Vec<(usize, Vec<usize>)>
     Ok(parts)
 }
 
-/// For all the question's rows, which are the observed ones.
+/// Returns the predictions for all the question's rows, which must be the observed ones, or `None` if there are no
+/// rows.
 pub fn predict(
     job: &mut Job,
     estimator: &mut Estimator,
@@ -71,52 +75,53 @@ pub fn predict(
         for fold in 0..FOLDS {
             let (mut shown, mut wanted) = (trusted.clone(), Vec::new());
             for (number, members) in &parts {
-                let turn = (number + FOLDS + PARTS / 2 - fold) % FOLDS;
-                if turn <= PARTS {
+                let position = (number + FOLDS + PARTS / 2 - fold) % FOLDS;
+                if position <= PARTS {
                     members.iter().for_each(|row| shown.y[row * rows.y_dim..][..rows.y_dim].fill(f64::NAN));
                 }
-                if turn == PARTS / 2 {
+                if position == PARTS / 2 {
                     wanted.extend(members);
                 }
             }
-            // No context has the strays, so any fold leaves them out.
+            // Stray rows are in no context, so any fold can predict them.
             wanted.extend(rows.strays.iter().filter(|_| fold == 0).map(|&row| row as usize));
             if !wanted.is_empty() {
                 let observed =
                     first.get_or_insert_with(|| Observed::new(model.config(), schema, &shown)).with(&shown);
-                let found = job.part_of(fold..fold + 1, FOLDS, |job| {
+                let fold_predictions = job.part_of(fold..fold + 1, FOLDS, |job| {
                     observed.predict(job, estimator, &targets.select(&wanted), 0..wanted.len())
                 })?;
-                folds.push((wanted, found));
+                folds.push((wanted, fold_predictions));
             }
         }
         predicted = Predicted::joined(folds);
-        let found = predicted.as_ref().map(|predicted| worst(&parts, rows, predicted)).unwrap_or_default();
-        if found == suspects {
+        let new_suspects =
+            predicted.as_ref().map(|predicted| suspect_parts(&parts, rows, predicted)).unwrap_or_default();
+        if new_suspects == suspects {
             break;
         }
-        suspects = found;
+        suspects = new_suspects;
     }
     Ok(predicted)
 }
 
 /// Returns each suspect part with its worst output. A faulty helper makes the others look wrong too, but less so.
-fn worst(parts: &[(usize, Vec<usize>)], rows: &Rows, predicted: &Predicted) -> Vec<(usize, usize)> {
-    let sizes = |output: usize| {
-        let size = |(_, members): &(usize, Vec<usize>)| {
+fn suspect_parts(parts: &[(usize, Vec<usize>)], rows: &Rows, predicted: &Predicted) -> Vec<(usize, usize)> {
+    let scores = |output: usize| {
+        let score = |(_, members): &(usize, Vec<usize>)| {
             let all = members.iter().map(|&row| z(predicted, row, output, rows.y(row)[output]));
             let squares = Vec::from_iter(all.filter(|z| !z.is_nan()).map(|z| z * z));
             (squares.iter().sum::<f64>() / squares.len() as f64).sqrt()
         };
-        let sizes = Vec::from_iter(parts.iter().map(size));
+        let scores = Vec::from_iter(parts.iter().map(score));
         let usual =
-            quantile(sizes.iter().copied().filter(|size| !size.is_nan()).collect(), 0.5).clamp(0.1, 1.0);
-        Vec::from_iter(sizes.iter().map(|size| size / usual))
+            quantile(scores.iter().copied().filter(|score| !score.is_nan()).collect(), 0.5).clamp(0.1, 1.0);
+        Vec::from_iter(scores.iter().map(|score| score / usual))
     };
-    let sizes = Vec::from_iter((0..rows.y_dim).map(sizes));
+    let scores = Vec::from_iter((0..rows.y_dim).map(scores));
     let worst_of = |part: usize| {
-        let suspect = (0..rows.y_dim).filter(|&output| sizes[output][part] > SUSPECT);
-        suspect.max_by(|&a, &b| sizes[a][part].total_cmp(&sizes[b][part])).map(|output| (part, output))
+        let suspect = (0..rows.y_dim).filter(|&output| scores[output][part] > SUSPECT);
+        suspect.max_by(|&a, &b| scores[a][part].total_cmp(&scores[b][part])).map(|output| (part, output))
     };
     (0..parts.len()).filter_map(worst_of).collect()
 }

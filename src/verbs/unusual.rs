@@ -1,4 +1,4 @@
-//! Warnings of inputs unlike those that the model was trained on. Each kind is said once.
+//! Warnings about inputs unlike those that the model was trained on. Each kind of warning is given once.
 
 use super::detail::{self, LostDetail};
 use super::observed::Observed;
@@ -6,16 +6,19 @@ use crate::table::{Rows, Schema};
 use crate::text::quoted;
 use crate::{Aggregate, Axis, Column, Job, Predictor, Result, Scaling, WarningKind};
 
-/// How far beyond the training range is far, as a share of that range. A model follows y further than x.
+/// An x is far if it lies beyond the training range by this share of that range.
 const X_SLACK: f64 = 0.25;
+/// A y is far if it lies beyond the training range by this share of that range. A model follows y further than x.
 const Y_SLACK: f64 = 0.5;
-/// With no range on record, the standardised size that is far.
+/// If the model records no range, a value is far at this many spreads from the centre.
 const FAR: f64 = 10.0;
-/// How many times the largest context in training is far larger.
+/// A context is far larger than those of training at this many times the largest of them.
 const CONTEXT_SLACK: usize = 3;
-/// That are named, of those where a window has no context.
-const MOST_STRETCHES: usize = 5;
+/// The greatest number of stretches without context that are named in warnings.
+const MAX_STRETCHES: usize = 5;
 
+/// Warns of values far outside the training range, of more detail than the model can follow, and of targets that have
+/// no context.
 pub fn warn_of(
     job: &mut Job,
     predictor: &mut Predictor,
@@ -54,9 +57,9 @@ pub fn warn_of(
         if adapts
             && let Some(LostDetail { series, output, ratio }) = detail::lost(predictor, observed, &wanted)?
         {
-            let whose = subject(schema, series, Some(output));
+            let subject = subject(schema, series, Some(output));
             job.warn(WarningKind::Unfamiliar, format_args!(
-                "{whose} has more detail than this model can follow (its errors are {ratio:.1} times those of straight lines); {remedy}"
+                "{subject} has more detail than this model can follow (its errors are {ratio:.1} times those of straight lines); {remedy}"
             ));
         } else if let Some([_, most]) =
             config.context_sizes.filter(|sizes| largest > sizes[1].saturating_mul(CONTEXT_SLACK))
@@ -67,38 +70,40 @@ pub fn warn_of(
         }
     }
     warn_of_no_context(job, adapts, schema, observed, &wanted);
-    warn_of_blind_windows(job, adapts, schema, observed, targets);
+    warn_of_empty_windows(job, adapts, schema, observed, targets);
     Ok(())
 }
 
-/// A model that `adapts` to its context has no prior in the data's units.
+/// Warns of the first of the `wanted` series, or of their outputs, that has no observed point. A model that `adapts` to
+/// its context has no prior in the data's units, so it then gives no prediction.
 fn warn_of_no_context(job: &mut Job, adapts: bool, schema: &Schema, observed: &Observed, wanted: &[usize]) {
     let lacking = |&series: &usize| -> Vec<(usize, Option<usize>)> {
         let rows = observed.series(series).y.chunks(schema.y.len());
-        let is_dead = |output: &usize| adapts && rows.clone().all(|y| y[*output].is_nan());
-        let dead: Vec<_> = (0..schema.y.len()).filter(is_dead).map(|output| (series, Some(output))).collect();
-        if rows.clone().flatten().all(|y| y.is_nan()) && (dead.len() != 1 || !schema.name(series).is_empty())
+        let is_empty = |output: &usize| adapts && rows.clone().all(|y| y[*output].is_nan());
+        let empty: Vec<_> =
+            (0..schema.y.len()).filter(is_empty).map(|output| (series, Some(output))).collect();
+        if rows.clone().flatten().all(|y| y.is_nan()) && (empty.len() != 1 || !schema.name(series).is_empty())
         {
             vec![(series, None)]
         } else {
-            dead
+            empty
         }
     };
     let mut all = wanted.iter().flat_map(lacking);
     if let Some((series, output)) = all.next() {
-        let (whose, outcome) =
+        let (subject, outcome) =
             (subject(schema, series, output), if adapts { "gets no prediction" } else { "gets the prior" });
         let others =
             Some(all.count()).filter(|&count| count > 0).map(|count| format!(" (so do {count} more)"));
         job.warn(
             WarningKind::NoContext,
-            format_args!("{whose} has no observed point and {outcome}{}", others.unwrap_or_default()),
+            format_args!("{subject} has no observed point and {outcome}{}", others.unwrap_or_default()),
         );
     }
 }
 
-/// Targets whose window sees no value of an output that their series has elsewhere.
-fn warn_of_blind_windows(job: &mut Job, adapts: bool, schema: &Schema, observed: &Observed, targets: &Rows) {
+/// Warns of targets whose window has no reading of an output, though their series has points elsewhere.
+fn warn_of_empty_windows(job: &mut Job, adapts: bool, schema: &Schema, observed: &Observed, targets: &Rows) {
     let Some(window) = observed.window else { return };
     let (axis, width, outputs) = (schema.x[0].axis.unwrap_or_default(), targets.x_dim, schema.y.len());
     let mut stretches = Vec::new();
@@ -108,33 +113,33 @@ fn warn_of_blind_windows(job: &mut Job, adapts: bool, schema: &Schema, observed:
         for output in 0..outputs {
             let values = points.x.iter().step_by(width).zip(points.y.chunks(outputs));
             let known: Vec<f64> = values.filter(|(_, y)| !y[output].is_nan()).map(|(&x, _)| x).collect();
-            let is_blind = |row: &usize| {
+            let lacks_context = |row: &usize| {
                 let span = window.span(window.start(x(row)));
                 !known
-                    .get(known.partition_point(|&own| own < span.start))
-                    .is_some_and(|own| span.contains(own))
+                    .get(known.partition_point(|&reading_x| reading_x < span.start))
+                    .is_some_and(|reading_x| span.contains(reading_x))
             };
-            let runs = members.chunk_by(|a, b| is_blind(a) == is_blind(b));
-            let blind = runs.filter(|run| is_blind(&run[0]) && !points.x.is_empty());
-            stretches.extend(blind.map(|run| (series, output, [x(&run[0]), x(&run[run.len() - 1])])));
+            let runs = members.chunk_by(|a, b| lacks_context(a) == lacks_context(b));
+            let lacking = runs.filter(|run| lacks_context(&run[0]) && !points.x.is_empty());
+            stretches.extend(lacking.map(|run| (series, output, [x(&run[0]), x(&run[run.len() - 1])])));
         }
     }
     let outcome = if adapts { "gets no prediction" } else { "gets only the prior" };
-    for (index, &(series, output, range)) in stretches.iter().enumerate().take(MOST_STRETCHES) {
-        let more = stretches.len() - MOST_STRETCHES.min(stretches.len());
-        let more = if index + 1 == MOST_STRETCHES && more > 0 {
+    for (index, &(series, output, range)) in stretches.iter().enumerate().take(MAX_STRETCHES) {
+        let more = stretches.len() - MAX_STRETCHES.min(stretches.len());
+        let more = if index + 1 == MAX_STRETCHES && more > 0 {
             format!(" (so do {more} more stretches)")
         } else {
             String::new()
         };
-        let (whose, range) = (subject(schema, series, Some(output)), axis.format_range(range));
+        let (subject, range) = (subject(schema, series, Some(output)), axis.format_range(range));
         job.warn(WarningKind::NoContext, format_args!(
-            "from {range}, {whose} has no reading within reach of its window, and {outcome}{more}; `general` reaches further"
+            "from {range}, {subject} has no reading within reach of its window, and {outcome}{more}; `general` reaches further"
         ));
     }
 }
 
-/// A series, or one of its outputs, to start a sentence with.
+/// Returns the words for a series, or for one of its outputs, as the subject of a sentence.
 pub fn subject(schema: &Schema, series: usize, output: Option<usize>) -> String {
     let name = Some(schema.name(series))
         .filter(|name| !name.is_empty())
@@ -146,6 +151,7 @@ pub fn subject(schema: &Schema, series: usize, output: Option<usize>) -> String 
     }
 }
 
+/// Returns a warning about the first of the `values` that lies far outside a column's training range, if one does.
 fn far_value(
     trained: &Column,
     slack: f64,

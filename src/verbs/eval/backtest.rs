@@ -1,4 +1,4 @@
-//! Forecasts from earlier origins, scored on what came next.
+//! Backtesting: forecasts from earlier origins, which are scored on the readings that came next.
 
 use super::splits;
 use crate::baselines::{Known, interpolate};
@@ -7,24 +7,28 @@ use crate::predict::Limits;
 use crate::score::provenance::{Forecast, Provenance};
 use crate::score::scorecard::{Case, Guesses, Method, Rivals};
 use crate::table::{Rows, Schema};
-use crate::verbs::horizon;
 use crate::verbs::observed::Observed;
+use crate::verbs::targets::horizon;
 use crate::{Job, Length, Points, Result};
 
+/// The default number of origins in each series.
 const ORIGINS: usize = 40;
-/// By default there are fewer origins where they would copy more rows than this, or make more cases.
+/// By default there are fewer origins where they would copy more rows than this.
 const ROWS: usize = 4_000_000;
+/// By default there are also fewer origins where they would make more cases than this.
 const CASES: usize = 2048;
 
+/// The forecasts to be scored.
 pub struct Backtest {
     pub cases: Vec<Case>,
-    /// The most in any series.
+    /// The greatest number of origins in any series.
     pub origins: usize,
     /// The series of each case.
     pub series: Vec<usize>,
 }
 
-/// The last forecast ends with its series, and the other origins are spread over the later half.
+/// Returns the cases for forecasts from several origins in each series. The last forecast ends with its series, and the
+/// other origins are spread over the later half.
 pub fn backtest(
     job: &mut Job,
     horizon: Length,
@@ -36,7 +40,7 @@ pub fn backtest(
 ) -> Result<Backtest> {
     let records = horizon::records(job, horizon, schema, rows)?;
     let wanted = draws.unwrap_or((ROWS / rows.len()).min(CASES / records.len()).clamp(3, ORIGINS));
-    let mut found = Backtest { cases: Vec::new(), origins: 0, series: Vec::new() };
+    let mut backtest = Backtest { cases: Vec::new(), origins: 0, series: Vec::new() };
     for record in records {
         let (members, steps) = (&record.members, record.places());
         let x = |row: &usize| rows.x(*row)[0];
@@ -46,15 +50,15 @@ pub fn backtest(
         // An odd stride keeps out of step with most cycles.
         let stride = (room / (wanted - 1).max(1)).saturating_sub(1) | 1;
         let origins = if steps < length { wanted.min(room / stride + 1) } else { 0 };
-        found.origins = found.origins.max(origins);
+        backtest.origins = backtest.origins.max(origins);
         let starts = Vec::from_iter(record.walk(last, -1).skip(steps - 1).step_by(stride).take(origins));
         let (series, half) = (rows.series[members[0]] as usize, record.step.length() / 2.0);
         for (_, origin) in starts.into_iter().rev() {
             let places = Vec::from_iter(record.ahead(origin));
             let [start, end] = [origin, places.last().copied().unwrap_or(origin)]
                 .map(|place| members.partition_point(|row| x(row) < place + half));
-            let [past, future] = [&members[..start], &members[start..end]].map(|some| {
-                let mut part = rows.select(some);
+            let [past, future] = [&members[..start], &members[start..end]].map(|subset| {
+                let mut part = rows.select(subset);
                 part.series.fill(0);
                 part
             });
@@ -70,12 +74,12 @@ pub fn backtest(
                 let leads = case.episode.targets().x.iter().step_by(rows.x_dim).map(lead).collect();
                 let forecast = Some(Forecast { origin, leads, naive_errors: naive_errors.clone() });
                 let provenance = Provenance { series, start, forecast, ..Provenance::default() };
-                found.cases.push(Case { group: found.cases.len(), ..case }.with_provenance(provenance));
-                found.series.push(series);
+                backtest.cases.push(Case { group: backtest.cases.len(), ..case }.with_provenance(provenance));
+                backtest.series.push(series);
             }
         }
     }
-    Ok(found)
+    Ok(backtest)
 }
 
 /// Returns the mean absolute change from one reading to the next or, with a `period`, over that period. `known` is in
@@ -97,15 +101,15 @@ fn naive_error(known: &Known, period: Option<f64>, limits: Limits) -> f64 {
     Some(changes.sum::<f64>() / earlier.len() as f64).filter(|mean| *mean > 0.0).unwrap_or(f64::NAN)
 }
 
-/// The last value, and where there is a period, the last cycle.
-pub struct Repeating {
-    /// For each case, each output's.
+/// The naive forecasts that serve as baselines: the last value and, where there is a period, the last cycle.
+pub struct NaiveForecasts {
+    /// The period of each output in each case, if it has one.
     pub periods: Vec<Vec<Option<f64>>>,
     /// For each output, whether it is a class, which has no such baseline.
     pub classes: Vec<bool>,
 }
 
-impl Rivals for Repeating {
+impl Rivals for NaiveForecasts {
     fn guess(&self, index: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)> {
         if self.classes[output] {
             return Vec::new();

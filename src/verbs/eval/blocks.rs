@@ -1,4 +1,4 @@
-//! Blocks to hide, by k-fold nearest-neighbour distance matching (kNNDM).
+//! Chooses blocks to hide, by k-fold nearest-neighbour distance matching (kNNDM).
 //!
 //! A reading on a survey line has another beside it, while most places of a map lie between the lines. So the readings
 //! are cut into square blocks of several sizes. They grow until the hidden readings lie as far from the others as the
@@ -27,38 +27,44 @@ const FAR_ENOUGH: f64 = 0.85;
 const SPACINGS: f64 = 4.0;
 /// A whole block is preferred to a thinned one only if it matches better by this share of the map's mean distance.
 const CLEARLY_BETTER: f64 = 0.1;
-/// Thinning leaves no hole, so more can be hidden at a time. Several rounds then try other readings as those that stay.
+/// The number of folds for thinned blocks. Thinning leaves no hole, so more can be hidden at a time. Several rounds
+/// then vary the readings that stay.
 const THINNED_FOLDS: usize = 3;
-/// With fewer blocks, hiding one leaves too little of the survey.
-const LEAST_BLOCKS: usize = 4;
-/// A size is judged by fewer draws where they would index more readings than this.
+/// The least number of blocks. With fewer, hiding one leaves too little of the survey.
+const MIN_BLOCKS: usize = 4;
+/// A size of block is judged by fewer draws where they would index more readings than this.
 const INDEXED: usize = 100_000;
 
 /// How the readings are grouped. A side is in the unit of the space's points.
 #[derive(Clone, Copy)]
 pub enum Design {
+    /// The readings at each place make a group.
     Places,
+    /// The readings in each block make a group.
     Whole { side: f64 },
+    /// The readings in each block make a group, but a few of them are never hidden.
     Thinned { side: f64 },
 }
 
+/// The design that best matches a map, and the masks that it gives.
 pub struct Matched {
     pub design: Design,
     pub masks: Masks,
     /// Whether some place has several readings.
     pub has_repeats: bool,
-    /// The mean distance to the nearest reading, in the space's unit: of the hidden values, and of the map's places.
+    /// The mean distance to the nearest reading from the hidden values, and from the map's places, in the space's unit.
     pub distances: [f64; 2],
 }
 
-/// A design, and how well it does.
+/// A design, and how well its hidden values match the map's distances.
 struct Candidate {
     design: Design,
     mean_distance: f64,
     misfit: f64,
 }
 
-/// Returns `None` if the readings span no map.
+/// Returns the design whose hidden values lie about as far from the readings as a map's places do, or `None` if the
+/// readings span no map.
 pub fn matched(space: &Space, coordinates: &[f64], draws: usize, random: &mut Random) -> Option<Matched> {
     let (points, dimensions) = (space.points(coordinates), space.dimensions());
     let (hull, readings) = (Hull::of(coordinates, space.columns()), points.len() / dimensions);
@@ -78,7 +84,7 @@ pub fn matched(space: &Space, coordinates: &[f64], draws: usize, random: &mut Ra
         let folds = if let Design::Thinned { .. } = design { THINNED_FOLDS } else { FOLDS };
         in_rounds(draws, folds, random, |random| declustered(partition(design, random), random))
     };
-    // Each design is judged by the first of the very draws that it would give.
+    // Each design is judged by the first few of the draws that it would give if it were chosen.
     let judge = |design: Design| {
         let masks = masks(design, (INDEXED / readings).clamp(1, FOLDS), &mut random.clone());
         let hidden = sorted(hidden_distances(space, &points, &masks));
@@ -92,10 +98,10 @@ pub fn matched(space: &Space, coordinates: &[f64], draws: usize, random: &mut Ra
     let mut candidates = vec![judge(Design::Places)];
     let kinds: &[fn(f64) -> Design] =
         &[|side| Design::Whole { side }, |side| Design::Thinned { side: SPACINGS * side }];
-    // Along one column a gap is just what the map has, slopes and all, so nothing is thinned.
+    // Along one column a hidden gap is just like the gaps that are predicted, so no block is thinned.
     for kind in kinds.iter().take(if is_near(&candidates[0]) { space.columns() } else { 0 }) {
         let mut length = 2.0 * wanted;
-        while partition(kind(length), &mut random.clone()).groups() >= LEAST_BLOCKS {
+        while partition(kind(length), &mut random.clone()).groups() >= MIN_BLOCKS {
             let candidate = judge(kind(length));
             let shortfall = wanted / candidate.mean_distance;
             candidates.push(candidate);
@@ -129,6 +135,7 @@ fn by_place(hull: &Hull, coordinates: &[f64], columns: usize) -> Partition {
     partition
 }
 
+/// Returns the bits of some numbers as a key for hashing. Adding zero makes -0 equal to 0.
 fn key(numbers: impl Iterator<Item = f64>) -> Vec<u64> {
     numbers.map(|number| (number + 0.0).to_bits()).collect()
 }
@@ -145,14 +152,14 @@ fn cut(points: &[f64], dimensions: usize, side: f64, is_thinned: bool, random: &
     partition
 }
 
-/// Lets the reading nearest to each node of a finer grid stay. `points` are in sides of a block.
+/// Keeps the reading nearest to each node of a finer grid in the context. `points` are in units of a block's side.
 fn thin(partition: &mut Partition, points: &[f64], dimensions: usize) {
     let mut nearest = HashMap::new();
     for (index, point) in points.chunks(dimensions).enumerate() {
         let node = point.iter().map(|x| (x * SPACINGS).round());
         let distance: f64 =
             point.iter().zip(node.clone()).map(|(x, node)| (x * SPACINGS - node).powi(2)).sum();
-        // The readings beyond a block's edge show the slope to those just inside it.
+        // The readings beyond a block's edge show the slope to those just inside it, so these are not scored.
         if node.clone().any(|node| node % SPACINGS == 0.0) {
             partition.roles[index] = Role::Dropped;
         }
@@ -164,7 +171,8 @@ fn thin(partition: &mut Partition, points: &[f64], dimensions: usize) {
     nearest.into_values().for_each(|(_, index)| partition.roles[index] = Role::Shown);
 }
 
-/// Scores at most twice as many values of a block as the median one has, since a map weighs a crowded area like any other.
+/// Limits the scored values of a block to about twice the size of the median block, since a map weighs a crowded area
+/// like any other.
 fn declustered(mut partition: Partition, random: &mut Random) -> Partition {
     let mut sizes = HashMap::new();
     partition.group.iter().for_each(|&group| *sizes.entry(group).or_insert(0.0) += 1.0);
@@ -194,7 +202,8 @@ fn hidden_distances(space: &Space, points: &[f64], masks: &Masks) -> Vec<f64> {
     masks.par_iter().flat_map_iter(of_draw).collect()
 }
 
-/// Returns the mean difference between the quantiles of two sorted samples. It is infinite if the first is empty.
+/// Returns the mean absolute difference between the quantiles of two sorted samples. It is infinite if the first is
+/// empty.
 fn wasserstein(first: &[f64], second: &[f64]) -> f64 {
     let difference = |(rank, value): (usize, &f64)| {
         first.get(rank * first.len() / second.len()).map_or(f64::INFINITY, |other| (other - value).abs())

@@ -1,4 +1,4 @@
-//! Reads the columns of `--groups`.
+//! Reads the columns that the option `groups` names.
 
 use std::collections::HashMap;
 
@@ -8,14 +8,16 @@ use crate::score::residuals::Keys;
 use crate::table::{OpenTable, Rows, trimmed};
 use crate::text::quoted;
 
+/// The groups of rows that cross-validation hides together.
 pub struct Groups {
+    /// The names of the columns, and the cells that identify each group.
     pub keys: Keys,
-    /// Each row's number among the keys.
+    /// The number of each row's group among the keys.
     pub of_row: Vec<usize>,
 }
 
 impl Groups {
-    /// `rows` have been read from `table`.
+    /// Reads each row's group from the columns `names`. `rows` must have been read from `table`.
     pub fn read(table: &OpenTable, rows: &Rows, names: &[String]) -> Result<Self> {
         let names = table.whole_names(&trimmed(names));
         let columns = names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;

@@ -1,4 +1,4 @@
-//! Says what cross-validation hid.
+//! Describes what cross-validation hid.
 
 use serde_json::{Value, json};
 
@@ -7,10 +7,11 @@ use crate::score::provenance::DistanceUnit;
 use crate::statistics::quantile;
 use crate::text::listed;
 
-/// Hidden values and a map whose mean distances differ by a greater factor are worth a sentence.
+/// If the mean distances of the hidden values and of a map differ by a greater factor, the report says what that
+/// implies.
 const LIKE_DISTANCES: f64 = 1.5;
 
-/// Returns the words for the head of the report, and the JSON. `groups` are the columns of `--groups`.
+/// Returns the words for the head of the report, and the JSON. `groups` are the columns that the option `groups` names.
 pub fn describe(folds: &Folds, groups: &[String], unit: DistanceUnit) -> (String, Value) {
     let side = quantile(folds.sides.clone(), 0.5);
     let describe = |hiding: &Hiding| match hiding {

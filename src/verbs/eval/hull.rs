@@ -3,21 +3,21 @@
 use crate::Random;
 use crate::model::extent;
 
-/// Places are drawn from the bounding box, at most so many for each that is wanted.
+/// The greatest number of places that are drawn from the bounding box for each one that is wanted.
 const TRIES: usize = 50;
 
 type Point = [f64; 2];
 
-/// With three columns, it is what lies within the hull of each two.
+/// A convex hull. With three columns, it is the region that lies within the hull of each pair of them.
 pub struct Hull {
     /// Each column's least and greatest value.
     ends: Vec<[f64; 2]>,
-    /// Each two columns, with the edges of their hull.
+    /// Each pair of columns, with the edges of its hull.
     outlines: Vec<([usize; 2], Vec<[Point; 2]>)>,
 }
 
 impl Hull {
-    /// `readings` is `[readings, columns]`.
+    /// Returns the hull of `readings`, which is `[readings, columns]`.
     pub fn of(readings: &[f64], columns: usize) -> Self {
         let readings = readings.chunks(columns);
         let ends = (0..columns).map(|column| extent(readings.clone().map(|x| x[column])).unwrap_or_default());
@@ -28,7 +28,7 @@ impl Hull {
         Self { ends: ends.collect(), outlines: pairs.map(outline).collect() }
     }
 
-    /// Returns up to `count` random places within it. There are none if the readings lie on a slanting line.
+    /// Returns up to `count` random places within the hull. There are none if the readings lie on a slanting line.
     pub fn places(&self, count: usize, random: &mut Random) -> Vec<f64> {
         let draw = |_| Vec::from_iter(self.ends.iter().map(|&[low, high]| random.uniform(low, high)));
         let is_within = |place: &Vec<f64>| {
@@ -39,7 +39,7 @@ impl Hull {
         (0..TRIES * count).map(draw).filter(is_within).take(count).flatten().collect()
     }
 
-    /// One column has no corners.
+    /// Returns whether a place is a corner of the hull. A hull of one column has no corners.
     pub fn is_corner(&self, place: &[f64]) -> bool {
         self.outlines
             .iter()
@@ -67,7 +67,7 @@ fn edges(mut points: Vec<Point>) -> Vec<[Point; 2]> {
     edges
 }
 
-/// It is positive if `point` lies to the left of the line.
+/// Returns the cross product that is positive if `point` lies to the left of the line.
 fn turn(from: Point, to: Point, point: Point) -> f64 {
     (to[0] - from[0]) * (point[1] - from[1]) - (to[1] - from[1]) * (point[0] - from[0])
 }

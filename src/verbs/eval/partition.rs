@@ -1,34 +1,38 @@
-//! Values in groups that are hidden together, and the folds that those are dealt into.
+//! Groups of values that are hidden together, and the folds that the groups are dealt into.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use crate::Random;
 
+/// The usual number of folds.
 pub const FOLDS: usize = 10;
 
 /// What a draw does with a value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
+    /// The value is in the context.
     Shown,
+    /// The value is hidden and scored.
     Scored,
-    /// It is hidden, but not scored.
+    /// The value is hidden, but not scored.
     Dropped,
 }
 
-/// For each draw, each value's role.
+/// The role of each value in each draw, as `[draws][values]`.
 pub type Masks = Vec<Vec<Role>>;
 
+/// A division of values into groups.
 #[derive(Clone)]
 pub struct Partition {
-    /// Each value's group. They are numbered from 0, and none is empty.
+    /// The group of each value. Groups are numbered from 0, and none is empty.
     pub group: Vec<usize>,
     /// Each value's role in the draw that hides its group.
     pub roles: Vec<Role>,
 }
 
 impl Partition {
-    /// Values with the same key make a group.
+    /// Returns the partition in which values with the same key make a group.
     pub fn by<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> Self {
         let mut numbers = HashMap::new();
         let number = |key| {
@@ -39,12 +43,13 @@ impl Partition {
         Self { roles: vec![Role::Scored; group.len()], group }
     }
 
+    /// Returns the number of groups.
     pub fn groups(&self) -> usize {
         self.group.iter().max().map_or(0, |last| last + 1)
     }
 
-    /// Deals the groups at random into so many folds, and returns a mask that hides each. A group with nothing to score
-    /// is never hidden, nor is a lone one.
+    /// Deals the groups at random into `folds` folds, and returns a mask that hides each fold. A group with nothing to
+    /// score is never hidden, nor is the only group.
     fn deal(&self, folds: usize, random: &mut Random) -> Masks {
         let scored = self.group.iter().zip(&self.roles).filter(|(_, role)| **role == Role::Scored);
         let mut dealt = Vec::from_iter(scored.map(|(&group, _)| group));
@@ -66,7 +71,7 @@ impl Partition {
     }
 }
 
-/// Returns the masks of so many `draws`, in rounds of `folds`. Each round hides every group of a `partition` once.
+/// Returns the masks of `draws` draws, in rounds of `folds`. Each round hides every group of a new `partition` once.
 pub fn in_rounds(
     draws: usize,
     folds: usize,

@@ -12,31 +12,33 @@ use crate::score::provenance::DistanceUnit;
 use crate::score::residuals::Legend;
 use crate::score::scorecard::Case;
 use crate::table::{Rows, Schema, significant};
-use crate::verbs::grid::constant_groups;
+use crate::verbs::region::EARTH_RADIUS_KM;
+use crate::verbs::targets::grid::constant_groups;
 
-/// The mean radius.
-const EARTH_KM: f64 = 6371.0;
 /// More columns of numbers than this make a table, not a map.
 const MAP_COLUMNS: usize = 3;
 /// Columns whose spans differ by a greater factor are taken to have different units.
 const LIKE_SPANS: f64 = 100.0;
-/// Distances are rounded, so that equal steps of a grid tie.
+/// Distances are rounded to this many significant digits, so that equal steps of a grid tie.
 const DIGITS: usize = 7;
 
+/// The x columns that make a place, and the metric on them.
 pub struct Space {
     /// The x columns that distance is measured along. On a sphere they are longitude and latitude.
     columns: Vec<usize>,
     /// Each column's origin and scale. The search for neighbours needs numbers of a moderate size.
     frames: Vec<[f64; 2]>,
-    /// What a distance of 1 between scaled places is in `unit`.
+    /// The length in `unit` of a distance of 1 between scaled places.
     length: f64,
     pub unit: DistanceUnit,
-    /// Whether predictions are wanted all over the data's extent. A table's are wanted at rows like those that it has.
+    /// Whether predictions are wanted all over the data's extent. Otherwise they are wanted at rows like those of the
+    /// table.
     pub is_map: bool,
 }
 
 impl Space {
-    /// `rows` are the readings. A column that they never vary still counts if `targets` differ from them in it.
+    /// Chooses the columns and the metric for the readings in `rows`. A column that is constant among them still counts
+    /// if `targets` differ from them in it.
     pub fn of(schema: &Schema, rows: &Rows, targets: Option<&Rows>) -> Self {
         let both = targets.map(|targets| Rows {
             series: [&rows.series[..], &targets.series].concat(),
@@ -54,7 +56,7 @@ impl Space {
         if let Some(sphere) = schema.sphere {
             let [west, _] = arc(rows.x_values(sphere[0])).unwrap_or_default();
             let (frames, unit) = (vec![[west, 1.0], [0.0, 1.0]], DistanceUnit::Kilometres);
-            return Self { columns: sphere.into(), frames, length: EARTH_KM, unit, is_map: is_field };
+            return Self { columns: sphere.into(), frames, length: EARTH_RADIUS_KM, unit, is_map: is_field };
         }
         let is_map = is_field || varying.len() == 1;
         let columns = match numbers[..] {
@@ -99,6 +101,7 @@ impl Space {
         self.unit == DistanceUnit::Kilometres
     }
 
+    /// Returns the number of columns that distance is measured along.
     pub fn columns(&self) -> usize {
         self.columns.len()
     }
@@ -119,12 +122,12 @@ impl Space {
         coordinates
     }
 
-    /// The number of values in each of [`points`](Self::points).
+    /// Returns the number of values in each of the [`points`](Self::points).
     pub fn dimensions(&self) -> usize {
         self.columns() + usize::from(self.is_sphere())
     }
 
-    /// Returns coordinates as points whose straight distances are in the same order as the true ones.
+    /// Converts coordinates to points whose Euclidean distances are in the same order as the true distances.
     pub fn points(&self, coordinates: &[f64]) -> Vec<f64> {
         let mut points = Vec::new();
         for place in coordinates.chunks(self.columns()) {
@@ -164,8 +167,8 @@ impl Space {
     }
 }
 
-/// Returns the first or last two of three columns whose places recur, as those of stations and boreholes do. The third is then a time or a
-/// depth. On a full grid both would do, and the first are taken.
+/// Returns the first or the last two of three columns, if their places recur as those of stations and boreholes do. The
+/// remaining column is then a time or a depth. On a full grid both pairs would do, and the first is taken.
 fn site_columns(rows: &Rows, [a, b, c]: [usize; 3]) -> Option<[usize; 2]> {
     [[a, b], [b, c]].into_iter().find(|pair| {
         let site = |row: usize| (rows.series[row], pair.map(|column| (rows.x(row)[column] + 0.0).to_bits()));

@@ -1,4 +1,4 @@
-//! The cases of a table: drawn at random, or given by a file of observed points.
+//! Splits a table into cases: at random, or as a table of observed points dictates.
 
 use crate::data::{Dataset, GapSampler, Sampler, Sampling, Window, thinned};
 use crate::score::provenance::Provenance;
@@ -6,25 +6,27 @@ use crate::score::scorecard::Case;
 use crate::verbs::observed::Observed;
 use crate::{Episode, Job, Points, Random, Source, WarningKind};
 
-/// By default a table is split about this often in all, but no series more than [`MOST_DRAWS`] times.
+/// By default a table is split about this often in all, but no series more than [`MAX_DRAWS`] times.
 const CASES: usize = 2048;
-const MOST_DRAWS: usize = 64;
-/// Of a larger table, a sample of this many series is scored.
-const MOST_SERIES: usize = 8192;
-/// In one split of a series.
-const MOST_TARGETS: usize = 128;
+/// The greatest default number of splits of one series.
+const MAX_DRAWS: usize = 64;
+/// The greatest number of series that are scored. A larger table is sampled.
+const MAX_SERIES: usize = 8192;
+/// The greatest number of targets in one split of a series.
+const MAX_TARGETS: usize = 128;
 
-/// Contexts of `sizes` points, and the other points as targets. A record gets runs of missing rows, as in training.
+/// Returns random splits of each series into a context, whose size lies within `sizes`, and targets. A record that is
+/// cut into windows gets runs of missing rows, as in training.
 pub fn drawn(observed: &Observed, sizes: [usize; 2], draws: Option<usize>, seed: u64) -> Vec<Case> {
     let windows = observed.window.map(|window| window.cut(&observed.dataset));
     let dataset = windows.as_ref().map_or(&*observed.dataset, |(windows, _)| windows);
     let mut random = Random::new(seed, 0);
-    // A lone point would be scored with no context.
+    // A series of one point would be scored with no context.
     let usable: Vec<usize> =
         (0..dataset.len()).filter(|&series| dataset.rows(series) > sizes[0].min(1)).collect();
-    let chosen = thinned(usable.len(), MOST_SERIES, &mut random);
-    let draws = draws.unwrap_or(CASES.div_ceil(chosen.len().max(1)).min(MOST_DRAWS));
-    let sampling = Sampling { context: sizes, targets: MOST_TARGETS, empty: 0.0, gaps: 0.0, hidden: 0.0 };
+    let chosen = thinned(usable.len(), MAX_SERIES, &mut random);
+    let draws = draws.unwrap_or(CASES.div_ceil(chosen.len().max(1)).min(MAX_DRAWS));
+    let sampling = Sampling { context: sizes, targets: MAX_TARGETS, empty: 0.0, gaps: 0.0, hidden: 0.0 };
     let mut cases = Vec::new();
     for group in chosen.into_iter().map(|index| usable[index]) {
         let sampler = Sampler { dataset, series: vec![group], sampling };
@@ -42,7 +44,7 @@ pub fn drawn(observed: &Observed, sizes: [usize; 2], draws: Option<usize>, seed:
     cases
 }
 
-/// The episode less any targets in the window's margins, which `predict` would leave to the next window.
+/// Returns the episode without any targets in the window's margins, which `predict` would leave to the next window.
 fn within(window: Window, episode: &Episode, dataset: &Dataset) -> Episode {
     let mut kept = Episode::default();
     kept.push_context(episode.context().x, episode.context().y);
@@ -52,11 +54,12 @@ fn within(window: Window, episode: &Episode, dataset: &Dataset) -> Episode {
     kept
 }
 
+/// Returns the x and y of each of the `points`, which have the columns of `dataset`.
 fn rows<'a>(points: Points<'a>, dataset: &Dataset) -> impl Iterator<Item = (&'a [f64], &'a [f64])> + use<'a> {
     points.x.chunks(dataset.x_columns).zip(points.y.chunks(dataset.outputs))
 }
 
-/// The values of `truth`, each with the context that `predict` would give it.
+/// Returns cases for the values of `truth`, each with the context that `predict` would give it.
 pub fn given(job: &mut Job, observed: &Observed, truth: &Dataset) -> Vec<Case> {
     let mut cases = Vec::new();
     for (series, y) in unseen_values(job, observed, truth).iter().enumerate() {
@@ -77,7 +80,8 @@ pub fn given(job: &mut Job, observed: &Observed, truth: &Dataset) -> Vec<Case> {
     cases
 }
 
-/// Each series' true y. Where the truth repeats every observed value, it is the whole table, and they are blanked.
+/// Returns the y of each series of `truth`. If `truth` repeats every observed value, it is taken for the whole table,
+/// and those values are blanked so that they are not scored.
 fn unseen_values(job: &mut Job, observed: &Observed, truth: &Dataset) -> Vec<Vec<f64>> {
     let (mut seen, mut repeated) = (0, 0);
     let mut blank = |series: usize| {
@@ -88,10 +92,10 @@ fn unseen_values(job: &mut Job, observed: &Observed, truth: &Dataset) -> Vec<Vec
                 places.partition_point(|place| *place < x)..places.partition_point(|place| *place <= x);
             for (output, &value) in y.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
                 seen += 1;
-                // After one miss nothing will be blanked, and one hit is enough to warn of.
-                let hopeless = repeated > 0 && repeated + 1 < seen;
+                // After a miss nothing will be blanked, and one hit is enough for the warning, so the search can stop.
+                let is_decided = repeated > 0 && repeated + 1 < seen;
                 let mut cells =
-                    same.clone().map(|row| row * truth.outputs + output).take_while(|_| !hopeless);
+                    same.clone().map(|row| row * truth.outputs + output).take_while(|_| !is_decided);
                 if let Some(cell) = cells.find(|&cell| values[cell] == value) {
                     (values[cell], repeated) = (f64::NAN, repeated + 1);
                 }

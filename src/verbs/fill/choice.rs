@@ -1,23 +1,29 @@
-//! Which columns of a log are its time, which are filled, and which may help.
+//! Chooses which columns of a log are its time, which are filled, and which may help.
 
-use super::earlier::{self, Earlier, MOST_GAPS_PER_READING};
-use super::{FillOptions, time};
+use super::FillOptions;
 use crate::error::require;
 use crate::table::survey::{self, Content};
 use crate::table::{Nominal, is_place, trimmed, unit};
 use crate::text::{listed, quoted};
+use crate::verbs::columns::earlier::{self, EarlierFill, MAX_GAPS_PER_READING};
+use crate::verbs::columns::time;
 use crate::{Columns, Decimal, Hints, Job, Result, Tabular, WarningKind};
 
+/// The columns that `fill` works on, with all that the options left open decided.
 pub struct Choice {
     pub columns: Columns,
     pub hints: Hints,
+    /// The decimal mark that the fills are written with.
     pub decimal: Decimal,
     /// Whether there is anything to fill.
     pub has_gaps: bool,
-    pub earlier: Vec<Earlier>,
+    /// The columns that an earlier run has filled.
+    pub earlier: Vec<EarlierFill>,
 }
 
 impl Choice {
+    /// Surveys the table and chooses the time, the outputs and the helpers. It notes its choices, and warns of columns
+    /// that it leaves unfilled.
     pub fn new(job: &mut Job, table: &dyn Tabular, options: &FillOptions) -> Result<Self> {
         let (mut columns, mut hints) = (options.columns.settled(job, table, true)?, options.hints.clone());
         if columns.wide {
@@ -45,15 +51,15 @@ impl Choice {
         } else {
             earlier::find(&table, &contents, &columns, &hints.categorical)?
         };
-        for Earlier { column, rows, .. } in &earlier {
+        for EarlierFill { column, rows, .. } in &earlier {
             contents[*column].missing += rows.len();
             contents[*column].numbers = contents[*column].numbers.saturating_sub(rows.len());
         }
         let is_wide = inputs.is_empty()
             && !table.is_numbered()
             && 2 * names.iter().filter(|name| is_place(name)).count() > names.len().max(4);
-        let has_time =
-            contents[0].is_time() || names.iter().zip(&contents).any(|(name, own)| time::is_plain(name, own));
+        let has_time = contents[0].is_time()
+            || names.iter().zip(&contents).any(|(name, content)| time::is_certainly_time(name, content));
         require!(
             !is_wide || has_time,
             Input,
@@ -61,24 +67,25 @@ impl Choice {
         );
         if let Some(cell) = contents
             .iter()
-            .filter(|own| own.numbers == 0)
-            .filter_map(|own| own.first_word.as_ref())
+            .filter(|content| content.numbers == 0)
+            .filter_map(|content| content.first_word.as_ref())
             .find(|cell| unit(cell).is_some())
         {
             require!(
-                contents.iter().any(|own| own.numbers > 0),
+                contents.iter().any(|content| content.numbers > 0),
                 Input,
                 "{file} has cells such as {}, but a unit is taken only where the whole column has the same",
                 quoted(cell)
             );
         }
         require!(
-            contents.iter().any(|own| own.numbers > 0) || !hints.categorical.is_empty(),
+            contents.iter().any(|content| content.numbers > 0) || !hints.categorical.is_empty(),
             Input,
             "{file} has no numbers below its header, which is {}",
             listed(&names)
         );
         let among = |list: &[String], column: usize| list.iter().any(|name| table.column(name) == Ok(column));
+        // The free columns are those that have no role yet.
         let mut free: Vec<usize> = (0..names.len())
             .filter(|&column| !among(&inputs, column) && !among(&columns.series, column))
             .collect();
@@ -99,12 +106,12 @@ impl Choice {
             *if time.len() > 1 { &mut columns.time } else { &mut columns.x } = inputs.clone();
         }
         let is_numeric = |&column: &usize| contents[column].is_numeric() && !names[column].is_empty();
-        // A standard deviation is not filled: where it is empty, it does not apply.
+        // A column of standard deviations is not filled, because an empty cell there means that none applies.
         let is_sd = |&column: &usize| {
             earlier::stem(&names[column]).is_some_and(|stem| names.iter().any(|name| name == stem))
                 && (contents[column].missing > 0 || options.every.is_some())
         };
-        // A station's number is copied into new rows, not predicted.
+        // A constant, such as a station's number, is copied into new rows and not predicted.
         let is_constant = |column: &usize| {
             !contents[*column].varies && contents[*column].missing == 0 && !among(&columns.y, *column)
         };
@@ -114,7 +121,7 @@ impl Choice {
         }
         let is_of_class = |&column: &usize| {
             among(&hints.categorical, column)
-                || earlier.iter().any(|own| own.added.len() > 1 && own.added.contains(&column))
+                || earlier.iter().any(|fill| fill.added.len() > 1 && fill.added.contains(&column))
         };
         free.retain(|column| !is_sd(column) && !is_of_class(column) && !constant.contains(column));
         let numeric: Vec<usize> = free.iter().copied().filter(is_numeric).collect();
@@ -125,7 +132,7 @@ impl Choice {
         if columns.y.is_empty() {
             free.iter()
                 .filter(|&&column| !names[column].is_empty())
-                .for_each(|&column| warn_if_left(job, &names[column], &contents[column]));
+                .for_each(|&column| warn_if_skipped(job, &names[column], &contents[column]));
             let hinted: Vec<String> = hints
                 .bounds
                 .iter()
@@ -142,21 +149,24 @@ impl Choice {
             let nominal = |&column: &usize| {
                 nominal(&names[column], column, &contents, &earlier).filter(|_| !among(&hinted, column))
             };
-            let left = Vec::from_iter(
+            let skipped = Vec::from_iter(
                 numeric
                     .iter()
                     .filter(is_fillable)
                     .filter_map(|column| Some((&names[*column], nominal(column)?))),
             );
-            note_left(job, &left);
-            let is_open = |column: &&usize| is_fillable(column) && nominal(column).is_none();
-            has_gaps = numeric.iter().any(|column| is_open(&column)) || !hints.categorical.is_empty();
+            note_skipped(job, &skipped);
+            let is_to_fill = |column: &&usize| is_fillable(column) && nominal(column).is_none();
+            has_gaps = numeric.iter().any(|column| is_to_fill(&column)) || !hints.categorical.is_empty();
             columns.y = named(
-                &mut numeric.iter().filter(|column| is_open(column) || among(&hinted, **column) || !has_gaps),
+                &mut numeric
+                    .iter()
+                    .filter(|column| is_to_fill(column) || among(&hinted, **column) || !has_gaps),
             );
             columns.y.extend(hints.categorical.iter().cloned());
             if columns.y.is_empty() {
-                // Reading a column that only a number too large keeps out says where that number is.
+                // A column may count as text only because one of its numbers is too large. Reading it gives an error
+                // that says where that number is.
                 let is_too_large = |word: &String| word.parse::<f64>().is_ok();
                 let has_one =
                     |column: &&usize| contents[**column].first_word.as_ref().is_some_and(is_too_large);
@@ -170,7 +180,7 @@ impl Choice {
             );
             job.note(if has_gaps {
                 format!("filling {}", listed(&columns.y))
-            } else if left.is_empty() {
+            } else if skipped.is_empty() {
                 "no column of numbers has an empty cell; `y` names another, and `categorical` one of labels"
                     .into()
             } else {
@@ -178,13 +188,13 @@ impl Choice {
             });
         }
         let redone = Vec::from_iter(
-            earlier.iter().filter(|own| among(&columns.y, own.column) && !own.rows.is_empty()),
+            earlier.iter().filter(|fill| among(&columns.y, fill.column) && !fill.rows.is_empty()),
         );
         if has_gaps && !redone.is_empty() {
             job.note(format_args!(
                 "redoing {} earlier fills of {}: a value with an sd beside it is no reading",
-                redone.iter().map(|own| own.rows.len()).sum::<usize>(),
-                listed(redone.iter().map(|own| &names[own.column]))
+                redone.iter().map(|fill| fill.rows.len()).sum::<usize>(),
+                listed(redone.iter().map(|fill| &names[fill.column]))
             ));
         }
         if hints.helpers.is_empty() && has_gaps {
@@ -205,8 +215,8 @@ impl Choice {
     }
 }
 
-/// The names of the columns that `fill` takes for flags, IDs or codes, and of those that it has filled before. A program that
-/// fills a table in parts asks this of the whole, so that the parts agree.
+/// Returns the names of the columns that `fill` takes for flags, IDs or codes, and the names of those that it has
+/// filled before. A program that fills a table in parts asks this of the whole, so that the parts agree.
 pub fn special_columns(job: &mut Job, table: &dyn Tabular, columns: &Columns) -> Result<[Vec<String>; 2]> {
     let table = columns.peek_or_fail(job, table)?;
     let contents = survey::contents(job, &table, columns)?;
@@ -215,20 +225,22 @@ pub fn special_columns(job: &mut Job, table: &dyn Tabular, columns: &Columns) ->
     let name = |column: usize| table.header[column].clone();
     Ok([
         (0..contents.len()).filter(is_nominal).map(name).collect(),
-        earlier.iter().map(|own| name(own.column)).collect(),
+        earlier.iter().map(|fill| name(fill.column)).collect(),
     ])
 }
 
-/// A column that was filled before was taken for a quantity then.
-fn nominal(name: &str, column: usize, contents: &[Content], earlier: &[Earlier]) -> Option<Nominal> {
+/// Returns whether a column looks like a flag, IDs or codes. A column that was filled before does not, since it was
+/// taken for a quantity then.
+fn nominal(name: &str, column: usize, contents: &[Content], earlier: &[EarlierFill]) -> Option<Nominal> {
     let Content { levels, missing, .. } = &contents[column];
-    levels.nominal(name, *missing).filter(|_| earlier.iter().all(|own| own.column != column))
+    levels.nominal(name, *missing).filter(|_| earlier.iter().all(|fill| fill.column != column))
 }
 
-/// One note for each kind, so that a wide table gets few.
-fn note_left(job: &mut Job, left: &[(&String, Nominal)]) {
+/// Notes the nominal columns that are not filled. There is one note for each kind, so that a wide table gets few.
+fn note_skipped(job: &mut Job, skipped: &[(&String, Nominal)]) {
     for (kind, what) in [(Nominal::Flag, "a flag"), (Nominal::Ids, "IDs"), (Nominal::Codes, "codes")] {
-        let names = Vec::from_iter(left.iter().filter(|own| own.1 == kind).map(|own| own.0));
+        let names =
+            Vec::from_iter(skipped.iter().filter(|(_, nominal)| *nominal == kind).map(|(name, _)| *name));
         if !names.is_empty() {
             job.note(format_args!(
                 "not filling what looks like {what}: {}; `categorical` fills a column with values that occur, and `y` as a quantity",
@@ -238,7 +250,8 @@ fn note_left(job: &mut Job, left: &[(&String, Nominal)]) {
     }
 }
 
-fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
+/// Warns if a column that might be meant for filling is skipped, and says why.
+fn warn_if_skipped(job: &mut Job, name: &str, content: &Content) {
     let name = quoted(name);
     match content {
         Content { numbers: 0, words: 0, times: 0, .. } => {
@@ -265,7 +278,7 @@ fn warn_if_left(job: &mut Job, name: &str, content: &Content) {
     }
 }
 
-/// Such as a code that is logged only on an error.
+/// Returns whether a column is nearly all empty, as a code that is logged only on an error is.
 fn is_sparse(content: &Content) -> bool {
-    content.missing > MOST_GAPS_PER_READING * content.numbers
+    content.missing > MAX_GAPS_PER_READING * content.numbers
 }

@@ -1,4 +1,4 @@
-//! The numbers that go into the gaps.
+//! Predicts the values that go into the gaps, and rounds them as they are written.
 
 use crate::error::require;
 use crate::estimator::Estimator;
@@ -8,47 +8,62 @@ use crate::verbs::question::Question;
 use crate::verbs::results::likeliest;
 use crate::{Hints, Job, Length, Result};
 
-/// The share of a column's range above its floor within which a fill may be put on the floor.
-const DUSK: f64 = 0.02;
+/// In a column that often lies on its lower bound, a fill may be put on that bound if it is within this share of the
+/// column's range from it.
+const SNAP_TO_FLOOR: f64 = 0.02;
+/// The number of readings whose decimals are examined.
+const DECIMALS_SAMPLE: usize = 200;
+/// Readings with more decimals than this count as unrounded.
+const MAX_DECIMALS: i32 = 8;
+/// The greatest power of ten that an f64 holds exactly.
+const MAX_EXACT_POWER: i32 = 22;
 
-/// As it is written.
+/// The prediction for one empty cell, rounded as it is written.
 #[derive(Clone)]
 pub struct Fill {
-    /// Of a class, its likeliest label's number.
+    /// The mean or, for a class, the index of the likeliest label.
     pub mean: f64,
     pub sd: f64,
+    /// The probability of each label of a class. It is empty for a number.
     pub probabilities: Box<[f64]>,
 }
 
-/// For some rows, in order, each output's fill: none at a reading, in too long a gap, or where nothing is known.
+/// The fills of a table. There is none at a reading, in a gap that is too long, or where nothing can be predicted.
 pub struct Fills {
+    /// The rows that were predicted, in order.
     rows: Vec<usize>,
     outputs: usize,
+    /// The fills as `[rows, outputs]`.
     fills: Vec<Option<Fill>>,
 }
 
 impl Fills {
+    /// Returns the fill of a row's output, if it has one.
     pub fn get(&self, row: usize, output: usize) -> Option<&Fill> {
         self.fills[self.rows.binary_search(&row).ok()? * self.outputs + output].as_ref()
     }
 }
 
+/// Fills the gaps among the rows of a question.
 pub struct Filler<'a> {
     pub question: &'a Question<'a>,
-    /// Each series' rows in order, and the longest way from one reading to the next that is filled.
+    /// Each series' rows in order, and the greatest distance between two readings that is still filled.
     pub series: Vec<(Vec<usize>, f64)>,
-    /// `[series, outputs]`. Each is of that series alone, so that it is filled alike in any company.
-    forms: Vec<Form>,
+    /// The formats as `[series, outputs]`. Each comes from its series alone, so that other series do not affect the
+    /// fills.
+    formats: Vec<Format>,
 }
 
+/// The limits and the rounding of one output of one series.
 #[derive(Clone, Copy)]
-struct Form {
+struct Format {
     limits: Limits,
-    /// Of the readings, if those are few.
+    /// The number of decimals in the readings, if they are rounded.
     decimals: Option<i32>,
 }
 
 impl<'a> Filler<'a> {
+    /// Works out the longest gap to fill in each series, and the format of each of its outputs.
     pub fn new(
         job: &mut Job,
         question: &'a Question,
@@ -75,33 +90,46 @@ impl<'a> Filler<'a> {
             series.push((members, longest));
         }
         let (schema, outputs) = (&question.schema, rows.y_dim);
-        let form = |members: &[usize], output: usize| {
+        let format = |members: &[usize], output: usize| {
             let values = members.iter().map(|&row| rows.y(row)[output]).filter(|y| !y.is_nan());
-            let has =
-                |&decimals: &i32| values.clone().take(200).all(|value| rounded(value, decimals) == value);
-            Form { decimals: (0..=8).find(has), limits: hints.limits(true, schema, (rows, members), output) }
+            let are_rounded_to = |&decimals: &i32| {
+                values.clone().take(DECIMALS_SAMPLE).all(|value| rounded(value, decimals) == value)
+            };
+            Format {
+                decimals: (0..=MAX_DECIMALS).find(are_rounded_to),
+                limits: hints.limits(true, schema, (rows, members), output),
+            }
         };
-        let forms =
-            Vec::from_iter((0..series.len() * outputs).map(|at| form(&series[at / outputs].0, at % outputs)));
-        let other = |output: usize| {
-            let mut own = forms.iter().skip(output).step_by(outputs).map(|form| form.limits);
-            own.find(|&own| own != Limits::None && own != question.settings.limits(output))
+        let formats = Vec::from_iter(
+            (0..series.len() * outputs).map(|at| format(&series[at / outputs].0, at % outputs)),
+        );
+        let differing_limits = |output: usize| {
+            let mut of_series = formats.iter().skip(output).step_by(outputs).map(|format| format.limits);
+            of_series
+                .find(|&limits| limits != Limits::None && limits != question.settings.limits(output))
                 .unwrap_or_default()
         };
-        hints.note_guesses(job, schema, &Vec::from_iter((0..outputs).map(other)), "in some series, ");
-        Ok(Self { question, series, forms })
+        hints.note_guesses(
+            job,
+            schema,
+            &Vec::from_iter((0..outputs).map(differing_limits)),
+            "in some series, ",
+        );
+        Ok(Self { question, series, formats })
     }
 
-    /// `rows` are the question's, with the readings that are trusted.
+    /// Returns the fills of all gaps. `rows` are the question's rows, with only the readings that are trusted.
     pub fn fill(&self, job: &mut Job, estimator: &mut Estimator, rows: &Rows) -> Result<Fills> {
-        let is_open = |row: &usize| self.question.rows().y(*row).iter().any(|y| y.is_nan());
-        let (observed, mut open) = (&self.question.observed, Vec::from_iter((0..rows.len()).filter(is_open)));
+        let has_gap = |row: &usize| self.question.rows().y(*row).iter().any(|y| y.is_nan());
+        let (observed, mut gap_rows) =
+            (&self.question.observed, Vec::from_iter((0..rows.len()).filter(has_gap)));
         if let Some(geography) = &self.question.geography {
-            open = geography.select(rows, open.iter().copied());
+            gap_rows = geography.select(rows, gap_rows.iter().copied());
         }
-        let predicted = observed.predict_some(job, estimator, &rows.select(&open), 0..open.len(), true)?;
-        let (outputs, mut fills) = (rows.y_dim, vec![None; open.len() * rows.y_dim]);
-        for (at, &Form { limits, decimals }) in self.forms.iter().enumerate() {
+        let predicted =
+            observed.predict_some(job, estimator, &rows.select(&gap_rows), 0..gap_rows.len(), true)?;
+        let (outputs, mut fills) = (rows.y_dim, vec![None; gap_rows.len() * rows.y_dim]);
+        for (at, &Format { limits, decimals }) in self.formats.iter().enumerate() {
             let ((members, longest), output) = (&self.series[at / outputs], at % outputs);
             let (x, y) =
                 (|index: usize| rows.x(members[index])[0], |index: usize| rows.y(members[index])[output]);
@@ -112,15 +140,17 @@ impl<'a> Filler<'a> {
                 break;
             };
             let counter = fitted.counter(output);
-            // The sun: much of it lies on its lower bound, at times that a cycle or a helper tells.
+            // An output such as sunlight often lies on its lower bound, at times that a cycle or a helper predicts.
+            // Fills near that bound are put on it.
             let readings = (0..members.len()).map(y).filter(|y| !y.is_nan());
             let floor = limits.hold(f64::MIN);
-            let dusk = floor + DUSK * readings.clone().fold(0.0, |most, y| (y - floor).max(most));
-            let mut has_nights = matches!(limits, Limits::Between(_))
+            let near_floor =
+                floor + SNAP_TO_FLOOR * readings.clone().fold(0.0, |most, y| (y - floor).max(most));
+            let mut rests_on_floor = matches!(limits, Limits::Between(_))
                 && 4 * readings.clone().filter(|&y| y == floor).count() > readings.count();
-            if has_nights {
-                let found = fitted.findings(output);
-                has_nights = !(found.periods.is_empty() && found.helpers.is_empty());
+            if rests_on_floor {
+                let findings = fitted.findings(output);
+                rests_on_floor = !(findings.periods.is_empty() && findings.helpers.is_empty());
             }
             let mut end = 0;
             for run in members.chunk_by(|&a, &b| rows.y(a)[output].is_nan() == rows.y(b)[output].is_nan()) {
@@ -138,50 +168,55 @@ impl<'a> Filler<'a> {
                 {
                     continue;
                 }
-                let (mut targets, mut at, mut found) = (Vec::new(), Vec::new(), Vec::new());
-                for target in run.iter().filter_map(|row| open.binary_search(row).ok()) {
+                let (mut targets, mut at, mut moments) = (Vec::new(), Vec::new(), Vec::new());
+                for target in run.iter().filter_map(|row| gap_rows.binary_search(row).ok()) {
                     if let Some(all) = predicted.probabilities(target, output) {
-                        let probabilities = all.iter().map(|&own| significant(own, 3)).collect();
+                        let probabilities =
+                            all.iter().map(|&probability| significant(probability, 3)).collect();
                         fills[target * outputs + output] =
                             Some(Fill { mean: likeliest(all) as f64, sd: 0.0, probabilities });
-                    } else if let Some(own) =
-                        predicted.number(target, output).filter(|own| !own.mean().is_nan())
+                    } else if let Some(distribution) =
+                        predicted.number(target, output).filter(|distribution| !distribution.mean().is_nan())
                     {
-                        let own = own.within(limits);
+                        let distribution = distribution.within(limits);
                         targets.push(target);
-                        at.push(rows.x(open[target])[0]);
-                        found.push([own.mean(), own.sd()]);
+                        at.push(rows.x(gap_rows[target])[0]);
+                        moments.push([distribution.mean(), distribution.sd()]);
                     }
                 }
                 let round = |[mean, sd]: [f64; 2]| {
-                    let is_night = has_nights && counter.is_none() && mean < dusk.min(floor + sd);
-                    let (mean, sd) = written(if is_night { floor } else { mean }, sd, decimals);
+                    let is_on_floor =
+                        rests_on_floor && counter.is_none() && mean < near_floor.min(floor + sd);
+                    let (mean, sd) = written(if is_on_floor { floor } else { mean }, sd, decimals);
                     [limits.hold(mean), sd]
                 };
-                let found = match &counter {
-                    Some(counter) => counter.fill(&at, &found, round),
-                    None => found.into_iter().map(round).collect(),
+                let moments = match &counter {
+                    Some(counter) => counter.fill(&at, &moments, round),
+                    None => moments.into_iter().map(round).collect(),
                 };
-                for (target, [mean, sd]) in targets.into_iter().zip(found) {
+                for (target, [mean, sd]) in targets.into_iter().zip(moments) {
                     fills[target * outputs + output] = Some(Fill { mean, sd, probabilities: Box::default() });
                 }
             }
         }
-        Ok(Fills { rows: open, outputs, fills })
+        Ok(Fills { rows: gap_rows, outputs, fills })
     }
 }
 
-/// No surer than the readings' own rounding, and to their decimals or two digits of the sd.
+/// Returns a mean and an sd as they are written. The sd is at least the error of the readings' rounding, and has three
+/// digits. The mean has the readings' decimals, or more if it needs them to reach the sd's second digit.
 fn written(mean: f64, sd: f64, decimals: Option<i32>) -> (f64, f64) {
     // An f64 rounds too, which shows in whole numbers of over 15 digits.
     let sd = sd.max(mean.abs() * f64::EPSILON);
     let sd = significant(sd.max(decimals.map_or(0.0, |decimals| 10f64.powi(-decimals) / 12f64.sqrt())), 3);
-    let own = Some(sd).filter(|&sd| sd > 0.0).map(|sd| 1 - sd.log10().floor() as i32);
-    (own.max(decimals).map_or(mean, |decimals| rounded(mean, decimals)), sd)
+    let sd_decimals = Some(sd).filter(|&sd| sd > 0.0).map(|sd| 1 - sd.log10().floor() as i32);
+    (sd_decimals.max(decimals).map_or(mean, |decimals| rounded(mean, decimals)), sd)
 }
 
+/// Rounds a value to a number of decimals, which may be negative. A value that cannot be scaled exactly is returned as
+/// it is.
 fn rounded(value: f64, decimals: i32) -> f64 {
     let scale = 10f64.powi(decimals.abs());
-    let own = if decimals < 0 { (value / scale).round() * scale } else { (value * scale).round() / scale };
-    if decimals.abs() <= 22 && own.is_finite() { own + 0.0 } else { value }
+    let result = if decimals < 0 { (value / scale).round() * scale } else { (value * scale).round() / scale };
+    if decimals.abs() <= MAX_EXACT_POWER && result.is_finite() { result + 0.0 } else { value }
 }

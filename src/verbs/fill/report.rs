@@ -1,41 +1,44 @@
-//! What `fill` says of its work: the readings that it did not rely on, and how it did on readings that were hidden.
+//! The notes and warnings of `fill`: the outliers that it did not rely on, and how well it predicted hidden readings.
 
 use super::gaps::{Filler, Fills};
 use crate::estimator::{Check, Estimator};
 use crate::predict::Limits;
 use crate::table::{Rows, YKind, significant};
 use crate::text::{listed, quoted};
-use crate::verbs::observed::MOST_KEPT;
+use crate::verbs::observed::MAX_CACHED_FITS;
 use crate::verbs::question::{Question, WIDE};
 use crate::{Axis, Job, Result, WarningKind};
 
-const MOST_NAMED: usize = 5;
-const LEAST_SCORED: usize = 8;
-/// With so many hidden readings, a 90% band that holds less than this share has failed.
+/// The greatest number of outliers that are named in warnings.
+const MAX_NAMED: usize = 5;
+/// The least number of hidden readings for which scores are reported.
+const MIN_SCORED: usize = 8;
+/// A 90% band has failed if it was checked on at least this many hidden readings and holds less than this share of
+/// them.
 const FAILED: (usize, f64) = (50, 0.75);
 
-/// Warns of the readings that stand far out with nothing to bear them out.
-pub fn wild(job: &mut Job, estimator: &Estimator, filler: &Filler, rows: &Rows) -> Result<()> {
-    let (Question { observed, schema, targets, .. }, mut all) = (filler.question, Vec::new());
+/// Warns of the outliers along one x column, which the fit has set aside.
+pub fn warn_of_outliers(job: &mut Job, estimator: &Estimator, filler: &Filler, rows: &Rows) -> Result<()> {
+    let (Question { observed, schema, targets, .. }, mut outliers) = (filler.question, Vec::new());
     for (members, _) in filler.series.iter().filter(|_| schema.x.len() == 1) {
         let series = rows.series[members[0]] as usize;
         let (Some(fitted), points) = (observed.fitted_by(estimator, series)?, observed.series(series)) else {
             break;
         };
         for (output, (point, usual)) in
-            (0..rows.y_dim).flat_map(|output| fitted.wild(output).map(move |own| (output, own)))
+            (0..rows.y_dim).flat_map(|output| fitted.wild(output).map(move |outlier| (output, outlier)))
         {
             let (x, y) = (points.x[point * rows.x_dim], points.y[point * rows.y_dim + output]);
             let mut from = members[members.partition_point(|&row| rows.x(row)[0] < x)..].iter();
             let usual = if matches!(schema.y[output].kind, YKind::Positive) { usual.exp() } else { usual };
-            all.extend(from.find(|&&row| rows.y(row)[output] == y).map(|&row| (row, output, usual)));
+            outliers.extend(from.find(|&&row| rows.y(row)[output] == y).map(|&row| (row, output, usual)));
         }
     }
-    all.sort_by_key(|&(row, output, _)| (row, output));
+    outliers.sort_by_key(|&(row, output, _)| (row, output));
     let Some((table, added)) = targets.table() else { return Ok(()) };
-    for (index, &(row, output, usual)) in all.iter().enumerate().take(MOST_NAMED) {
-        let place = table.place_of(row - added.partition_point(|&own| (own as usize) < row))?;
-        let more = Some(all.len() - index - 1).filter(|&more| more > 0 && index + 1 == MOST_NAMED);
+    for (index, &(row, output, usual)) in outliers.iter().enumerate().take(MAX_NAMED) {
+        let place = table.place_of(row - added.partition_point(|&added_row| (added_row as usize) < row))?;
+        let more = Some(outliers.len() - index - 1).filter(|&more| more > 0 && index + 1 == MAX_NAMED);
         let more =
             more.map(|more| format!(" (nor on {more} more: predicting with `leave_out` scores them all)"));
         job.warn(
@@ -52,17 +55,18 @@ pub fn wild(job: &mut Job, estimator: &Estimator, filler: &Filler, rows: &Rows) 
     Ok(())
 }
 
-/// Of one output.
+/// The counts of empty and filled cells in one output, and its scores on hidden readings.
 struct Tally {
     empty: usize,
     filled: usize,
     check: Check,
-    /// Whether it is a counter in every series that was filled.
-    counts: bool,
+    /// Whether the output is a counter in every series that was filled.
+    is_counter: bool,
 }
 
-/// Says how many cells were filled, and how well: for each output or, in a wide table, for all together.
-pub fn scores(
+/// Notes how many cells were filled and how well, for each output or, in a wide table, for all together. It warns of
+/// outputs whose bands are too narrow.
+pub fn note_scores(
     job: &mut Job,
     estimator: &Estimator,
     filler: &Filler,
@@ -82,13 +86,13 @@ pub fn scores(
             empty: (0..rows.len()).filter(is_empty).count(),
             filled: 0,
             check: Check::default(),
-            counts: true,
+            is_counter: true,
         };
         for (members, _) in &filler.series {
             let filled =
                 members.iter().filter(|row| is_empty(row) && fills.get(**row, output).is_some()).count();
-            let series =
-                Some(rows.series[members[0]] as usize).filter(|&series| filled > 0 && series < MOST_KEPT);
+            let series = Some(rows.series[members[0]] as usize)
+                .filter(|&series| filled > 0 && series < MAX_CACHED_FITS);
             if let Some(fitted) =
                 series.map(|series| question.observed.fitted_by(estimator, series)).transpose()?.flatten()
             {
@@ -97,30 +101,30 @@ pub fn scores(
                 } else {
                     Check::default()
                 });
-                tally.counts &= fitted.counter(output).is_some();
+                tally.is_counter &= fitted.counter(output).is_some();
             }
             tally.filled += filled;
         }
         tallies.push(tally);
     }
-    let rival = if question.schema.x.len() == 1 { "straight lines" } else { "the nearest values" };
-    let share = |check: &Check| check.held as f64 / check.values as f64;
-    for (output, Tally { empty, filled, check, counts }) in
+    let baseline = if question.schema.x.len() == 1 { "straight lines" } else { "the nearest values" };
+    let coverage = |check: &Check| check.held as f64 / check.values as f64;
+    for (output, Tally { empty, filled, check, is_counter }) in
         tallies.iter().enumerate().filter(|_| rows.y_dim <= WIDE)
     {
         let y = &question.schema.y[output];
         let mut words = format!("{}: filled {filled} of {empty} empty cells", quoted(&y.name));
-        if *filled > 0 && *counts {
+        if *filled > 0 && *is_counter {
             words += ", as a counter that never falls but to restart";
         }
-        let [own, plain] =
+        let [rmse, baseline_rmse] =
             check.squares.map(|sum| Axis::Number.text(significant((sum / check.values as f64).sqrt(), 3)));
         let of = if matches!(y.kind, YKind::Positive) { " of logarithms" } else { "" };
-        if check.values >= LEAST_SCORED {
+        if check.values >= MIN_SCORED {
             words += &format!(
-                "; on {} hidden readings the RMSE{of} is {own} ({rival}: {plain}), and the 90% band holds {:.0}%",
+                "; on {} hidden readings the RMSE{of} is {rmse} ({baseline}: {baseline_rmse}), and the 90% band holds {:.0}%",
                 check.values,
-                100.0 * share(check)
+                100.0 * coverage(check)
             );
         } else if *filled > 0 && is_checked(output) {
             words += "; there are too few readings to check that";
@@ -128,12 +132,12 @@ pub fn scores(
         job.note(words);
     }
     if rows.y_dim > WIDE {
-        job.note(summary(&tallies, rival));
+        job.note(summary(&tallies, baseline));
     }
     let failed = tallies
         .iter()
         .zip(&question.schema.y)
-        .filter(|(own, _)| own.check.values >= FAILED.0 && share(&own.check) < FAILED.1);
+        .filter(|(tally, _)| tally.check.values >= FAILED.0 && coverage(&tally.check) < FAILED.1);
     let failed = Vec::from_iter(failed.map(|(_, y)| &y.name));
     if !failed.is_empty() {
         job.warn(
@@ -148,18 +152,21 @@ pub fn scores(
     Ok(())
 }
 
-fn summary(tallies: &[Tally], rival: &str) -> String {
-    let [empty, filled] =
-        [|own: &Tally| own.empty, |own: &Tally| own.filled].map(|of| tallies.iter().map(of).sum::<usize>());
+/// Returns one note that covers all the outputs of a wide table.
+fn summary(tallies: &[Tally], baseline: &str) -> String {
+    let [empty, filled] = [|tally: &Tally| tally.empty, |tally: &Tally| tally.filled]
+        .map(|of| tallies.iter().map(of).sum::<usize>());
     let mut words = format!("filled {filled} of {empty} empty cells in {} columns", tallies.len());
-    let checks =
-        tallies.iter().map(|own| own.check).filter(|own| own.values >= LEAST_SCORED && own.squares[1] > 0.0);
-    let mut ratios = Vec::from_iter(checks.clone().map(|own| (own.squares[0] / own.squares[1]).sqrt()));
+    let checks = tallies
+        .iter()
+        .map(|tally| tally.check)
+        .filter(|check| check.values >= MIN_SCORED && check.squares[1] > 0.0);
+    let mut ratios = Vec::from_iter(checks.clone().map(|check| (check.squares[0] / check.squares[1]).sqrt()));
     ratios.sort_by(f64::total_cmp);
     if let [best, .., worst] = ratios[..] {
         let all = checks.fold(Check::default(), Check::with);
         words += &format!(
-            "; on hidden readings a column's RMSE is typically {:.2} times that of {rival} ({best:.2} to {worst:.2}), and the 90% band holds {:.0}%",
+            "; on hidden readings a column's RMSE is typically {:.2} times that of {baseline} ({best:.2} to {worst:.2}), and the 90% band holds {:.0}%",
             ratios[ratios.len() / 2],
             100.0 * all.held as f64 / all.values as f64
         );

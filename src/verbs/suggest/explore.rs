@@ -1,8 +1,8 @@
-//! Where a measurement would tell most of the whole series.
+//! Chooses the places at which a measurement would tell most about the whole series.
 //!
-//! The most uncertain place is usually an edge, which tells little of the rest. So each candidate is tried instead: it
-//! joins the context with a low and with a high value, and the one that leaves the least variance over all candidates
-//! is chosen. It then stays in the context, at its predicted value, while the next is chosen.
+//! The most uncertain place is usually an edge, which tells little about the rest. So each candidate is tried instead.
+//! It joins the context with a low and with a high value, and the one that leaves the least variance over all
+//! candidates is chosen. It then stays in the context, at its predicted value, while the next is chosen.
 
 use crate::data::thinned;
 use crate::estimator::Estimator;
@@ -10,23 +10,28 @@ use crate::table::Rows;
 use crate::verbs::observed::{Observed, push_from};
 use crate::{Aggregate, Column, Points, Predictions, Predictor, Query, Random, Result};
 
-/// The most candidates tried for each choice, and the most over which a trial's variance is summed.
+/// The greatest number of candidates that are tried for each choice.
 const TRIALS: usize = 48;
-const WITNESSES: usize = 96;
-/// The most observed points in a trial's context, without neighbours and with them.
+/// The greatest number of reference points: the candidates over which the variance after a trial is summed.
+const REFERENCE_POINTS: usize = 96;
+/// The greatest number of observed points in a trial's context, without neighbours and with them.
 const CONTEXT_POINTS: [usize; 2] = [2048, 1 << 15];
-/// The low and the high value: standard deviations along a number, and the share of the way through the labels.
+/// The low and the high outcome of a trial. Each has a z-score for a number, and a cumulative probability for a class.
 const OUTCOMES: [(f64, f64); 2] = [(-1.0, 0.25), (1.0, 0.75)];
 
 /// The candidates of one series that share a context: all of them, or those of one window.
 struct Part<'a> {
+    /// The origin of the first x column.
     origin: f64,
+    /// The context's x and y.
     x: Vec<f64>,
     y: Vec<f64>,
+    /// The candidates' rows.
     rows: &'a [usize],
-    /// The candidates' x, and that of the witnesses among them.
+    /// The x of all the candidates.
     at: Vec<f64>,
-    witnesses: Vec<f64>,
+    /// The x of the reference points among them.
+    reference_x: Vec<f64>,
 }
 
 impl Part<'_> {
@@ -38,24 +43,26 @@ impl Part<'_> {
 /// A place that may be chosen.
 #[derive(Clone, Copy)]
 struct Candidate<'a> {
-    /// Its number among the predictions for all parts.
+    /// The candidate's number among the predictions for all parts.
     target: usize,
     part: &'a Part<'a>,
     row: usize,
 }
 
-pub struct Choosing<'a> {
-    /// The x columns, without the helpers.
+/// A greedy search for the most informative places in one series.
+pub struct Explorer<'a> {
+    /// The number of x columns, without the helpers.
     columns: usize,
     observed: &'a Observed,
     rows: &'a Rows,
     parts: Vec<Part<'a>>,
     chosen: Vec<usize>,
-    /// The outputs, whose spreads weigh one against another.
+    /// The outputs, whose spreads weigh their variances against each other.
     outputs: Vec<Column>,
 }
 
-impl<'a> Choosing<'a> {
+impl<'a> Explorer<'a> {
+    /// Prepares the contexts for the `candidates` among `rows`, which must belong to one series and be in order of x.
     pub fn new(
         estimator: &Estimator,
         observed: &'a Observed,
@@ -78,30 +85,40 @@ impl<'a> Choosing<'a> {
             let fitted = observed.fitted_by(estimator, series)?;
             let [x, y, at] =
                 estimator.rest(Query { context: Points { x: &x, y: &y }, at: &at }, fitted.as_deref());
-            let some = |values: &[f64], width: usize, most: usize| {
+            let subsample = |values: &[f64], width: usize, most: usize| {
                 let kept = thinned(values.len() / width, most, &mut Random::new(0, 0));
                 kept.into_iter().flat_map(|row| &values[row * width..][..width]).copied().collect()
             };
-            let (x, y) = (some(&x, columns, most), some(&y, observed.dataset.outputs, most));
-            Ok(Part { origin, x, y, rows: members, witnesses: some(&at, columns, WITNESSES), at })
+            let (x, y) = (subsample(&x, columns, most), subsample(&y, observed.dataset.outputs, most));
+            Ok(Part {
+                origin,
+                x,
+                y,
+                rows: members,
+                reference_x: subsample(&at, columns, REFERENCE_POINTS),
+                at,
+            })
         };
         let parts = candidates.chunk_by(|&a, &b| origin(a) == origin(b)).map(part).collect::<Result<_>>()?;
         Ok(Self { columns, observed, rows, parts, chosen: Vec::new(), outputs })
     }
 
-    /// The best row not chosen yet; there must be one.
+    /// Returns the best row that has not been chosen yet, and adds it to the contexts. Such a row must exist.
     pub fn choose(&mut self, predictor: &mut Predictor) -> Result<usize> {
-        let now = predictor.predict_many(self.parts.iter().map(|part| part.query(&part.at)))?;
+        let before = predictor.predict_many(self.parts.iter().map(|part| part.query(&part.at)))?;
         let places = self.parts.iter().flat_map(|part| part.rows.iter().map(move |&row| (part, row)));
         let all = places.enumerate().map(|(target, (part, row))| Candidate { target, part, row });
         let open: Vec<_> = all.filter(|candidate| !self.chosen.contains(&candidate.row)).collect();
-        let doubts: Vec<f64> = open.iter().map(|open| variance(&self.outputs, &now, open.target)).collect();
+        let variances: Vec<f64> =
+            open.iter().map(|candidate| variance(&self.outputs, &before, candidate.target)).collect();
         let outcome = |target: usize, (z, share): (f64, f64)| {
-            (0..self.outputs.len()).map(|output| now.value_at(target, output, z, share)).collect::<Vec<_>>()
+            (0..self.outputs.len())
+                .map(|output| before.value_at(target, output, z, share))
+                .collect::<Vec<_>>()
         };
-        let trials: Vec<_> = spread_by(&doubts).into_iter().map(|index| open[index]).collect();
+        let trials: Vec<_> = systematic_sample(&variances).into_iter().map(|index| open[index]).collect();
 
-        // For each trial: its part as it is, then with each outcome.
+        // Each trial has three contexts: that of its part as it is, and that with each outcome added.
         let mut contexts = Vec::new();
         for &Candidate { target, part, row } in &trials {
             contexts.push((part, part.x.clone(), part.y.clone()));
@@ -111,7 +128,7 @@ impl<'a> Choosing<'a> {
                 .extend(OUTCOMES.map(|at| (part, x.clone(), [part.y.clone(), outcome(target, at)].concat())));
         }
         let queries =
-            contexts.iter().map(|(part, x, y)| Query { context: Points { x, y }, at: &part.witnesses });
+            contexts.iter().map(|(part, x, y)| Query { context: Points { x, y }, at: &part.reference_x });
         let surveys = match &self.parts[..] {
             [part] => predictor.surveys(part.query(&[]).context)?,
             _ => Vec::new(),
@@ -119,7 +136,7 @@ impl<'a> Choosing<'a> {
         let after = predictor.predict_watched(queries.map(|query| (query, &surveys[..])), &mut |_| Ok(()))?;
         let mut targets = 0..;
         let mut total = |part: &Part| {
-            let count = part.witnesses.len() / self.columns;
+            let count = part.reference_x.len() / self.columns;
             let sum: f64 =
                 targets.by_ref().take(count).map(|target| variance(&self.outputs, &after, target)).sum();
             sum * part.rows.len() as f64 / count as f64
@@ -138,6 +155,7 @@ impl<'a> Choosing<'a> {
         Ok(row)
     }
 
+    /// Marks a row as chosen, and adds it with the values `y` to every context whose window reaches it.
     fn assume(&mut self, row: usize, y: &[f64]) {
         let x = &self.rows.x(row)[..self.columns];
         for part in self.parts.iter_mut().filter(|part| self.observed.sees(part.origin, x[0])) {
@@ -148,10 +166,11 @@ impl<'a> Choosing<'a> {
     }
 }
 
-/// Summed over the outputs: a number's as a share of its variance in training, and for classes 1 - Σ p².
+/// Returns a target's variance, summed over the outputs. A number's is relative to the square of its column's spread,
+/// and that of a class is 1 - Σ p².
 fn variance(outputs: &[Column], predictions: &Predictions, target: usize) -> f64 {
     let of = |(output, column): (usize, &Column)| match predictions.distribution(target, output) {
-        Some(found) => (found.warped().width() / column.spread).powi(2),
+        Some(distribution) => (distribution.warped().width() / column.spread).powi(2),
         None => {
             1.0 - predictions
                 .probabilities(target, output)
@@ -164,8 +183,9 @@ fn variance(outputs: &[Column], predictions: &Predictions, target: usize) -> f64
     outputs.iter().enumerate().map(of).filter(|variance| !variance.is_nan()).sum()
 }
 
-/// Up to [`TRIALS`] indices: all, or spread so that equal sums of `weights` lie between them.
-fn spread_by(weights: &[f64]) -> Vec<usize> {
+/// Returns up to [`TRIALS`] indices. If there are more, they are spaced so that equal sums of `weights` lie between
+/// them.
+fn systematic_sample(weights: &[f64]) -> Vec<usize> {
     if weights.len() <= TRIALS {
         return (0..weights.len()).collect();
     }

@@ -1,15 +1,14 @@
-//! The verb `suggest`: where to measure next.
+//! The verb `suggest`, which says where to measure next.
 
 mod explore;
 mod optimum;
 
-use self::explore::Choosing;
-use self::optimum::Aim;
-use super::grid;
+use self::explore::Explorer;
+use self::optimum::Objective;
 use super::observed::Observed;
 use super::question::Question;
 use super::results::Results;
-use super::targets::Places;
+use super::targets::{Places, grid};
 use crate::error::{bail, require};
 use crate::model::extent;
 use crate::table::{Rows, Schema, YKind, same_name};
@@ -17,7 +16,7 @@ use crate::text::listed;
 use crate::{Columns, Grid, Hints, Job, Model, Region, Result, Table, Tabular, Targets, WarningKind};
 
 const MAX_COUNT: usize = 1000;
-/// Places along each side of a map, where none are named.
+/// The number of candidates along each side of a map, where none are named.
 const MAP_PLACES: usize = 41;
 
 /// What the next measurements are for.
@@ -29,12 +28,13 @@ pub enum Goal {
     Explore,
     /// To find the greatest value of the output of this name, which may be left out if there is only one.
     Maximise(Option<String>),
-    /// The same for the least value.
+    /// To find the least value of the output of this name, which may be left out if there is only one.
     Minimise(Option<String>),
 }
 
 impl Goal {
-    fn aim(&self, schema: &Schema) -> Result<Option<Aim>> {
+    /// Returns the output and the direction to optimise, or `None` for exploring.
+    fn objective(&self, schema: &Schema) -> Result<Option<Objective>> {
         let (name, sign, option) = match self {
             Self::Explore => return Ok(None),
             Self::Maximise(name) => (name, 1.0, "maximise"),
@@ -51,11 +51,11 @@ impl Goal {
                 listed(numbers().map(|output| &schema.y[output].name))
             )
         };
-        Ok(Some(Aim { output, sign }))
+        Ok(Some(Objective { output, sign }))
     }
 }
 
-/// What [`Job::suggest`] is asked. Start from the default and set what differs.
+/// The options of [`Job::suggest`]. Start from the default and set what differs.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SuggestOptions<'a> {
@@ -65,11 +65,11 @@ pub struct SuggestOptions<'a> {
     pub hints: Hints,
     /// What the measurements are for.
     pub goal: Goal,
-    /// The candidates. By default the rows with missing values, or else even places over the model's range.
+    /// The candidates. By default they are the rows with missing values, or else even places over the model's range.
     pub targets: Targets<'a>,
     /// The part of a map that the candidates must lie in.
     pub region: Region,
-    /// Places to suggest for each series: 1 to 1,000. Default 3.
+    /// The number of places to suggest for each series, from 1 to 1,000. The default is 3.
     pub count: usize,
 }
 
@@ -98,16 +98,16 @@ impl Job<'_> {
         let count = options.count;
         require!((1..=MAX_COUNT).contains(&count), Usage, "ask for 1 to {MAX_COUNT} places, not {count}");
         let (model, schema) = options.columns.fit(self, model, observed, false)?;
-        let aim = options.goal.aim(&schema)?;
+        let objective = options.goal.objective(&schema)?;
         let question = Question::read(self, &model, schema, &options.hints, observed, &options.targets)?;
         question.model.config().check_plain("suggesting")?;
         let targets = match options.targets {
             Targets::Observed if !question.rows().y.iter().any(|y| y.is_nan()) => {
-                Targets::Grid(vec![usual_grid(self, &question)?])
+                Targets::Grid(vec![default_grid(self, &question)?])
             }
             _ => options.targets.clone(),
         };
-        let question = question.at(self, &targets, &options.region, None)?.held()?;
+        let question = question.at(self, &targets, &options.region, None)?.materialised()?;
         question.refuse_region_on_table()?;
         let is_picked = matches!(targets, Targets::At(_)) && question.targets.table().is_some();
         let (Question { schema, observed, .. }, rows) = (&question, question.rows());
@@ -129,13 +129,21 @@ impl Job<'_> {
         for (done, candidates) in series.iter().enumerate() {
             self.progress("choosing", done, series.len())?;
             let count = candidates.len().min(count);
-            if let Some(aim) = aim {
-                chosen.extend(optimum::choose(self, &mut estimator, observed, rows, candidates, aim, count)?);
+            if let Some(objective) = objective {
+                chosen.extend(optimum::choose(
+                    self,
+                    &mut estimator,
+                    observed,
+                    rows,
+                    candidates,
+                    objective,
+                    count,
+                )?);
             } else {
-                let mut choosing = Choosing::new(&estimator, observed, rows, candidates)?;
+                let mut explorer = Explorer::new(&estimator, observed, rows, candidates)?;
                 for _ in 0..count {
                     self.go_on()?;
-                    chosen.push(choosing.choose(&mut estimator.predictor)?);
+                    chosen.push(explorer.choose(&mut estimator.predictor)?);
                 }
             }
             ranks.extend(1..=count);
@@ -146,10 +154,11 @@ impl Job<'_> {
         sorted.sort_unstable();
         let (picked, mut kept) =
             if is_picked { question.targets.pick(schema, &sorted)? } else { Default::default() };
-        let own_rows = Vec::from_iter(chosen.iter().map(|row| sorted.partition_point(|other| other < row)));
+        let picked_rows =
+            Vec::from_iter(chosen.iter().map(|row| sorted.partition_point(|other| other < row)));
         let results = Results::new(schema, Default::default());
         let mut header = [places.header(schema), vec!["rank".into()], results.names()].concat();
-        // A column of the candidates that has the name of one of ours would hide it.
+        // A column of the candidates is dropped if it would hide a column of the results that has the same name.
         kept.retain(|&column| !header.contains(&picked.names()[column]));
         header.extend(kept.iter().map(|&column| picked.names()[column].clone()));
         let result = Table::collect(|out| {
@@ -157,23 +166,24 @@ impl Job<'_> {
             places.write_rows(schema, out, |row, out| {
                 out.number(ranks[row] as f64)?;
                 results.write(out, &predicted, row)?;
-                kept.iter().try_for_each(|&column| out.push(picked.cell(own_rows[row], column)))
+                kept.iter().try_for_each(|&column| out.push(picked.cell(picked_rows[row], column)))
             })
         })?;
-        Ok(if is_picked { result.picked_from(&picked, &own_rows, kept.len()) } else { result })
+        Ok(if is_picked { result.picked_from(&picked, &picked_rows, kept.len()) } else { result })
     }
 }
 
-/// Where no candidates are named: even places over the range of training, or else of the observed points.
-fn usual_grid(job: &mut Job, question: &Question) -> Result<Grid> {
+/// Returns the candidates to use where none are named: even places over the range of training, or else over that of the
+/// observed points.
+fn default_grid(job: &mut Job, question: &Question) -> Result<Grid> {
     let Question { model, schema, observed, .. } = question;
     let groups = schema.x_groups().into_iter().zip(grid::constant_groups(schema, question.rows()));
     let mut free: Vec<_> = groups
         .filter(|(group, _)| schema.x[group.start].level.is_none())
-        .map(|(group, held)| (group.start, held))
+        .map(|(group, is_constant)| (group.start, is_constant))
         .collect();
-    if free.iter().any(|(_, held)| !held) {
-        free.retain(|(_, held)| !held);
+    if free.iter().any(|(_, is_constant)| !is_constant) {
+        free.retain(|(_, is_constant)| !is_constant);
     }
     if model.config().takes_any_columns() && free.len() == 2 {
         job.note(format_args!("choosing among `grid={MAP_PLACES}`"));
@@ -186,6 +196,7 @@ fn usual_grid(job: &mut Job, question: &Question) -> Result<Grid> {
     let (Some([low, high]), 1) = (range, free.len()) else {
         bail!(Usage, "say where a measurement can be made: give `grid` or `at`, or rows with empty cells");
     };
+    // A range of training between whole numbers, 10 to 200 apart, gets a place at each whole number.
     let whole = trained.is_some()
         && low.fract() == 0.0
         && high.fract() == 0.0
@@ -196,7 +207,8 @@ fn usual_grid(job: &mut Job, question: &Question) -> Result<Grid> {
     grid.parse()
 }
 
-/// For each series that has any, its rows in order of x: each place once, and none where all outputs are observed.
+/// Returns the candidate rows of each series that has any, in order of x. Each place occurs once, and places at which
+/// all outputs are observed are left out.
 fn candidates(observed: &Observed, rows: &Rows, columns: usize) -> Vec<Vec<usize>> {
     let by_x =
         |a: &[f64], b: &[f64]| a[..columns].partial_cmp(&b[..columns]).unwrap_or(std::cmp::Ordering::Equal);

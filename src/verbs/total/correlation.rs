@@ -1,11 +1,12 @@
-//! How the errors of nearby predictions go together.
+//! A model of the correlation between the errors of nearby predictions.
 //!
-//! Two errors are more alike the further both lie from the readings, so their distance is measured in those reaches:
+//! Two errors are more alike the further both lie from the readings. So the distance between them is measured relative
+//! to their reaches, which are their distances from the readings:
 //!
 //! E[z_i z_j] = Σ_k w_k exp(-r / SCALES[k]),    r = |x_i - x_j| / sqrt(reach_i reach_j),    z = error / sd
 //!
-//! The weights are fitted to hidden readings by least squares. Along one x column, pairs with a reading between them have
-//! weights of their own. Pairs within one gap also have terms in the plain distance, since what the helpers leave
+//! The weights are fitted to hidden readings by least squares. Along one x column, pairs with a reading between them
+//! have separate weights. Pairs within one gap also have terms in the plain distance, since what the helpers leave
 //! unexplained may last as long in a short gap as in a long one.
 
 use crate::Random;
@@ -13,46 +14,54 @@ use crate::data::thinned;
 use crate::neighbours::Nearest;
 use crate::statistics::dot;
 
+/// The length scales of the exponential terms, in reaches.
 const SCALES: [f64; 3] = [0.4, 1.6, 6.4];
-/// In steps of a record.
-const MEMORIES: [f64; 3] = [2.0, 8.0, 32.0];
+/// The length scales of the terms in the plain distance, in steps of a record.
+const STEP_SCALES: [f64; 3] = [2.0, 8.0, 32.0];
+/// The number of terms. There is one for each scale within a gap, across gaps, and in the plain distance.
 const TERMS: usize = 3 * SCALES.len();
-/// The weights before anything is seen: between readings, and beyond them. They are near those of a random walk with noise.
+/// The prior weights for targets between readings, and for targets beyond them. They are near those of a random walk
+/// with noise.
 const PRIORS: [[f64; TERMS]; 2] =
     [[0.1, 0.6, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], [0.0, 0.4, 0.4, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]];
-/// A term that few pairs have could otherwise take any weight.
-const MOST_WEIGHT: f64 = 3.0;
-/// The hidden gaps that the priors count for.
+/// The cap on a weight. A term that few pairs have could otherwise take any weight.
+const MAX_WEIGHT: f64 = 3.0;
+/// The number of hidden gaps that the priors count for.
 const PRIOR_CASES: f64 = 5.0;
-/// A sum over pairs takes at most so many first points, and for each so many others at each doubling of the distance.
-const MOST_POINTS: usize = 4000;
-const PAIRS_AN_OCTAVE: usize = 6;
-/// An error of more standard deviations counts as this many.
-const WILD: f64 = 6.0;
+/// A sum over pairs takes at most this many points as the first of a pair.
+const MAX_POINTS: usize = 4000;
+/// Each first point is paired with at most this many others for each doubling of the distance.
+const PAIRS_PER_OCTAVE: usize = 6;
+/// An error of more standard deviations than this counts as this many.
+const MAX_Z: f64 = 6.0;
+/// The number of times that coordinate descent goes over all the weights.
+const SWEEPS: usize = 200;
 
 /// A prediction, and where it lies among the readings.
 #[derive(Clone)]
 pub struct Site {
     pub place: Vec<f64>,
-    /// About the distance to the readings.
+    /// The approximate distance to the readings.
     pub reach: f64,
-    /// Along one x column, the spacing of the readings. Otherwise it is zero.
+    /// The spacing of the readings along one x column. With several columns it is zero.
     pub step: f64,
-    /// Along one x column, the number of its gap.
+    /// The number of the site's gap along one x column. With several columns it is zero.
     pub gap: usize,
     pub sd: f64,
-    /// Of a hidden reading, its error in standard deviations.
+    /// The error of a hidden reading, in standard deviations. It is zero for a target.
     pub z: f64,
 }
 
+/// The fitted covariance of the standardised errors.
 pub struct Correlation {
     weights: [f64; TERMS],
     /// The mean of z².
     variance: f64,
-    /// The square of the mean of z, less what chance adds to that.
+    /// The square of the mean of z, less what chance adds to that square.
     bias: f64,
 }
 
+/// Returns the terms of a pair of sites, whose weighted sum is `E[z_a z_b]`.
 fn terms(a: &Site, b: &Site) -> [f64; TERMS] {
     let squares: f64 = a.place.iter().zip(&b.place).map(|(a, b)| (a - b).powi(2)).sum();
     let (distance, mut terms) = ((squares / (a.reach * b.reach)).sqrt(), [0.0; TERMS]);
@@ -60,7 +69,7 @@ fn terms(a: &Site, b: &Site) -> [f64; TERMS] {
     terms[first..].iter_mut().zip(SCALES).for_each(|(term, scale)| *term = (-distance / scale).exp());
     if a.gap == b.gap && a.step > 0.0 {
         terms[2 * SCALES.len()..]
-            .copy_from_slice(&MEMORIES.map(|steps| (-squares.sqrt() / (steps * a.step)).exp()));
+            .copy_from_slice(&STEP_SCALES.map(|steps| (-squares.sqrt() / (steps * a.step)).exp()));
     }
     terms
 }
@@ -70,15 +79,15 @@ fn for_each_pair(sites: &[&Site], mut visit: impl FnMut(&Site, &Site, f64)) {
     let Some(columns) = sites.first().map(|site| site.place.len()) else { return };
     let places = Vec::from_iter(sites.iter().flat_map(|site| &site.place).copied());
     let (order, mut random) = (Nearest::side_by_side(&places, columns), Random::new(0, 0));
-    let firsts = thinned(order.len(), MOST_POINTS, &mut random);
+    let firsts = thinned(order.len(), MAX_POINTS, &mut random);
     for &first in &firsts {
         let mut offset = 1;
         while first + offset < order.len() {
             let size = offset.min(order.len() - first - offset);
-            let (count, phase) = (size.min(PAIRS_AN_OCTAVE), random.uniform(0.0, 1.0));
+            let (count, phase) = (size.min(PAIRS_PER_OCTAVE), random.uniform(0.0, 1.0));
             let weight = (size * order.len()) as f64 / (count * firsts.len()) as f64;
-            for turn in 0..count {
-                let second = first + offset + ((turn as f64 + phase) * size as f64 / count as f64) as usize;
+            for index in 0..count {
+                let second = first + offset + ((index as f64 + phase) * size as f64 / count as f64) as usize;
                 visit(sites[order[first]], sites[order[second.min(order.len() - 1)]], weight);
             }
             offset *= 2;
@@ -87,9 +96,10 @@ fn for_each_pair(sites: &[&Site], mut visit: impl FnMut(&Site, &Site, f64)) {
 }
 
 impl Correlation {
-    /// Each of the `trials` has the readings that were hidden together, in so many `cases` in all.
+    /// Fits the weights to the errors of hidden readings. Each of the `trials` has the readings that were hidden
+    /// together, and they hid `cases` gaps in all. `is_beyond` chooses the prior for forecasts.
     pub fn fit(trials: &[Vec<Site>], cases: usize, is_beyond: bool) -> Self {
-        let z = |site: &Site| site.z.clamp(-WILD, WILD);
+        let z = |site: &Site| site.z.clamp(-MAX_Z, MAX_Z);
         let (mut products, mut right) = ([[0.0; TERMS]; TERMS], [0.0; TERMS]);
         for trial in trials {
             for_each_pair(&Vec::from_iter(trial), |a, b, pairs| {
@@ -104,11 +114,12 @@ impl Correlation {
             });
         }
         // Coordinate descent keeps the weights from falling below zero.
-        let (prior, doubt) = (PRIORS[usize::from(is_beyond)], PRIOR_CASES / (cases as f64 + 1e-9));
+        let (prior, prior_weight) = (PRIORS[usize::from(is_beyond)], PRIOR_CASES / (cases as f64 + 1e-9));
         let mut weights = prior;
-        for term in (0..TERMS).cycle().take(200 * TERMS).filter(|&term| products[term][term] > 0.0) {
+        for term in (0..TERMS).cycle().take(SWEEPS * TERMS).filter(|&term| products[term][term] > 0.0) {
             let free = weights[term] + (right[term] - dot(&products[term], &weights)) / products[term][term];
-            weights[term] = ((free + doubt * prior[term]) / (1.0 + doubt)).clamp(0.0, MOST_WEIGHT);
+            weights[term] =
+                ((free + prior_weight * prior[term]) / (1.0 + prior_weight)).clamp(0.0, MAX_WEIGHT);
         }
 
         let moment = |sites: &[&Site], power: i32| {
@@ -123,8 +134,8 @@ impl Correlation {
             crate::model::Moments::of(means).map_or(0.0, |means| means.mean.powi(2) - means.sd.powi(2) / 2.0);
         Self {
             weights,
-            variance: (squares.unwrap_or(1.0) + doubt) / (1.0 + doubt),
-            bias: bias.max(0.0) / (1.0 + doubt),
+            variance: (squares.unwrap_or(1.0) + prior_weight) / (1.0 + prior_weight),
+            bias: bias.max(0.0) / (1.0 + prior_weight),
         }
     }
 
@@ -142,7 +153,7 @@ impl Correlation {
 mod tests {
     use super::*;
 
-    /// 40 gaps of 30 errors, of whose variance this `share` is common to a gap.
+    /// Returns 40 gaps of 30 errors, in which this `share` of the variance is common to a gap.
     fn trial(share: f64, random: &mut Random) -> Vec<Site> {
         let common = Vec::from_iter((0..40).map(|_| random.normal()));
         let site = |index: usize| Site {

@@ -1,4 +1,4 @@
-//! Which total each target counts towards.
+//! Assigns each target to the total that it counts towards.
 
 use std::collections::BTreeSet;
 
@@ -13,8 +13,8 @@ use crate::{Axis, Length, Result, Zones};
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Per {
-    /// Into periods of this length along the first x column. They start at round places, such as midnight, a Monday or the
-    /// first of a month.
+    /// Into periods of this length along the first x column. They start at round places, such as midnight, a Monday or
+    /// the first of a month.
     Period(Length),
     /// By the cells of this column of the targets' table.
     Column(String),
@@ -29,11 +29,12 @@ impl From<&str> for Per {
     }
 }
 
-/// A series' number, and the number of a label or the start of a period.
+/// The identity of a total: a series' number, and the number of a label or the start of a period.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Key(u32, f64);
 
 impl Key {
+    /// Returns the number of the label, for a grouping by labels.
     pub fn label(&self) -> usize {
         self.1 as usize
     }
@@ -53,13 +54,18 @@ impl PartialOrd for Key {
     }
 }
 
+/// The way in which each series is split into totals.
 pub enum Grouping<'a> {
+    /// Each series has one total.
     Whole,
+    /// Each period has a total.
     Periods(Periods<'a>),
-    /// A column's name, its different cells, and the number of each row's.
+    /// Each label has a total. The fields are the column's name, its distinct labels, and the number of each row's
+    /// label.
     Labels(String, Names, Vec<u32>),
 }
 
+/// Periods of equal length along an x column.
 pub struct Periods<'a> {
     pub step: Step,
     column: &'a XColumn,
@@ -69,7 +75,7 @@ impl Periods<'_> {
     /// Returns the start of the period that `x` lies in.
     pub fn start(&self, x: f64) -> f64 {
         let axis = self.column.axis_at(x);
-        // Time is counted from a Thursday.
+        // Time is counted from 1 January 1970, a Thursday, but weeks start on Mondays.
         let is_weekly = matches!(axis, Axis::Date { .. }) && self.step.length() % (7.0 * DAY) == 0.0;
         let monday = if is_weekly { 4.0 * DAY } else { 0.0 };
         // A decimal step may put a place a rounding error before its period.
@@ -84,6 +90,7 @@ impl Periods<'_> {
 }
 
 impl<'a> Grouping<'a> {
+    /// Returns the grouping that `per` asks for. For zones, the rows get their labels in [`select`](Self::select).
     pub fn new(per: Option<&Per>, question: &'a Question) -> Result<Self> {
         let column = &question.schema.x[0];
         let name = match per {
@@ -116,21 +123,22 @@ impl<'a> Grouping<'a> {
         let (mut pass, mut names, mut numbers) = (table.pass_over([column]), Names::default(), Vec::new());
         for row in 0..question.rows().len() {
             // An added row belongs with the row that it follows.
-            let typed = if added.binary_search(&(row as u32)).is_ok() { None } else { pass.next_row()? };
-            let number = typed.map(|typed| names.number(&typed.name(column)) as u32);
+            let source = if added.binary_search(&(row as u32)).is_ok() { None } else { pass.next_row()? };
+            let number = source.map(|source| names.number(&source.name(column)) as u32);
             numbers.push(number.or(numbers.last().copied()).unwrap_or_default());
         }
         Ok(Self::Labels(table.header[column].trim().into(), names, numbers))
     }
 
-    /// Notes that a row was appended, which belongs with an earlier one.
+    /// Records that a row was appended, which belongs to the same group as the earlier `row`.
     pub fn push_like(&mut self, row: usize) {
         if let Self::Labels(.., numbers) = self {
             numbers.push(numbers[row]);
         }
     }
 
-    /// Returns the rows that count: those in the region, and once for each of the `zones` that they lie in.
+    /// Returns the rows that count, which are those in the region. With `zones`, a row occurs once for each zone that
+    /// it lies in.
     pub fn select(&mut self, rows: Rows, geography: Option<&Geography>, zones: Option<&Zones>) -> Rows {
         let Some(geography) = geography else { return rows };
         let inside = geography.select(&rows, 0..rows.len());
@@ -148,6 +156,7 @@ impl<'a> Grouping<'a> {
         rows.select(&kept)
     }
 
+    /// Returns the key of each row.
     pub fn keys(&self, rows: &Rows) -> Vec<Key> {
         let part = |row: usize| match self {
             Self::Whole => 0.0,
@@ -157,6 +166,7 @@ impl<'a> Grouping<'a> {
         (0..rows.len()).map(|row| Key(rows.series[row], part(row))).collect()
     }
 
+    /// Returns whether all the periods start at midnight, so that they can be written as dates.
     pub fn has_whole_days(keys: &BTreeSet<Key>) -> bool {
         Axis::whole_days(keys.iter().map(|key| key.1))
     }
@@ -177,6 +187,7 @@ impl<'a> Grouping<'a> {
         Ok(())
     }
 
+    /// Writes the cells that identify a total: its series' name, and its period or label.
     pub fn write_key(
         &self,
         out: &mut dyn Sink,
@@ -199,7 +210,7 @@ impl<'a> Grouping<'a> {
     }
 }
 
-/// None for a table that is one series with no name.
+/// Returns the columns that name a series. There are none for a table that is one series with no name.
 fn series_columns(schema: &Schema) -> &[String] {
     if schema.names.iter().any(|name| !name.is_empty()) { &schema.series } else { &[] }
 }

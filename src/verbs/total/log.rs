@@ -1,18 +1,20 @@
-//! What the rows of a log leave out: those that are absent from an even one, and the time between those of an uneven one.
+//! Accounts for what the rows of a log leave out: the rows that are absent from an evenly spaced log, and the time
+//! between the rows of an uneven one.
 
 use super::groups::Grouping;
 use crate::spacing::Spacing;
 use crate::table::{MAX_MADE_ROWS, Rows, Step, Timetable, XColumn};
 use crate::{Error, Job, Result, WarningKind};
 
-/// The least and the most places in a period of an uneven log.
+/// The least and the greatest number of places in a period of an uneven log.
 const PLACES: [f64; 2] = [4.0, 20_000.0];
 
 fn times(rows: &Rows, members: &[usize]) -> Vec<f64> {
     members.iter().map(|&row| rows.x(row)[0]).collect()
 }
 
-/// Whether a log has a row at most steps of one size, but for the times that it never keeps.
+/// Returns whether a log is evenly spaced and has a row at over a quarter of its steps. Times that it never keeps do
+/// not count.
 fn is_even(x: &[f64], column: &XColumn) -> bool {
     let Some((spacing, step)) = Spacing::of(x).zip(Step::usual(x, column.axis.unwrap_or_default())) else {
         return true;
@@ -32,7 +34,7 @@ fn push(rows: &mut Rows, series: u32, x: f64) -> Result<()> {
     })
 }
 
-/// Downloads from a logger often overlap.
+/// Warns of rows that repeat a time. They are common, because downloads from a logger often overlap.
 pub fn warn_of_repeats(job: &mut Job, rows: &Rows, column: &XColumn) {
     let all = rows.in_order();
     let pairs = all.iter().flat_map(|members| members.windows(2));
@@ -87,8 +89,8 @@ pub fn add_absent_rows(
     Ok(())
 }
 
-/// Returns even places through each period of each uneven series, if there is one. The mean of its rows would lean towards
-/// the times when it was read most often.
+/// Returns evenly spaced places through each period of each uneven series, or `None` if no series is uneven. Averages
+/// are taken over them, since the mean of the rows would lean towards the times with the most readings.
 pub fn even_grid(job: &mut Job, rows: &Rows, grouping: &Grouping, column: &XColumn) -> Result<Option<Rows>> {
     let mut grid = Rows::new(rows.x_dim, 0);
     for members in rows.in_order().into_iter().filter(|_| !matches!(grouping, Grouping::Labels(..))) {

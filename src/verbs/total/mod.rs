@@ -1,4 +1,5 @@
-//! The verb `total`: sums and averages of readings and predictions, with standard deviations that count correlated errors.
+//! The verb `total`: sums and averages of readings and predictions, with standard deviations that allow for correlated
+//! errors.
 
 mod correlation;
 mod groups;
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::groups::Per;
 use self::groups::{Grouping, Key};
-use super::fill::earlier_fills;
+use super::columns::earlier::earlier_fills;
 use super::question::Question;
 use crate::error::require;
 use crate::estimator::Estimator;
@@ -18,7 +19,7 @@ use crate::table::{Rows, Sink, YKind};
 use crate::text::{listed, quoted};
 use crate::{Columns, Hints, Job, Model, Region, Result, Table, Tabular, Targets, WarningKind, Zones};
 
-/// What [`Job::total`] is asked. Start from the default and set what differs.
+/// The options of [`Job::total`]. Start from the default and set what differs.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct TotalOptions<'a> {
@@ -26,7 +27,7 @@ pub struct TotalOptions<'a> {
     pub columns: Columns,
     /// What is known of the data.
     pub hints: Hints,
-    /// What is added up. By default, the readings and predictions for the gaps between them.
+    /// The targets that are added up. By default they are the readings, and predictions for the gaps between them.
     pub targets: Targets<'a>,
     /// The part of a map that is added up.
     pub region: Region,
@@ -34,24 +35,27 @@ pub struct TotalOptions<'a> {
     pub per: Option<Per>,
 }
 
-/// One output's values in one group.
+/// The sums over one output's values in one group.
 #[derive(Clone, Copy, Default)]
 struct Sum {
     rows: usize,
     readings: usize,
     total: f64,
+    /// The variance of the total.
     variance: f64,
-    /// The sum of the rows' weights, which for cells are their areas, and that of the weighted values.
+    /// The sum of the rows' weights. A cell's weight is its area, and any other row's is 1.
     weight: f64,
+    /// The sum of the weighted values.
     weighted: f64,
 }
 
-/// For each group, each output's.
+/// The sums of each output in each group.
 type Sums = BTreeMap<Key, Vec<Sum>>;
 
 impl Job<'_> {
-    /// Adds up each series of `observed` over the targets. The result has a row for each series and group, with its number of
-    /// `rows`, on a raster their `area`, and for each output `<y>_readings`, `<y>_total`, `<y>_total_sd`, `<y>_average` and `<y>_average_sd`.
+    /// Adds up each series of `observed` over the targets. The result has a row for each series and group, with its
+    /// number of `rows` and, on a raster, their `area`. For each output it then has `<y>_readings`, `<y>_total`,
+    /// `<y>_total_sd`, `<y>_average` and `<y>_average_sd`.
     pub fn total(&mut self, model: &Model, observed: &dyn Tabular, options: &TotalOptions) -> Result<Table> {
         Table::collect(|out| total(self, model, observed, options, out))
     }
@@ -69,7 +73,8 @@ fn total(
     let question = Question::read(job, &model, schema, &options.hints, table, &options.targets)?;
     let context = question.schema.context(question.rows()).into_owned();
     let zones = if let Some(Per::Zones(zones)) = &options.per { Some(zones) } else { None };
-    let question = question.at(job, &options.targets, &options.region, zones)?.held()?.located(job)?;
+    let question =
+        question.at(job, &options.targets, &options.region, zones)?.materialised()?.located(job)?;
     let schema = &question.schema;
     for (output, y) in schema.y.iter().enumerate() {
         let is_angle = matches!(question.settings.limits(output), Limits::Around { .. });
@@ -81,7 +86,8 @@ fn total(
         );
     }
 
-    // A marker such as -9999 is predicted. A reading that is merely far from the rest, such as a storm, is added.
+    // A marker such as -9999 is replaced by a prediction. A reading that is merely far from the rest, such as a storm,
+    // is added.
     let mut rows = question.rows().clone();
     for cell in (0..rows.y.len()).filter(|_| schema.sets_suspects_aside) {
         if schema.suspects.has_marker(question.rows(), cell / rows.y_dim, cell % rows.y_dim) {
@@ -89,9 +95,12 @@ fn total(
         }
     }
     let mut grouping = Grouping::new(options.per.as_ref(), &question)?;
-    let is_own = matches!(options.targets, Targets::Observed);
+    let at_observed_rows = matches!(options.targets, Targets::Observed);
     require!(
-        !is_own || schema.x.len() == 1 || rows.y.iter().any(|y| y.is_nan()) || table.raster().is_some(),
+        !at_observed_rows
+            || schema.x.len() == 1
+            || rows.y.iter().any(|y| y.is_nan())
+            || table.raster().is_some(),
         Usage,
         "the total of a survey's own readings is not that of its field: give the places with `cell`, `grid` or `at`"
     );
@@ -102,7 +111,7 @@ fn total(
         "no target lies in the region or the zones"
     );
     let mut even_grid = None;
-    if is_own && schema.x.len() == 1 {
+    if at_observed_rows && schema.x.len() == 1 {
         log::warn_of_repeats(job, &rows, &schema.x[0]);
         log::add_absent_rows(job, &mut rows, &mut grouping, &schema.x[0])?;
         even_grid = log::even_grid(job, &rows, &grouping, &schema.x[0])?;
@@ -131,9 +140,9 @@ fn warn_of_uncovered(job: &mut Job, question: &Question, zones: &Zones, totals: 
     let Some(lattice) = question.targets.lattice(question.geography.as_ref()) else { return };
     let share = |zone: usize| {
         // The cells along the edge may fall on either side of it.
-        let (found, expected) = (cells[zone] as f64, zones.areas[zone] / lattice.cell_area());
-        (found > 0.0 && found < 0.98 * expected - expected.sqrt())
-            .then(|| format!("{} ({:.0}%)", zones.labels[zone], 100.0 * found / expected))
+        let (actual, expected) = (cells[zone] as f64, zones.areas[zone] / lattice.cell_area());
+        (actual > 0.0 && actual < 0.98 * expected - expected.sqrt())
+            .then(|| format!("{} ({:.0}%)", zones.labels[zone], 100.0 * actual / expected))
     };
     let partial = Vec::from_iter((0..cells.len()).filter_map(share));
     if !partial.is_empty() {
@@ -147,7 +156,7 @@ fn warn_of_uncovered(job: &mut Job, question: &Question, zones: &Zones, totals: 
     }
 }
 
-/// Of the `rows`, which may have readings. The `context` has all the readings.
+/// Adds up the `rows` in each group, with predictions where they have no readings. `context` has all the readings.
 fn sums(
     job: &mut Job,
     estimator: &mut Estimator,
@@ -157,16 +166,16 @@ fn sums(
 ) -> Result<Sums> {
     let (outputs, keys) = (context.y_dim, grouping.keys(rows));
     let reading = |row: usize, output: usize| rows.y(row).get(output).copied().filter(|y| !y.is_nan());
-    let is_open =
+    let has_gap =
         |row: &usize| !rows.is_stray(*row) && (0..outputs).any(|output| reading(*row, output).is_none());
-    let open = Vec::from_iter((0..rows.len()).filter(is_open));
-    let targets = rows.select(&open);
-    let predicted = question.observed.predict(job, estimator, &targets, 0..open.len())?;
+    let gap_rows = Vec::from_iter((0..rows.len()).filter(has_gap));
+    let targets = rows.select(&gap_rows);
+    let predicted = question.observed.predict(job, estimator, &targets, 0..gap_rows.len())?;
 
     let (mut sums, lattice) = (Sums::new(), question.targets.lattice(question.geography.as_ref()));
     let map = lattice.as_ref().zip(question.geography.as_ref());
     for (row, key) in keys.iter().enumerate().filter(|(row, _)| !rows.is_stray(*row)) {
-        let target = open.binary_search(&row).ok();
+        let target = gap_rows.binary_search(&row).ok();
         let weight = map.map_or(1.0, |(lattice, geography)| geography.area(lattice, rows.x(row)));
         for (output, sum) in
             sums.entry(*key).or_insert_with(|| vec![Sum::default(); outputs]).iter_mut().enumerate()
@@ -174,7 +183,7 @@ fn sums(
             let mean = || {
                 target
                     .and_then(|target| predicted.number(target, output))
-                    .map_or(f64::NAN, |found| found.mean())
+                    .map_or(f64::NAN, |distribution| distribution.mean())
             };
             sum.rows += 1;
             sum.readings += usize::from(reading(row, output).is_some());
@@ -185,17 +194,17 @@ fn sums(
         }
     }
     let sd = |target: usize, output: usize| {
-        reading(open[target], output).is_none().then(|| Some(predicted.number(target, output)?.sd()))?
+        reading(gap_rows[target], output).is_none().then(|| Some(predicted.number(target, output)?.sd()))?
     };
     for errors in trials::errors(job, estimator, question, [context, &targets], &sd)? {
-        for (key, variance) in errors.variances(|target| keys[open[target]]) {
+        for (key, variance) in errors.variances(|target| keys[gap_rows[target]]) {
             sums.entry(key).and_modify(|sums| sums[errors.output].variance += variance);
         }
     }
     Ok(sums)
 }
 
-/// A group that is among the `averages` takes its average from there.
+/// Writes a row for each group. A group that is among the `averages` takes its average from there.
 fn write(
     out: &mut dyn Sink,
     question: &Question,

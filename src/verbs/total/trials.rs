@@ -1,4 +1,4 @@
-//! Hides readings as the targets are cut off from them, to see how the errors there go together.
+//! Hides readings in holes like those that the targets lie in, to measure how the errors there are correlated.
 
 use std::collections::BTreeMap;
 
@@ -15,16 +15,18 @@ use crate::verbs::observed::Observed;
 use crate::verbs::question::Question;
 use crate::{Distribution, Job, Random, Result};
 
-/// The least and most trials for the gaps of a record, for a forecast, and for a field. Fewer make the sd noisier, so a small
-/// table gets as many as see about so many rows in all.
+/// The least and the greatest number of trials for the gaps of a record, for a forecast, and for a field.
 const TRIALS: [[usize; 2]; 3] = [[5, 24], [24, 48], [12, 96]];
+/// Fewer trials make the sd noisier, so a small table gets as many as see about this many rows in all.
 const ROWS: usize = 80_000;
-/// One reading in so many is hidden in a trial, and at most so many are predicted.
-const HIDDEN: [usize; 2] = [5, 3000];
-/// Distances are measured in the first x columns.
-const MOST_COLUMNS: usize = 8;
-/// Columns whose spreads differ by less are taken to share a unit, as those of a map do.
-const MOST_ASPECT: f64 = 6.0;
+/// A trial hides one reading in this many.
+const HIDE_ONE_IN: usize = 5;
+/// The greatest number of hidden readings that a trial predicts.
+const MAX_PREDICTED: usize = 3000;
+/// Distances are measured along at most this many x columns, from the first on.
+const MAX_COLUMNS: usize = 8;
+/// Two columns whose spreads differ by a smaller factor are taken to share a unit, as those of a map do.
+const MAX_ASPECT: f64 = 6.0;
 
 /// The errors of some targets of one series and output.
 pub struct Errors {
@@ -49,12 +51,13 @@ impl Errors {
 
 /// The places of some readings, in units that suit a distance.
 struct Layout {
+    /// The length that counts as 1 along each column.
     units: Vec<f64>,
-    /// `[readings, columns]`, in order of the first column.
+    /// The places as `[readings, columns]`, in order of the first column.
     places: Vec<f64>,
-    /// With several columns.
+    /// The index of the places, if there are several columns.
     nearest: Option<Nearest>,
-    /// With one.
+    /// The spacing of the readings along one column. With several columns it is a tiny floor on a site's reach.
     step: f64,
 }
 
@@ -71,8 +74,8 @@ impl Layout {
         Self { units: units.into(), places, nearest, step }
     }
 
-    /// Returns the site at `x`, the number of its gap or nearest reading, and the radius of the hole that it lies in. That is
-    /// infinite beyond the ends of a record.
+    /// Returns the site at `x`, the number of its gap or of its nearest reading, and the radius of the hole that it
+    /// lies in. The radius is infinite beyond the ends of a record.
     fn locate(&self, x: &[f64], sd: f64) -> (Site, usize, f64) {
         let place = Vec::from_iter(x.iter().zip(&self.units).map(|(x, unit)| x / unit));
         if let Some(nearest) = &self.nearest {
@@ -88,7 +91,8 @@ impl Layout {
         (Site { place, reach, step: self.step, gap, sd, z: 0.0 }, gap, (before + after - self.step) / 2.0)
     }
 
-    /// Returns the readings within `radius` of one of them, and at least two. A hole never takes a large part of all.
+    /// Returns the readings within `radius` of the reading `centre`, nearest first. Along one column it reaches at
+    /// least one step ahead. A hole is cut short at a fifth of all readings, but not below two.
     fn hole(&self, centre: usize, radius: f64) -> Vec<usize> {
         let (columns, count) = (self.units.len(), self.places.len() / self.units.len());
         let place = |reading: usize| &self.places[reading * columns..][..columns];
@@ -102,29 +106,32 @@ impl Layout {
             along.chain(before).filter(|&reading| columns == 1 || square(reading) <= radius * radius),
         );
         inside.sort_by(|&a, &b| square(a).total_cmp(&square(b)));
-        inside.truncate((count / HIDDEN[0]).max(2));
+        inside.truncate((count / HIDE_ONE_IN).max(2));
         inside
     }
 }
 
-/// Some targets of one series and output, which are all between its readings or all beyond them.
+/// The trials for some targets of one series and output, which lie either all between its readings or all beyond them.
 struct Study {
     output: usize,
+    /// Whether the targets lie beyond the ends of a record.
     is_beyond: bool,
-    /// Their rows of the context.
+    /// The rows of the context that have a reading of this series and output.
     readings: Vec<usize>,
     layout: Layout,
     targets: Vec<usize>,
     sites: Vec<Site>,
-    /// Of each hole that has targets.
+    /// The radius of each hole that has targets.
     radii: Vec<f64>,
     random: Random,
+    /// The errors of the hidden readings in each trial so far.
     trials: Vec<Vec<Site>>,
+    /// The number of holes or forecasts in those trials.
     cases: usize,
 }
 
 impl Study {
-    /// Returns which readings to hide next, and those of them to predict.
+    /// Chooses the next trial. Returns whether each reading is hidden, and the rows of the hidden ones to predict.
     fn hide(&mut self) -> (Vec<bool>, Vec<usize>) {
         let (count, x) = (self.readings.len(), &self.layout.places);
         let mut is_hidden = vec![false; count];
@@ -140,7 +147,7 @@ impl Study {
             self.cases += 1;
         }
         let mut hidden = 0;
-        while !self.is_beyond && hidden < (count / HIDDEN[0]).clamp(1, 4 * HIDDEN[1]) {
+        while !self.is_beyond && hidden < (count / HIDE_ONE_IN).clamp(1, 4 * MAX_PREDICTED) {
             let radius = self.radii[self.random.integer(0, self.radii.len() - 1)];
             let hole = self.layout.hole(self.random.integer(0, count - 1), radius);
             hole.iter().for_each(|&reading| is_hidden[reading] = true);
@@ -149,10 +156,10 @@ impl Study {
         let all = Vec::from_iter(
             (0..count).filter(|&reading| is_hidden[reading] && (!self.is_beyond || x[reading] <= furthest)),
         );
-        let some = thinned(all.len(), HIDDEN[1], &mut self.random)
+        let to_predict = thinned(all.len(), MAX_PREDICTED, &mut self.random)
             .into_iter()
             .map(|index| self.readings[all[index]]);
-        (is_hidden, some.collect())
+        (is_hidden, to_predict.collect())
     }
 
     /// Returns the errors of some hidden rows of the `context`, which were predicted from the rows that were `shown`.
@@ -165,26 +172,27 @@ impl Study {
         let left =
             Vec::from_iter(self.readings.iter().copied().filter(|&row| !shown.y(row)[self.output].is_nan()));
         let layout = Layout::new(context, &left, &self.layout.units);
-        let site = |(row, found): (usize, Option<Distribution>)| {
-            let found = found.filter(|found| found.sd() > 0.0)?;
-            let z = (context.y(row)[self.output] - found.mean()) / found.sd();
-            Some(Site { z, ..layout.locate(context.x(row), found.sd()).0 })
+        let site = |(row, distribution): (usize, Option<Distribution>)| {
+            let distribution = distribution.filter(|distribution| distribution.sd() > 0.0)?;
+            let z = (context.y(row)[self.output] - distribution.mean()) / distribution.sd();
+            Some(Site { z, ..layout.locate(context.x(row), distribution.sd()).0 })
         };
         predicted.filter_map(site).collect()
     }
 }
 
-/// Of each x column.
+/// Returns the unit of distance along each x column, which is its spread. The two columns of a map share one unit.
 fn units(context: &Rows, members: &[usize], columns: usize) -> Vec<f64> {
     let spread = |column: usize| {
         Moments::of(members.iter().map(|&row| context.x(row)[column])).map_or(1.0, |x| x.spread_or(1.0))
     };
-    match Vec::from_iter((0..columns.min(MOST_COLUMNS)).map(spread))[..] {
-        [a, b] if a.max(b) < MOST_ASPECT * a.min(b) => vec![a; 2],
+    match Vec::from_iter((0..columns.min(MAX_COLUMNS)).map(spread))[..] {
+        [a, b] if a.max(b) < MAX_ASPECT * a.min(b) => vec![a; 2],
         ref spreads => spreads.into(),
     }
 }
 
+/// Returns a study for each series, output and side of the readings (between or beyond) that has predicted targets.
 fn studies(
     context: &Rows,
     targets: &Rows,
@@ -233,7 +241,8 @@ fn studies(
     studies
 }
 
-/// `sd` gives the standard deviation of a target's output, if that is predicted. The `context` has the readings.
+/// Runs the trials, and returns a model of the targets' errors for each study. `sd` gives the standard deviation of a
+/// target's output, if that is predicted. `context` has the readings.
 pub fn errors(
     job: &mut Job,
     estimator: &mut Estimator,
@@ -244,8 +253,9 @@ pub fn errors(
     let mut studies = studies(context, targets, question.schema.x.len(), sd);
     for is_beyond in [false, true] {
         let is_tried =
-            |study: &&mut Study| study.is_beyond == is_beyond && study.readings.len() >= 2 * HIDDEN[0];
+            |study: &&mut Study| study.is_beyond == is_beyond && study.readings.len() >= 2 * HIDE_ONE_IN;
         let mut tried = Vec::from_iter(studies.iter_mut().filter(is_tried));
+        // The kind indexes `TRIALS`: 0 is for the gaps of a record, 1 for a forecast, and 2 for a field.
         let kind = if question.schema.x.len() == 1 { usize::from(is_beyond) } else { 2 };
         for _ in 0..if tried.is_empty() {
             0
@@ -259,7 +269,7 @@ pub fn errors(
                 rows.for_each(|(row, _)| shown.y[row * context.y_dim + study.output] = f64::NAN);
             }
             let rows = Vec::from_iter(hidden.iter().flat_map(|(_, rows)| rows).copied());
-            // A fit that has seen the readings of a gap knows some of their common error, so it is made again.
+            // A fit that has seen the readings of a gap knows some of their common error, so the fit is made again.
             let observed = match kind {
                 0 => Observed::new(question.model.config(), &question.schema, &shown),
                 _ => question.observed.with(&shown),
@@ -267,8 +277,8 @@ pub fn errors(
             let predicted = observed.predict(job, estimator, &context.select(&rows), 0..rows.len())?;
             let mut numbers = 0..;
             for (study, (_, rows)) in tried.iter_mut().zip(hidden) {
-                let found = numbers.by_ref().map(|number| predicted.number(number, study.output));
-                let trial = study.sites(context, &shown, rows.into_iter().zip(found));
+                let distributions = numbers.by_ref().map(|number| predicted.number(number, study.output));
+                let trial = study.sites(context, &shown, rows.into_iter().zip(distributions));
                 study.trials.push(trial);
             }
         }

@@ -16,21 +16,26 @@ use crate::{
     Source, Tabular, TrainOptions, Trainer, WarningKind, score,
 };
 
-/// Fine-tuning takes this share of the recipe's rate, so as not to undo what was learned.
+/// Fine-tuning takes this share of the recipe's learning rate, so as not to undo what was learned.
 const FINE_TUNING_RATE: f64 = 0.25;
+/// In fine-tuning, a column keeps its scaling only if the new data's centre is within this many of the old spreads.
+const MAX_CENTRE_SHIFT: f64 = 5.0;
+/// It also needs the ratio of the new spread to the old to lie in this range.
+const SPREAD_RATIOS: std::ops::Range<f64> = 0.1..10.0;
 
-/// What training gives.
+/// The outcome of training.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Trained {
-    /// The weights that did best on the held-out series, or with none the last.
+    /// The model with the weights that did best on the held-out series, or with the last weights if none were held out.
     pub model: Model,
     /// The losses over the run.
     pub history: Vec<Report>,
-    /// On the held-out series, which also chose the weights, beside baselines. `None` if none were held out, or the
-    /// job was cancelled.
+    /// The scores of the model and of baselines on the held-out series, which also chose the weights. It is `None` if
+    /// no series were held out, or if the job was cancelled.
     pub scores: Option<Scores>,
-    /// If the run was cancelled, what to [resume](TrainSettings::resume) from. The model is then the best so far.
+    /// The checkpoint to [resume](TrainSettings::resume) from, if the run was cancelled. The model is then the best so
+    /// far.
     pub unfinished: Option<Checkpoint>,
 }
 
@@ -65,7 +70,7 @@ impl Job<'_> {
 }
 
 impl TrainSettings {
-    /// For data that is no table.
+    /// Fails if a setting that applies only to tables is given.
     pub(crate) fn refuse_columns(&self) -> Result<()> {
         let unset = self.columns == Default::default()
             && self.window.is_none()
@@ -76,7 +81,7 @@ impl TrainSettings {
     }
 }
 
-/// A run whose configuration and options are settled, which the source of series may depend on.
+/// A training run whose configuration and options are final, so that the source of series can be built from them.
 pub struct Run<'a> {
     settings: &'a TrainSettings,
     pub model: Model,
@@ -119,7 +124,8 @@ impl<'a> Run<'a> {
         Ok(Self { settings, model, options })
     }
 
-    /// The checkpoint's own settings hold, whatever the defaults are by now; those given may only repeat them.
+    /// Returns the run that continues a checkpoint. The checkpoint's settings hold even if the defaults have changed,
+    /// and any settings that are given must agree with them.
     fn resumed(settings: &'a TrainSettings, checkpoint: &Checkpoint, wanted: &Config) -> Result<Self> {
         let (model, options) = (checkpoint.model().clone(), checkpoint.options().clone());
         let data = model.config().notes.get(DATA_NOTE);
@@ -140,7 +146,7 @@ impl<'a> Run<'a> {
         Ok(Self { settings, model, options })
     }
 
-    /// Estimates the operations of the whole run from a few series.
+    /// Estimates the number of operations in the whole run from a few series.
     fn operations(&self, source: &dyn Source) -> f64 {
         const DRAWS: u64 = 8;
         let (config, mut random) = (self.model.config(), crate::Random::new(0, 0));
@@ -193,7 +199,8 @@ impl<'a> Run<'a> {
 }
 
 impl Trained {
-    /// Adds the scores; see [`score::summarise`]. A finished model is worth more than they are, so this cannot fail.
+    /// Adds the scores from [`score::summarise`]. A failure to score is only a warning, so that the trained model is
+    /// not lost.
     pub(crate) fn scored(
         mut self,
         job: &mut Job,
@@ -214,7 +221,8 @@ impl Trained {
     }
 }
 
-/// The network of `init` on the columns of `fresh`. A column keeps its scaling unless the new data does not fit it.
+/// Returns the configuration for the network of `init` on the columns of `fresh`. A column keeps its scaling unless the
+/// new data does not fit it.
 fn fine_tuned(init: &Config, fresh: Config) -> Result<Config> {
     let mut config = init.clone();
     if init.takes_any_columns() {
@@ -227,8 +235,8 @@ fn fine_tuned(init: &Config, fresh: Config) -> Result<Config> {
         "the model of `init` has {x} x and {y} y columns, unlike this data"
     );
     for (old, new) in config.x.iter_mut().chain(&mut config.y).zip(fresh.x.into_iter().chain(fresh.y)) {
-        let fits = (new.centre - old.centre).abs() < 5.0 * old.spread
-            && (0.1..10.0).contains(&(new.spread / old.spread));
+        let fits = (new.centre - old.centre).abs() < MAX_CENTRE_SHIFT * old.spread
+            && SPREAD_RATIOS.contains(&(new.spread / old.spread));
         if fits {
             old.range = old.range.zip(new.range).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).or(new.range);
             (old.name, old.axis, old.parts) = (new.name, new.axis, new.parts);

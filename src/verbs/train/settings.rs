@@ -1,10 +1,10 @@
-//! What overrides a recipe.
+//! The settings that override a training recipe.
 
 use std::time::Duration;
 
 use crate::{Aggregate, Checkpoint, Columns, Config, Length, Model, Scaling, TrainOptions};
 
-/// What [`Job::train`](crate::Job::train) is asked. Whatever is left `None` follows the data.
+/// The settings of [`Job::train`](crate::Job::train). Whatever is left `None` is chosen from the data.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct TrainSettings {
@@ -20,7 +20,7 @@ pub struct TrainSettings {
     pub steps: Option<u64>,
     /// See [`TrainOptions::batch`].
     pub batch: Option<usize>,
-    /// Fixes the first weights and every draw. Default 0.
+    /// The seed of the first weights and of every draw. The default is 0.
     pub seed: Option<u64>,
     /// See [`TrainOptions::rate`].
     pub rate: Option<f64>,
@@ -46,14 +46,15 @@ pub struct TrainSettings {
     pub init: Option<Model>,
     /// Continues this run, which had the same data and settings.
     pub resume: Option<Checkpoint>,
-    /// How often to send an [`Event::Checkpoint`](crate::Event::Checkpoint). By default never.
+    /// How often to send an [`Event::Checkpoint`](crate::Event::Checkpoint). By default none is sent.
     pub checkpoint_every: Option<Duration>,
 }
 
 impl TrainSettings {
+    /// Overwrites the parts of a recipe for which a setting is given.
     pub(super) fn apply(&self, config: &mut Config, options: &mut TrainOptions) {
-        fn set<T>(value: &mut T, flag: Option<T>) {
-            if let Some(given) = flag {
+        fn set<T>(value: &mut T, setting: Option<T>) {
+            if let Some(given) = setting {
                 *value = given;
             }
         }

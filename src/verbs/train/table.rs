@@ -9,6 +9,7 @@ use crate::text::{listed, quoted};
 use crate::train::recipe::{self, TableRecipe};
 use crate::{Column, Config, Job, Length, Result, Source, Tabular};
 
+/// Reads a table into series, holds some out for validation, and trains on the rest.
 pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Trained> {
     let mut settings = settings.clone();
     let one_x = settings.init.as_ref().is_some_and(|init| init.config().x.len() == 1);
@@ -78,6 +79,7 @@ pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Res
     Ok(run.fit(job, &*source, &validation)?.scored(job, &*source, &validation, held_out_count))
 }
 
+/// Returns the schema for a new model, from the columns that the settings name.
 fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Schema> {
     let among = |names: &[String], name: &str| names.iter().any(|other| same_name(other, name));
     let (x, mut y) = (settings.columns.input_names(), trimmed(&settings.columns.y));
@@ -90,7 +92,7 @@ fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result
     {
         bail!(Usage, "`log` names {}, which is no output of numbers; `y` has {}", quoted(name), listed(&y));
     }
-    // The limits on columns, before a large file is read.
+    // The limits on the columns are checked before a large file is read.
     let plain = |names: &[String]| names.iter().map(Column::new).collect();
     Config::new(plain(&x), plain(&y)).check()?;
     let output = |name: String| {
@@ -118,7 +120,8 @@ fn new_schema(job: &Job, data: &dyn Tabular, settings: &TrainSettings) -> Result
     })
 }
 
-/// The table's name, and its series that have a value. Series and labels are sorted, so the rows' order does not count.
+/// Reads a table, and returns its name and those of its series that have a value. Series and labels are sorted, so the
+/// order of the rows makes no difference.
 fn read(job: &mut Job, schema: &mut Schema, data: &dyn Tabular) -> Result<(String, Dataset)> {
     let (table, mut rows) = schema.read(job, data)?;
     let file = table.name.to_owned();
@@ -138,6 +141,7 @@ fn read(job: &mut Job, schema: &mut Schema, data: &dyn Tabular) -> Result<(Strin
     Ok((file, rows.dataset(series)))
 }
 
+/// Sorts the labels of a class, and renumbers that output in the `rows` to match.
 fn sort_labels(labels: &mut Names, rows: &mut Rows, output: usize) {
     let mut sorted = labels.sorted();
     let numbers: Vec<usize> = labels.iter().map(|label| sorted.number(label)).collect();
@@ -147,6 +151,7 @@ fn sort_labels(labels: &mut Names, rows: &mut Rows, output: usize) {
     *labels = sorted;
 }
 
+/// Fails with advice unless there are at least two series, and one of them has two rows.
 fn check_enough(dataset: &Dataset, file: &str, window: Option<Window>) -> Result<()> {
     let has_pairs = (0..dataset.len()).any(|series| dataset.rows(series) > 1);
     let problem = match (window, dataset.len() > 1, has_pairs) {
@@ -166,6 +171,7 @@ fn check_enough(dataset: &Dataset, file: &str, window: Option<Window>) -> Result
     bail!(Input, "{file} {problem}")
 }
 
+/// Returns a description with a checksum, by which a resumed run recognises its data.
 fn describe(dataset: &Dataset) -> String {
     let (mut checksum, mut rows) = (crc32fast::Hasher::new(), 0);
     for series in 0..dataset.len() {

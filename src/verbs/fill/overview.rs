@@ -1,15 +1,16 @@
-//! What `fill` wrote, to be drawn.
+//! The overview of what `fill` wrote, for drawing.
 
 use super::gaps::Fills;
-use crate::verbs::overview::{LONG_SERIES, MOST_VIEWS};
+use crate::verbs::overview::{LONG_SERIES, MAX_VIEWS};
 use crate::verbs::question::Question;
 use crate::{Normal, Overview, View};
 
-/// For one x column. Its places are the rows: a reading has no band, and a cell that stays empty is NaN.
+/// Returns the overview of a table with one x column. Its places are the rows. A reading has no band, and a cell that
+/// stays empty is NaN.
 pub fn overview(question: &Question, fills: Option<&Fills>) -> Overview {
     let (schema, rows, all) = (&question.schema, question.rows(), question.rows().in_order());
-    let outputs = rows.y_dim.min(MOST_VIEWS);
-    let shown = &all[..all.len().min(MOST_VIEWS / outputs)];
+    let outputs = rows.y_dim.min(MAX_VIEWS);
+    let shown = &all[..all.len().min(MAX_VIEWS / outputs)];
     let mut views = Vec::new();
     for members in shown {
         let members = around_longest_gap(members, |row| rows.y(row)[..outputs].iter().any(|y| y.is_nan()));
@@ -53,11 +54,12 @@ pub fn overview(question: &Question, fills: Option<&Fills>) -> Overview {
     }
 }
 
-fn around_longest_gap(members: &[usize], is_open: impl Fn(usize) -> bool) -> &[usize] {
+/// Returns the rows to show: all those of a short series, or an excerpt of a long one around its longest gap.
+fn around_longest_gap(members: &[usize], has_gap: impl Fn(usize) -> bool) -> &[usize] {
     let (mut end, mut longest) = (0, 0..0);
-    for run in members.chunk_by(|&a, &b| is_open(a) == is_open(b)) {
+    for run in members.chunk_by(|&a, &b| has_gap(a) == has_gap(b)) {
         end += run.len();
-        if is_open(run[0]) && run.len() > longest.len() {
+        if has_gap(run[0]) && run.len() > longest.len() {
             longest = end - run.len()..end;
         }
     }

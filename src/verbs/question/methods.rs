@@ -2,23 +2,26 @@
 
 use serde_json::{Value, json};
 
-use super::question::{Question, length};
-use super::region::EARTH_RADIUS_KM;
+use super::Question;
+use super::notes::format_period;
 use crate::Result;
 use crate::estimator::{Continuity, Estimator, Fitted};
 use crate::predict::Limits;
 use crate::table::{YKind, significant};
+use crate::verbs::region::EARTH_RADIUS_KM;
 
-const MOST_SERIES: usize = 1000;
+/// The greatest number of series in the report.
+const MAX_SERIES: usize = 1000;
 
 fn rounded(value: f64) -> f64 {
     significant(value, 4)
 }
 
 impl Question<'_> {
+    /// Returns the JSON that describes the fit to each output of each series.
     pub fn methods(&self, estimator: &Estimator) -> Result<String> {
         let (schema, mut all) = (&self.schema, Vec::new());
-        for series in self.rows().present_series().into_iter().take(MOST_SERIES) {
+        for series in self.rows().present_series().into_iter().take(MAX_SERIES) {
             let fitted = self.observed.fitted_by(estimator, series)?;
             let output = |output: usize| {
                 let values = self.observed.series(series).y.iter().skip(output).step_by(schema.y.len());
@@ -42,14 +45,17 @@ impl Question<'_> {
         Ok(format!("{:#}\n", json!({ "program": program, "x": x, "series": all })))
     }
 
+    /// Returns the JSON for one output's cycles, trend, helpers, cross-validation and variogram.
     fn findings(&self, fitted: &Fitted, output: usize) -> Result<Value> {
-        let (found, axis) = (fitted.findings(output), self.schema.x[0].axis.unwrap_or_default());
-        let cycles =
-            found.periods.iter().map(|&period| json!({ "period": period, "text": length(axis, period) }));
+        let (findings, axis) = (fitted.findings(output), self.schema.x[0].axis.unwrap_or_default());
+        let cycles = findings
+            .periods
+            .iter()
+            .map(|&period| json!({ "period": period, "text": format_period(axis, period) }));
         let helpers =
-            Vec::from_iter(found.helpers.iter().filter_map(|&helper| self.schema.helpers.get(helper)));
+            Vec::from_iter(findings.helpers.iter().filter_map(|&helper| self.schema.helpers.get(helper)));
         let mut report =
-            json!({ "cycles": Vec::from_iter(cycles), "trend": found.trend, "helpers": helpers });
+            json!({ "cycles": Vec::from_iter(cycles), "trend": findings.trend, "helpers": helpers });
         if matches!(self.schema.y[output].kind, YKind::Class(_)) {
             return Ok(report);
         }
@@ -63,9 +69,10 @@ impl Question<'_> {
         Ok(report)
     }
 
+    /// Returns the JSON for a variogram, with its range along each x column and along the major and minor axes.
     fn variogram(&self, Continuity { variogram, axes }: &Continuity) -> Value {
         let (sphere, dot) = (self.model.config().sphere, crate::statistics::dot);
-        // On a sphere, the axes are per radian along the ground.
+        // On a sphere the axes are in radians along the ground, and the ranges are reported in kilometres.
         let unit = |column: usize| {
             if sphere.is_some_and(|both| both.contains(&column)) { EARTH_RADIUS_KM } else { 1.0 }
         };
@@ -81,7 +88,7 @@ impl Question<'_> {
             "ranges": Value::Object(along.collect()),
         });
         if let Some([east, north]) = sphere.or((axes.len() > 1).then_some([0, 1])) {
-            // The eigenvalues and the eigenvector of the metric's 2 x 2 matrix.
+            // The major and minor axes follow from the eigenvalues and eigenvectors of the metric's 2 x 2 matrix.
             let [a, b, c] =
                 [[east, east], [east, north], [north, north]].map(|[i, j]| dot(&axes[i], &axes[j]));
             let (mean, half) = (a.midpoint(c), ((a - c) / 2.0).hypot(b));

@@ -1,4 +1,4 @@
-//! The columns that a forecast takes where none are named. The time is found as for `fill`.
+//! Chooses the columns of a forecast where none are named. The time is found as it is for `fill`.
 
 use super::{earlier, time};
 use crate::error::require;
@@ -6,8 +6,9 @@ use crate::table::{survey, trimmed};
 use crate::text::listed;
 use crate::{Columns, Hints, Job, Result, Tabular};
 
-/// Returns the columns with a time and outputs. The outputs are all other columns of numbers, but for helpers, standard deviations, flags,
-/// IDs and codes. If the table has a column called `y`, that alone is taken.
+/// Returns the `given` columns, completed with a time and outputs. The outputs are all the other columns of numbers,
+/// except helpers, standard deviations, flags, IDs and codes. If the table has a column called `y`, that alone is
+/// taken.
 pub fn forecast_columns(
     job: &mut Job,
     table: &dyn Tabular,
@@ -38,7 +39,7 @@ pub fn forecast_columns(
     let mut free = Vec::from_iter(
         (0..names.len()).filter(|&column| !taken.iter().any(|name| table.column(name) == Ok(column))),
     );
-    let named = |some: &[usize]| Vec::from_iter(some.iter().map(|&column| names[column].clone()));
+    let named = |subset: &[usize]| Vec::from_iter(subset.iter().map(|&column| names[column].clone()));
 
     if !has_time {
         let time = time::columns(&table, &contents, &free)?;
@@ -66,7 +67,7 @@ pub fn forecast_columns(
             !is_class(column)
                 && (content.has_codes || content.levels.nominal(&names[column], content.missing).is_some())
         };
-        // Where nothing else is left, such a column is what was meant.
+        // If every column looks nominal, those columns must be the ones that were meant.
         let quantities = Vec::from_iter(free.iter().copied().filter(|column| !is_nominal(column)));
         columns.y = named(if quantities.is_empty() { &free } else { &quantities });
         require!(

@@ -1,21 +1,23 @@
-//! The steps of a forecast.
+//! The places at which a forecast predicts.
 
 use super::grid::check_along;
 use crate::error::{bail, require};
 use crate::table::{MAX_MADE_ROWS, Rows, Schema, Step, Timetable, XColumn};
 use crate::{Error, Job, Length, Result, WarningKind};
 
-/// One series, as a forecast steps along it.
+/// One series, with the steps that a forecast takes along it.
 pub struct Record<'a> {
-    /// Its rows that have a value, in order. There is at least one.
+    /// The rows that have a reading, in order. There is at least one.
     pub members: Vec<usize>,
-    /// Its rows after those.
+    /// The rows after the last reading, which may supply helpers.
     later: Vec<usize>,
+    /// The usual spacing of the series.
     pub step: Step,
-    /// The steps in the horizon.
+    /// The number of steps in the horizon.
     steps: usize,
-    /// Whether only those count that the timetable keeps, as they do for a bare number.
+    /// Whether `steps` counts only the steps that the timetable keeps, as it does when the horizon is a bare number.
     counts_kept: bool,
+    /// The days and hours at which the series has readings, if it regularly skips others.
     timetable: Option<Timetable>,
     column: &'a XColumn,
 }
@@ -25,7 +27,8 @@ impl Record<'_> {
         self.timetable.as_ref().is_none_or(|timetable| timetable.keeps(x))
     }
 
-    /// The steps that it keeps after `start` or, with a `direction` of -1, before it. Each comes with its number among all.
+    /// Returns the places that the timetable keeps after `start` or, with a `direction` of -1, before it. Each comes
+    /// with its number of steps from `start`, skipped ones included.
     pub fn walk(&self, start: f64, direction: i64) -> impl Iterator<Item = (usize, f64)> {
         let place = move |number: usize| {
             (
@@ -36,7 +39,7 @@ impl Record<'_> {
         (1..).map(place).filter(|&(_, x)| self.keeps(x))
     }
 
-    /// The places of a forecast from `start`: at least one.
+    /// Returns the places of a forecast from `start`. There is at least one.
     pub fn ahead(&self, start: f64) -> impl Iterator<Item = f64> {
         let is_within = |&(index, (number, _)): &(usize, (usize, f64))| {
             if self.counts_kept { index < self.steps } else { index == 0 || number <= self.steps }
@@ -44,20 +47,20 @@ impl Record<'_> {
         self.walk(start, 1).enumerate().take_while(is_within).map(|(_, (_, x))| x)
     }
 
-    /// About how many those are.
+    /// Returns the approximate number of places in a forecast.
     pub fn places(&self) -> usize {
         let timetable = self.timetable.as_ref().filter(|_| !self.counts_kept);
-        timetable.map_or(self.steps, |own| (own.share() * self.steps as f64).ceil() as usize)
+        timetable.map_or(self.steps, |timetable| (timetable.share() * self.steps as f64).ceil() as usize)
     }
 
-    /// The steps that it keeps from `first` to `last`.
+    /// Returns the approximate number of steps from `first` to `last` that the timetable keeps.
     pub fn length(&self, first: f64, last: f64) -> usize {
         let share = self.timetable.as_ref().map_or(1.0, Timetable::share);
         (share * (last - first) / self.step.length()).round() as usize
     }
 }
 
-/// Each series that has a value. It notes the times that a forecast will skip.
+/// Returns a record for each series that has a reading, and notes the times that a forecast will skip.
 pub fn records<'a>(
     job: &mut Job,
     horizon: Length,
@@ -94,33 +97,34 @@ pub fn records<'a>(
     Ok(records)
 }
 
-/// The steps after each series' last reading, with the helpers that its later rows have there.
+/// Returns the rows of a forecast: the steps after each series' last reading. Each takes its helpers from the nearest
+/// later row within half a step.
 pub fn rows(job: &mut Job, horizon: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
     let records = records(job, horizon, schema, observed)?;
     let count = records.iter().fold(0usize, |all, record| all.saturating_add(record.places()));
     Error::limit(count, MAX_MADE_ROWS, || {
         format!("`horizon` makes {count} rows, more than the limit of {MAX_MADE_ROWS}")
     })?;
-    let (mut rows, columns, mut unhelped) = (Rows::new(observed.x_dim, 0), schema.x.len(), Vec::new());
+    let (mut rows, columns, mut without_helpers) = (Rows::new(observed.x_dim, 0), schema.x.len(), Vec::new());
     for record in records {
         let (last, half) = (record.members[record.members.len() - 1], record.step.length() / 2.0);
         for x in record.ahead(observed.x(last)[0]) {
             let distance = |row: &usize| observed.x(*row)[0] - x;
             let near = record.later[record.later.partition_point(|row| distance(row) <= -half)..].iter();
-            let own = near
+            let helper_row = near
                 .take_while(|row| distance(row) < half)
                 .min_by(|a, b| distance(a).abs().total_cmp(&distance(b).abs()));
-            unhelped.extend((own.is_none() && !schema.helpers.is_empty()).then_some(x));
+            without_helpers.extend((helper_row.is_none() && !schema.helpers.is_empty()).then_some(x));
             rows.series.push(observed.series[last]);
             rows.x.push(x);
             rows.x.extend(&observed.x(last)[1..columns]);
-            rows.x.extend(own.map_or(&[][..], |&row| &observed.x(row)[columns..]));
+            rows.x.extend(helper_row.map_or(&[][..], |&row| &observed.x(row)[columns..]));
             rows.x.resize(rows.len() * rows.x_dim, f64::NAN);
         }
     }
-    if let Some(&first) = unhelped.first() {
+    if let Some(&first) = without_helpers.first() {
         require!(
-            unhelped.len() < rows.len(),
+            without_helpers.len() < rows.len(),
             Usage,
             "`helpers` must be known at the targets: add rows with empty outputs after the last reading, or give `at`"
         );
@@ -128,7 +132,7 @@ pub fn rows(job: &mut Job, horizon: Length, schema: &Schema, observed: &Rows) ->
             WarningKind::Result,
             format_args!(
                 "{} of the {} steps of the forecast, the first at {}, have no row to take `helpers` from, and go without them",
-                unhelped.len(),
+                without_helpers.len(),
                 rows.len(),
                 schema.x[0].axis_at(first).text(first)
             ),

@@ -5,22 +5,26 @@ use std::ops::RangeInclusive;
 use crate::table::{DAY, MAX_MADE_ROWS, Rows, Step, XColumn};
 use crate::{Axis, Error, Job, Length, Result, WarningKind};
 
-/// A step that adds more than so many rows for each one there is, evenly, is likely a slip, such as `1m` for `1mo`.
+/// A step that is this many times finer than the data's own is probably a mistake, such as `1m` for `1mo`.
 const FAR_FINER: f64 = 20.0;
+/// The greatest shift, in seconds, that is put down to a change of the clocks.
+const MAX_CLOCK_CHANGE: f64 = 7200.0;
 
-/// Places some steps from `first`, between two neighbouring rows.
+/// A run of absent rows between two neighbouring rows. They lie at `first` plus each of `steps` times `step`.
 struct Gap {
     /// The neighbour that comes first in the file, which the new rows follow.
     after: usize,
-    /// Whether that is the later one, as in a file that starts with the newest reading.
+    /// Whether that neighbour is the later one in time, as in a file that starts with the newest reading.
     descending: bool,
     first: f64,
     step: Step,
     steps: RangeInclusive<i64>,
 }
 
-/// `rows` in their order, with a new one at each step from a series' first row that has no row within half a step; and
-/// the numbers of the new ones. There is one x column, and a new row has no helper.
+/// Returns the `rows` in their order with the absent ones inserted, and the numbers of the inserted rows.
+///
+/// A row is absent at each step from a series' first row that has no row within half a step. There must be one x
+/// column. An inserted row has no helpers.
 pub fn add_absent_rows(job: &mut Job, rows: &Rows, length: Length, x: &XColumn) -> Result<(Rows, Vec<u32>)> {
     let mut gaps = find_gaps(job, rows, length, x)?;
     gaps.sort_by_key(|gap| gap.after);
@@ -45,6 +49,7 @@ pub fn add_absent_rows(job: &mut Job, rows: &Rows, length: Length, x: &XColumn) 
     Ok((all, added))
 }
 
+/// Returns the runs of absent rows at a spacing of `length`, and warns if that is far finer than the data's own.
 fn find_gaps(job: &mut Job, rows: &Rows, length: Length, column: &XColumn) -> Result<Vec<Gap>> {
     length.along(column, "`every`")?;
     let (mut gaps, mut count, mut warned, axis) = (Vec::new(), 0.0, false, column.axis.unwrap_or_default());
@@ -66,11 +71,12 @@ fn find_gaps(job: &mut Job, rows: &Rows, length: Length, column: &XColumn) -> Re
             warned = true;
         }
         for (pair, ends) in series.windows(2).zip(x.windows(2)) {
-            // Days and months go by the clock of the row that they follow, which may have changed for summer.
+            // Days and months are counted on the clock of the preceding row, which may have changed for summer time.
             let neighbour = ends[usize::from(pair[1] < pair[0])];
             let drift = (neighbour - x[0] + size / 2.0).rem_euclid(size) - size / 2.0;
-            let by_days =
-                matches!(axis, Axis::Date { offset: Some(_) }) && size % DAY == 0.0 && drift.abs() <= 7200.0;
+            let by_days = matches!(axis, Axis::Date { offset: Some(_) })
+                && size % DAY == 0.0
+                && drift.abs() <= MAX_CLOCK_CHANGE;
             let first = if by_days || matches!(step, Step::Months { .. }) { neighbour } else { x[0] };
             let (low, high) =
                 (((ends[0] - first) / size + 0.5).ceil(), ((ends[1] - first) / size - 0.5).floor());

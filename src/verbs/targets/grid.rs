@@ -7,14 +7,14 @@ use crate::table::{MAX_MADE_ROWS, Rows, Schema, Step};
 use crate::text::listed;
 use crate::{Config, Error, Grid, Length, Result};
 
-/// For each series, its first row.
+/// Returns the first row of each series, or `None` for a series that has no rows.
 fn first_rows(rows: &Rows) -> Vec<Option<usize>> {
     let mut first = vec![None; rows.series.iter().max().map_or(0, |&last| last as usize + 1)];
     (0..rows.len()).rev().for_each(|row| first[rows.series[row] as usize] = Some(row));
     first
 }
 
-/// For each of the schema's groups of x, whether it is constant within every series.
+/// Returns, for each of the schema's groups of x columns, whether it is constant within every series.
 pub fn constant_groups(schema: &Schema, rows: &Rows) -> Vec<bool> {
     let first = first_rows(rows);
     let is_constant = |group: Range<usize>| {
@@ -26,34 +26,38 @@ pub fn constant_groups(schema: &Schema, rows: &Rows) -> Vec<bool> {
     schema.x_groups().into_iter().map(is_constant).collect()
 }
 
-/// What a column that is constant within each series lacks in `grids`, it takes from there. Any other category takes
-/// each of its labels.
+/// Returns a row for each series at every combination of the places in `grids`.
+///
+/// A column that is constant within each series keeps its value, unless `grids` has a grid to spare for it. Any other
+/// category takes each of its labels.
 pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed: &Rows) -> Result<Rows> {
-    let (groups, mut held) = (schema.x_groups(), constant_groups(schema, observed));
+    let (groups, mut is_constant) = (schema.x_groups(), constant_groups(schema, observed));
     let numeric: Vec<usize> =
         (0..groups.len()).filter(|&group| schema.x[groups[group].start].level.is_none()).collect();
-    let varying = numeric.iter().filter(|&&group| !held[group]).count();
+    let varying = numeric.iter().filter(|&&group| !is_constant[group]).count();
     let grids = match grids {
         [all] if all.covers_data() => vec![all.clone(); varying.max(1)],
         _ => grids.to_vec(),
     };
     if !(varying.max(1)..=numeric.len()).contains(&grids.len()) {
-        let names = numeric.iter().filter(|&&group| !held[group] || varying == 0 || grids.len() > varying);
+        let names =
+            numeric.iter().filter(|&&group| !is_constant[group] || varying == 0 || grids.len() > varying);
         bail!(
             Usage,
             "give one `grid` for each x column: {}",
             listed(names.map(|&group| &schema.x[groups[group].start].name))
         );
     }
+    // Spare grids go to the first of the constant columns.
     let freed: Vec<usize> =
-        numeric.iter().copied().filter(|&group| held[group]).take(grids.len() - varying).collect();
-    freed.into_iter().for_each(|group| held[group] = false);
+        numeric.iter().copied().filter(|&group| is_constant[group]).take(grids.len() - varying).collect();
+    freed.into_iter().for_each(|group| is_constant[group] = false);
     if schema.names.len() == 0 {
         schema.names.number("");
     }
 
     let (mut grids, mut sides) = (grids.into_iter(), Vec::new());
-    for (group, _) in groups.into_iter().zip(held).filter(|(_, held)| !held) {
+    for (group, _) in groups.into_iter().zip(is_constant).filter(|(_, is_constant)| !is_constant) {
         let (column, x) = (group.start, &schema.x[group.start]);
         let grid = if x.level.is_none() { grids.next() } else { None };
         sides.push((
@@ -96,7 +100,7 @@ pub fn grid_rows(grids: &[Grid], config: &Config, schema: &mut Schema, observed:
     Ok(rows)
 }
 
-/// The round places of a step, from each series' first row to its last.
+/// Returns rows at the round multiples of a step, from each series' first row to its last.
 pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Rows> {
     check_along(schema, observed, "`step`")?;
     let (mut rows, column) = (Rows::new(observed.x_dim, 0), &schema.x[0]);
@@ -118,6 +122,7 @@ pub fn even_rows(length: Length, schema: &Schema, observed: &Rows) -> Result<Row
     Ok(rows)
 }
 
+/// Fails unless each series runs along its first x column and is constant in any other. `option` is named in the error.
 pub fn check_along(schema: &Schema, rows: &Rows, option: &str) -> Result<()> {
     let is_along = schema.x[0].level.is_none() && !constant_groups(schema, rows)[1..].contains(&false);
     require!(
