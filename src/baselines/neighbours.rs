@@ -4,11 +4,11 @@ use super::pyramid::Pyramid;
 use super::{Known, in_units, squared_distance};
 use crate::neighbours::Nearest;
 
-/// The points of each scale among which the nearest on each side is sought.
+/// The number of points at each scale among which the nearest on each side is sought.
 const CANDIDATES: usize = 12;
 
-/// Straight lines between the known points of one x column, level beyond the ends. Values at one x are averaged.
-/// With no known point, every result is NaN.
+/// Interpolates linearly between the known points of one x column, and holds the end values beyond them. Values at one
+/// x are averaged. With no known point, every result is NaN.
 pub fn interpolate(known: &Known, at: &[f64]) -> Vec<f64> {
     #[derive(Clone, Copy)]
     struct Point {
@@ -30,8 +30,8 @@ pub fn interpolate(known: &Known, at: &[f64]) -> Vec<f64> {
     at.iter().map(value).collect()
 }
 
-/// The mean of the `count` nearest known values, each weighted by its inverse distance, which is measured in `units`
-/// for each x column. With no known point, every result is NaN.
+/// Returns the mean of the `count` nearest known values at each place, weighted by their inverse distance. `units` has
+/// the unit of distance for each x column. With no known point, every result is NaN.
 pub fn nearest_mean(known: &Known, at: &[f64], count: usize, units: &[f64]) -> Vec<f64> {
     let nearest = Nearest::new(in_units(&known.x, units), known.columns);
     let value = |place: &[f64]| {
@@ -44,8 +44,9 @@ pub fn nearest_mean(known: &Known, at: &[f64], count: usize, units: &[f64]) -> V
     in_units(at, units).chunks(known.columns).map(value).collect()
 }
 
-/// The same with the nearest place in each quadrant or octant, for two or three x columns. The nearest four may all lie on
-/// one survey line, while these reach the line on the other side. Values at one place are averaged.
+/// Returns the mean of the nearest value in each quadrant or octant, weighted by inverse distance, for two or three x
+/// columns. The nearest four points may all lie on one survey line, while these reach the line on the other side.
+/// Values at one place are averaged.
 pub fn surrounding_mean(known: &Known, at: &[f64], units: &[f64]) -> Vec<f64> {
     let known = merged(&Known { x: in_units(&known.x, units), ..known.clone() });
     let pyramid = Pyramid::new(&known, CANDIDATES);

@@ -1,18 +1,20 @@
-//! Neighbours at every scale. The nearest points alone may all lie on one survey line, in one borehole or at one station.
+//! Finds neighbours at every scale. The nearest points alone may all lie on one survey line, in one borehole or at one
+//! station.
 
 use super::Known;
 use crate::neighbours::Nearest;
 
-/// Each level has one in so many of the points of the level below.
+/// Each level keeps one in this many of the points of the level below.
 const THINNING: usize = 4;
 
+/// Ever sparser subsets of some points, each with a search tree.
 pub struct Pyramid {
-    /// From all points to the fewest: their numbers, and the search among them.
+    /// The indices of each level's points and the search tree over them, from all points to the fewest.
     levels: Vec<(Vec<usize>, Nearest)>,
 }
 
 impl Pyramid {
-    /// The top level has at most `top` points.
+    /// Builds levels until the top one has at most `top` points.
     pub fn new(known: &Known, top: usize) -> Self {
         let level = |points: Vec<usize>| {
             let nearest = Nearest::new(known.select(&points).x, known.columns);
@@ -26,7 +28,8 @@ impl Pyramid {
         Self { levels: std::iter::successors(Some(level((0..known.len()).collect())), thinned).collect() }
     }
 
-    /// Returns the `nearest` points to a place, and as many as `further` from each higher level, in order of their numbers.
+    /// Returns the indices of the `nearest` points to a place, and of up to `further` points from each higher level, in
+    /// ascending order.
     pub fn around(&self, place: &[f64], nearest: usize, further: usize) -> Vec<usize> {
         let mut found = Vec::new();
         for (level, (points, search)) in self.levels.iter().enumerate() {

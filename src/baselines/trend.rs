@@ -1,7 +1,9 @@
-//! The mean curve that series share: a weighted sum of Matern bumps at some knots, by generalised least squares.
+//! The mean curve that series share. It is a weighted sum of Matern basis functions at some knots, fitted by
+//! generalised least squares.
 //!
-//! The curve is itself a Gaussian process seen through its knots, so the weights have the prior N(0, scale² K⁻¹), with
-//! K the bumps at the knots. Length and scale are those of a few that have the greatest evidence.
+//! The curve is itself a Gaussian process seen through its knots, so the weights have the prior N(0, scale² K⁻¹), where
+//! K holds the basis functions at the knots. The length and the scale are chosen from a small grid by marginal
+//! likelihood.
 
 use crate::data::gp::Kernel;
 use crate::statistics::dot;
@@ -9,11 +11,12 @@ use crate::statistics::dot;
 use super::{Covariance, Known, Posterior, squared_distance};
 
 const KNOTS: usize = 48;
-/// In spreads of x within a series.
+/// The length scales that are tried, in spreads of x within a series.
 const LENGTHS: [f64; 3] = [0.4, 1.2, 4.0];
-/// In spreads of y.
+/// The prior sds of the curve that are tried, in spreads of y.
 const SCALES: [f64; 4] = [0.03, 0.15, 0.5, 1.5];
 
+/// A fitted mean curve. The default is zero everywhere.
 #[derive(Default)]
 pub struct Trend {
     knots: Vec<Vec<f64>>,
@@ -22,19 +25,19 @@ pub struct Trend {
 }
 
 impl Trend {
-    /// `pieces` have a point each at least.
-    pub fn fit(pieces: &[Known], covariance: &Covariance) -> Self {
-        let knots = far_apart(pieces);
-        let fits: Vec<Posterior> = pieces.iter().map(|piece| covariance.given(piece)).collect();
+    /// Fits the curve to `subsamples` whose residuals have this `covariance`. Each must have a point.
+    pub fn fit(subsamples: &[Known], covariance: &Covariance) -> Self {
+        let knots = far_apart(subsamples);
+        let fits: Vec<Posterior> = subsamples.iter().map(|subsample| covariance.given(subsample)).collect();
         let y: Vec<f64> = fits.iter().flat_map(|fit| fit.whitened.iter().copied()).collect();
         let (mut greatest, mut best_length, mut weights) = (f64::NEG_INFINITY, 0.0, Vec::new());
         for length in LENGTHS {
-            // Each knot's bump at every point, whitened like y, so that plain least squares applies.
+            // Each knot's basis function is whitened like y, so that ordinary least squares applies.
             let whitened = |knot: &Vec<f64>| {
-                let one = |(piece, fit): (&Known, &Posterior)| {
-                    fit.whiten(|i| bump(knot, piece.place(i), length), piece.len())
+                let one = |(subsample, fit): (&Known, &Posterior)| {
+                    fit.whiten(|i| basis_function(knot, subsample.place(i), length), subsample.len())
                 };
-                pieces.iter().zip(&fits).flat_map(one).collect()
+                subsamples.iter().zip(&fits).flat_map(one).collect()
             };
             let basis: Vec<Vec<f64>> = knots.iter().map(whitened).collect();
             let right: Vec<f64> = basis.iter().map(|column| dot(column, &y)).collect();
@@ -44,7 +47,7 @@ impl Trend {
             for scale in SCALES {
                 let jitter = |i, j| if i == j { 1e-6 } else { 0.0 };
                 let prior = |i: usize, j: usize| {
-                    (bump(&knots[i], &knots[j], length) + jitter(i, j)) / (scale * scale)
+                    (basis_function(&knots[i], &knots[j], length) + jitter(i, j)) / (scale * scale)
                 };
                 let solved = Posterior::new(&right, |i, j| gram[i][j] + prior(i, j));
                 let evidence =
@@ -57,27 +60,29 @@ impl Trend {
         Self { knots, length: best_length, weights }
     }
 
+    /// Returns the curve's value at a place.
     pub fn at(&self, place: &[f64]) -> f64 {
         self.knots
             .iter()
             .zip(&self.weights)
-            .map(|(knot, weight)| weight * bump(knot, place, self.length))
+            .map(|(knot, weight)| weight * basis_function(knot, place, self.length))
             .sum()
     }
 
+    /// Subtracts the curve from the values of some points.
     pub fn taken_from(&self, mut known: Known) -> Known {
         known.y.iter_mut().zip(known.x.chunks(known.columns)).for_each(|(y, place)| *y -= self.at(place));
         known
     }
 }
 
-fn bump(knot: &[f64], place: &[f64], length: f64) -> f64 {
+fn basis_function(knot: &[f64], place: &[f64], length: f64) -> f64 {
     Kernel::Matern32.correlation(squared_distance(knot, place).sqrt(), length)
 }
 
-/// Places of the data, each the furthest from those before it.
-fn far_apart(pieces: &[Known]) -> Vec<Vec<f64>> {
-    let places = pieces.iter().flat_map(|piece| piece.x.chunks(piece.columns));
+/// Chooses the knots among the data's places, each as far as possible from those before it.
+fn far_apart(subsamples: &[Known]) -> Vec<Vec<f64>> {
+    let places = subsamples.iter().flat_map(|subsample| subsample.x.chunks(subsample.columns));
     let mut places: Vec<(&[f64], f64)> = places.map(|place| (place, f64::INFINITY)).collect();
     let mut knots = Vec::new();
     while let Some(&(knot, distance)) = places.iter().max_by(|(_, a), (_, b)| a.total_cmp(b))
