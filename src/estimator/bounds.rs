@@ -1,28 +1,33 @@
-//! The bounds that an output's readings suggest, unless a helper shows that it passes them.
+//! Guesses an output's bounds from its readings, unless a helper shows that it passes them.
 
 use crate::model::{Moments, extent};
 use crate::neighbours::tamed;
 use crate::predict::Limits;
 use crate::statistics::line;
 
+/// The bounds of a percentage.
 pub const PERCENT: Limits = Limits::Between([0.0, 100.0]);
+/// The bounds of an amount that cannot be negative.
 pub const NOT_NEGATIVE: Limits = Limits::Between([0.0, f64::INFINITY]);
 /// A column comes close to zero if its least value is under this share of its greatest.
 const CLOSE_TO_ZERO: f64 = 0.1;
-/// A helper's line is fitted to at most so many readings, and must pass the bound by so many of its own sds.
+/// The most readings that the line of the output on a helper is fitted to.
 const MOST_FITTED: usize = 500;
-const CLEAR: f64 = 4.0;
+/// The number of residual sds by which that line must pass the bound.
+const CLEAR_SDS: f64 = 4.0;
+/// The fewest readings with a known helper that the line is fitted to.
+const LEAST_FITTED: usize = 12;
 
-/// `y` has a value for each row, or NaN. So has each of the `helpers`.
+/// Returns the bounds that the values `y` suggest. `y` and each of the `helpers` have a number or NaN for each row.
 pub fn guess(y: &[f64], mut helpers: impl Iterator<Item = impl Fn(usize) -> f64>) -> Limits {
     let values = y.iter().copied().filter(|y| !y.is_nan());
     let Some([least, most]) = extent(values.clone()).filter(|&[least, most]| least >= 0.0 && least < most)
     else {
         return Limits::None;
     };
-    let piles_at = |bound: f64| values.clone().filter(|&value| value == bound).count();
-    // A share that runs up against 100, as humidity does.
-    if most == 100.0 && piles_at(most) > 2 {
+    let count_at = |bound: f64| values.clone().filter(|&value| value == bound).count();
+    // A percentage such as humidity often runs up against 100.
+    if most == 100.0 && count_at(most) > 2 {
         return PERCENT;
     }
     if least
@@ -32,8 +37,8 @@ pub fn guess(y: &[f64], mut helpers: impl Iterator<Item = impl Fn(usize) -> f64>
         return Limits::None;
     }
     let (gaps, readings): (Vec<usize>, Vec<usize>) = (0..y.len()).partition(|&row| y[row].is_nan());
-    // Many readings on zero, as of rain or the sun, are better evidence than any helper.
-    let may_pass = !gaps.is_empty() && 20 * piles_at(0.0) < readings.len();
+    // Many readings of exactly zero, as of rain or sunshine, are better evidence than any helper.
+    let may_pass = !gaps.is_empty() && 20 * count_at(0.0) < readings.len();
     let readings = Vec::from_iter(readings.iter().copied().step_by(readings.len().div_ceil(MOST_FITTED)));
     if may_pass && helpers.any(|helper| goes_below(y, helper, &readings, &gaps)) {
         Limits::None
@@ -42,13 +47,14 @@ pub fn guess(y: &[f64], mut helpers: impl Iterator<Item = impl Fn(usize) -> f64>
     }
 }
 
-/// Whether the line of the output on a helper is clearly below zero in two gaps that follow each other. One may be a fault.
+/// Returns whether the line of the output on a helper is clearly below zero in two successive missing rows. A single
+/// row may be a fault.
 fn goes_below(y: &[f64], helper: impl Fn(usize) -> f64, readings: &[usize], gaps: &[usize]) -> bool {
     let mut pairs =
         Vec::from_iter(readings.iter().map(|&row| (helper(row), y[row])).filter(|pair| !pair.0.is_nan()));
     pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (x, y): (Vec<f64>, Vec<f64>) = pairs.into_iter().unzip();
-    if x.len() < 12 {
+    if x.len() < LEAST_FITTED {
         return false;
     }
     let height = line(&x, &y);
@@ -56,8 +62,9 @@ fn goes_below(y: &[f64], helper: impl Fn(usize) -> f64, readings: &[usize], gaps
         Moments::of(x.iter().zip(&y).map(|(&x, y)| y - height(x))).map_or(f64::NAN, |moments| moments.sd);
     // A helper far outside its own range, or one that stays the same, is a marker of something else.
     let reach = x[x.len() - 1] - x[0];
-    let is_below =
-        |&value: &f64| height(value) < -CLEAR * sd && (x[0] - reach..x[x.len() - 1] + reach).contains(&value);
+    let is_below = |&value: &f64| {
+        height(value) < -CLEAR_SDS * sd && (x[0] - reach..x[x.len() - 1] + reach).contains(&value)
+    };
     gaps.windows(2)
         .map(|pair| [pair[0], pair[1]].map(&helper))
         .any(|both| both[0] != both[1] && both.iter().all(is_below))

@@ -1,6 +1,7 @@
 //! A counter rises until it restarts, as a meter does when it is swapped, or a daily total at midnight.
 //!
-//! Its fills rise from the reading before a gap to the one after. Where the gap holds a restart, they rise on each side of it.
+//! Its fills rise from the reading before a gap to the one after. Where the gap holds a restart, they rise on
+//! each side of it.
 
 use super::record::periods::{MONTH, months};
 use crate::predict::Limits;
@@ -8,25 +9,30 @@ use crate::statistics::quantile;
 use crate::{Distribution, Normal};
 
 const LEAST_READINGS: usize = 5;
-/// A counter that restarts rises at least so often, and twice for each restart. Rain falls about as often as it rises.
+/// The fewest rises of a counter that restarts. It also needs two for each restart, since rain falls about as often as
+/// it rises.
 const LEAST_RISES: usize = 8;
-/// A fall that leaves over half of the value is a restart only if it is the size of so many rises.
+/// A fall that leaves over half of the value is a restart only if it is larger than this many mean rises.
 const RISES_IN_A_FALL: f64 = 10.0;
-/// Readings are adjacent if they are at most so many of the usual steps apart.
+/// Readings are adjacent if they are at most this many usual steps apart.
 const ADJACENT: f64 = 1.5;
-/// Restarts are regular within this share of their period, by which months differ from their mean.
+/// Restarts count as regular within this share of their period, which allows for the unequal months.
 const IRREGULARITY: f64 = 0.08;
 /// A gap of less than this share of the period would show a restart as a fall.
 const HIDES_A_RESTART: f64 = 0.25;
 /// The sd of a rise that comes unevenly through a gap, as a share of one that comes all at once.
 const UNEVEN: f64 = 0.65;
-/// The parts of a period that each have a rate of their own.
+/// The most phases that a period is divided into. Each phase has a separate rate.
 const MOST_PHASES: usize = 48;
+/// A period within this share of the mean month is taken to follow the calendar's months.
+const MONTH_TOLERANCE: f64 = 0.04;
 
+/// The readings of an output that is a counter, with its usual rate and the timing of its restarts.
 pub struct Counter {
-    /// `[x, y]`, in order of x.
+    /// The readings as `[x, y]`, in order of x.
     readings: Vec<[f64; 2]>,
-    /// What it restarts from: zero, unless it has readings below that. Without restarts, it has no floor.
+    /// The value that it restarts from: zero, or its least reading if that is lower. Without restarts it is minus
+    /// infinity.
     floor: f64,
     /// Its mean rise for each unit of x.
     rate: f64,
@@ -36,7 +42,7 @@ pub struct Counter {
 /// Restarts that come at regular times.
 struct Cycle {
     period: f64,
-    /// The places of those that lie between adjacent readings.
+    /// The x of each restart that lies between adjacent readings.
     seen: Vec<f64>,
     /// The usual rise from a restart to the start of each phase, and to the end of the last.
     totals: Vec<f64>,
@@ -45,14 +51,15 @@ struct Cycle {
 /// The part of a gap from one restart to the next.
 #[derive(Clone, Copy, PartialEq)]
 struct Stretch {
-    /// Counted from that of the reading before the gap.
+    /// The number of restarts since the reading before the gap.
     number: i64,
-    /// The readings that it has on each side of the gap.
+    /// The readings before and after the gap, where they belong to this stretch.
     ends: [Option<[f64; 2]>; 2],
 }
 
 impl Counter {
-    /// `None` if these readings, `[x, y]` in order of x, are no counter's.
+    /// Returns the counter that has these `readings`, or `None` if they are not a counter's. They are `[x, y]`, in
+    /// order of x.
     pub fn of(readings: impl Iterator<Item = [f64; 2]>) -> Option<Self> {
         let readings = Vec::from_iter(readings);
         let pairs = || readings.windows(2).map(|pair| [pair[0], pair[1]]);
@@ -82,8 +89,9 @@ impl Counter {
         is_counter.then_some(Self { readings, floor, rate, cycle })
     }
 
-    /// The means and sds at the places `at`, in order and in one gap. It keeps to the `predicted` ones where those fit the
-    /// readings. `round` gives them as they are written, which must not break their order.
+    /// Returns the mean and sd at the places `at`, which are in order and within one gap. The `predicted` ones are used
+    /// where they agree with the readings. `round` rounds a result as it will be written, and the means never fall
+    /// within a stretch even so.
     pub fn fill(
         &self,
         at: &[f64],
@@ -99,19 +107,21 @@ impl Counter {
             let (mut low, high) =
                 (inner[0].map_or(self.floor, |[_, y]| y), inner[1].map_or(f64::INFINITY, |[_, y]| y));
             let predicted = &predicted[fills.len()..][..places.len()];
-            let plain = Vec::from_iter(places.iter().map(|&x| self.plain(inner, x)));
-            let (limits, doubt) = (Limits::Between([low, high]), self.untimed_fall(ends));
-            // The one great fall of a swapped meter spoils the predictions all around it.
+            let fallback = Vec::from_iter(places.iter().map(|&x| self.by_usual_rise(inner, x)));
+            let (limits, untimed_fall) = (Limits::Between([low, high]), self.untimed_fall(ends));
+            // The one large fall of a swapped meter spoils the predictions all around it.
             let is_swapped = self.floor.is_finite() && self.cycle.is_none();
-            let is_believed = !is_swapped && doubt.is_none() && self.fits(predicted, [low, high], &plain);
-            for ((&x, &[mean, sd]), &plain) in places.iter().zip(predicted).zip(&plain) {
-                let [mean, sd] = match is_believed {
+            let uses_predictions =
+                !is_swapped && untimed_fall.is_none() && self.fits(predicted, [low, high], &fallback);
+            for ((&x, &[mean, sd]), &fallback) in places.iter().zip(predicted).zip(&fallback) {
+                let [mean, sd] = match uses_predictions {
                     true if sd > 0.0 => limits.moments(Normal::new(mean, sd, false)),
                     true => [mean, sd],
-                    false => plain,
+                    false => fallback,
                 };
-                // The restart may as well be on the other side of this place.
-                let side = doubt.map_or(0.0, |[a, b]| (a[1] - b[1]) * bridge(share(x - a[0], b[0] - a[0])));
+                // If the time of a fall is unknown, it may lie on the other side of this place, which adds to the sd.
+                let side =
+                    untimed_fall.map_or(0.0, |[a, b]| (a[1] - b[1]) * bridge(share(x - a[0], b[0] - a[0])));
                 let [mean, sd] = round([mean, sd.hypot(side)]);
                 low = mean.clamp(low, high);
                 fills.push([low, sd]);
@@ -120,21 +130,21 @@ impl Counter {
         fills
     }
 
-    /// A prediction at `x` that keeps to the readings around it.
-    pub fn held(&self, x: f64, found: &Distribution) -> Distribution {
-        let [mean, sd] = self.fill(&[x], &[[found.mean(), found.sd()]], |both| both)[0];
-        // Where it stands still, it is known all but exactly.
-        Distribution::mixture([[mean, sd.max(1e-3 * found.sd()), 1.0]], false)
+    /// Returns a prediction at `x` that is consistent with the readings around it.
+    pub fn constrain(&self, x: f64, predicted: &Distribution) -> Distribution {
+        let [mean, sd] = self.fill(&[x], &[[predicted.mean(), predicted.sd()]], |both| both)[0];
+        // Where the counter stands still, its value is known almost exactly.
+        Distribution::mixture([[mean, sd.max(1e-3 * predicted.sd()), 1.0]], false)
     }
 
-    /// The readings around a gap, if they fall and nothing tells when.
+    /// Returns the readings around a gap if the counter falls between them and no regular restart tells when.
     fn untimed_fall(&self, ends: [Option<[f64; 2]>; 2]) -> Option<[[f64; 2]; 2]> {
         let [a, b] = [ends[0]?, ends[1]?];
         (b[1] < a[1] && self.cycle.as_ref().is_none_or(|cycle| cycle.number(a[0], b[0]) == 0))
             .then_some([a, b])
     }
 
-    /// That of a place in the gap between `ends`.
+    /// Returns the stretch that holds `x`, in the gap between `ends`.
     fn stretch(&self, ends: [Option<[f64; 2]>; 2], x: f64) -> Stretch {
         let whole = Stretch { number: 0, ends };
         if let Some([a, b]) = self.untimed_fall(ends) {
@@ -157,16 +167,16 @@ impl Counter {
         Stretch { number, ends: inner }
     }
 
-    /// The usual rise from `a` to `b`, which are in one stretch.
+    /// Returns the usual rise from `a` to `b`, which are in one stretch.
     fn rise(&self, a: f64, b: f64) -> f64 {
         let by_phase = self.cycle.as_ref().filter(|cycle| cycle.number(a, b) == 0);
         by_phase.map_or(self.rate * (b - a), |cycle| cycle.total(b) - cycle.total(a)).max(0.0)
     }
 
-    /// A mean and an sd from the readings of a stretch and the usual rise alone.
-    fn plain(&self, ends: [Option<[f64; 2]>; 2], x: f64) -> [f64; 2] {
+    /// Returns a mean and an sd at `x`, from the readings at the ends of its stretch and the usual rise alone.
+    fn by_usual_rise(&self, ends: [Option<[f64; 2]>; 2], x: f64) -> [f64; 2] {
         // A rise that no reading pins down may be off by half, and by the mean rate where it is usually flat.
-        let unsure = |rise: f64, length: f64| rise.max(self.rate * length / 2.0) / 2.0;
+        let sd_of_rise = |rise: f64, length: f64| rise.max(self.rate * length / 2.0) / 2.0;
         match ends {
             [Some(a), Some(b)] => {
                 let (usual, rise) = (self.rise(a[0], b[0]), b[1] - a[1]);
@@ -174,26 +184,26 @@ impl Counter {
                 let share = if usual > 0.0 { share(self.rise(a[0], x), usual) } else { by_time };
                 [a[1] + share * rise, UNEVEN * rise * bridge(by_time)]
             }
-            [Some(a), None] => [a[1] + self.rise(a[0], x), unsure(self.rise(a[0], x), x - a[0])],
+            [Some(a), None] => [a[1] + self.rise(a[0], x), sd_of_rise(self.rise(a[0], x), x - a[0])],
             [None, Some(b)] => {
                 let (room, rise) = (b[1] - self.floor, self.rise(x, b[0]));
-                // A stretch that is known to start from the floor shares what it has risen by in the usual way.
+                // A stretch that is known to start from the floor spreads its observed rise in the usual proportions.
                 let total = self.cycle.as_ref().map(|cycle| cycle.total(b[0])).filter(|&total| total > 0.0);
                 let rise = total.map_or(rise.min(room), |total| room * share(rise, total));
-                [b[1] - rise, unsure(rise, b[0] - x).min(room / 2.0)]
+                [b[1] - rise, sd_of_rise(rise, b[0] - x).min(room / 2.0)]
             }
             [None, None] => {
                 let rise = self.cycle.as_ref().map_or(0.0, |cycle| cycle.total(x));
-                [self.floor + rise, unsure(rise, 0.0)]
+                [self.floor + rise, sd_of_rise(rise, 0.0)]
             }
         }
     }
 
-    /// Whether predictions rise between the `bounds` within their own sds. Those near a restart often do not, or are
-    /// hardly sure of anything.
-    fn fits(&self, predicted: &[[f64; 2]], [mut low, high]: [f64; 2], plain: &[[f64; 2]]) -> bool {
-        // Those sds are a quarter of the rise, or more.
-        let widest = 4.0 * plain.iter().fold(0.0, |most, [_, sd]| sd.max(most));
+    /// Returns whether the predictions rise from `low` to `high`, within their sds. Those near a restart often do not,
+    /// or have very large sds.
+    fn fits(&self, predicted: &[[f64; 2]], [mut low, high]: [f64; 2], fallback: &[[f64; 2]]) -> bool {
+        // The sds that come from the usual rise are a quarter of that rise, or more.
+        let widest = 4.0 * fallback.iter().fold(0.0, |most, [_, sd]| sd.max(most));
         predicted.iter().all(|&[mean, sd]| {
             let fits = sd <= widest && (low - sd..=high + sd).contains(&mean);
             low = low.max(mean);
@@ -203,7 +213,8 @@ impl Counter {
 }
 
 impl Cycle {
-    /// `None` unless the restarts that were `seen` are regular. `steps` are the adjacent readings that do not fall.
+    /// Returns the cycle of the restarts that were `seen`, or `None` if they are not regular. `steps` are the pairs of
+    /// adjacent readings that do not fall.
     fn of(seen: Vec<f64>, step: f64, rate: f64, steps: impl Iterator<Item = [[f64; 2]; 2]>) -> Option<Self> {
         let lengths = Vec::from_iter(seen.windows(2).map(|pair| pair[1] - pair[0]));
         // Gaps hide restarts, and a total that stayed at zero shows none.
@@ -228,25 +239,25 @@ impl Cycle {
         Some(cycle)
     }
 
-    /// The periods from the restart that was seen last before `near`, or else first, to `x`. Going by a close one follows
-    /// a clock that changes for summer.
+    /// Returns the number of periods from a restart to `x`. That restart is the last one seen before `near`, or else
+    /// the first. Counting from a close one follows a clock that changes for summer.
     fn periods(&self, near: f64, x: f64) -> f64 {
         let restart = self.seen[self.seen.partition_point(|&seen| seen <= near).saturating_sub(1)];
-        let is_monthly = (self.period / MONTH - 1.0).abs() < 0.04;
+        let is_monthly = (self.period / MONTH - 1.0).abs() < MONTH_TOLERANCE;
         if is_monthly { months(x) - months(restart) } else { (x - restart) / self.period }
     }
 
-    /// The restarts that are due from `start` to `x`.
+    /// Returns the number of restarts that are due from `start` to `x`.
     fn number(&self, start: f64, x: f64) -> i64 {
         (self.periods(start, x).floor() - self.periods(start, start).floor()) as i64
     }
 
-    /// How far `x` is into its period, from 0 to 1.
+    /// Returns how far `x` is into its period, from 0 to 1.
     fn phase(&self, x: f64) -> f64 {
         self.periods(x, x).rem_euclid(1.0)
     }
 
-    /// The usual rise from the last restart to `x`.
+    /// Returns the usual rise from the last restart to `x`.
     fn total(&self, x: f64) -> f64 {
         let place = self.phase(x) * (self.totals.len() - 1) as f64;
         let phase = (place as usize).min(self.totals.len() - 2);
@@ -254,11 +265,12 @@ impl Cycle {
     }
 }
 
+/// Returns `part / whole` within 0 to 1, or 0 if the whole is not positive.
 fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole).clamp(0.0, 1.0) } else { 0.0 }
 }
 
-/// The sd of a unit step that may come anywhere in a gap, at this share of the way.
+/// Returns the sd, at this share of the way across a gap, of a unit step that may come anywhere in the gap.
 fn bridge(share: f64) -> f64 {
     (share * (1.0 - share)).sqrt()
 }
@@ -271,7 +283,7 @@ mod tests {
 
     use super::*;
 
-    /// Of 240 hourly readings, less those in `gap`.
+    /// Returns the counter of 240 hourly readings, without those in `gap`.
     fn counter(gap: Range<i32>, y: impl Fn(f64) -> f64) -> Option<Counter> {
         Counter::of((0..240).filter(|x| !gap.contains(x)).map(|x| [x.into(), y(x.into())]))
     }
@@ -285,7 +297,7 @@ mod tests {
         if x < 100.0 { 9000.0 + x } else { x - 100.0 }
     }
 
-    /// It rises from 6:00 to 18:00, by more each day.
+    /// Returns a daily total that rises from 6:00 to 18:00, by more each day.
     fn daily(x: f64) -> f64 {
         (1.0 + (x / 24.0).floor() / 50.0) * (x % 24.0 - 6.0).clamp(0.0, 12.0)
     }

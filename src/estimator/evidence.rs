@@ -1,70 +1,78 @@
-//! What is known about a target, and hidden values as examples to learn from.
+//! The evidence about a target, and the examples that hidden readings give to learn from.
 
 use std::collections::HashMap;
 
-/// Examples are cut into so many blocks, which are about independent of each other.
+/// The number of blocks that the examples are cut into. The blocks are roughly independent of each other.
 pub const BLOCKS: usize = 24;
-/// A fit is checked on every so many of the blocks in turn, having seen the others.
-pub const GROUPS: usize = 4;
-/// In standard errors.
+/// The number of folds in cross-validation. The blocks are dealt to the folds in turn.
+pub const FOLDS: usize = 4;
+/// The number of standard errors that a gain must exceed to count as clear.
 const CLEAR: f64 = 0.3;
 const MOST_KNOTS: usize = 4;
 
-/// Values are in the standardised output's unit. Within one fit, each list has the same length for every target.
+/// The inputs from which a target's mean and band are predicted. Values are in the standardised output's unit. Within
+/// one fit, each list has the same length for every target.
 #[derive(Clone, Default)]
 pub struct Evidence {
     /// The logarithm of the distance to the readings.
     pub distance: f64,
-    /// A first idea of the error's size.
+    /// A first estimate of the error's size, which a fitted factor then scales.
     pub width: f64,
-    /// Whole predictions, to be averaged.
-    pub guesses: Vec<f64>,
-    /// Differences that a correction may be proportional to.
+    /// Candidate predictions of the value, which are averaged.
+    pub candidates: Vec<f64>,
+    /// The regressors of the ridge regression: differences that a correction may be proportional to.
     pub terms: Vec<f64>,
-    /// Circumstances, which only the networks see.
+    /// Further inputs, such as a cycle's phase, which only the small networks see.
     pub features: Vec<f64>,
-    /// What the logarithm of the error's size may be proportional to.
-    pub doubts: Vec<f64>,
-    /// How much of the helpers the target lacks: 0 if it has them all.
-    pub lack: f64,
-    /// The logarithm of the factor by which that lack enlarges the error, where it is known.
-    pub handicap: f64,
-    /// The size of an effect that the prediction depends on, such as that of the helpers. If it is far beyond those of the
-    /// examples, nothing shows how much of it comes true.
+    /// The regressors for the logarithm of the error's size.
+    pub variance_features: Vec<f64>,
+    /// A measure of how much of the helpers the target lacks. It is 0 if the target has them all.
+    pub missingness: f64,
+    /// The logarithm of the factor by which the missing helpers enlarge the error, or 0 if that is unknown.
+    pub log_inflation: f64,
+    /// The size of an effect that the prediction depends on, such as that of the helpers. If it is far larger than in
+    /// the examples, the prediction extrapolates and its band must be wide.
     pub novelty: f64,
-    /// For what the readings show to be unknown, though the examples may not.
+    /// A lower limit on the sd, for uncertainty that the readings show but the examples may not.
     pub least_sd: f64,
 }
 
-/// A reading that is hidden.
+/// A reading that is hidden, so that it can be predicted from the others.
 #[derive(Clone, Copy)]
 pub struct Hidden {
+    /// Its index among the readings.
     pub point: usize,
-    /// Those of one case fail together, as the values of one run do.
+    /// The kind and the number of its case. Readings of one case, such as one run, have correlated errors.
     pub case: [usize; 2],
+    /// Its block, which is less than [`BLOCKS`].
     pub block: usize,
 }
 
+/// A hidden reading with its evidence and its true value.
 pub struct Example {
     pub evidence: Evidence,
     pub truth: f64,
     pub hidden: Hidden,
 }
 
-/// Examples, each with its place among the knots and its share of an independent case.
+/// A training set of hidden readings.
 pub struct Examples {
     pub all: Vec<Example>,
+    /// The knots that span the examples' distances.
     pub knots: Knots,
+    /// Each example's share of an independent case, which is one over the size of its case.
     pub shares: Vec<f64>,
 }
 
 impl Example {
-    pub fn group(&self) -> usize {
-        self.hidden.block % GROUPS
+    /// Returns the fold of cross-validation that holds this example.
+    pub fn fold(&self) -> usize {
+        self.hidden.block % FOLDS
     }
 }
 
 impl Examples {
+    /// Places the knots, and weights the examples so that each case counts once.
     pub fn new(all: Vec<Example>) -> Self {
         let mut sizes = HashMap::<_, f64>::new();
         all.iter().for_each(|example| *sizes.entry(example.hidden.case).or_default() += 1.0);
@@ -75,12 +83,13 @@ impl Examples {
         }
     }
 
-    /// How many independent cases they are worth.
+    /// Returns the number of independent cases among the examples.
     pub fn cases(&self) -> f64 {
         self.shares.iter().sum()
     }
 
-    /// Whether some `gains`, one for each example, add up to more than chance would make of the blocks.
+    /// Returns whether the `gains`, one for each example, add up to a clear gain. The standard error comes from the
+    /// sums within the blocks.
     pub fn is_clear(&self, gains: impl Iterator<Item = f64>) -> bool {
         let mut blocks = [0.0; BLOCKS];
         self.all.iter().zip(gains).for_each(|(example, gain)| blocks[example.hidden.block] += gain);
@@ -88,7 +97,8 @@ impl Examples {
     }
 }
 
-/// Even steps of the logarithm of the distance. What is learned at each holds beyond the ends, and is blended between.
+/// Evenly spaced values of the logarithm of the distance. A parameter that is fitted at each knot is interpolated
+/// linearly between them, and is constant beyond the ends.
 #[derive(Clone, Copy, Debug)]
 pub struct Knots {
     first: f64,
@@ -97,9 +107,10 @@ pub struct Knots {
 }
 
 impl Knots {
+    /// Places knots over the range of the `distances`, but for the most extreme.
     fn over(distances: Vec<f64>) -> Self {
         let [first, last] = [0.02, 0.995].map(|share| crate::statistics::quantile(distances.clone(), share));
-        // A knot for about each factor of four.
+        // There is a knot for about each factor of four in the distance.
         match ((last - first) / 4f64.ln()).round() as usize {
             0 => Self { first: if last.is_nan() { 0.0 } else { last }, step: 1.0, count: 1 },
             steps => {
@@ -109,23 +120,24 @@ impl Knots {
         }
     }
 
+    /// Returns the logarithm of the distance at the last knot.
     pub fn last(self) -> f64 {
         self.first + self.step * (self.count - 1) as f64
     }
 
-    /// From 0 at the last knot, to 1 at three times that distance.
+    /// Returns how far a distance lies beyond the last knot: 0 up to the knot, rising to 1 at three times its distance.
     pub fn beyond(self, distance: f64) -> f64 {
         ((distance - self.last()) / 3f64.ln()).clamp(0.0, 1.0)
     }
 
-    /// The two knots around a distance, with their weights.
+    /// Returns the two knots around a distance, with their weights.
     pub fn around(self, distance: f64) -> [(usize, f64); 2] {
         let place = ((distance - self.first) / self.step).clamp(0.0, (self.count - 1) as f64);
         let below = (place as usize).min(self.count.saturating_sub(2));
         [(below, 1.0 - (place - below as f64)), ((below + 1).min(self.count - 1), place - below as f64)]
     }
 
-    /// The blend of what `at` gives for the knots around a distance.
+    /// Interpolates the values that `at` gives for the knots around a distance.
     pub fn blend(self, distance: f64, at: impl Fn(usize) -> f64) -> f64 {
         self.around(distance)
             .into_iter()
@@ -137,7 +149,7 @@ impl Knots {
 
 #[cfg(test)]
 impl Examples {
-    /// Independent ones, from each one's evidence and truth.
+    /// Draws independent examples. `draw` returns each one's evidence and true value.
     pub fn drawn(count: usize, mut draw: impl FnMut(&mut crate::Random) -> (Evidence, f64)) -> Self {
         let mut random = crate::Random::new(0, 0);
         let example = |point: usize| {

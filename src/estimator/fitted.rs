@@ -1,4 +1,4 @@
-//! What is learned of one series.
+//! Fits one series, and reports what was found in it.
 
 use std::f64::consts::TAU;
 use std::sync::Arc;
@@ -15,46 +15,56 @@ use super::{Recipe, Task};
 use crate::predict::Limits;
 use crate::{Points, Result};
 
-/// So many outputs or labels are each studied in full.
+/// Up to this many parts are each fitted with full effort. With more, each gets less.
 const FULL_PARTS: f64 = 4.0;
 
 /// A series with all that was learned of it. It never changes, and threads can share it.
 pub struct Fitted {
     series: Arc<Series>,
-    /// For each output: itself, an angle's cosine and sine, or a class's labels.
+    /// The parts of each output: the output itself, an angle's cosine and sine, or a class's labels.
     pub(super) outputs: Vec<Vec<Part>>,
+    /// The counter of each output that is one.
     counters: Vec<Option<Counter>>,
 }
 
 /// What was found in one output.
 #[derive(Debug, Default, PartialEq)]
 pub struct Findings {
+    /// The periods of its cycles, in x's unit.
     pub periods: Vec<f64>,
+    /// Whether it rises or falls steadily.
     pub trend: bool,
+    /// The helpers that have a clear effect on it.
     pub helpers: Vec<usize>,
 }
 
 /// How one output varies with distance.
 pub struct Continuity {
     pub variogram: Variogram,
-    /// For each x column, how far a step of one unit moves a place of the variogram's metric.
+    /// For each x column, the vector by which a step of one unit moves a point in the variogram's metric.
     pub axes: Vec<Vec<f64>>,
 }
 
 impl Recipe {
+    /// Fits every output of a series to its context.
     pub fn fit(&self, context: Points) -> Result<Fitted> {
         self.fitted(context, None)
     }
 
-    /// What was learned of a series, for a context that has gained or lost some of its readings.
+    /// Applies an existing fit to a context that has gained or lost some readings, without fitting again.
     pub fn given(&self, fitted: &Fitted, context: Points) -> Result<Fitted> {
         self.fitted(context, Some(fitted))
     }
 
-    fn fitted(&self, context: Points, like: Option<&Fitted>) -> Result<Fitted> {
+    /// Builds the parts of every output. They reuse the fit of the `original` if there is one.
+    fn fitted(&self, context: Points, original: Option<&Fitted>) -> Result<Fitted> {
         let Self { settings, config, general } = self;
         config.check_points(Points { x: &self.places(context.x), y: context.y })?;
-        let series = Arc::new(Series::new(self.inputs(context.x), context.y, like.map(|like| &*like.series)));
+        let series = Arc::new(Series::new(
+            self.inputs(context.x),
+            context.y,
+            original.map(|original| &*original.series),
+        ));
         let parts = |output: usize| match (config.y[output].labels.len(), settings.limits(output)) {
             (0, Limits::Around { .. }) => 2,
             (0 | 2, _) => 1,
@@ -73,8 +83,8 @@ impl Recipe {
             let helpers =
                 (0..settings.helpers).filter(|&helper| Some(helper) != settings.own_helper(output)).collect();
             let task = Task { settings, general, sphere: config.sphere, helpers, is_label, effort };
-            match like {
-                Some(like) => Ok(like.outputs[output][part].given(&series, values, &task)),
+            match original {
+                Some(original) => Ok(original.outputs[output][part].with_values(&series, values, &task)),
                 None => Part::new(&series, values, &task),
             }
         };
@@ -91,15 +101,16 @@ impl Recipe {
         Ok(Fitted { counters: outputs.iter().enumerate().map(counter).collect(), outputs, series })
     }
 
-    /// The x columns and outputs of a context for the network alone: no helpers, and what the cycles leave of each reading.
-    pub fn rest(&self, fitted: &Fitted, context: Points) -> [Vec<f64>; 2] {
+    /// Returns a context's x and y as the network alone takes them. The helpers are dropped, the outliers are NaN, and
+    /// the cycles are removed from each reading.
+    pub fn network_context(&self, fitted: &Fitted, context: Points) -> [Vec<f64>; 2] {
         let (mut y, outputs) = (context.y.to_vec(), self.config.y.len());
         for (output, parts) in fitted.outputs.iter().enumerate() {
             let part = &parts[0];
             let cell = |row: usize| fitted.series.order[row] * outputs + output;
-            part.wild.iter().for_each(|&(row, _)| y[cell(row)] = f64::NAN);
-            for (&row, rest) in part.rows.iter().zip(part.rest().into_iter().flatten()) {
-                y[cell(row)] = if self.config.y[output].log { rest.exp() } else { rest };
+            part.outliers.iter().for_each(|&(row, _)| y[cell(row)] = f64::NAN);
+            for (&row, adjusted) in part.rows.iter().zip(part.adjusted().into_iter().flatten()) {
+                y[cell(row)] = if self.config.y[output].log { adjusted.exp() } else { adjusted };
             }
         }
         [self.places(context.x).into(), y]
@@ -107,13 +118,16 @@ impl Recipe {
 }
 
 impl Fitted {
+    /// Returns the periods, the trend and the helpers that were found in an output.
     pub fn findings(&self, output: usize) -> Findings {
-        // About north, an angle's cosine swings twice in each cycle.
+        // An angle that stays near north has a cosine that swings twice in each cycle, so the part with the longest
+        // period is reported.
         let longest = |found: &Findings| found.periods.last().map_or(0, |period| period.to_bits());
         self.outputs[output].iter().map(Part::findings).max_by_key(longest).unwrap_or_default()
     }
 
-    /// On the model's own scale. An angle has none.
+    /// Returns an output's errors on its held-out readings, on the model's scale. The check of an output with several
+    /// parts, such as an angle, is empty.
     pub fn check(&self, output: usize) -> Result<Check> {
         if let [part] = &self.outputs[output][..] {
             Ok(Check::of(&part.held_out(Side::Between)?))
@@ -122,18 +136,20 @@ impl Fitted {
         }
     }
 
-    /// On the model's own scale. An angle and a table of many columns have none.
+    /// Returns an output's variogram, on the model's scale. An angle and a table of many columns have none.
     pub fn continuity(&self, output: usize) -> Option<Continuity> {
         if let [part] = &self.outputs[output][..] { part.continuity() } else { None }
     }
 
+    /// Returns an output's counter, or `None` if the output is not one.
     pub fn counter(&self, output: usize) -> Option<&Counter> {
         self.counters[output].as_ref()
     }
 
-    /// The wild readings that nothing relies on: each one's row of the context, and the usual value there on the model's own scale.
+    /// Returns the outliers that were left out of an output. Each has its row of the context, and the median of the
+    /// readings around it on the model's scale.
     pub fn wild(&self, output: usize) -> impl Iterator<Item = (usize, f64)> {
         let part = self.outputs[output].first().filter(|_| self.outputs[output].len() == 1);
-        part.into_iter().flat_map(|part| &part.wild).map(|&(row, usual)| (self.series.order[row], usual))
+        part.into_iter().flat_map(|part| &part.outliers).map(|&(row, usual)| (self.series.order[row], usual))
     }
 }

@@ -1,39 +1,48 @@
-//! The one rule for wild readings along one x column: a value is wild if it stands far out, and nothing agrees with it.
+//! Finds outliers and frozen values along one x column. A value is an outlier if it stands far out and nothing agrees
+//! with it.
 
 use crate::model::extent;
 use crate::statistics::quantile;
 
-/// Fewer values do not show what is usual.
+/// The fewest values that outliers are sought in. Fewer do not show what is usual.
 const LEAST_VALUES: usize = 12;
-/// So many spikes that another column shares show that a column's spikes are real, as a pump's are.
-const LEAST_ECHOES: usize = 3;
+/// If another column shares this many of a column's spikes, they are real, as a pump's are.
+const LEAST_SHARED_SPIKES: usize = 3;
 /// The shortest run of one value that may be a fault.
 const LEAST_FROZEN: usize = 6;
+/// A run is frozen if the expected number of runs so long, at the column's usual rate of repeats, is below this.
+const FROZEN_CHANCE: f64 = 1e-6;
+/// A value agrees with a spike if it departs from the median the same way, by more than this share of the spike.
+const AGREEING_SHARE: f64 = 0.2;
 
-/// The rows whose `values` are wild, each with the median around it. `x` is in order, and a missing value is NaN.
-/// A value is real if a neighbour agrees with it, or the value one of the `periods` away. All are real if several lie in
-/// the rows that are `shared` with other columns.
-pub fn wild(x: &[f64], values: &[f64], periods: &[f64], shared: &[usize]) -> Vec<(usize, f64)> {
+/// Returns the rows whose `values` are outliers, each with the median around it. `x` is in order, and a missing value
+/// is NaN.
+///
+/// A spike is real if a neighbour agrees with it, or the value one of the `periods` away does. All spikes are real if
+/// several lie in the rows that are `shared` with other columns.
+pub fn find(x: &[f64], values: &[f64], periods: &[f64], shared: &[usize]) -> Vec<(usize, f64)> {
     let rows = Vec::from_iter((0..values.len()).filter(|&row| !values[row].is_nan()));
     let y = Vec::from_iter(rows.iter().map(|&row| values[row]));
     let is_alone = |&(point, usual): &(usize, f64)| {
         // The peak of a flood has flanks, and a fault has none.
-        let agrees = |other: usize| other != point && (y[other] - usual) / (y[point] - usual) > 0.2;
+        let agrees =
+            |other: usize| other != point && (y[other] - usual) / (y[point] - usual) > AGREEING_SHARE;
         let around = |point: usize| point.saturating_sub(1)..y.len().min(point + 2);
         let recurs = |shift: f64| around(rows.partition_point(|&row| x[row] < x[rows[point]] + shift));
         let others = periods.iter().flat_map(|&period| [-period, period]).flat_map(recurs);
         !around(point).chain(others).any(agrees)
     };
-    let wild =
+    let outliers =
         Vec::from_iter(suspects(&y).into_iter().filter(is_alone).map(|(point, usual)| (rows[point], usual)));
-    let echoed = wild.iter().filter(|(row, _)| shared.binary_search(row).is_ok()).count();
-    if echoed >= LEAST_ECHOES.max(wild.len() / 3) { Vec::new() } else { wild }
+    let shared_count = outliers.iter().filter(|(row, _)| shared.binary_search(row).is_ok()).count();
+    if shared_count >= LEAST_SHARED_SPIKES.max(outliers.len() / 3) { Vec::new() } else { outliers }
 }
 
-/// Returns the rows in which two of the `columns` are wild at once, in order. A column that is given twice counts once.
-pub fn shared(x: &[f64], columns: impl Iterator<Item = Vec<f64>>) -> Vec<usize> {
+/// Returns the rows in which two of the `columns` have an outlier at once, in order. A column that is given twice
+/// counts once.
+pub fn shared_spikes(x: &[f64], columns: impl Iterator<Item = Vec<f64>>) -> Vec<usize> {
     let of = |values: Vec<f64>| {
-        Vec::from_iter(wild(x, &values, &[], &[]).into_iter().map(|(row, _)| (row, values[row].to_bits())))
+        Vec::from_iter(find(x, &values, &[], &[]).into_iter().map(|(row, _)| (row, values[row].to_bits())))
     };
     let mut all = Vec::from_iter(columns.flat_map(of));
     all.sort_unstable();
@@ -41,8 +50,8 @@ pub fn shared(x: &[f64], columns: impl Iterator<Item = Vec<f64>>) -> Vec<usize> 
     all.chunk_by(|a, b| a.0 == b.0).filter(|same| same.len() > 1).map(|same| same[0].0).collect()
 }
 
-/// Returns the rows in which a sensor has frozen: it holds a value that is neither its least nor its greatest, for far longer than
-/// its other readings would by chance. If the `outputs` are seen to stand still in such rows too, there are none.
+/// Returns the rows in which a sensor has frozen: it holds a value that is neither its least nor its greatest, for far
+/// longer than it would by chance. Returns none if the `outputs` stand still in those rows too.
 pub fn frozen(values: &[f64], outputs: &[Vec<f64>]) -> Vec<usize> {
     let [least, most] = extent(values.iter().copied().filter(|value| !value.is_nan())).unwrap_or_default();
     let runs = || values.chunk_by(|a, b| a == b);
@@ -51,11 +60,11 @@ pub fn frozen(values: &[f64], outputs: &[Vec<f64>]) -> Vec<usize> {
         short.fold((1, 1), |(repeats, count), run| (repeats + run.len() - 1, count + run.len()));
     let held: usize = runs().map(<[f64]>::len).filter(|&length| length >= LEAST_FROZEN).sum();
     let (mut rows, mut end) = (Vec::new(), 0);
-    // A setting, such as a price, is held most of the time.
+    // A column that is held much of the time is a setting, such as a price, and never counts as frozen.
     for run in runs().filter(|_| 4 * held < count) {
         end += run.len();
         let chance = count as f64 * (repeats as f64 / count as f64).powi(run.len() as i32 - 1);
-        if run.len() >= LEAST_FROZEN && least < run[0] && run[0] < most && chance < 1e-6 {
+        if run.len() >= LEAST_FROZEN && least < run[0] && run[0] < most && chance < FROZEN_CHANCE {
             rows.extend(end + 1 - run.len()..end);
         }
     }
@@ -69,8 +78,8 @@ pub fn frozen(values: &[f64], outputs: &[Vec<f64>]) -> Vec<usize> {
     if still.len() >= LEAST_FROZEN + 10 * moving.len() { Vec::new() } else { rows }
 }
 
-/// The points that stand out of the five around them far more than is usual, each with the median of those five. If many
-/// do, that is the column's nature.
+/// Returns the points that depart from the median of the five around them far more than is usual, each with that
+/// median. The threshold rises if many points do, since spikes are then normal for the column.
 pub fn suspects(y: &[f64]) -> Vec<(usize, f64)> {
     if y.len() < LEAST_VALUES {
         return Vec::new();
@@ -84,16 +93,17 @@ pub fn suspects(y: &[f64]) -> Vec<(usize, f64)> {
     let medians = Vec::from_iter((0..y.len()).map(median));
     let departures = Vec::from_iter(y.iter().zip(&medians).map(|(y, median)| (y - median).abs()));
     let largest = |sizes: Vec<f64>, rank: usize| quantile(sizes, 1.0 - (rank as f64 - 0.5) / y.len() as f64);
-    let mut bar = (8.0 * largest(departures.clone(), y.len().div_ceil(5)))
+    let mut threshold = (8.0 * largest(departures.clone(), y.len().div_ceil(5)))
         .max(5.0 * largest(departures.clone(), 3 + y.len() / 100));
     // Along a smooth slope the departures are zero, and the corner of a peak is no fault.
-    bar = bar.max(4.0 * quantile(y.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect(), 0.7));
+    threshold =
+        threshold.max(4.0 * quantile(y.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect(), 0.7));
     // A shower in a dry record is no fault.
     if 3 * y.iter().filter(|&&value| value == 0.0).count() > y.len() {
         let most = largest(y.iter().map(|y| y.abs()).collect(), 2 + y.len() / 1000);
-        bar = if most > 0.0 { bar.max(10.0 * most) } else { f64::INFINITY };
+        threshold = if most > 0.0 { threshold.max(10.0 * most) } else { f64::INFINITY };
     }
-    (0..y.len()).filter(|&point| departures[point] > bar).map(|point| (point, medians[point])).collect()
+    (0..y.len()).filter(|&point| departures[point] > threshold).map(|point| (point, medians[point])).collect()
 }
 
 #[cfg(test)]
@@ -101,18 +111,18 @@ mod tests {
     use super::*;
     use crate::Random;
 
-    fn wild_of(changes: &[(usize, f64)], periods: &[f64]) -> Vec<usize> {
+    fn outliers_of(changes: &[(usize, f64)], periods: &[f64]) -> Vec<usize> {
         let mut random = Random::new(0, 0);
         let mut y = Vec::from_iter((0..100).map(|_| 5.0 + 0.1 * random.normal()));
         changes.iter().for_each(|&(row, value)| y[row] = value);
         let x = Vec::from_iter((0..100).map(f64::from));
-        wild(&x, &y, periods, &[]).into_iter().map(|(row, _)| row).collect()
+        find(&x, &y, periods, &[]).into_iter().map(|(row, _)| row).collect()
     }
 
     #[test]
-    fn a_lone_spike_is_wild_and_noise_is_not() {
-        assert_eq!(wild_of(&[], &[]), [0; 0]);
-        assert_eq!(wild_of(&[(40, 850.0), (41, f64::NAN), (99, -70.0)], &[]), [40, 99]);
+    fn a_lone_spike_is_an_outlier_and_noise_is_not() {
+        assert_eq!(outliers_of(&[], &[]), [0; 0]);
+        assert_eq!(outliers_of(&[(40, 850.0), (41, f64::NAN), (99, -70.0)], &[]), [40, 99]);
     }
 
     #[test]
@@ -124,8 +134,11 @@ mod tests {
             )
         };
         let [flow, power] = [column(50.0), column(8.0)];
-        assert_eq!(wild(&x, &flow, &[], &shared(&x, [flow.clone(), flow.clone()].into_iter())).len(), 7);
-        assert_eq!(wild(&x, &flow, &[], &shared(&x, [flow.clone(), power].into_iter())), []);
+        assert_eq!(
+            find(&x, &flow, &[], &shared_spikes(&x, [flow.clone(), flow.clone()].into_iter())).len(),
+            7
+        );
+        assert_eq!(find(&x, &flow, &[], &shared_spikes(&x, [flow.clone(), power].into_iter())), []);
     }
 
     #[test]
@@ -141,8 +154,8 @@ mod tests {
 
     #[test]
     fn a_value_that_another_agrees_with_is_real() {
-        assert_eq!(wild_of(&[(40, 310.0), (41, f64::NAN), (42, 385.0)], &[]), [0; 0]);
-        assert_eq!(wild_of(&[(20, 60.0), (72, 70.0)], &[]), [20, 72]);
-        assert_eq!(wild_of(&[(20, 60.0), (72, 70.0)], &[52.0]), [0; 0]);
+        assert_eq!(outliers_of(&[(40, 310.0), (41, f64::NAN), (42, 385.0)], &[]), [0; 0]);
+        assert_eq!(outliers_of(&[(20, 60.0), (72, 70.0)], &[]), [20, 72]);
+        assert_eq!(outliers_of(&[(20, 60.0), (72, 70.0)], &[52.0]), [0; 0]);
     }
 }

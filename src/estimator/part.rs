@@ -1,9 +1,10 @@
-//! One number that is predicted for a series: an output, the cosine or sine of an angle, or whether a class has one label.
+//! A part is one number that is predicted for a series: an output, the cosine or sine of an angle, or the indicator of
+//! one label of a class.
 
 use std::sync::Arc;
 
 use super::check::HeldOut;
-use super::classes::Odds;
+use super::classes::LabelCalibration;
 use super::field::Field;
 use super::record::{self, Record, Side};
 use super::series::{Readings, Series, Target};
@@ -16,26 +17,29 @@ use crate::model::{Unit, extent};
 use crate::neighbours::{Index, tamed};
 use crate::{Points, Result};
 
+/// One part of an output, fitted to its readings.
 pub struct Part {
-    /// The layout sees values in this unit.
+    /// The centre and spread by which the values are standardised for the layout.
     pub unit: Unit,
-    /// The rows of the series that have a wild value, each with the usual one there.
-    pub wild: Vec<(usize, f64)>,
-    /// The periods after which a value that stands out may recur.
+    /// The rows of the series that hold an outlier, each with the median of the readings around it.
+    pub outliers: Vec<(usize, f64)>,
+    /// The periods at which a spike may recur. A spike that does recur is not an outlier.
     periods: Vec<f64>,
+    /// The rows of the series that hold a reading, without the outliers.
     pub rows: Vec<usize>,
     layout: Layout,
 }
 
+/// The method that predicts a part, which depends on its x columns.
 enum Layout {
-    /// There is nothing to learn from, and the network has the readings as they are.
+    /// There is nothing to learn from, so the network takes the readings as they are.
     Plain(Arc<Index>),
     Record(Record),
     Field(Box<Field>),
 }
 
 impl Part {
-    /// `values` has one for each row of the series, or NaN.
+    /// Fits a part to `values`, which has a number or NaN for each row of the series.
     pub fn new(series: &Arc<Series>, values: Vec<f64>, task: &Task) -> Result<Self> {
         let all = Readings::new(series, &values);
         let y = all.known.y.iter().copied();
@@ -50,8 +54,9 @@ impl Part {
             [found.clone(), record::calendar(&all.known.x, *spacing, task)].concat()
         });
         let periods = Vec::from_iter(periods);
-        let (readings, wild) = without_wild(series, values, &periods, task);
-        // Logarithms need a little room below the least value.
+        let (readings, outliers) = without_outliers(series, values, &periods, task);
+        // Multiplicative cycles take the logarithm of the height above `zero`, so it must lie a little below the least
+        // value.
         let zero =
             extent(readings.known.y.iter().copied()).filter(|&[least, _]| least >= 0.0 && !task.is_label);
         let zero = zero.map(|[least, _]| -(unit.centre + (0.1 * unit.centre - least).max(0.0)) / unit.spread);
@@ -61,33 +66,41 @@ impl Part {
             Some(Some(timing)) => Layout::Record(Record::new(readings, timing, zero, task)),
             Some(None) => return Ok(Self::plain(all, task.general, task.sphere)),
         };
-        Ok(Self { unit, wild, periods, rows, layout })
+        Ok(Self { unit, outliers, periods, rows, layout })
     }
 
+    /// Returns a part that the network predicts alone, from as many x columns as it can take.
     fn plain(Readings { known, rows, .. }: Readings, general: &General, sphere: Option<[usize; 2]>) -> Self {
         let columns = known.columns.min(MOST_X_COLUMNS);
         let x = Vec::from_iter(known.x.chunks(known.columns).flat_map(|x| &x[..columns]).copied());
         let metric = Metric::Fitted(sphere.filter(|both| both.iter().all(|&column| column < columns)));
         let layout = Layout::Plain(general.index(columns, Points { x: &x, y: &known.y }, metric));
-        Self { unit: Unit { centre: 0.0, spread: 1.0 }, wild: Vec::new(), periods: Vec::new(), rows, layout }
+        Self {
+            unit: Unit { centre: 0.0, spread: 1.0 },
+            outliers: Vec::new(),
+            periods: Vec::new(),
+            rows,
+            layout,
+        }
     }
 
-    /// With the same fit, for other values.
-    pub fn given(&self, series: &Arc<Series>, values: Vec<f64>, task: &Task) -> Self {
-        let (readings, wild) = without_wild(series, values, &self.periods, task);
+    /// Returns a part with the same fit and other `values`.
+    pub fn with_values(&self, series: &Arc<Series>, values: Vec<f64>, task: &Task) -> Self {
+        let (readings, outliers) = without_outliers(series, values, &self.periods, task);
         let (rows, x) = (readings.rows.clone(), &readings.known.x);
         let layout = match &self.layout {
             Layout::Record(record) if x.first() < x.last() => {
-                Layout::Record(record.given(standardised(readings, self.unit)))
+                Layout::Record(record.with_readings(standardised(readings, self.unit)))
             }
             Layout::Field(field) if !rows.is_empty() => {
-                Layout::Field(field.given(standardised(readings, self.unit)).into())
+                Layout::Field(field.with_readings(standardised(readings, self.unit)).into())
             }
             _ => return Self::plain(readings, task.general, task.sphere),
         };
-        Self { unit: self.unit, wild, periods: self.periods.clone(), rows, layout }
+        Self { unit: self.unit, outliers, periods: self.periods.clone(), rows, layout }
     }
 
+    /// Returns the periods, the trend and the helpers that were found in this part.
     pub fn findings(&self) -> Findings {
         match &self.layout {
             Layout::Plain(_) => Findings::default(),
@@ -96,7 +109,7 @@ impl Part {
         }
     }
 
-    /// The hidden readings of one side.
+    /// Returns the out-of-fold predictions of the readings that were hidden for one side, in the part's original unit.
     pub fn held_out(&self, side: Side) -> Result<Vec<HeldOut>> {
         let held_out = match &self.layout {
             Layout::Plain(_) => &[],
@@ -106,10 +119,11 @@ impl Part {
         Ok(held_out.iter().map(|reading| reading.in_unit(self.unit)).collect())
     }
 
+    /// Fits a variogram to the readings. A record's cycles are removed first.
     pub fn continuity(&self) -> Option<Continuity> {
         let (known, axes) = match &self.layout {
             Layout::Plain(_) => return None,
-            Layout::Record(record) => (record.known_rest(), vec![vec![1.0]]),
+            Layout::Record(record) => (record.adjusted_points(), vec![vec![1.0]]),
             Layout::Field(field) => field.in_metric()?,
         };
         let found = Variogram::fit(&known)?;
@@ -117,15 +131,15 @@ impl Part {
         Some(Continuity { variogram: Variogram { noise_sd, sd, ..found }, axes })
     }
 
-    /// For a label.
-    pub fn odds(&self, side: Side) -> Result<Odds> {
-        Ok(Odds::fit(&self.held_out(side)?, self.rows.len()))
+    /// Fits the calibration that turns the predictions of a label's indicator into probabilities.
+    pub fn calibration(&self, side: Side) -> Result<LabelCalibration> {
+        Ok(LabelCalibration::fit(&self.held_out(side)?, self.rows.len()))
     }
 
-    /// What a record's cycles leave of the reading in each of the `rows`.
-    pub fn rest(&self) -> Option<impl Iterator<Item = f64>> {
+    /// Returns the seasonally adjusted reading in each of the `rows`, or `None` if the part is not a record.
+    pub fn adjusted(&self) -> Option<impl Iterator<Item = f64>> {
         let Layout::Record(record) = &self.layout else { return None };
-        Some(record.rest().iter().map(|rest| self.unit.centre + self.unit.spread * rest))
+        Some(record.adjusted().iter().map(|adjusted| self.unit.centre + self.unit.spread * adjusted))
     }
 
     /// Returns whether it is a field that the network predicts alone.
@@ -133,11 +147,12 @@ impl Part {
         matches!(&self.layout, Layout::Field(field) if field.is_plain())
     }
 
+    /// Returns the side of the readings that a target lies on. Only a record has any other side than `Between`.
     pub fn side(&self, target: Target) -> Side {
         if let Layout::Record(record) = &self.layout { record.side(target.x[0]) } else { Side::Between }
     }
 
-    /// For `targets` that are all on one side.
+    /// Gathers the evidence for `targets` that all lie on one side, and returns it with the stack that combines it.
     pub fn gather(&self, side: Side, targets: &[Target]) -> Result<(Gathered, Option<&Stack>)> {
         match &self.layout {
             Layout::Plain(index) => Ok((Gathered::plain(index, targets), None)),
@@ -147,19 +162,21 @@ impl Part {
     }
 }
 
-fn without_wild(
+/// Returns the readings that are not outliers, and each outlier's row with the median around it. Only a record of
+/// numbers can have outliers.
+fn without_outliers(
     series: &Arc<Series>,
     mut values: Vec<f64>,
     periods: &[f64],
     task: &Task,
 ) -> (Readings, Vec<(usize, f64)>) {
-    let wild = if series.columns == 1 && !task.is_label {
-        outliers::wild(&series.x, &values, periods, &series.shared_spikes)
+    let outliers = if series.columns == 1 && !task.is_label {
+        outliers::find(&series.x, &values, periods, &series.shared_spikes)
     } else {
         Vec::new()
     };
-    wild.iter().for_each(|&(row, _)| values[row] = f64::NAN);
-    (Readings::new(series, &values), wild)
+    outliers.iter().for_each(|&(row, _)| values[row] = f64::NAN);
+    (Readings::new(series, &values), outliers)
 }
 
 fn standardised(mut readings: Readings, unit: Unit) -> Readings {

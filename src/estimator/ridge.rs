@@ -1,65 +1,71 @@
 //! Ridge regression whose weights vary from knot to knot, with the penalty chosen by cross-validation.
 
-use super::evidence::{BLOCKS, Evidence, Example, Examples, GROUPS, Hidden, Knots};
+use super::evidence::{BLOCKS, Evidence, Example, Examples, FOLDS, Hidden, Knots};
 use crate::cpu::simd::vectorised;
 use crate::statistics::{dot, solve};
 
-/// Cross-validation on fewer independent cases mistakes luck for a gain.
+/// The fewest independent cases that are fitted. Cross-validation on fewer mistakes luck for a gain.
 const LEAST_CASES: f64 = 40.0;
-/// Of a weight, before anything is seen.
+/// The least prior precision of a weight, which sets the smallest penalty that is tried.
 const LEAST_PRECISION: f64 = 0.5;
 
+/// A fitted ridge regression.
 pub struct Ridge {
     knots: Knots,
-    /// `[knots, terms]`
+    /// The weights that were fitted to all examples, as `[knots, terms]`.
     pub weights: Vec<f64>,
-    /// The same by the fits that did not see each group.
-    pub folds: [Vec<f64>; GROUPS],
+    /// For each fold, the weights that were fitted without it.
+    pub fold_weights: [Vec<f64>; FOLDS],
 }
 
-/// The normal equations of one group. A row touches two neighbouring knots, so few blocks of the matrix are set.
-struct Sums {
+/// The normal equations of some examples. An example touches two neighbouring knots, so the matrix is block
+/// tridiagonal.
+struct NormalEquations {
     terms: usize,
-    /// `[knots, with itself and with the next, terms, terms]`, in lower triangles.
+    /// The blocks of the matrix, as `[knots, 2, terms, terms]`: each knot with itself and with the next. Only their
+    /// lower triangles are set.
     products: Vec<f64>,
+    /// The right-hand side, as `[knots, terms]`.
     right: Vec<f64>,
 }
 
 impl Ridge {
-    /// Fits the `errors`, one for each example, with these `weights`. It also gives each example's value by a fit that did
-    /// not see its group. `None` if no penalty does better than no weights.
+    /// Fits the `errors`, one for each example, by least squares with these `weights`, and also returns each example's
+    /// out-of-fold prediction. Returns `None` if there are too few cases, or if no penalty does better than predicting
+    /// zero.
     pub fn fit(examples: &Examples, errors: &[f64], weights: &[f64]) -> Option<(Self, Vec<f64>)> {
         let (knots, terms) = (examples.knots, examples.all.first()?.evidence.terms.len());
         if examples.cases() < LEAST_CASES {
             return None;
         }
-        let empty = || Sums {
+        let empty = || NormalEquations {
             terms,
             products: vec![0.0; 2 * knots.count * terms * terms],
             right: vec![0.0; knots.count * terms],
         };
-        let (mut groups, mut all): ([Sums; GROUPS], _) = (std::array::from_fn(|_| empty()), empty());
+        let (mut folds, mut all): ([NormalEquations; FOLDS], _) = (std::array::from_fn(|_| empty()), empty());
         for ((example, &error), &weight) in examples.all.iter().zip(errors).zip(weights) {
-            groups[example.group()].add(knots, &example.evidence, error, weight);
+            folds[example.fold()].add(knots, &example.evidence, error, weight);
         }
-        groups.iter().for_each(|group| all.join(group, 1.0));
-        let others = groups.each_ref().map(|group| {
+        folds.iter().for_each(|fold| all.join(fold, 1.0));
+        let others = folds.each_ref().map(|fold| {
             let mut others = empty();
             others.join(&all, 1.0);
-            others.join(group, -1.0);
+            others.join(fold, -1.0);
             others
         });
-        // From a penalty that leaves next to nothing, down until two in a row have done worse.
+        // The search starts from a penalty that shrinks the weights to almost nothing, and lowers it until two in a row
+        // have done worse.
         let mut penalty =
             (0..all.right.len()).map(|index| all.cell(index, index)).sum::<f64>() / terms as f64;
         let (mut best, mut most, mut worse) = (None, 0.0, 0);
-        // However little the terms vary, a weight is seldom far above 1.
+        // The penalty has a floor, because a weight is seldom far above 1 however little its term varies.
         let squares: f64 = errors.iter().zip(weights).map(|(error, weight)| weight * error * error).sum();
         let least = |gain: f64| LEAST_PRECISION * (squares - gain) / examples.cases();
         penalty = penalty.max(least(0.0));
         for _ in 0..14 {
             let fits = others.each_ref().map(|sums| sums.solved(penalty));
-            let gain: f64 = groups.iter().zip(&fits).map(|(group, fit)| group.gain(fit)).sum();
+            let gain: f64 = folds.iter().zip(&fits).map(|(fold, fit)| fold.gain(fit)).sum();
             worse += 1;
             if gain > most {
                 (best, most, worse) = (Some((penalty, fits)), gain, 0);
@@ -72,31 +78,33 @@ impl Ridge {
             }
         }
         let (penalty, fits) = best?;
-        let unseen = examples
+        let out_of_fold = examples
             .all
             .iter()
-            .map(|example| value(knots, &fits[example.group()], &example.evidence))
+            .map(|example| value(knots, &fits[example.fold()], &example.evidence))
             .collect();
-        Some((Self { knots, weights: all.solved(penalty * 1.5), folds: fits }, unseen))
+        Some((Self { knots, weights: all.solved(penalty * 1.5), fold_weights: fits }, out_of_fold))
     }
 
-    /// Fits independent `rows` with one set of weights, which are zero if no penalty does better.
-    pub fn plain(rows: &[Vec<f64>], truths: &[f64], group: impl Fn(usize) -> usize) -> Self {
+    /// Fits independent `rows` with a single set of weights, which are zero if no penalty does better than that. `fold`
+    /// assigns each row to a fold.
+    pub fn plain(rows: &[Vec<f64>], truths: &[f64], fold: impl Fn(usize) -> usize) -> Self {
         let example = |point: usize| Example {
             truth: truths[point],
             evidence: Evidence { terms: rows[point].clone(), ..Evidence::default() },
-            hidden: Hidden { point, case: [0, point], block: group(point) % BLOCKS },
+            hidden: Hidden { point, case: [0, point], block: fold(point) % BLOCKS },
         };
         let (examples, zeros) =
             (Examples::new((0..rows.len()).map(example).collect()), vec![0.0; rows[0].len()]);
         let none = || Self {
             knots: examples.knots,
             weights: zeros.clone(),
-            folds: [(); GROUPS].map(|()| zeros.clone()),
+            fold_weights: [(); FOLDS].map(|()| zeros.clone()),
         };
         Self::fit(&examples, truths, &vec![1.0; rows.len()]).map_or_else(none, |(ridge, _)| ridge)
     }
 
+    /// Returns the regression's prediction for a target.
     pub fn at(&self, evidence: &Evidence) -> f64 {
         value(self.knots, &self.weights, evidence)
     }
@@ -106,7 +114,8 @@ fn value(knots: Knots, weights: &[f64], Evidence { distance, terms, .. }: &Evide
     knots.blend(*distance, |knot| dot(terms, &weights[knot * terms.len()..][..terms.len()]))
 }
 
-impl Sums {
+impl NormalEquations {
+    /// Adds one weighted example to the equations.
     fn add(&mut self, knots: Knots, Evidence { distance, terms, .. }: &Evidence, error: f64, weight: f64) {
         let ([(below, first), (above, second)], size) = (knots.around(*distance), self.terms);
         for (knot, share) in [(below, first), (above, second)] {
@@ -124,12 +133,13 @@ impl Sums {
         });
     }
 
+    /// Adds the equations of other examples, or subtracts them if `sign` is -1.
     fn join(&mut self, other: &Self, sign: f64) {
         let sums = self.products.iter_mut().chain(&mut self.right);
         sums.zip(other.products.iter().chain(&other.right)).for_each(|(sum, other)| *sum += sign * other);
     }
 
-    /// `column` is no greater than `row`.
+    /// Returns an entry of the matrix. `column` must be no greater than `row`.
     fn cell(&self, row: usize, column: usize) -> f64 {
         let size = self.terms;
         let (apart, a, b) = (row / size - column / size, row % size, column % size);
@@ -140,7 +150,8 @@ impl Sums {
         }
     }
 
-    /// Beforehand, a term's weight at a knot is the sum of two equally uncertain parts, one of which all knots share.
+    /// Returns the weights that solve the penalised equations. Under the prior, a term's weight at a knot is the sum of
+    /// two parts of equal variance, one of which all knots share.
     fn solved(&self, penalty: f64) -> Vec<f64> {
         let shared = 1.0 / (self.right.len() / self.terms + 1) as f64;
         let prior = |row: usize, column: usize| {
@@ -149,7 +160,7 @@ impl Sums {
         solve(|row, column| self.cell(row, column) + penalty * prior(row, column), self.right.clone())
     }
 
-    /// By how much these weights lower the weighted sum of squares.
+    /// Returns the amount by which these weights lower the weighted sum of squares.
     fn gain(&self, weights: &[f64]) -> f64 {
         let of = |(row, weight): (usize, &f64)| {
             let before: f64 = (0..row).map(|column| self.cell(row, column) * weights[column]).sum();
@@ -174,12 +185,12 @@ mod tests {
             (evidence(distance, terms), distance * terms[0] + 0.3 * random.normal())
         });
         let truths = Vec::from_iter(examples.all.iter().map(|example| example.truth));
-        let (ridge, unseen) = Ridge::fit(&examples, &truths, &[1.0; 2000]).unwrap();
+        let (ridge, out_of_fold) = Ridge::fit(&examples, &truths, &[1.0; 2000]).unwrap();
         for distance in [0.5, 1.5, 2.8] {
             assert_abs_diff_eq!(ridge.at(&evidence(distance, [1.0, 0.0])), distance, epsilon = 0.05);
             assert_abs_diff_eq!(ridge.at(&evidence(distance, [0.0, 1.0])), 0.0, epsilon = 0.05);
         }
-        let squares: f64 = truths.iter().zip(unseen).map(|(truth, found)| (truth - found).powi(2)).sum();
+        let squares: f64 = truths.iter().zip(out_of_fold).map(|(truth, found)| (truth - found).powi(2)).sum();
         assert_abs_diff_eq!((squares / 2000.0).sqrt(), 0.3, epsilon = 0.02);
         assert!(Ridge::fit(&examples, &[0.0; 2000], &[1.0; 2000]).is_none());
     }

@@ -9,7 +9,8 @@ use crate::baselines::Known;
 use crate::model::{Moments, extent};
 use crate::neighbours::tamed;
 
-/// Rows of `[rows, width]` whose first columns are x and whose others are helpers, NaN where one is unknown.
+/// A matrix of `[rows, width]`. Its first `columns` columns are x. The others are helpers, which are NaN where they are
+/// unknown.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     pub values: &'a [f64],
@@ -22,6 +23,7 @@ impl<'a> Inputs<'a> {
         self.values.len() / self.width
     }
 
+    /// Returns a row as a target.
     pub fn target(self, row: usize) -> Target<'a> {
         let (x, helpers) = self.values[row * self.width..][..self.width].split_at(self.columns);
         Target { x, source: Source::Given(helpers) }
@@ -35,76 +37,83 @@ pub struct Target<'a> {
     pub source: Source<'a>,
 }
 
-/// Where a target's helpers are.
+/// Where the values of a target's helpers come from.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
+    /// The caller gave them with the target, in their original units.
     Given(&'a [f64]),
-    /// In this row of the series, whose reading is hidden.
+    /// They are in this row of the series, whose reading is hidden.
     Hidden(usize),
 }
 
-/// What all outputs of a series share. It has the rows with no reading too, for their helpers.
+/// The x columns and helpers that all outputs of a series share. Rows with no reading are kept too, for their helpers.
 pub struct Series {
     pub columns: usize,
-    /// `[rows, columns]`
+    /// The places in ascending order, as `[rows, columns]`.
     pub x: Vec<f64>,
-    /// Each row's number among the inputs.
+    /// The index that each row had among the inputs.
     pub order: Vec<usize>,
     pub helpers: Vec<Helper>,
-    /// Along one x column: the rows in which several columns have a spike.
+    /// The rows in which several columns have a spike. They are only sought along one x column.
     pub shared_spikes: Vec<usize>,
 }
 
+/// One helper's column of a series.
 pub struct Helper {
     scale: Scale,
-    /// Standardised. NaN where it is missing or not believed.
+    /// The standardised value in each row. It is NaN where it is missing or implausible.
     pub values: Vec<f32>,
-    /// The places of its wild and frozen values along one x column, in order.
-    wild: Vec<f64>,
+    /// The x of each outlier and frozen value, in order. They are only sought along one x column.
+    faults: Vec<f64>,
 }
 
-/// Not even a flood is so many standard deviations out.
+/// Not even a flood lies this many standard deviations from the mean.
 const MOST_SDS: f64 = 1000.0;
 
+/// How a helper is standardised, and which of its values are plausible.
 #[derive(Clone, Copy)]
 struct Scale {
     moments: Moments,
-    /// Beyond this, nothing shows a helper's effect and it may be wild, so it counts as unknown.
-    believed: [f64; 2],
+    /// The range of plausible standardised values. No data shows the effect of a value outside it, and that value may
+    /// be a fault, so it counts as missing.
+    plausible: [f64; 2],
 }
 
 impl Scale {
+    /// Fits a scale whose plausible range reaches one observed range beyond each end of the `values`.
     fn of(values: &[f64]) -> Self {
         let known = values.iter().copied().filter(|value| !value.is_nan());
         let moments = tamed(known.clone()).filter(|moments| moments.sd.is_normal());
         let (Some(moments), Some([low, high])) = (moments, extent(known)) else {
-            return Self { moments: Moments { mean: 0.0, sd: 1.0 }, believed: [f64::NAN; 2] };
+            return Self { moments: Moments { mean: 0.0, sd: 1.0 }, plausible: [f64::NAN; 2] };
         };
         let [low, high] = [low, high].map(|end| ((end - moments.mean) / moments.sd).clamp(-12.0, 12.0));
-        Self { moments, believed: [low - (high - low), high + (high - low)] }
+        Self { moments, plausible: [low - (high - low), high + (high - low)] }
     }
 
-    /// Also believes far `values` of a record that rise and fall. A run of one far value is a marker.
+    /// Widens the plausible range to the extreme `values` of a record that rise and fall, as a flood does. A run of one
+    /// extreme value stays outside, because it is a marker.
     fn with_floods(mut self, values: &[f64]) -> Self {
         for three in values.windows(3).filter(|three| three[0] != three[1] && three[1] != three[2]) {
             let value = (three[1] - self.moments.mean) / self.moments.sd;
             if value.abs() < MOST_SDS {
-                self.believed = [self.believed[0].min(value), self.believed[1].max(value)];
+                self.plausible = [self.plausible[0].min(value), self.plausible[1].max(value)];
             }
         }
         self
     }
 
+    /// Returns the standardised value, or NaN if it is implausible.
     fn standardise(self, value: f64) -> f32 {
         let value = (value - self.moments.mean) / self.moments.sd;
-        if (self.believed[0]..=self.believed[1]).contains(&value) { value as f32 } else { f32::NAN }
+        if (self.plausible[0]..=self.plausible[1]).contains(&value) { value as f32 } else { f32::NAN }
     }
 }
 
 impl Series {
-    /// The helpers keep the units that they have in a series that this one is `like`.
-    /// `outputs` is `[rows, outputs]`, or empty.
-    pub fn new(inputs: Inputs, outputs: &[f64], like: Option<&Self>) -> Self {
+    /// Sorts the rows by x, and cleans and standardises the helpers. They keep the scales of the `original` series if
+    /// there is one. `outputs` is `[rows, outputs]`, or empty.
+    pub fn new(inputs: Inputs, outputs: &[f64], original: Option<&Self>) -> Self {
         let (columns, mut order) = (inputs.columns, Vec::from_iter(0..inputs.len()));
         let place = |row: &usize| inputs.target(*row).x;
         order.par_sort_by(|a, b| place(a).partial_cmp(place(b)).unwrap_or(std::cmp::Ordering::Equal));
@@ -115,7 +124,7 @@ impl Series {
         let (mut shared_spikes, mut all_outputs) = (Vec::new(), Vec::new());
         if columns == 1 && inputs.width > 1 {
             all_outputs.extend((0..outputs.len() / order.len().max(1)).map(|output| column(outputs, output)));
-            shared_spikes = outliers::shared(
+            shared_spikes = outliers::shared_spikes(
                 &x,
                 (1..inputs.width)
                     .map(|helper| column(inputs.values, helper))
@@ -123,20 +132,21 @@ impl Series {
             );
         }
         let helper = |helper: usize| {
-            let (mut values, mut wild) = (column(inputs.values, columns + helper), Vec::new());
+            let (mut values, mut faults) = (column(inputs.values, columns + helper), Vec::new());
             let mut scale = Scale::of(&values);
             if columns == 1 {
-                wild.extend(outliers::wild(&x, &values, &[], &shared_spikes).into_iter().map(|(row, _)| row));
-                wild.extend(outliers::frozen(&values, &all_outputs));
-                wild.sort_unstable();
-                wild.iter().for_each(|&row| values[row] = f64::NAN);
+                faults
+                    .extend(outliers::find(&x, &values, &[], &shared_spikes).into_iter().map(|(row, _)| row));
+                faults.extend(outliers::frozen(&values, &all_outputs));
+                faults.sort_unstable();
+                faults.iter().for_each(|&row| values[row] = f64::NAN);
                 scale = Scale::of(&values).with_floods(&values);
             }
-            let scale = like.map_or(scale, |like| like.helpers[helper].scale);
+            let scale = original.map_or(scale, |original| original.helpers[helper].scale);
             Helper {
                 scale,
                 values: values.into_iter().map(|value| scale.standardise(value)).collect(),
-                wild: wild.into_iter().map(|row| x[row]).collect(),
+                faults: faults.into_iter().map(|row| x[row]).collect(),
             }
         };
         Self { columns, helpers: (0..inputs.width - columns).map(helper).collect(), x, order, shared_spikes }
@@ -146,17 +156,17 @@ impl Series {
         self.order.len()
     }
 
-    /// Standardised, or NaN.
+    /// Returns a helper's standardised value at a target, or NaN if it is missing or implausible.
     pub fn helper(&self, helper: usize, target: Target) -> f32 {
-        let Helper { scale, values, wild } = &self.helpers[helper];
+        let Helper { scale, values, faults } = &self.helpers[helper];
         match target.source {
             Source::Hidden(row) => values[row],
-            Source::Given(_) if wild.binary_search_by(|x| x.total_cmp(&target.x[0])).is_ok() => f32::NAN,
+            Source::Given(_) if faults.binary_search_by(|x| x.total_cmp(&target.x[0])).is_ok() => f32::NAN,
             Source::Given(helpers) => scale.standardise(helpers[helper]),
         }
     }
 
-    /// Along one x column: the row that is within half a `step` of `x`.
+    /// Returns the row that is within half a `step` of `x`, in a series with one x column.
     pub fn row_at(&self, x: f64, step: f64) -> Option<usize> {
         let row = self.x.partition_point(|&place| place < x - step / 2.0);
         self.x.get(row).is_some_and(|&place| place < x + step / 2.0).then_some(row)
@@ -167,12 +177,13 @@ impl Series {
 #[derive(Clone)]
 pub struct Readings {
     pub series: Arc<Series>,
+    /// The row of the series that each reading is in.
     pub rows: Vec<usize>,
     pub known: Known,
 }
 
 impl Readings {
-    /// `values` has one for each row, or NaN.
+    /// Collects the readings from `values`, which has a number or NaN for each row of the series.
     pub fn new(series: &Arc<Series>, values: &[f64]) -> Self {
         let (columns, rows) = (series.columns, (0..series.len()).filter(|&row| !values[row].is_nan()));
         let x = rows.clone().flat_map(|row| &series.x[row * columns..][..columns]).copied().collect();
@@ -184,12 +195,13 @@ impl Readings {
         self.rows.len()
     }
 
+    /// Returns the readings at these indices.
     pub fn select(&self, points: &[usize]) -> Self {
         let rows = points.iter().map(|&point| self.rows[point]).collect();
         Self { series: Arc::clone(&self.series), rows, known: self.known.select(points) }
     }
 
-    /// One of them, as if it were not known.
+    /// Returns a reading as a target, as if its value were not known.
     pub fn target(&self, point: usize) -> Target<'_> {
         Target { x: self.known.place(point), source: Source::Hidden(self.rows[point]) }
     }

@@ -1,20 +1,26 @@
-//! The one way to hide readings: in groups of every size that a target may be cut off by.
+//! Hides readings to learn from, in groups of every size that may separate a target from the readings.
 
 use super::evidence::{BLOCKS, Hidden};
 use super::series::Readings;
 use crate::Random;
 use crate::data::thinned;
 
-/// Some readings are shown, and some of the others are to be predicted.
+/// A grouping with fewer groups than this has so few that all of them are hidden in turn.
+const FEW_GROUPS: usize = 100;
+
+/// A division of the readings into a context and hidden targets.
 pub struct Split {
+    /// The indices of the readings that form the context.
     pub shown: Vec<usize>,
+    /// The readings to predict, which are a sample of those that are not shown.
     pub hidden: Vec<Hidden>,
-    /// If the hidden ones are a record's own gaps: how far along x those were moved, around its ends.
+    /// The circular shifts along x by which a record's gaps were copied to hide readings. It is empty for other splits.
     pub shifts: Vec<f64>,
 }
 
 impl Split {
-    /// `case` gives the case of each of `count` points that is hidden. At most `most` of each kind of case are predicted.
+    /// Splits `count` points. `case` returns the case of a point that is hidden, and `None` for one that is shown. At
+    /// most `most` points of each kind of case are predicted.
     fn new(
         count: usize,
         case: impl Fn(usize) -> Option<[usize; 2]>,
@@ -37,8 +43,8 @@ impl Split {
     }
 }
 
-/// Splits of a field. Each of the `groupings` gives each point's group, such as its station, and each fold hides another part of
-/// the groups of every grouping. The last grouping sets the blocks.
+/// Returns the splits of a field. Each of the `groupings` gives each point's group, such as its station. Each fold
+/// hides a different share of the groups of every grouping, and the last grouping sets the blocks.
 pub fn groups(groupings: &[Vec<usize>], folds: usize, most: usize) -> Vec<Split> {
     let (mut random, count) = (Random::new(0, 0), groupings[0].len());
     let turns = |groups: &Vec<usize>| {
@@ -47,8 +53,8 @@ pub fn groups(groupings: &[Vec<usize>], folds: usize, most: usize) -> Vec<Split>
     };
     let turns = Vec::from_iter(groupings.iter().map(turns));
     let turn = |kind: usize, point: usize| turns[kind][groupings[kind][point]];
-    // All groups get a turn if they are few, and else a tenth are hidden at a time.
-    let rounds = |kind: usize| if turns[kind].len() < 100 { folds } else { folds.max(10) };
+    // If the groups are few, each is hidden in some fold. Otherwise at most a tenth of them are hidden at a time.
+    let rounds = |kind: usize| if turns[kind].len() < FEW_GROUPS { folds } else { folds.max(10) };
     let split = |fold: usize| {
         let case = |point: usize| {
             let kind = (0..groupings.len()).rfind(|&kind| turn(kind, point) % rounds(kind) == fold)?;
@@ -59,8 +65,8 @@ pub fn groups(groupings: &[Vec<usize>], folds: usize, most: usize) -> Vec<Split>
     (0..folds).map(split).filter(|split| !split.hidden.is_empty() && split.shown.len() > 1).collect()
 }
 
-/// Splits of a record, whose ends always stay. Every second one has its own gaps, if there are any, and the others have runs
-/// of up to `longest` points.
+/// Returns the splits of a record, which always show its first and last readings. Every second split hides shifted
+/// copies of the record's gaps, if it has any. The others hide runs of up to `longest` points.
 pub fn runs(readings: &Readings, step: f64, longest: usize, folds: usize, most: usize) -> Vec<Split> {
     let (x, count, mut random) = (&readings.known.x, readings.len(), Random::new(0, 0));
     let (first, span) = (x[0], x[count - 1] - x[0]);
@@ -88,7 +94,7 @@ pub fn runs(readings: &Readings, step: f64, longest: usize, folds: usize, most: 
             let mut start = 0;
             while start < count {
                 let length = random.log_integer(1, longest.min(count / 8).max(1));
-                // Short runs come in flocks, or the long ones would hide nearly all that is hidden.
+                // Short runs are repeated, or else nearly all hidden readings would be in long ones.
                 for _ in 0..((longest.min(count / 8) / length) as f64).powf(0.7).max(1.0) as usize {
                     let from = count.min(start + random.integer(1, 5 * length));
                     lengths[from..count.min(from + length)].fill(length);
@@ -105,8 +111,8 @@ pub fn runs(readings: &Readings, step: f64, longest: usize, folds: usize, most: 
     (0..folds).map(split).filter(|split| !split.hidden.is_empty()).collect()
 }
 
-/// So many `origins` among `count` points of a record, the later ones likelier, each with `leads` later points that are at most
-/// `furthest` on.
+/// Draws forecast origins among the `count` points of a record, favouring the later ones. Returns each of the `origins`
+/// with up to `leads` hidden points, which are at most `furthest` points after it.
 pub fn futures(
     count: usize,
     origins: usize,
@@ -114,7 +120,7 @@ pub fn futures(
     furthest: usize,
     random: &mut Random,
 ) -> Vec<(usize, Vec<Hidden>)> {
-    // A forecast from the first few points says little of one from them all.
+    // A forecast from the first few points says little about a forecast from the whole record.
     let first = (count / 4).clamp(3, furthest.max(3));
     let future = |_| {
         let origin = count - 2 - ((count - 1 - first) as f64 * random.uniform(0.0, 1.0).powf(1.3)) as usize;

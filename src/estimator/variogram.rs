@@ -1,4 +1,4 @@
-//! A variogram of an output's readings, for a report. No prediction uses it.
+//! Fits a variogram to an output's readings, for a report. No prediction uses it.
 //!
 //! It is the best of three isotropic models with a nugget, in the metric that the network was given.
 
@@ -9,31 +9,35 @@ use crate::neighbours::Nearest;
 use crate::statistics::quantile;
 
 const LEAST_POINTS: usize = 30;
-/// Pairs start at so many points.
+/// The most points that pairs are formed from.
 const MOST_POINTS: usize = 2000;
 const BINS: usize = 16;
-/// A name, and the correlation at a distance.
+/// A model's name, and its correlation as a function of the distance.
 type Model = (&'static str, fn(f64) -> f64);
 
-/// The correlation at a distance in ranges. Each falls to 5% at one range.
+/// The models that are tried. Distances are in ranges, and each correlation falls to 5% at one range.
 const MODELS: [Model; 3] = [
     ("exponential", |r| (-3.0 * r).exp()),
     ("matern32", |r| (1.0 + 4.75 * r) * (-4.75 * r).exp()),
     ("gaussian", |r| (-3.0 * r * r).exp()),
 ];
 
+/// A fitted variogram model.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Variogram {
+    /// The name of the model that fits best.
     pub model: &'static str,
-    /// The roots of the nugget and of the whole sill.
+    /// The square root of the nugget.
     pub noise_sd: f64,
+    /// The square root of the whole sill, with the nugget.
     pub sd: f64,
-    /// In the metric. `None` if it still rises at half the data's extent.
+    /// The range in the metric's unit, or `None` if the variogram still rises at half the data's extent.
     pub range: Option<f64>,
 }
 
 impl Variogram {
-    /// `known` is at places of the metric. `None` with too few points or distances.
+    /// Fits a variogram to points whose places are already in the metric. Returns `None` if there are too few points or
+    /// distances.
     pub fn fit(known: &Known) -> Option<Self> {
         let bins = Some(known)
             .filter(|known| known.len() >= LEAST_POINTS)
@@ -42,10 +46,11 @@ impl Variogram {
         let (shortest, longest) = (bins[0][0], bins[bins.len() - 1][0]);
         let ranges = (0..=60).map(|step| shortest * (3.0 * longest / shortest).powf(f64::from(step) / 60.0));
         let fit = |(range, (model, correlation)): (f64, Model)| {
-            // Least squares of nugget + partial sill × rise, with Cressie's weights.
+            // This fits nugget + partial sill × rise by least squares, with Cressie's weights.
             let sum = |of: &dyn Fn(f64, f64) -> f64| {
-                let term = |&[distance, half_square, pairs]: &[f64; 3]| {
-                    pairs.sqrt() / half_square.powi(2) * of(1.0 - correlation(distance / range), half_square)
+                let term = |&[distance, semivariance, pairs]: &[f64; 3]| {
+                    pairs.sqrt() / semivariance.powi(2)
+                        * of(1.0 - correlation(distance / range), semivariance)
                 };
                 bins.iter().map(term).sum::<f64>()
             };
@@ -65,7 +70,8 @@ impl Variogram {
     }
 }
 
-/// For distances in geometric steps: their mean, half the mean square of the differences, and the number of pairs.
+/// Returns the empirical variogram, in bins whose distances grow geometrically. Each bin has its mean distance, its
+/// semivariance and its number of pairs.
 fn bins(known: &Known) -> Vec<[f64; 3]> {
     let (order, mut random, mut pairs) =
         (Nearest::side_by_side(&known.x, known.columns), Random::new(0, 0), Vec::new());
@@ -82,15 +88,15 @@ fn bins(known: &Known) -> Vec<[f64; 3]> {
     let distances = Vec::from_iter(pairs.iter().map(|pair| pair[0]));
     let [shortest, longest] = [quantile(distances.clone(), 0.003), quantile(distances, 0.999) / 2.0];
     let mut sums = [[0.0; 3]; BINS];
-    for [distance, half_square] in pairs {
+    for [distance, semivariance] in pairs {
         if let Some(sum) =
             sums.get_mut((BINS as f64 * (distance / shortest).ln() / (longest / shortest).ln()) as usize)
         {
-            *sum = [sum[0] + distance, sum[1] + half_square, sum[2] + 1.0];
+            *sum = [sum[0] + distance, sum[1] + semivariance, sum[2] + 1.0];
         }
     }
     let filled = sums.into_iter().filter(|sum| sum[2] >= 10.0 && sum[1] > 0.0);
-    filled.map(|[distance, half_square, pairs]| [distance / pairs, half_square / pairs, pairs]).collect()
+    filled.map(|[distance, semivariance, pairs]| [distance / pairs, semivariance / pairs, pairs]).collect()
 }
 
 #[cfg(test)]

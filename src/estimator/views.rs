@@ -1,4 +1,5 @@
-//! Views: predictions by the network, each from one way to present the readings.
+//! Asks the network for views. A view is its prediction from one presentation of the readings, such as the readings
+//! without their cycles.
 
 use std::sync::Arc;
 
@@ -9,17 +10,18 @@ use crate::neighbours::{Index, Survey};
 use crate::predict::Watch;
 use crate::{Column, Config, Device, Distribution, Model, Points, Predictions, Predictor, Result};
 
-/// How the x columns of a view are measured.
+/// How distances are measured over the x columns of a view.
 #[derive(Clone, Copy)]
 pub enum Metric<'a> {
-    /// By a fit to the readings. These columns may be a longitude and a latitude.
+    /// The metric is fitted to the readings. The two columns, if given, are a longitude and a latitude.
     Fitted(Option<[usize; 2]>),
+    /// No metric is fitted, and the columns are used as they are.
     AsGiven,
-    /// As in readings that were nearly the same.
+    /// The metric is taken from a fit to nearly the same readings.
     Like(&'a Arc<Survey>),
 }
 
-/// A model such as `general`, for one plain output.
+/// A model such as `general`, applied to one numeric output at a time.
 #[derive(Clone)]
 pub struct General(Model);
 
@@ -33,6 +35,7 @@ impl General {
         Config { x, y: vec![Column::new("y")], sphere, ..self.0.config().clone() }
     }
 
+    /// Builds the index of neighbours that the network predicts from, for `points` with this many x `columns`.
     pub fn index(&self, columns: usize, points: Points, metric: Metric) -> Arc<Index> {
         let settings = &parameters(&self.0)[Layout::of(&self.config(1, None)).own..];
         Arc::new(match metric {
@@ -43,18 +46,20 @@ impl General {
     }
 }
 
-/// Some targets of one view.
+/// A request for one view at some targets.
 pub struct Question {
+    /// The number of the view.
     pub view: usize,
+    /// The readings, as this view presents them.
     pub index: Arc<Index>,
-    /// `[targets, columns]`
+    /// The targets' places, as `[targets, columns]`.
     pub at: Vec<f64>,
-    /// Each target's number, and the shift and scale that give back what was taken from the readings.
+    /// Each target's number, with the shift and scale that restore what the view removed from the readings.
     pub targets: Vec<(usize, [f64; 2])>,
 }
 
 impl Question {
-    /// Of all targets, with nothing to give back.
+    /// Returns a question about all `count` targets, whose predictions need no shift or scale.
     pub fn plain(view: usize, index: &Arc<Index>, at: Vec<f64>, count: usize) -> Self {
         Self {
             view,
@@ -64,19 +69,20 @@ impl Question {
         }
     }
 
+    /// Returns the number of x columns and the sphere's columns. Questions that agree in both share a predictor.
     fn kind(&self) -> (usize, Option<[usize; 2]>) {
         let sphere = self.index.survey.sphere;
         (self.index.shape.dimensions - usize::from(sphere.is_some()), sphere)
     }
 }
 
-/// `[views, targets]`
+/// The network's predictions, as `[views, targets]`.
 pub type Views = Vec<Vec<Distribution>>;
 
 /// The network's predictions for one question.
 pub struct Answer<'a> {
     question: &'a Question,
-    /// They may be shared with other questions. This one's start at `first`.
+    /// The predictions, which may be shared with other questions. Those of this question start at `first`.
     pub predictions: Arc<Predictions>,
     pub first: usize,
 }
@@ -90,7 +96,8 @@ impl Answer<'_> {
     }
 }
 
-/// Returns the views of a set of answers. The first has all targets, and stands in wherever a later view lacks one.
+/// Returns the views that a set of answers make. The first answer has all targets, and stands in wherever a later view
+/// lacks one.
 pub fn views(answers: &[Answer]) -> Views {
     let Some((first, others)) = answers.split_first() else { return Vec::new() };
     let all = (0..first.question.targets.len()).into_par_iter().with_min_len(4096);
@@ -106,7 +113,7 @@ pub fn views(answers: &[Answer]) -> Views {
     views
 }
 
-/// The network on a device, for each number of columns that it has been asked about.
+/// Runs the network on a device. It keeps a predictor for each number of columns that it has been asked about.
 pub struct Viewer {
     device: Device,
     pub general: General,
@@ -144,6 +151,7 @@ impl Viewer {
         Ok(sets.iter().map(|questions| answers.by_ref().take(questions.len()).collect()).collect())
     }
 
+    /// Returns the predictor for a kind of question, and makes it on first use.
     fn predictor(&mut self, (columns, sphere): (usize, Option<[usize; 2]>)) -> Result<&mut Predictor> {
         let fits = |predictor: &Predictor| {
             (predictor.model().config().x.len(), predictor.model().config().sphere) == (columns, sphere)

@@ -8,52 +8,57 @@ use rayon::prelude::*;
 use super::super::evidence::Evidence;
 use super::super::ridge::Ridge;
 use super::super::series::{Readings, Target};
-use super::super::stack::{Clues, Gathered};
+use super::super::stack::{Gathered, StackInput};
 use super::super::views::{Metric, Question};
 use super::Structure;
 use super::means::{Level, Local};
-use super::stations::Numbers;
+use super::stations::KeyIndex;
 use crate::Points;
 use crate::model::neighbours::MOST_X_COLUMNS;
 use crate::neighbours::Index;
 use crate::statistics::dot;
 
-/// The helpers' slopes are fitted to at most so many readings.
+/// The most readings that the helpers' slopes are fitted to.
 const MOST_FITTED: usize = 3000;
-/// Of more helpers than this, a view takes their fitted sum and the strongest few as x columns.
+/// The most helpers that a view takes as x columns. With more, it takes their fitted sum and the strongest few.
 const MOST_VIEWED: usize = 6;
+/// The number of helpers that a view takes beside that sum.
 const STRONGEST: usize = 3;
 
+/// A field's readings, with their local means, their regression on the helpers, and the network's index for each view.
 pub struct Context {
     readings: Readings,
-    /// The view of the place alone.
+    /// The index for the view that sees the places alone.
     pub plain: Arc<Index>,
+    /// The local means at each scale.
     levels: Vec<Level>,
-    /// Each site's mean departure from the mean of its times.
-    sites: (Numbers, Vec<f64>),
-    /// The readings of each time.
-    slices: (Numbers, Vec<Vec<usize>>),
-    /// Of the output along each helper, and then along a site's departure.
+    /// The sites, and each one's mean departure from the means of its time slices.
+    sites: (KeyIndex, Vec<f64>),
+    /// The times, and the indices of the readings at each.
+    slices: (KeyIndex, Vec<Vec<usize>>),
+    /// The slope of the output on each helper, and then on its site's departure.
     pub slopes: Vec<f64>,
-    /// Of that departure along each helper, for a site that has no reading.
+    /// The slope of a site's departure on each helper, which predicts it for a site that has no reading.
     site_slopes: Vec<f64>,
-    /// What those leave of each reading, and its view unless that goes by slices.
-    rest: (Vec<f64>, Option<Arc<Index>>),
-    /// The view with helpers as further x columns, and which those are.
-    pub helped: Option<(Arc<Index>, Vec<usize>)>,
+    /// Each reading's residual from the slopes, and the index for their view. With time slices, each slice is indexed
+    /// when it is needed instead.
+    residuals: (Vec<f64>, Option<Arc<Index>>),
+    /// The index for the view that takes helpers as further x columns, and which helpers those are.
+    pub helper_view: Option<(Arc<Index>, Vec<usize>)>,
 }
 
 impl Context {
-    /// `order` has the readings in an order of near ones. The metrics are fitted, unless there is a context that this is `like`.
+    /// Prepares the readings. `order` lists them so that neighbours are together. The metrics are fitted, unless there
+    /// is an `original` context to take them from.
     pub fn new(
         structure: &Structure,
         readings: Readings,
         plain: Arc<Index>,
         order: &[usize],
-        like: Option<&Self>,
+        original: Option<&Self>,
     ) -> Self {
         let (known, count) = (&readings.known, readings.len());
-        let (mut slices, mut sites) = ((Numbers::default(), Vec::new()), (Numbers::default(), Vec::new()));
+        let (mut slices, mut sites) = ((KeyIndex::default(), Vec::new()), (KeyIndex::default(), Vec::new()));
         let mut departures = Vec::new();
         if let Some(stations) = structure.slices() {
             for point in 0..count {
@@ -83,7 +88,7 @@ impl Context {
         };
         let levels = Vec::from_iter(structure.sizes.iter().map(level));
 
-        let (mut slopes, mut site_slopes, mut rest, mut helped) =
+        let (mut slopes, mut site_slopes, mut residuals, mut helper_view) =
             (Vec::new(), Vec::new(), (known.y.clone(), None), None);
         if width > 1 {
             let around = |point: usize, cells: &[f64]| {
@@ -106,17 +111,17 @@ impl Context {
                 let local = around(point, cells);
                 complete(&mut cells[1..], &local);
             }
-            rest.0 = values.chunks(width).map(|cells| cells[0] - dot(&slopes, &cells[1..])).collect();
+            residuals.0 = values.chunks(width).map(|cells| cells[0] - dot(&slopes, &cells[1..])).collect();
         }
         if width > 1 && structure.slices().is_none() {
-            let points = Points { x: &structure.survey.places(&known.x), y: &rest.0 };
-            rest.1 = Some(structure.general.index(columns, points, Metric::AsGiven));
+            let points = Points { x: &structure.survey.places(&known.x), y: &residuals.0 };
+            residuals.1 = Some(structure.general.index(columns, points, Metric::AsGiven));
         }
         if !structure.helpers.is_empty() && known.columns + 1 + STRONGEST <= MOST_X_COLUMNS {
-            let like = like.and_then(|like| like.helped.as_ref());
-            let viewed = like.map_or_else(
+            let original = original.and_then(|original| original.helper_view.as_ref());
+            let viewed = original.map_or_else(
                 || viewed(&slopes[..structure.helpers.len()], known.columns),
-                |like| like.1.clone(),
+                |original| original.1.clone(),
             );
             let row =
                 |(x, cells): (_, &[f64])| with_helpers(x, &viewed, &slopes[..structure.helpers.len()], cells);
@@ -127,27 +132,29 @@ impl Context {
                     .zip(values.chunks(width).map(|cells| &cells[1..]))
                     .flat_map(row),
             );
-            let metric =
-                like.map_or(Metric::Fitted(structure.survey.sphere), |like| Metric::Like(&like.0.survey));
-            helped = Some((
+            let metric = original
+                .map_or(Metric::Fitted(structure.survey.sphere), |original| Metric::Like(&original.0.survey));
+            helper_view = Some((
                 structure.general.index(x.len() / count, Points { x: &x, y: &known.y }, metric),
                 viewed,
             ));
         }
-        Self { readings, plain, levels, sites, slices, slopes, site_slopes, rest, helped }
+        Self { readings, plain, levels, sites, slices, slopes, site_slopes, residuals, helper_view }
     }
 
+    /// Returns the questions for the network and the stack's input for each target. View 0 sees the places alone, view
+    /// 1 the residuals from the slopes, and view 2 the helpers as further x columns.
     pub fn gather(&self, structure: &Structure, targets: &[Target]) -> Gathered {
         let at = Vec::from_iter(targets.iter().flat_map(|target| target.x).copied());
         let places = structure.places(&at);
         let each = targets.par_iter().zip(places.par_chunks(places.len() / targets.len())).with_min_len(256);
-        let (clues, helpers): (Vec<_>, Vec<_>) =
-            each.map(|(&target, place)| self.clues(structure, target, place)).unzip();
-        let given_back = |target: usize| (target, [dot(&self.slopes, &helpers[target]), 1.0]);
+        let (inputs, helpers): (Vec<_>, Vec<_>) =
+            each.map(|(&target, place)| self.stack_input(structure, target, place)).unzip();
+        let with_shift = |target: usize| (target, [dot(&self.slopes, &helpers[target]), 1.0]);
 
         let mut questions = vec![Question::plain(0, &self.plain, at.clone(), targets.len())];
-        if let Some(index) = &self.rest.1 {
-            let (at, targets) = (structure.survey.places(&at), (0..targets.len()).map(given_back).collect());
+        if let Some(index) = &self.residuals.1 {
+            let (at, targets) = (structure.survey.places(&at), (0..targets.len()).map(with_shift).collect());
             questions.push(Question { view: 1, index: Arc::clone(index), at, targets });
         }
         if let Some(stations) = structure.slices() {
@@ -166,7 +173,7 @@ impl Context {
             let question = |(slice, asked): (usize, Vec<usize>)| {
                 let points = &self.slices.1[slice];
                 let x = flat(structure.places(&self.readings.known.select(points).x), points.len());
-                let y = Vec::from_iter(points.iter().map(|&point| self.rest.0[point]));
+                let y = Vec::from_iter(points.iter().map(|&point| self.residuals.0[point]));
                 let at = Vec::from_iter(asked.iter().flat_map(|&target| targets[target].x).copied());
                 let index =
                     structure.general.index(x.len() / y.len(), Points { x: &x, y: &y }, Metric::AsGiven);
@@ -174,16 +181,16 @@ impl Context {
                     view: 1,
                     index,
                     at: flat(structure.places(&at), asked.len()),
-                    targets: asked.into_iter().map(given_back).collect(),
+                    targets: asked.into_iter().map(with_shift).collect(),
                 }
             };
-            // The view is there even if no target has readings at its time.
+            // The view must exist even if no target has readings at its time.
             questions.push(Question::plain(1, &self.plain, Vec::new(), 0));
             questions.par_extend(
                 asked.into_par_iter().filter(|(slice, _)| self.slices.1[*slice].len() > 2).map(question),
             );
         }
-        if let Some((index, viewed)) = &self.helped {
+        if let Some((index, viewed)) = &self.helper_view {
             let row = |(target, values): (&Target, &Vec<f64>)| {
                 with_helpers(target.x, viewed, &self.slopes[..structure.helpers.len()], values)
             };
@@ -194,11 +201,12 @@ impl Context {
                 targets.len(),
             ));
         }
-        Gathered { questions, clues }
+        Gathered { questions, inputs }
     }
 
-    /// With the target's helpers, each of which is the local mean if it is missing.
-    fn clues(&self, structure: &Structure, target: Target, place: &[f64]) -> (Clues, Vec<f64>) {
+    /// Returns the stack's input for a target, and the values that the slopes apply to there. A missing helper is
+    /// replaced by its local mean.
+    fn stack_input(&self, structure: &Structure, target: Target, place: &[f64]) -> (StackInput, Vec<f64>) {
         let locals = Vec::from_iter(self.levels.iter().map(|level| level.at(place, None)));
         let mut helpers = Vec::from_iter(structure.helpers_at(&self.readings, target));
         let missing = helpers.iter().filter(|value| value.is_nan()).count() as f64;
@@ -233,29 +241,30 @@ impl Context {
         let evidence = Evidence {
             distance: (nearest + 0.1 * furthest + 1e-4).min(50.0).ln(),
             features: logs.chain(helpers.iter().copied()).chain(columns).collect(),
-            doubts: vec![missing.min(1.0)],
-            lack: missing,
+            variance_features: vec![missing.min(1.0)],
+            missingness: missing,
             terms,
             ..Evidence::default()
         };
         (
-            Clues {
+            StackInput {
                 evidence,
                 means,
                 kind: site.map(|site| f64::from(site.is_some())),
-                // Every example had other readings at its time.
-                unlikeness: f64::from(
+                // Every example had other readings at its time, so a time with none is left to the network.
+                network_share: f64::from(
                     structure
                         .slices()
                         .is_some_and(|stations| self.slices.0.get(stations.slice(target.x)).is_none()),
                 ),
-                ..Clues::default()
+                ..StackInput::default()
             },
             helpers,
         )
     }
 }
 
+/// Replaces each missing helper by its local mean.
 fn complete(helpers: &mut [f64], local: &Local) {
     helpers
         .iter_mut()
@@ -264,14 +273,15 @@ fn complete(helpers: &mut [f64], local: &Local) {
         .for_each(|(value, mean)| *value = *mean);
 }
 
-/// Each site's mean departure from the mean of its times, and the same for each reading without itself.
+/// Returns each site's mean departure from the means of its time slices. Also returns that mean for each reading with
+/// the reading itself left out, which is NaN if its site has no other.
 fn site_departures(
     readings: &Readings,
     slices: &[Vec<usize>],
     site: impl Fn(usize) -> [f64; 2],
-) -> ((Numbers, Vec<f64>), Vec<f64>) {
+) -> ((KeyIndex, Vec<f64>), Vec<f64>) {
     let (y, mut numbers, mut departures) =
-        (&readings.known.y, Numbers::default(), vec![(0, 0.0); readings.len()]);
+        (&readings.known.y, KeyIndex::default(), vec![(0, 0.0); readings.len()]);
     for points in slices {
         let mean = points.iter().map(|&point| y[point]).sum::<f64>() / points.len() as f64;
         points.iter().for_each(|&point| departures[point] = (numbers.add(site(point)), y[point] - mean));
@@ -287,7 +297,8 @@ fn site_departures(
     ((numbers, sums.into_iter().map(|[sum, count]| sum / count).collect()), others)
 }
 
-/// A ridge regression of one column of the `rows` on some others. Each row says how a reading differs from its neighbours.
+/// Returns the slopes of a ridge regression of one column of the `rows` on some others. Each row holds the differences
+/// between a reading and its neighbours.
 fn fitted_slopes(rows: &[Vec<f64>], of: usize, on: std::ops::Range<usize>) -> Vec<f64> {
     let known = |value: &f64| if value.is_nan() { 0.0 } else { *value };
     let truths = Vec::from_iter(rows.iter().map(|row| known(&row[of]).clamp(-5.0, 5.0)));
@@ -295,7 +306,7 @@ fn fitted_slopes(rows: &[Vec<f64>], of: usize, on: std::ops::Range<usize>) -> Ve
     Ridge::plain(&terms, &truths, |row| row).weights
 }
 
-/// The helpers that a view takes as x columns, beside `columns` others.
+/// Returns the helpers that a view takes as x columns, beside `columns` others.
 fn viewed(slopes: &[f64], columns: usize) -> Vec<usize> {
     let mut all = Vec::from_iter(0..slopes.len());
     if all.len() > MOST_VIEWED.min(MOST_X_COLUMNS - columns) {
@@ -305,7 +316,8 @@ fn viewed(slopes: &[f64], columns: usize) -> Vec<usize> {
     all
 }
 
-/// If some helpers are not `viewed`, the fitted sum of all stands in for them.
+/// Returns a row of x followed by the `viewed` helpers. If some are not viewed, the fitted sum of all helpers is
+/// appended to stand in for them.
 fn with_helpers(x: &[f64], viewed: &[usize], slopes: &[f64], helpers: &[f64]) -> Vec<f64> {
     let sum = (viewed.len() < slopes.len()).then(|| dot(slopes, &helpers[..slopes.len()]));
     x.iter().copied().chain(viewed.iter().map(|&helper| helpers[helper])).chain(sum).collect()

@@ -2,26 +2,27 @@
 
 use crate::neighbours::Nearest;
 
-/// A local mean is over so many points or cells. The next one sets the distance at which the weights reach zero.
+/// The number of points or cells in a local mean. The next nearest sets the distance at which the weights reach zero.
 const NEAREST: usize = 10;
 
-/// Points, or the means of cells of them.
+/// One scale of a field: its points, or the means of cells of them.
 pub struct Level {
     nearest: Nearest,
-    /// `[cells, values]`, with NaN for none.
+    /// The mean values as `[cells, width]`, with NaN where a cell has none.
     values: Vec<f64>,
     width: usize,
 }
 
+/// The local means at one place.
 pub struct Local {
-    /// For each value, 0 if none of the nearest has it.
+    /// The weighted mean of each column of values, or 0 if none of the nearest cells has a value.
     pub means: Vec<f64>,
-    /// To the nearest and the furthest.
+    /// The distances to the nearest and the furthest of the cells that were used.
     pub distances: [f64; 2],
 }
 
 impl Level {
-    /// `cells` lists the points of each. `places` is `[points, columns]`, and `values` is `[points, width]`.
+    /// Averages the points of each of the `cells`. `places` is `[points, columns]`, and `values` is `[points, width]`.
     pub fn new<'a>(
         cells: impl Iterator<Item = &'a [usize]>,
         (places, columns): (&[f64], usize),
@@ -41,13 +42,14 @@ impl Level {
         Self { nearest: Nearest::new(centres, columns), values: means, width }
     }
 
-    /// Shepard's weights, which fall to zero where a point leaves the nearest, so that a map has no seams. A place that is
-    /// itself one of the points may be left `without` it.
+    /// Returns the local means at a place. They use Shepard's weights, which fall to zero where a point leaves the
+    /// nearest, so that a map has no seams. To leave out a point that is at the place, give its values as `without`.
     pub fn at(&self, place: &[f64], without: Option<&[f64]>) -> Local {
         let mut near = self.nearest.to(place, NEAREST + 1 + usize::from(without.is_some()));
         if let Some(left_out) = without {
-            let is_own = |point: usize| self.values[point * self.width].to_bits() == left_out[0].to_bits();
-            near.remove(near.iter().position(|near| is_own(near.point)).unwrap_or(0));
+            let is_left_out =
+                |point: usize| self.values[point * self.width].to_bits() == left_out[0].to_bits();
+            near.remove(near.iter().position(|near| is_left_out(near.point)).unwrap_or(0));
         }
         let distances =
             [near.first(), near.last()].map(|near| near.map_or(0.0, |near| near.squared_distance.sqrt()));

@@ -1,8 +1,9 @@
-//! A field: readings over two or more x columns, such as a map, stations over time or a table.
+//! A field is a series of readings over two or more x columns, such as a map, stations over time or a table.
 
 mod context;
 mod means;
 mod stations;
+mod structure;
 mod surrogate;
 
 use std::sync::{Arc, OnceLock};
@@ -10,136 +11,63 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use self::context::Context;
-use self::stations::{Numbers, Stations};
+use self::stations::Stations;
+use self::structure::{MOST_PLACES, Structure};
 use self::surrogate::Surrogate;
 use super::check::HeldOut;
 use super::series::{Readings, Series, Target};
-use super::splits::{self, Split};
+use super::splits::Split;
 use super::stack::{Gathered, Stack, Trial};
-use super::views::{General, Metric, Viewer};
+use super::views::{Metric, Viewer};
 use super::{Findings, Task};
 use crate::baselines::Known;
 use crate::model::Moments;
-use crate::neighbours::{Index, Nearest, Survey, lift};
+use crate::neighbours::Index;
 use crate::{Device, Result};
 
-/// The fewest readings that parts are hidden of.
+/// The fewest readings of which some are hidden to learn from.
 const LEAST_POINTS: usize = 20;
-/// About so many are hidden in all: to learn from at full effort, and to check the network alone.
-const HIDDEN: [f64; 2] = [6000.0, 1200.0];
-/// The networks are trained on so many hidden values or more, for up to so many steps.
+/// The approximate number of readings that are hidden to fit the stack, at full effort.
+const HIDDEN_TO_FIT: f64 = 6000.0;
+/// The approximate number of readings that are hidden to check the network where it predicts alone.
+const HIDDEN_TO_CHECK: f64 = 1200.0;
+/// The fewest hidden values that the small networks are trained on.
 const NETWORK_EXAMPLES: usize = 400;
+/// The most steps of training for the small networks.
 const MOST_STEPS: usize = 500;
-/// The readings in a cell of each level of local means.
+/// The number of readings in a cell, for each level of local means.
 const CELLS: [usize; 3] = [1, 8, 64];
-/// More x columns than this make a table.
-const MOST_PLACES: usize = 3;
-/// From so many readings on, whole blocks are hidden too.
-const BLOCKED: usize = 1000;
-/// So many times its spread lies between two times, for the local means to keep to one.
-const APART: f64 = 100.0;
+/// The fewest cells that a coarser level of local means must have.
+const LEAST_CELLS: usize = 24;
+/// A helper is reported as having an effect if the standardised output's slope on it is steeper than this.
+const CLEAR_SLOPE: f64 = 0.05;
 
-/// What a field is like.
-pub struct Structure {
-    general: General,
-    survey: Arc<Survey>,
-    helpers: Vec<usize>,
-    /// Of each x column.
-    units: Vec<Moments>,
-    stations: Option<Stations>,
-    /// Its times in order, and the unit of its places.
-    times: (Vec<f64>, f64),
-    /// The readings in a cell of each level of local means.
-    sizes: Vec<usize>,
-}
-
+/// Everything that is learned from a field.
 struct FieldFit {
     structure: Structure,
     readings: Readings,
-    /// None on a plain map.
+    /// The fitted stack. A plain map, which the network predicts alone, has none.
     stack: Option<Stack>,
     held_out: OnceLock<Vec<HeldOut>>,
-    /// Of a table, with the series that it makes of the readings.
+    /// A table's surrogate model, and the series of fewer columns that it makes of the readings.
     surrogate: Option<(Surrogate, Arc<Series>)>,
     /// The helpers with a clear effect.
     helpful: Vec<usize>,
 }
 
+/// A fitted field, with the readings that it predicts from.
 pub struct Field {
     fit: Arc<FieldFit>,
     series: Arc<Series>,
+    /// The network's index of the readings by their places alone.
     plain: Arc<Index>,
-    /// None on a plain map.
+    /// The readings as they are prepared to give evidence. A plain map needs none.
     context: Option<Context>,
 }
 
-impl Structure {
-    fn slices(&self) -> Option<Stations> {
-        self.stations.filter(|stations| stations.has_slices)
-    }
-
-    fn is_table(&self) -> bool {
-        self.units.len() > MOST_PLACES
-    }
-
-    fn helpers_at<'a>(&'a self, readings: &'a Readings, target: Target<'a>) -> impl Iterator<Item = f64> {
-        self.helpers.iter().map(move |&helper| f64::from(readings.series.helper(helper, target)))
-    }
-
-    /// Where the local means take some x to be: in the fitted metric or, with slices, at the site and then at the time's rank.
-    fn places(&self, x: &[f64]) -> Vec<f64> {
-        let Some(stations) = self.slices() else { return self.survey.places(x) };
-        let ((times, unit), mut places) = (&self.times, Vec::new());
-        for x in x.chunks(3) {
-            let start = places.len();
-            lift(
-                &stations.site(x),
-                self.survey.sphere.map(|[lon, lat]| [usize::from(lon > lat), usize::from(lon < lat)]),
-                &mut places,
-            );
-            places[start..].iter_mut().for_each(|coordinate| *coordinate /= unit);
-            let time = x[stations.time];
-            let next = times.partition_point(|&other| other < time).clamp(1, times.len() - 1);
-            places.push(APART * (next as f64 + (time - times[next]) / (times[next] - times[next - 1])));
-        }
-        places
-    }
-
-    /// The readings in an order where those that follow each other are near each other, and of one time.
-    fn order(&self, readings: &Readings) -> Vec<usize> {
-        let (known, places) = (&readings.known, self.places(&readings.known.x));
-        let mut order = Nearest::new(places.clone(), places.len() / known.len()).order;
-        if let Some(stations) = self.slices() {
-            order.sort_by(|&a, &b| known.place(a)[stations.time].total_cmp(&known.place(b)[stations.time]));
-        }
-        order
-    }
-
-    /// Single readings, blocks of a few sizes, and whole sites.
-    fn splits(&self, readings: &Readings, order: &[usize], hidden: f64) -> Vec<Split> {
-        let (count, mut groupings) = (readings.len(), vec![Vec::from_iter(0..readings.len())]);
-        let sizes = match self.slices() {
-            _ if self.is_table() || count < BLOCKED => vec![],
-            Some(_) => vec![count / self.times.0.len() / 8],
-            None => vec![count.isqrt() / 2, count / 48],
-        };
-        for size in sizes.into_iter().filter(|&size| size > 2) {
-            groupings.push(vec![0; count]);
-            order.iter().enumerate().for_each(|(rank, &point)| {
-                groupings.last_mut().unwrap()[point] = rank / size.next_power_of_two()
-            });
-        }
-        if let Some(stations) = self.stations.filter(|stations| stations.has_sites) {
-            let mut sites = Numbers::default();
-            groupings.push(readings.known.x.chunks(3).map(|x| sites.add(stations.site(x))).collect());
-        }
-        let folds = if count > 20_000 { 5 } else { 10 };
-        splits::groups(&groupings, folds, hidden as usize / folds / groupings.len())
-    }
-}
-
 impl FieldFit {
-    /// About so many `hidden` readings, and for each its truth and the mean of the nearest.
+    /// Gathers the evidence for about `hidden` readings, with the metrics of the `whole` context. Also returns each
+    /// one's true value and naive prediction, which is the mean of its nearest readings.
     fn trials(&self, order: &[usize], whole: Option<&Context>, hidden: f64) -> (Vec<Trial>, Vec<[f64; 2]>) {
         let Self { structure, readings, .. } = self;
         let trial = |Split { shown, hidden, .. }: Split| {
@@ -162,13 +90,16 @@ impl FieldFit {
         };
         let trials: Vec<Trial> =
             structure.splits(readings, order, hidden).into_par_iter().map(trial).collect();
-        let pairs = trials.iter().flat_map(|trial| trial.hidden.iter().zip(&trial.gathered.clues));
-        let rivals = pairs.map(|(hidden, clues)| [readings.known.y[hidden.point], clues.means[0]]).collect();
-        (trials, rivals)
+        let pairs = trials.iter().flat_map(|trial| trial.hidden.iter().zip(&trial.gathered.inputs));
+        let naive_pairs =
+            pairs.map(|(hidden, input)| [readings.known.y[hidden.point], input.means[0]]).collect();
+        (trials, naive_pairs)
     }
 }
 
 impl Field {
+    /// Fits a field. A table is first reduced to the columns that matter most, with a surrogate model's prediction as
+    /// one more helper.
     pub fn new(readings: Readings, task: &Task) -> Result<Self> {
         let series = Arc::clone(&readings.series);
         if series.columns <= MOST_PLACES {
@@ -183,14 +114,16 @@ impl Field {
             ..*task
         };
         let readings = surrogate.readings(&readings, None);
-        let made = Arc::clone(&readings.series);
+        let reduced_series = Arc::clone(&readings.series);
         let (mut fit, plain, context) = Self::learn(readings, &reduced)?;
-        // The surrogate has them all, so none can be singled out.
+        // The surrogate uses all the helpers, so none can be singled out.
         fit.helpful.clone_from(&task.helpers);
-        fit.surrogate = Some((surrogate, made));
+        fit.surrogate = Some((surrogate, reduced_series));
         Ok(Self { fit: Arc::new(fit), series, plain, context })
     }
 
+    /// Fits a field of few enough columns. Also returns the network's index of the readings, and their context unless
+    /// the network predicts alone.
     fn learn(readings: Readings, task: &Task) -> Result<(FieldFit, Arc<Index>, Option<Context>)> {
         let (known, count) = (&readings.known, readings.len());
         let plain = task.general.index(known.columns, known.points(), Metric::Fitted(task.sphere));
@@ -216,7 +149,8 @@ impl Field {
             structure.times =
                 (times, spreads.fold(0.0, f64::max) * task.sphere.map_or(1.0, |_| 1f64.to_radians()));
         }
-        structure.sizes = CELLS.into_iter().filter(|&size| size == 1 || count / size >= 24).collect();
+        structure.sizes =
+            CELLS.into_iter().filter(|&size| size == 1 || count / size >= LEAST_CELLS).collect();
         let mut fit = FieldFit {
             structure,
             readings,
@@ -226,7 +160,7 @@ impl Field {
             surrogate: None,
         };
         let FieldFit { structure, readings, .. } = &fit;
-        // On a plain map, the network has seen all that the nearest readings tell.
+        // On a plain map, the network already uses all that the nearest readings tell.
         let is_plain = structure.helpers.is_empty()
             && structure.slices().is_none()
             && !structure.is_table()
@@ -236,10 +170,13 @@ impl Field {
         }
         let order = structure.order(readings);
         let whole = Context::new(structure, readings.clone(), Arc::clone(&plain), &order, None);
-        let (trials, rivals) = fit.trials(&order, Some(&whole), task.effort * HIDDEN[0]);
-        let steps =
-            if rivals.len() < NETWORK_EXAMPLES { 0 } else { (rivals.len() / 10).clamp(150, MOST_STEPS) };
-        let (stack, found) = Stack::fit(
+        let (trials, naive_pairs) = fit.trials(&order, Some(&whole), task.effort * HIDDEN_TO_FIT);
+        let steps = if naive_pairs.len() < NETWORK_EXAMPLES {
+            0
+        } else {
+            (naive_pairs.len() / 10).clamp(150, MOST_STEPS)
+        };
+        let (stack, predicted) = Stack::fit(
             &mut Viewer::new(&Device::cpu(), &structure.general),
             trials,
             &readings.known.y,
@@ -250,39 +187,40 @@ impl Field {
             .helpers
             .iter()
             .zip(&whole.slopes)
-            .filter(|(_, slope)| slope.abs() > 0.05)
+            .filter(|(_, slope)| slope.abs() > CLEAR_SLOPE)
             .map(|pair| *pair.0)
             .collect();
         fit.held_out =
-            Vec::from_iter(rivals.into_iter().zip(found.unwrap_or_default()).map(HeldOut::new)).into();
+            Vec::from_iter(naive_pairs.into_iter().zip(predicted.unwrap_or_default()).map(HeldOut::new))
+                .into();
         fit.stack = stack;
         Ok((fit, plain, Some(whole)))
     }
 
-    /// With the same fit, for other readings.
-    pub fn given(&self, readings: Readings) -> Self {
+    /// Returns a field with the same fit and other readings.
+    pub fn with_readings(&self, readings: Readings) -> Self {
         let series = Arc::clone(&readings.series);
         let readings = match &self.fit.surrogate {
-            Some((surrogate, like)) => surrogate.readings(&readings, Some(like)),
+            Some((surrogate, original)) => surrogate.readings(&readings, Some(original)),
             None => readings,
         };
         let (structure, known) = (&self.fit.structure, &readings.known);
         let plain = structure.general.index(known.columns, known.points(), Metric::Like(&structure.survey));
         let context = self.context.as_ref().filter(|_| known.len() > 2);
-        let context = context.map(|like| {
+        let context = context.map(|original| {
             Context::new(
                 structure,
                 readings.clone(),
                 Arc::clone(&plain),
                 &structure.order(&readings),
-                Some(like),
+                Some(original),
             )
         });
         Self { fit: Arc::clone(&self.fit), series, plain, context }
     }
 
-    /// Returns the readings at their places in the fitted metric, and how far a unit of each x column moves such a place. On
-    /// a sphere that unit is a radian along the ground. A table has no such metric.
+    /// Returns the readings at their places in the fitted metric, and how far a unit of each x column moves such a
+    /// place. On a sphere that unit is a radian along the ground. A table has no such metric.
     pub fn in_metric(&self) -> Option<(Known, Vec<Vec<f64>>)> {
         let FieldFit { structure: Structure { survey, units, .. }, readings, surrogate: None, .. } =
             &*self.fit
@@ -294,7 +232,7 @@ impl Field {
         let axis = |column: usize| {
             let (mut moved, step) = (middle.to_vec(), 1e-4 * units[column].spread_or(1.0));
             moved[column] += step;
-            let way = match survey.sphere {
+            let distance = match survey.sphere {
                 Some([longitude, latitude]) if column == longitude => {
                     step.to_radians() * middle[latitude].to_radians().cos()
                 }
@@ -305,7 +243,7 @@ impl Field {
                 .places(&moved)
                 .iter()
                 .zip(survey.places(middle))
-                .map(|(to, from)| (to - from) / way)
+                .map(|(to, from)| (to - from) / distance)
                 .collect()
         };
         Some((
@@ -314,29 +252,32 @@ impl Field {
         ))
     }
 
+    /// Returns whether the network predicts the field alone.
     pub fn is_plain(&self) -> bool {
         self.context.is_none()
     }
 
+    /// Returns the helpers that were found to have an effect.
     pub fn findings(&self) -> Findings {
         Findings { helpers: self.fit.helpful.clone(), ..Findings::default() }
     }
 
-    /// A plain map has hidden nothing until this is asked.
+    /// Returns the out-of-fold predictions of the hidden readings. A plain map hides none until this is first called.
     pub fn held_out(&self) -> Result<&[HeldOut]> {
         let FieldFit { structure, readings, held_out, .. } = &*self.fit;
         let of_network = || {
             if readings.len() < LEAST_POINTS {
                 return Ok(Vec::new());
             }
-            let (trials, rivals) = self.fit.trials(&structure.order(readings), None, HIDDEN[1]);
+            let (trials, naive_pairs) = self.fit.trials(&structure.order(readings), None, HIDDEN_TO_CHECK);
             let questions = Vec::from_iter(trials.iter().map(|trial| &trial.gathered.questions[..]));
             let views = Viewer::new(&Device::cpu(), &structure.general).views(&questions)?;
-            Ok(rivals.into_iter().zip(views.into_iter().flatten().flatten()).map(HeldOut::new).collect())
+            Ok(naive_pairs.into_iter().zip(views.into_iter().flatten().flatten()).map(HeldOut::new).collect())
         };
         Ok(super::once(held_out, of_network)?)
     }
 
+    /// Gathers the evidence for the `targets`, and returns it with the stack that combines it.
     pub fn gather(&self, targets: &[Target]) -> (Gathered, Option<&Stack>) {
         let Some((surrogate, _)) = &self.fit.surrogate else { return self.gather_as_given(targets) };
         let values = surrogate.values(&self.series, targets);
@@ -345,13 +286,14 @@ impl Field {
             self.gather_as_given(&Vec::from_iter((0..inputs.len()).map(|row| inputs.target(row))));
         // Where the columns combine as they never did, the output may be anywhere in its range.
         gathered
-            .clues
+            .inputs
             .par_iter_mut()
             .zip(targets)
-            .for_each(|(clues, &target)| clues.least_sd = surrogate.novelty(&self.series, target));
+            .for_each(|(input, &target)| input.least_sd = surrogate.novelty(&self.series, target));
         (gathered, stack)
     }
 
+    /// Gathers the evidence for `targets` that need no reduction by a surrogate, or have had it.
     fn gather_as_given(&self, targets: &[Target]) -> (Gathered, Option<&Stack>) {
         match &self.context {
             Some(context) => (context.gather(&self.fit.structure, targets), self.fit.stack.as_ref()),

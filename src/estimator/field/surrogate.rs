@@ -1,6 +1,8 @@
-//! A table's law as a plane and small networks learn it from all rows. With many columns the nearest rows are far, and that tells more.
+//! A surrogate model of a table: a linear regression and small networks, fitted to all rows. With many columns the
+//! nearest rows are far away, so a global fit tells more than they do.
 //!
-//! It becomes one more helper, and it says which columns matter if there are more than a view can take.
+//! Its prediction becomes one more helper. It also chooses the columns that matter, if there are more than a view can
+//! take.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hasher};
@@ -8,69 +10,77 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::super::evidence::GROUPS;
+use super::super::evidence::FOLDS;
 use super::super::networks::{Networks, Sample};
 use super::super::ridge::Ridge;
 use super::super::series::{Inputs, Readings, Series, Target};
 use crate::model::Moments;
 use crate::statistics::{cholesky, dot, forward};
 
-/// The x columns that are kept. A view has room for these and four helpers.
+/// The most x columns that are kept. A view has room for these and four helpers.
 const MOST_COLUMNS: usize = 12;
-/// With fewer rows for each column, the networks start from a plane. With more, they do better without.
+/// With fewer rows than this for each column, the networks fit the residuals of a linear regression. With more, they do
+/// better without it.
 const ROWS_A_COLUMN: usize = 30;
-/// The rows that are learned from, and those that the columns are rated on.
-const MOST_ROWS: [usize; 2] = [60_000, 256];
+/// The most rows that the model is fitted to.
+const MOST_FITTED_ROWS: usize = 60_000;
+/// The most rows that the columns' importance is measured on.
+const MOST_RATED_ROWS: usize = 256;
 
+/// A fitted surrogate model, and the x columns that it keeps.
 pub struct Surrogate {
     helpers: Vec<usize>,
-    /// Of each x column.
+    /// The mean and sd of each x column.
     units: Vec<Moments>,
-    /// The Cholesky factor of the inputs' correlations. What nearly equal columns differ by may be all that matters.
+    /// The Cholesky factor of the inputs' correlations, which whitens them. The small difference between nearly equal
+    /// columns may be all that matters.
     factor: Vec<f64>,
-    /// The greatest length of a row that was learned from, without the correlations.
+    /// The greatest Mahalanobis distance of a training row from the mean.
     reach: f64,
-    law: Law,
-    /// The places that were learned from. Each is predicted by the one plane and network that did not see it.
+    ensemble: Ensemble,
+    /// The hashes of the training rows' places. Such a place is predicted out of fold.
     seen: HashSet<u64>,
     /// The x columns that matter most, in their order.
     pub kept: Vec<usize>,
 }
 
-/// For each group: a plane, and a network for what that leaves, which have not seen the group.
-struct Law {
-    slopes: [Vec<f64>; GROUPS],
+/// For each fold, a linear regression and a network for its residuals, both fitted without that fold.
+struct Ensemble {
+    slopes: [Vec<f64>; FOLDS],
     networks: Networks,
     /// The unit of the networks' outputs.
     size: f64,
 }
 
-impl Law {
-    /// The `rows` are whitened. Returns the prediction of each fit for each.
-    fn each(&self, rows: &[Vec<f64>]) -> Vec<[f64; GROUPS]> {
-        let whole = |(row, bends): (&Vec<f64>, [f64; GROUPS])| {
-            std::array::from_fn(|group| {
-                dot(&self.slopes[group], &row[..row.len() / 2]) + self.size * bends[group]
+impl Ensemble {
+    /// Returns the prediction of each fold's fit for each of the `rows`, which come from [`whitened`].
+    fn each(&self, rows: &[Vec<f64>]) -> Vec<[f64; FOLDS]> {
+        let whole = |(row, corrections): (&Vec<f64>, [f64; FOLDS])| {
+            std::array::from_fn(|fold| {
+                dot(&self.slopes[fold], &row[..row.len() / 2]) + self.size * corrections[fold]
             })
         };
         rows.iter().zip(self.networks.each(rows)).map(whole).collect()
     }
 }
 
-fn mean(each: [f64; GROUPS]) -> f64 {
-    each.iter().sum::<f64>() / GROUPS as f64
+fn mean(each: [f64; FOLDS]) -> f64 {
+    each.iter().sum::<f64>() / FOLDS as f64
 }
 
+/// Returns the hash of a place.
 fn key(x: &[f64]) -> u64 {
     let mut hasher = DefaultHasher::new();
     x.iter().for_each(|value| hasher.write_u64((value + 0.0).to_bits()));
     hasher.finish()
 }
 
-fn group(key: u64) -> usize {
-    (key % GROUPS as u64) as usize
+/// Returns the fold of the place that has this hash.
+fn fold(key: u64) -> usize {
+    (key % FOLDS as u64) as usize
 }
 
+/// Returns a target's standardised x columns and helpers. A missing helper is 0.
 fn standardised(units: &[Moments], helpers: &[usize], series: &Series, target: Target) -> Vec<f64> {
     let x = target
         .x
@@ -81,21 +91,22 @@ fn standardised(units: &[Moments], helpers: &[usize], series: &Series, target: T
     x.chain(helpers.map(|value| if value.is_nan() { 0.0 } else { value.into() })).collect()
 }
 
-/// The inputs, and then the same without their correlations.
+/// Returns a row followed by its whitened copy.
 fn whitened(factor: &[f64], row: &[f64]) -> Vec<f64> {
     [row, &forward(factor, row.into())].concat()
 }
 
-fn length(factor: &[f64], row: &[f64]) -> f64 {
-    let free = forward(factor, row.into());
-    dot(&free, &free).sqrt()
+/// Returns the Mahalanobis distance of a standardised row from the mean.
+fn mahalanobis_distance(factor: &[f64], row: &[f64]) -> f64 {
+    let decorrelated = forward(factor, row.into());
+    dot(&decorrelated, &decorrelated).sqrt()
 }
 
 impl Surrogate {
-    /// The columns of a `sphere` are always kept.
+    /// Fits the model, and chooses the columns to keep. The columns of a `sphere` are always kept.
     pub fn fit(readings: &Readings, helpers: &[usize], sphere: Option<[usize; 2]>) -> Self {
         let Readings { series, known, .. } = readings;
-        let points = Vec::from_iter((0..known.len()).step_by(known.len().div_ceil(MOST_ROWS[0])));
+        let points = Vec::from_iter((0..known.len()).step_by(known.len().div_ceil(MOST_FITTED_ROWS)));
         let unit = |column: usize| Moments::of(points.iter().map(|&point| known.place(point)[column]));
         let units = Vec::from_iter((0..known.columns).filter_map(unit));
         let rows = Vec::from_iter(
@@ -104,32 +115,33 @@ impl Surrogate {
         let columns = Vec::from_iter(
             (0..rows[0].len()).map(|column| Vec::from_iter(rows.iter().map(|row| row[column]))),
         );
-        // A few rows do not show what columns differ by.
-        let doubt = 1e-7 + (3.0 * columns.len() as f64 / rows.len() as f64).powi(3);
+        // A few rows do not show the small differences between columns, so the diagonal is inflated more for them.
+        let shrinkage = 1e-7 + (3.0 * columns.len() as f64 / rows.len() as f64).powi(3);
         let factor = cholesky(columns.len(), |a, b| {
-            dot(&columns[a], &columns[b]) / rows.len() as f64 + doubt * f64::from(a == b)
+            dot(&columns[a], &columns[b]) / rows.len() as f64 + shrinkage * f64::from(a == b)
         });
         let keys = Vec::from_iter(points.iter().map(|&point| key(known.place(point))));
         let truths = Vec::from_iter(points.iter().map(|&point| known.y[point]));
         let slopes = match rows.len() < ROWS_A_COLUMN * columns.len() {
-            true => Ridge::plain(&rows, &truths, |row| group(keys[row])).folds,
-            false => [(); GROUPS].map(|()| vec![0.0; columns.len()]),
+            true => Ridge::plain(&rows, &truths, |row| fold(keys[row])).fold_weights,
+            false => [(); FOLDS].map(|()| vec![0.0; columns.len()]),
         };
-        let left = |row: usize, group: usize| truths[row] - dot(&slopes[group], &rows[row]);
-        let squares: f64 = (0..rows.len()).map(|row| left(row, group(keys[row])).powi(2)).sum();
+        let residual = |row: usize, fold: usize| truths[row] - dot(&slopes[fold], &rows[row]);
+        let squares: f64 = (0..rows.len()).map(|row| residual(row, fold(keys[row])).powi(2)).sum();
         let size = (squares / rows.len() as f64).sqrt().clamp(1e-9, 1.0);
         let sample = |row: usize| Sample {
             inputs: whitened(&factor, &rows[row]),
-            truths: std::array::from_fn(|group| left(row, group) / size),
+            truths: std::array::from_fn(|fold| residual(row, fold) / size),
             weight: 1.0,
-            group: group(keys[row]),
+            fold: fold(keys[row]),
         };
         let steps = ((30.0 * (rows.len() as f64).sqrt()) as usize).min(4000);
         let (networks, _) = Networks::fit(&Vec::from_iter((0..rows.len()).map(sample)), steps);
-        let law = Law { slopes, networks, size };
+        let ensemble = Ensemble { slopes, networks, size };
 
-        // A column matters as much as the prediction changes when it takes another row's value.
-        let some = Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(MOST_ROWS[1])));
+        // This is permutation importance: a column matters as much as the prediction changes when it takes another
+        // row's value.
+        let some = Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(MOST_RATED_ROWS)));
         let with = |column: Option<usize>| {
             let changed = |(index, row): (usize, &&Vec<f64>)| {
                 let mut row = row.to_vec();
@@ -139,7 +151,7 @@ impl Surrogate {
                 whitened(&factor, &row)
             };
             let rows = Vec::from_iter(some.iter().enumerate().map(changed));
-            Vec::from_iter(law.each(&rows).into_iter().map(mean))
+            Vec::from_iter(ensemble.each(&rows).into_iter().map(mean))
         };
         let mut kept = Vec::from_iter(0..known.columns);
         if kept.len() > MOST_COLUMNS {
@@ -155,43 +167,48 @@ impl Surrogate {
             kept.truncate(MOST_COLUMNS);
             kept.sort_unstable();
         }
-        let reach = rows.iter().map(|row| length(&factor, row)).fold(0.0, f64::max);
+        let reach = rows.iter().map(|row| mahalanobis_distance(&factor, row)).fold(0.0, f64::max);
         let seen = keys.into_iter().collect();
-        Self { helpers: helpers.into(), units, factor, reach, law, seen, kept }
+        Self { helpers: helpers.into(), units, factor, reach, ensemble, seen, kept }
     }
 
-    /// Returns 0 for a target among the rows, rising to 1 at twice the greatest Mahalanobis distance that any of them has.
+    /// Returns how far a target lies outside the training rows: 0 up to their greatest Mahalanobis distance, rising to
+    /// 1 at twice that.
     pub fn novelty(&self, series: &Series, target: Target) -> f64 {
         let row = standardised(&self.units, &self.helpers, series, target);
-        (length(&self.factor, &row) / self.reach.max(1e-9) - 1.0).clamp(0.0, 1.0)
+        (mahalanobis_distance(&self.factor, &row) / self.reach.max(1e-9) - 1.0).clamp(0.0, 1.0)
     }
 
-    /// For each target: the kept columns, the helpers, and the prediction.
+    /// Returns a row for each target, with the kept columns, the helpers and the model's prediction.
     pub fn values(&self, series: &Series, targets: &[Target]) -> Vec<f64> {
         let some = |targets: &[Target]| {
             let row = |&target: &Target| {
                 whitened(&self.factor, &standardised(&self.units, &self.helpers, series, target))
             };
             let mut values = Vec::new();
-            for (&target, each) in targets.iter().zip(self.law.each(&Vec::from_iter(targets.iter().map(row))))
+            for (&target, each) in
+                targets.iter().zip(self.ensemble.each(&Vec::from_iter(targets.iter().map(row))))
             {
                 values.extend(self.kept.iter().map(|&column| target.x[column]));
                 values.extend(self.helpers.iter().map(|&helper| f64::from(series.helper(helper, target))));
-                values.push(self.seen.get(&key(target.x)).map_or(mean(each), |&key| each[group(key)]));
+                values.push(self.seen.get(&key(target.x)).map_or(mean(each), |&key| each[fold(key)]));
             }
             values
         };
         targets.par_chunks(512).flat_map_iter(some).collect()
     }
 
+    /// Interprets rows from [`values`](Self::values) as inputs, whose last helper is the model's prediction.
     pub fn inputs<'a>(&self, values: &'a [f64]) -> Inputs<'a> {
         Inputs { values, width: self.kept.len() + self.helpers.len() + 1, columns: self.kept.len() }
     }
 
-    /// The same readings in a series of those [values](Self::values).
-    pub fn readings(&self, readings: &Readings, like: Option<&Series>) -> Readings {
+    /// Returns the same readings in a new series, whose rows are their [values](Self::values). Its helpers keep the
+    /// scales of the `original` series if there is one.
+    pub fn readings(&self, readings: &Readings, original: Option<&Series>) -> Readings {
         let targets = Vec::from_iter((0..readings.len()).map(|point| readings.target(point)));
-        let series = Arc::new(Series::new(self.inputs(&self.values(&readings.series, &targets)), &[], like));
+        let series =
+            Arc::new(Series::new(self.inputs(&self.values(&readings.series, &targets)), &[], original));
         Readings::new(&series, &Vec::from_iter(series.order.iter().map(|&point| readings.known.y[point])))
     }
 }
@@ -215,8 +232,8 @@ mod tests {
                 found.chunks(MOST_COLUMNS + 1).zip(y).map(|(row, y)| (row[MOST_COLUMNS] - y).powi(2)).sum();
             ((squares / 600.0).sqrt(), surrogate.kept)
         };
-        let (law, kept) = error(series.x.chunks(30).map(|x| 0.7 * (x[29] - x[17])).collect());
-        assert!(law < 0.4 && kept.contains(&29) && kept.contains(&17), "{law} {kept:?}");
+        let (rmse, kept) = error(series.x.chunks(30).map(|x| 0.7 * (x[29] - x[17])).collect());
+        assert!(rmse < 0.4 && kept.contains(&29) && kept.contains(&17), "{rmse} {kept:?}");
         assert!(error((0..600).map(|_| random.normal()).collect()).0 > 0.92);
     }
 }

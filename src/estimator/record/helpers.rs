@@ -1,27 +1,36 @@
-//! Which helpers move with a record, at once or after a delay.
+//! Chooses the helpers that move with a record, at once or after a delay, and imputes those that are missing.
 
 use std::collections::HashMap;
 
 use super::super::series::{Readings, Series, Source, Target};
 use crate::statistics::{cholesky, dot, substitute};
 
+/// The most helpers that are used with no delay.
 const MOST_HELPERS: usize = 12;
+/// The most helpers that are also used with a delay.
 const MOST_DELAYED: usize = 4;
-/// In steps. A negative delay is that of a helper which lags behind the output.
+/// The delays that are tried, in steps. A helper that lags behind the output has a negative delay.
 const DELAYS: std::ops::RangeInclusive<i32> = -12..=24;
-/// Changes are compared over so many readings.
+/// The lags over which changes are compared, in readings.
 const LAGS: [usize; 4] = [1, 4, 16, 64];
+/// The approximate number of changes that are compared at each lag, at most.
 const MOST_PAIRS: usize = 1500;
-/// The standard errors by which a helper's changes must go with the output's. There are many chances to do so by luck.
-const CLEAR: f64 = 4.0;
+/// The t statistic above which a helper's changes clearly go with the output's. It is high because many helpers and
+/// delays are tried.
+const CLEAR_T_STATISTIC: f64 = 4.0;
+/// A helper is stuck only if it would take one value so often by chance in less than this share of records.
+const STUCK_CHANCE: f64 = 1e-3;
 
+/// A helper that is used at one delay.
 #[derive(Debug, Clone, Copy)]
 pub struct Member {
     pub helper: usize,
-    /// Along x.
+    /// The distance along x by which the helper leads the output.
     pub delay: f64,
+    /// Whether its changes clearly go with the output's.
     pub is_clear: bool,
-    /// A value that it has wherever the output is missing, and seldom elsewhere: it is computed from the output.
+    /// A value that the helper has wherever the output is missing, and seldom elsewhere. Such a helper is computed from
+    /// the output, so that value counts as missing.
     stuck: Option<f32>,
 }
 
@@ -30,12 +39,13 @@ pub struct Member {
 pub struct HelperSet {
     pub members: Vec<Member>,
     step: f64,
-    /// `[members + 1, members + 1]`, of their changes and then the output's.
+    /// The sums of products of the members' changes and then the output's, as `[members + 1, members + 1]`.
     covariances: Vec<f64>,
 }
 
 impl HelperSet {
-    /// From these `helpers`. Those that are `named` are kept however little they show.
+    /// Chooses among the `helpers`, and finds their delays. If the user `named` them, they are kept even if their
+    /// effect is not clear.
     pub fn choose(readings: &Readings, helpers: &[usize], named: bool, step: f64) -> Self {
         let Readings { series, rows, known } = readings;
         let rate = |helper: usize, delay: i32| {
@@ -43,10 +53,15 @@ impl HelperSet {
             let at = |point: usize| {
                 *values.get(rows[point].wrapping_add_signed(-delay as isize)).unwrap_or(&f32::NAN)
             };
-            let (score, certainty) = agreement(&known.y, at);
+            let (score, t_statistic) = agreement(&known.y, at);
             (
                 score,
-                Member { helper, delay: f64::from(delay) * step, is_clear: certainty > CLEAR, stuck: None },
+                Member {
+                    helper,
+                    delay: f64::from(delay) * step,
+                    is_clear: t_statistic > CLEAR_T_STATISTIC,
+                    stuck: None,
+                },
             )
         };
         let best = |mut rated: Vec<(f64, Member)>, most: usize| {
@@ -54,13 +69,13 @@ impl HelperSet {
             rated.truncate(most);
             rated
         };
-        let prompt = best(helpers.iter().map(|&helper| rate(helper, 0)).collect(), MOST_HELPERS);
-        let delayed = prompt.iter().filter_map(|&(prompt_score, Member { helper, .. })| {
+        let immediate = best(helpers.iter().map(|&helper| rate(helper, 0)).collect(), MOST_HELPERS);
+        let delayed = immediate.iter().filter_map(|&(immediate_score, Member { helper, .. })| {
             let (score, member) = best(DELAYS.map(|delay| rate(helper, delay)).collect(), 1).pop()?;
-            (member.is_clear && score > 1.1 * prompt_score + 0.02).then_some((score, member))
+            (member.is_clear && score > 1.1 * immediate_score + 0.02).then_some((score, member))
         });
         let delayed = best(delayed.collect(), MOST_DELAYED);
-        let members = prompt
+        let members = immediate
             .into_iter()
             .filter(|(score, member)| member.is_clear || (named && *score > 0.0))
             .chain(delayed);
@@ -85,7 +100,8 @@ impl HelperSet {
         helper_set
     }
 
-    /// Standardised, or NaN. A hidden row of the series may have lost its helpers too: it `has` them if not.
+    /// Returns a member's standardised value at a target, or NaN. `has` says whether a row of the series shows the
+    /// helper, since a hidden row may have lost its helpers too.
     pub fn at(&self, member: &Member, series: &Series, target: Target, has: impl Fn(usize) -> bool) -> f64 {
         let source = match member.delay {
             0.0 => Some(target.source),
@@ -96,7 +112,8 @@ impl HelperSet {
         value.filter(|&value| Some(value) != member.stuck).map_or(f64::NAN, f64::from)
     }
 
-    /// A member's values at the readings, with straight lines where it is missing, and whether it has any.
+    /// Returns a member's values at the readings, interpolated linearly where they are missing, and whether it has any
+    /// value.
     pub fn at_readings(
         &self,
         member: &Member,
@@ -131,30 +148,32 @@ impl HelperSet {
         (0..size).map(|member| imputer.complete(&mut unit(member))[0]).collect()
     }
 
+    /// Returns an imputer for the members.
     pub fn imputer(&self) -> Imputer<'_> {
         Imputer { helper_set: self, known: HashMap::new() }
     }
 }
 
-/// Stands in for missing helpers by what the others say of them.
+/// Imputes missing helpers by regression on the others.
 pub struct Imputer<'a> {
     helper_set: &'a HelperSet,
-    /// For each set of missing members.
+    /// The regressions that have been solved, by the bit mask of the missing members.
     known: HashMap<u32, Regressions>,
 }
 
-/// The weights of all members for each missing one and for the output, and the doubt.
+/// The coefficients of all members for each missing one, their coefficients for the output, and the logarithm of the
+/// ratio of the output's residual sd to its whole sd.
 type Regressions = (Vec<Vec<f64>>, Vec<f64>, f64);
 
 impl Imputer<'_> {
-    /// Replaces each NaN among the members' `residuals`. Returns the output's residual as the others predict it, and the
-    /// logarithm of the share of its changes that they leave open.
+    /// Replaces each NaN among the members' `residuals`. Returns the output's residual as the known members predict it,
+    /// and the logarithm of the share of the sd of its changes that they leave unexplained.
     pub fn complete(&mut self, residuals: &mut [f64]) -> [f64; 2] {
         let size = residuals.len();
         let set =
             (0..size).filter(|&member| residuals[member].is_nan()).fold(0, |set, member| set | 1 << member);
         let cell = |a: usize, b: usize| self.helper_set.covariances[a * (size + 1) + b];
-        let (weights, slopes, doubt) = self.known.entry(set).or_insert_with(|| {
+        let (weights, slopes, log_sd_ratio) = self.known.entry(set).or_insert_with(|| {
             let (missing, present): (Vec<usize>, Vec<usize>) =
                 (0..size).partition(|member| set >> member & 1 == 1);
             let factor = cholesky(present.len(), |a, b| {
@@ -177,13 +196,14 @@ impl Imputer<'_> {
         let missing = (0..size).filter(|member| set >> member & 1 == 1);
         missing.clone().for_each(|member| residuals[member] = 0.0);
         missing.zip(weights).for_each(|(member, weights)| residuals[member] = dot(weights, residuals));
-        [dot(slopes, residuals), *doubt]
+        [dot(slopes, residuals), *log_sd_ratio]
     }
 }
 
-/// The sum over the lags of the squared correlation of changes, and the greatest t statistic among them.
+/// Correlates a helper's changes with the output's at each lag. Returns the sum of the squared correlations, and the
+/// greatest t statistic.
 fn agreement(y: &[f64], helper: impl Fn(usize) -> f32) -> (f64, f64) {
-    let (mut score, mut certainty) = (0.0, 0.0f64);
+    let (mut score, mut t_statistic) = (0.0, 0.0f64);
     for lag in LAGS.into_iter().filter(|&lag| lag == 1 || 12 * lag < y.len()) {
         let (mut sums, mut count) = ([f64::MIN_POSITIVE; 3], 0.0);
         for point in (lag..y.len()).step_by(lag.max(y.len() / MOST_PAIRS) | 1) {
@@ -199,12 +219,13 @@ fn agreement(y: &[f64], helper: impl Fn(usize) -> f32) -> (f64, f64) {
             let square = sums[0] / sums[1] * (sums[0] / sums[2]);
             score += square;
             // Changes that follow each other share a reading, so they count for less.
-            certainty = certainty.max((square * (count - 2.0) / 1.5 / (1.0 - square).max(1e-9)).sqrt());
+            t_statistic = t_statistic.max((square * (count - 2.0) / 1.5 / (1.0 - square).max(1e-9)).sqrt());
         }
     }
-    (score, certainty)
+    (score, t_statistic)
 }
 
+/// Returns the value that a helper has in nearly all of the output's gaps and seldom elsewhere, if there is one.
 fn stuck(readings: &Readings, helper: usize) -> Option<f32> {
     let values = &readings.series.helpers[helper].values;
     let inside = readings.rows.windows(2).flat_map(|pair| pair[0] + 1..pair[1]);
@@ -213,9 +234,9 @@ fn stuck(readings: &Readings, helper: usize) -> Option<f32> {
     let usual = *in_gaps.get(in_gaps.len() / 2)?;
     let count = in_gaps.iter().filter(|&&value| value == usual).count();
     let elsewhere = readings.rows.iter().filter(|&&row| values[row] == usual).count();
-    // By chance, it would take that value so often less than once in a thousand records.
     let chance = ((elsewhere + 1) as f64 / readings.len() as f64).powi(count as i32 - 1);
-    (10 * count >= 9 * in_gaps.len() && 20 * elsewhere < readings.len() && chance < 1e-3).then_some(usual)
+    (10 * count >= 9 * in_gaps.len() && 20 * elsewhere < readings.len() && chance < STUCK_CHANCE)
+        .then_some(usual)
 }
 
 #[cfg(test)]
@@ -226,7 +247,8 @@ mod tests {
     use super::*;
     use crate::Random;
 
-    /// A random walk with a gap. Its helpers are noise, itself three steps early, and itself but 9 in the gap.
+    /// Returns the helpers of a random walk with a gap. They are chosen from noise, the walk three steps early, and a
+    /// copy of the walk that is 9 in the gap.
     fn helper_set() -> (HelperSet, Readings) {
         let (mut random, mut walk) = (Random::new(0, 0), vec![0.0]);
         (0..602).for_each(|row| walk.push(walk[row] + random.normal()));
