@@ -26,8 +26,9 @@ const SIDE = 16u;
 var<workgroup> values: array<f32, THREADS>;
 var<workgroup> line_sums: array<f32, SIDE>;
 
-fn workgroup_sum(local: u32, own: f32) -> f32 {
-    values[local] = own;
+// Returns the sum of all threads' terms to every thread, added in a fixed order.
+fn workgroup_sum(local: u32, term: f32) -> f32 {
+    values[local] = term;
     workgroupBarrier();
     if local < SIDE {
         var sum = 0.0;

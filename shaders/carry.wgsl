@@ -1,11 +1,11 @@
-// Copies and counts within a pass, which a copy command would end.
+// Copies between buffers within a compute pass, which a copy command would end. One thread for each word.
 
-// In words.
+// All sizes and offsets count words.
 struct Carry {
     words: u32,
     source: u32,
     destination: u32,
-    // How far each moves with the count.
+    // These say how far the source and the destination advance each time that `count` runs.
     source_step: u32,
     destination_step: u32,
 }
@@ -19,7 +19,8 @@ struct Carry {
 fn carry(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let word = whole_thread_index(group, local);
     if word < job.words {
-        destination[job.destination + counter[0] * job.destination_step + word] = source[job.source + counter[0] * job.source_step + word];
+        destination[job.destination + counter[0] * job.destination_step + word] =
+            source[job.source + counter[0] * job.source_step + word];
     }
 }
 

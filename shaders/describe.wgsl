@@ -1,24 +1,27 @@
-// The neighbours that `search.wgsl` has found as a row for the solves, in units of their own: `src/neighbours/row.rs`.
+// Writes the neighbours that `search.wgsl` has found as a row for the solves, in local units of length and of y.
+// `src/neighbours/row.rs` does the same on the host, and `src/model/aggregate/neighbours.rs` describes the row.
 
 var<private> distances: array<f32, MOST_NEIGHBOURS>;
 var<private> values: array<f32, MOST_NEIGHBOURS>;
 
+// Returns the offset from the anchor to one of its neighbours, along one dimension.
 fn offset_of(slot: u32, dimension: u32) -> f32 {
     return minus(part_of(found[slot].y, dimension), place[dimension]);
 }
 
-// Takes the line out of values that lie very nearly on one. Returns the share of it taken, the change in level, and the slope.
+// Subtracts the least-squares line from values that lie very nearly on it, since f32 would otherwise lose their
+// curvature. Returns the share of the line that was subtracted, the change in level, and that share's slope.
 fn straighten(offsets: u32, nearest: f32) -> vec3f {
     var middle = 0.0;
     for (var slot = 0u; slot < count; slot++) {
         middle += arena[offsets + slot];
     }
     middle /= f32(count);
-    // xx, xy and yy.
+    // These are the centred sums of x^2, x y and y^2.
     var sums = vec3(1e-30, 0.0, 1e-30);
     for (var slot = 0u; slot < count; slot++) {
-        let own = vec2(arena[offsets + slot] - middle, values[slot]);
-        sums += own.xxy * own.xyy;
+        let centred = vec2(arena[offsets + slot] - middle, values[slot]);
+        sums += centred.xxy * centred.xyy;
     }
     let unexplained = 1.0 - sums.y / sums.x * (sums.y / sums.z);
     let share = saturate((0.01 - unexplained) / 0.007) * saturate(2.0 - nearest);
@@ -33,7 +36,7 @@ fn log_length(length: f32) -> f32 {
     return 0.5 * log(min(length, 1e3) + 0.02);
 }
 
-// The row starts at `first`.
+// Writes the row, which starts at `first` in the arena.
 fn describe(first: u32) {
     for (var index = 0u; index < 4u * search.anchors.columns / search.links; index++) {
         arena[first + index] = 0.0;
@@ -59,8 +62,10 @@ fn describe(first: u32) {
     }
     level /= n;
 
-    let local = distances[clamp(count, 1u, 12u) - 1u];
-    let unit = select(search.spacing, clamp(search.spacing, local / 24.0, local * 8.0), search.adapts != 0u && local > 0.0);
+    let local_distance = distances[clamp(count, 1u, 12u) - 1u];
+    // The unit of length is the series' spacing, unless the points here are far sparser or denser than that.
+    let unit = select(search.spacing, clamp(search.spacing, local_distance / 24.0, local_distance * 8.0),
+        search.adapts != 0u && local_distance > 0.0);
     let parts = first + NEIGHBOURS;
     for (var slot = 0u; slot < count; slot++) {
         let readings = part_of(found[slot].y, search.dimensions + 1u);
@@ -100,7 +105,7 @@ fn describe(first: u32) {
     let readings = f32(count) + freedom;
     let least = search.variation * max(1.0 / max(readings * readings, 1.0), 0.03);
     let scale = sqrt(squares / n + pooled * freedom / (n + freedom) + least * least);
-    // The least, the greatest, and the sum of cubes.
+    // These are the least value, the greatest, and the sum of cubes.
     var shape = vec3(0.0);
     for (var slot = 0u; slot < count; slot++) {
         let value = values[slot] / scale;

@@ -1,16 +1,17 @@
-// What a target makes of the sums that it read: local means, spreads and slopes. `docs/model.md` has the equations.
+// A target's features from the sums that it read: local means, spreads and slopes. `docs/model.md` has the equations.
 // One thread for each output vec4, so that neighbouring threads read and write neighbouring memory.
 //
 //   features        a: targets; b: what was read           [GROUPS, width], then the target's own inputs
 //   features_back   the same; c: the features' gradient    the gradient for b, then for log s: [x, GROUPS]
 
-// A cell of what was read.
+// Where a cell (a vec4) lies in a target's sums. Each group has its channels, and then a block of cells for each
+// number.
 struct Place {
     group: u32,
     // The group's first cell, and that of its first number's block.
     first: u32,
     blocks: u32,
-    // Past the channels: its block's first cell.
+    // The first cell of this cell's block. It means nothing for a cell of the channels.
     block: u32,
 }
 
@@ -20,21 +21,22 @@ fn place_of(cell: u32) -> Place {
     return Place(group, group * stage.width, blocks, cell - (cell - blocks) % (1u + stage.x_columns));
 }
 
-fn found(row: u32, cell: u32) -> vec4f {
+fn sums_of(row: u32, cell: u32) -> vec4f {
     return arena[at(stage.b, row, cell)];
 }
 
-fn given(row: u32, cell: u32) -> vec4f {
+// Returns one cell of the features' gradient.
+fn upstream(row: u32, cell: u32) -> vec4f {
     return arena[at(stage.c, row, cell)];
 }
 
-// What the channels are multiplied by.
+// Returns one over the group's floored mass, which turns its channels' sums into means.
 fn scale_of(row: u32, place: Place) -> f32 {
-    return 1.0 / (found(row, place.blocks).w + MASS_FLOOR);
+    return 1.0 / (sums_of(row, place.blocks).w + MASS_FLOOR);
 }
 
 fn fit_of(row: u32, group: u32, block: u32, near: Neighbourhood, column: u32) -> Fit {
-    return fit_line(near, found(row, block + 1u + column), sharpness(column, group), float_of(stage.a, row, column));
+    return fit_line(near, sums_of(row, block + 1u + column), sharpness(column, group), float_of(stage.a, row, column));
 }
 
 fn feature(row: u32, cell: u32) -> vec4f {
@@ -43,9 +45,9 @@ fn feature(row: u32, cell: u32) -> vec4f {
     }
     let place = place_of(cell);
     if cell < place.blocks {
-        return found(row, cell) * scale_of(row, place);
+        return sums_of(row, cell) * scale_of(row, place);
     }
-    let near = neighbourhood(found(row, place.block));
+    let near = neighbourhood(sums_of(row, place.block));
     if cell == place.block {
         return number_features(near);
     }
@@ -71,11 +73,12 @@ struct LineBack {
     log_s: f32,
 }
 
+// Returns the gradients that flow back through the features of one line.
 fn line_back(row: u32, group: u32, block: u32, column: u32) -> LineBack {
-    let near = neighbourhood(found(row, block));
+    let near = neighbourhood(sums_of(row, block));
     let fit = fit_of(row, group, block, near, column);
     let s = sharpness(column, group);
-    let h = given(row, block + 1u + column);
+    let h = upstream(row, block + 1u + column);
     let d_offset = near.trust * (h.x - h.w * fit.slope);
     let d_slope = near.trust * (h.z - h.w * fit.offset);
     let d_variance = near.trust * h.y / (2.0 * sqrt(fit.variance)) - d_slope * fit.slope / fit.variance;
@@ -86,10 +89,11 @@ fn line_back(row: u32, group: u32, block: u32, column: u32) -> LineBack {
     return LineBack(d_means, dot(h, line_features(fit)), -fit.means.x * d_xy, dot(d_means, fit.means), d_log_s);
 }
 
-// For a block's first cell. The first block's last sum is the mass of all points, which scales the channels.
+// Returns the gradient for a block's first cell. The first block's last sum is the mass of all points, which scales the
+// channels.
 fn number_back(row: u32, place: Place) -> vec4f {
-    let near = neighbourhood(found(row, place.block));
-    let g = given(row, place.block);
+    let near = neighbourhood(sums_of(row, place.block));
+    let g = upstream(row, place.block);
     var d_trust = g.x * near.mean + g.z * near.spread + g.w;
     let d_square = g.z * near.trust / (2.0 * near.spread);
     var d_mean = g.x * near.trust - 2.0 * near.mean * d_square;
@@ -103,14 +107,14 @@ fn number_back(row: u32, place: Place) -> vec4f {
     let scale = scale_of(row, place);
     var d_live = 0.0;
     for (var cell = place.first; cell < select(0u, place.blocks, place.block == place.blocks); cell++) {
-        d_live -= dot(given(row, cell) * scale, found(row, cell)) * scale;
+        d_live -= dot(upstream(row, cell) * scale, sums_of(row, cell)) * scale;
     }
     let through_floor = (d_trust * MASS_FLOOR / near.floored_mass + g.y / 3.0) / near.floored_mass;
     let d_mass = through_floor - (against_mass + d_mean * near.mean) * near.per_mass;
     return vec4(d_mass, d_mean * near.per_mass, d_square * near.per_mass, d_live);
 }
 
-// For four groups along one x column.
+// Returns the gradient for log s of four groups along one x column.
 fn sharpness_back(row: u32, first: u32) -> vec4f {
     var sums = vec4(0.0);
     for (var index = first; index < first + 4u; index++) {
@@ -130,13 +134,13 @@ fn feature_back(row: u32, cell: u32) -> vec4f {
     }
     let place = place_of(cell);
     if cell < place.blocks {
-        return given(row, cell) * scale_of(row, place);
+        return upstream(row, cell) * scale_of(row, place);
     }
     if cell == place.block {
         return number_back(row, place);
     }
     let d = line_back(row, place.group, place.block, cell - place.block - 1u);
-    return vec4(d.means * neighbourhood(found(row, place.block)).per_mass, 0.0);
+    return vec4(d.means * neighbourhood(sums_of(row, place.block)).per_mass, 0.0);
 }
 
 @compute @workgroup_size(THREADS)

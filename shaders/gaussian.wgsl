@@ -26,7 +26,8 @@ fn gaussian(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index
             let sigmoid = select(small, 1.0, raw >= 0.0) / (1.0 + small);
             let z = (arena[truth] - arena[float_at(stage.a, row, number)]) / sigma;
             arena[float_at(stage.output, row, number)] = -z / sigma;
-            arena[float_at(stage.output, row, stage.numbers + number)] = (1.0 - z * z) / sigma * (1.0 - stage.floor) * sigmoid;
+            arena[float_at(stage.output, row, stage.numbers + number)] =
+                (1.0 - z * z) / sigma * (1.0 - stage.floor) * sigmoid;
             tally += vec2(0.5 * z * z + log(sigma) + HALF_LN_TAU, 1.0);
         }
     }

@@ -2,21 +2,23 @@
 // and `src/neighbours/extent.rs` the head of a target's row. The entry points run in this order:
 //
 //   link_targets     a thread for each target writes its row, and each link claims a bucket for its anchor's place
-//   join_anchors     a link whose place is that of its bucket's winner takes the winner's anchor; any other keeps its own
+//   join_anchors     a link whose place is that of its bucket's winner takes the winner's anchor; others keep theirs
 //   neighbourhoods   (`search.wgsl`) a link that kept its anchor fills that anchor's row
 //   list_links       the links are listed by anchor, for the solves
 //
 // Every link has room for an anchor's row, which holds the anchor's place until the search. Which link wins a bucket
 // varies from run to run, but no result depends on it.
 
-// The number of links listed so far. Then, for each link, how many share its anchor and where their list starts. Then the
-// buckets, which hold one more than a link's number and are all 0 between visits.
+// The first word is the number of links listed so far. Then come, for each link, the number that share its anchor, and
+// then where their list starts. Last are the hash buckets, which hold one more than a link's number and are all 0
+// between visits.
 @group(0) @binding(8) var<storage, read_write> claims: array<atomic<u32>>;
 
 fn most_links() -> u32 {
-    return (arrayLength(&claims) - 1u) / CLAIMS_A_LINK;
+    return (arrayLength(&claims) - 1u) / CLAIMS_PER_LINK;
 }
 
+// Returns where a link starts in the arena, by its number.
 fn link_start(link: u32) -> u32 {
     return float_at(search.targets, link / search.links, LINKS + link % search.links * LINK_LEN);
 }
@@ -25,10 +27,12 @@ fn is_live(link: u32) -> bool {
     return link < search.links * row_count(search.targets) && arena[link_start(link) + LINK_WEIGHT] > 0.0;
 }
 
+// Returns where a link's room for an anchor's row starts in the arena.
 fn anchor_start(link: u32) -> u32 {
     return 4u * (search.anchors.offset + link * (search.anchors.stride / search.links));
 }
 
+// Returns the index in `claims` of the bucket that the place of a link's anchor hashes to.
 fn bucket_of(link: u32) -> u32 {
     var hash = 0u;
     for (var index = 0u; index < 2u * search.dimensions; index++) {
@@ -36,77 +40,77 @@ fn bucket_of(link: u32) -> u32 {
         hash = (hash ^ (hash >> 15u)) * 0x85ebca6bu;
         hash ^= hash >> 13u;
     }
-    return 1u + 2u * most_links() + hash % ((CLAIMS_A_LINK - 2u) * most_links());
+    return 1u + 2u * most_links() + hash % ((CLAIMS_PER_LINK - 2u) * most_links());
 }
 
-// Keeps fast math from rearranging the sums around it.
-fn exactly(value: vec3f) -> vec3f {
+// Returns its argument, hidden from the compiler, so that fast math cannot rearrange the sums around it.
+fn opaque(value: vec3f) -> vec3f {
     return bitcast<vec3f>(bitcast<vec3u>(value) ^ vec3(search.zero));
 }
 
-// Within its cube, in sides from the cube's even corner.
+// A simplex of the mesh. Its points are measured from the even corner of its cube, in sides of that cube.
 struct Simplex {
     side: f32,
-    // That corner in two parts, in sides, and the target.
+    // That corner is `high + low` sides from the origin, and `inside` is the target.
     high: vec3f,
     low: vec3f,
     inside: vec3f,
-    // Each is followed by its barycentric coordinate.
+    // Each corner is followed by the target's barycentric coordinate for it.
     corners: array<vec4f, MOST_LINKS>,
-    // Of the edge that the next level bisects.
+    // The middle of the edge that the next level bisects.
     middle: vec3f,
 }
 
-// The simplex that holds the place `high + low`. Levels count from the coarsest.
+// Returns the simplex of one level that holds the place `high + low`. Levels count from the coarsest.
 fn simplex_at(level: u32, high: vec3f, low: vec3f) -> Simplex {
-    var own: Simplex;
+    var simplex: Simplex;
     let halvings = level / search.axes;
-    own.side = bitcast<f32>((127u + COARSEST - halvings) << 23u);
+    simplex.side = bitcast<f32>((127u + COARSEST - halvings) << 23u);
     let per_side = bitcast<f32>((127u + halvings - COARSEST) << 23u);
-    own.high = 2.0 * round(0.5 * per_side * high);
-    let rest = exactly(exactly(per_side * high) - own.high) + per_side * low;
-    own.low = 2.0 * floor(0.5 * rest + 0.5);
-    own.inside = exactly(rest) - own.low;
+    simplex.high = 2.0 * round(0.5 * per_side * high);
+    let rest = opaque(opaque(per_side * high) - simplex.high) + per_side * low;
+    simplex.low = 2.0 * floor(0.5 * rest + 0.5);
+    simplex.inside = opaque(rest) - simplex.low;
 
     // The corners step along the axes, from the one along which the target is furthest.
-    let along = abs(own.inside);
+    let along = abs(simplex.inside);
     let ahead = vec3(along.y > along.x, along.z > along.y, along.z > along.x);
     let rank = vec3u(vec3(ahead.xy, !ahead.z)) + vec3u(vec3(ahead.z, !ahead.xy));
-    let steps = select(vec3(1.0), vec3(-1.0), own.inside < vec3(0.0));
+    let steps = select(vec3(1.0), vec3(-1.0), simplex.inside < vec3(0.0));
     var before = 1.0;
     for (var corner = 0u; corner <= search.axes; corner++) {
         let next = dot(along, vec3f(rank == vec3(corner)));
-        own.corners[corner] = vec4(steps * vec3f(rank < vec3(corner)), before - next);
+        simplex.corners[corner] = vec4(steps * vec3f(rank < vec3(corner)), before - next);
         before = next;
     }
     let next = search.axes - level % search.axes;
     for (var end = search.axes; end > next; end--) {
-        let share = min(own.corners[0].w, own.corners[end].w);
-        let middle = vec4(0.5 * (own.corners[0].xyz + own.corners[end].xyz), 2.0 * share);
-        own.corners[0] -= vec4(vec3(0.0), share);
-        own.corners[end] -= vec4(vec3(0.0), share);
-        if own.corners[end].w > 0.0 {
+        let share = min(simplex.corners[0].w, simplex.corners[end].w);
+        let middle = vec4(0.5 * (simplex.corners[0].xyz + simplex.corners[end].xyz), 2.0 * share);
+        simplex.corners[0] -= vec4(vec3(0.0), share);
+        simplex.corners[end] -= vec4(vec3(0.0), share);
+        if simplex.corners[end].w > 0.0 {
             for (var corner = 0u; corner < end; corner++) {
-                own.corners[corner] = own.corners[corner + 1u];
+                simplex.corners[corner] = simplex.corners[corner + 1u];
             }
         }
-        own.corners[end] = middle;
+        simplex.corners[end] = middle;
     }
-    own.middle = 0.5 * (own.corners[0].xyz + own.corners[next].xyz);
-    return own;
+    simplex.middle = 0.5 * (simplex.corners[0].xyz + simplex.corners[next].xyz);
+    return simplex;
 }
 
-// Sets `place` to a point of a simplex's cube, as the one pair that every cube gives for it.
+// Sets `place` to a point of a simplex's cube. Every cube that has the point gives the same pair of floats for it.
 fn move_to(simplex: Simplex, point: vec3f) {
-    let low = exactly(simplex.low + point);
-    let sum = exactly(simplex.high + low);
-    let rest = low - exactly(sum - simplex.high);
+    let low = opaque(simplex.low + point);
+    let sum = opaque(simplex.high + low);
+    let rest = low - opaque(sum - simplex.high);
     place[0] = simplex.side * vec2(sum.x, rest.x);
     place[1] = simplex.side * vec2(sum.y, rest.y);
     place[2] = simplex.side * vec2(sum.z, rest.z);
 }
 
-// Whether at least so many points lie within a radius of `place`.
+// Returns whether at least `wanted` points lie within a radius of `place`.
 fn holds(radius: f32, wanted: u32) -> bool {
     var stack: array<vec2u, 34>;
     stack[0] = vec2(0u, search.points);
@@ -130,7 +134,7 @@ fn holds(radius: f32, wanted: u32) -> bool {
         for (var side = 0u; side < 2u; side++) {
             let part = select(vec2(range.x, split), vec2(split, range.y), side == 1u);
             let first = search.boxes + (2u * split / LEAF + side) * 2u * search.dimensions;
-            // To the box's nearest and its farthest point.
+            // These are the squared distances to the box's nearest point and to its farthest.
             var squares = vec2(0.0);
             for (var axis = 0u; axis < search.axes; axis++) {
                 let below = minus(tree[first + 2u * axis], place[axis]);
@@ -149,13 +153,13 @@ fn holds(radius: f32, wanted: u32) -> bool {
     return within >= wanted;
 }
 
-// Whether enough points lie near the middle of the simplex's longest edge.
+// Returns whether enough points lie near the middle of the simplex's longest edge for it to be bisected.
 fn is_bisected(level: u32, simplex: Simplex) -> bool {
     move_to(simplex, simplex.middle);
     return holds(search.radius * simplex.side * exp2(-f32(level % search.axes) / f32(search.axes)), search.crowd);
 }
 
-// The coarsest simplex around the place that is not bisected.
+// Returns the coarsest simplex around the place `high + low` that is not bisected.
 fn leaf_at(high: vec3f, low: vec3f) -> Simplex {
     var level = search.first_level;
     let descends = is_bisected(level, simplex_at(level, high, low));
@@ -169,7 +173,7 @@ fn leaf_at(high: vec3f, low: vec3f) -> Simplex {
     return simplex_at(level, high, low);
 }
 
-// Gives a link its own anchor, at `place`.
+// Gives a link an anchor of its own at `place`, and claims the bucket for that place.
 fn set_link(link: u32, weight: f32, offset: vec3f) {
     let first = link_start(link);
     arena[first + LINK_WEIGHT] = weight;
@@ -184,7 +188,7 @@ fn set_link(link: u32, weight: f32, offset: vec3f) {
     atomicMax(&claims[bucket_of(link)], link + 1u);
 }
 
-// All of a target's row but its links.
+// Writes all of a target's row but its links.
 fn describe_target(row: u32) {
     let first = float_at(search.targets, row, 0u);
     for (var index = 0u; index < 4u * search.targets.columns; index++) {
@@ -193,10 +197,11 @@ fn describe_target(row: u32) {
     var spans = 0.0;
     var plane = 0.0;
     for (var dimension = 0u; dimension < search.dimensions; dimension++) {
-        let own = search.survey + 3u * dimension;
-        let beyond = max(minus(tree[own + 1u], place[dimension]), minus(place[dimension], tree[own + 2u]));
-        spans = min(max(spans, beyond * tree[own].y), 1e6);
-        plane += tree[own].x * place[dimension].x;
+        let survey_start = search.survey + 3u * dimension;
+        let beyond = max(minus(tree[survey_start + 1u], place[dimension]),
+            minus(place[dimension], tree[survey_start + 2u]));
+        spans = min(max(spans, beyond * tree[survey_start].y), 1e6);
+        plane += tree[survey_start].x * place[dimension].x;
     }
     plane = clamp(plane, -1e15, 1e15);
     let doubt = (plane - clamp(plane, search.lowest_plane, search.highest_plane)) * search.unexplained;
@@ -206,16 +211,17 @@ fn describe_target(row: u32) {
     arena[first + MOST_SD] = search.most_sd * (1.0 + 6.0 * spans);
     arena[first + VARIES] = search.varies;
 
-    let own = first + LINKS + search.links * LINK_LEN;
+    let inputs_start = first + LINKS + search.links * LINK_LEN;
     for (var index = 0u; index < search.own_inputs; index++) {
         let coordinate = clamp(place[min(index, search.dimensions - 1u)].x, -OWN_PLACE, OWN_PLACE);
-        arena[own + index] = select(f32(index == search.dimensions + search.output), coordinate, index < search.dimensions);
+        arena[inputs_start + index] =
+            select(f32(index == search.dimensions + search.output), coordinate, index < search.dimensions);
     }
 }
 
-@compute @workgroup_size(SEARCHERS)
+@compute @workgroup_size(SEARCH_THREADS)
 fn link_targets(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = group_index(group) * SEARCHERS + local;
+    let row = group_index(group) * SEARCH_THREADS + local;
     if row >= row_count(search.targets) {
         return;
     }
@@ -243,10 +249,10 @@ fn link_targets(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_i
         total += max(leaf.corners[corner].w - cutoff, 0.0);
     }
     for (var corner = 0u; corner <= search.axes; corner++) {
-        let own = leaf.corners[corner];
-        if own.w > cutoff {
-            move_to(leaf, own.xyz);
-            set_link(link, (own.w - cutoff) / total, leaf.side * (leaf.inside - own.xyz));
+        let corner_point = leaf.corners[corner];
+        if corner_point.w > cutoff {
+            move_to(leaf, corner_point.xyz);
+            set_link(link, (corner_point.w - cutoff) / total, leaf.side * (leaf.inside - corner_point.xyz));
             link++;
         }
     }
@@ -255,9 +261,9 @@ fn link_targets(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_i
     }
 }
 
-@compute @workgroup_size(SEARCHERS)
+@compute @workgroup_size(SEARCH_THREADS)
 fn join_anchors(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let link = group_index(group) * SEARCHERS + local;
+    let link = group_index(group) * SEARCH_THREADS + local;
     if link == 0u {
         atomicStore(&claims[0], 0u);
     }
@@ -275,7 +281,7 @@ fn join_anchors(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_i
     arena[link_start(link) + LINK_LEN - 1u] = f32(atomicAdd(&claims[1u + anchor], 1u));
 }
 
-// Whether a link has kept its anchor. If so, it makes room in the list, and sets `place` to the anchor's.
+// Returns whether a link has kept its anchor. If so, it makes room in the list, and sets `place` to the anchor's.
 fn take_anchor(link: u32) -> bool {
     if !is_live(link) || u32(arena[link_start(link) + LINK_ANCHOR]) != link {
         return false;
@@ -289,9 +295,9 @@ fn take_anchor(link: u32) -> bool {
     return true;
 }
 
-@compute @workgroup_size(SEARCHERS)
+@compute @workgroup_size(SEARCH_THREADS)
 fn list_links(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let link = group_index(group) * SEARCHERS + local;
+    let link = group_index(group) * SEARCH_THREADS + local;
     if !is_live(link) {
         return;
     }
@@ -299,5 +305,6 @@ fn list_links(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     let rank = u32(arena[link_start(link) + LINK_LEN - 1u]);
     let listed = link_start(atomicLoad(&claims[1u + most_links() + anchor]) + rank);
     arena[listed + LINK_LISTED] = f32(link);
-    arena[listed + LINK_RUN] = f32(select(0u, min(atomicLoad(&claims[1u + anchor]) - rank, SOLVERS), rank % SOLVERS == 0u));
+    arena[listed + LINK_RUN] =
+        f32(select(0u, min(atomicLoad(&claims[1u + anchor]) - rank, SOLVE_THREADS), rank % SOLVE_THREADS == 0u));
 }

@@ -3,13 +3,15 @@
 //   forward    output = relu?(input W + bias? + extra[series of the row]?)      W: [input, output], then the bias
 //   BACKWARD   output = input W^T, zero where extra? is not positive            W: [output, input]
 //
-// A workgroup carries TILE_ROWS rows through every layer of the chain, so a narrow network takes one dispatch. With HELD,
-// an output of up to TILE_COLUMNS waits for the next layer in workgroup memory, and is not stored at all if its stride is 0.
-// Otherwise threads read what others wrote to the arena, which Vulkan and DX12 promise only if that is `@coherent`; on a
-// device without that, set `last` in the first layer. A wide layer comes alone, with its column tiles spread over z.
+// A workgroup carries TILE_ROWS rows through every layer of the chain, so a narrow network takes one dispatch. With
+// HELD, an output of up to TILE_COLUMNS waits for the next layer in workgroup memory, and is not stored at all if its
+// stride is 0. Otherwise threads read what others wrote to the arena, which Vulkan and DX12 promise only if that is
+// `@coherent`; on a device without that, set `last` in the first layer. A wide layer comes alone, with its column tiles
+// spread over z.
 //
 // Each thread keeps ROWS x COLUMNS vec4 sums in registers, interleaved with its neighbours' so that loads and stores
-// coalesce. With STAGED, operands pass through workgroup memory, which is fast on hardware and slow on a software adapter.
+// coalesce. With STAGED, operands pass through workgroup memory, which is fast on hardware and slow on a software
+// adapter.
 //
 // The host repeats each line that has a `$r` for every r below ROWS, and likewise `$c` and COLUMNS.
 
@@ -17,7 +19,7 @@ struct Layer {
     input: Matrix,
     output: Matrix,
     extra: Matrix,
-    // In vec4s.
+    // Where the weights start in the parameters, in vec4s.
     weights: u32,
     bias: u32,
     relu: u32,
@@ -29,15 +31,15 @@ struct Layer {
 const TILE_ROWS = ROWS * THREAD_ROWS;
 const TILE_COLUMNS = COLUMNS * THREAD_COLUMNS;
 const TILE_THREADS = THREAD_ROWS * THREAD_COLUMNS;
-// Input vec4s staged at a time.
+// The number of input vec4s that are staged at a time.
 const DEPTH = 4u;
-// From one staged row to the next.
+// The stride from one staged row to the next.
 const PITCH = select(DEPTH, TILE_COLUMNS, HELD);
 
 var<workgroup> staged_input: array<vec4f, select(1u, TILE_ROWS * PITCH, STAGED)>;
 var<workgroup> staged_weights: array<vec4f, select(1u, 4u * DEPTH * TILE_COLUMNS, STAGED)>;
 
-// The weights from one input vec4 to one output vec4; column i belongs to the input's component i.
+// Returns the weights from one input vec4 to one output vec4. Column i belongs to the input's component i.
 fn weight_block(layer: Layer, step: u32, column: u32) -> mat4x4f {
     let stride = select(layer.output.columns, layer.input.columns, BACKWARD);
     let first = layer.weights + select(4u * step * stride + column, 4u * column * stride + step, BACKWARD);
@@ -50,7 +52,7 @@ fn weight_block(layer: Layer, step: u32, column: u32) -> mat4x4f {
     return block;
 }
 
-// Written out, so that it compiles to four fused multiply-adds a lane.
+// Returns `sum + block * input`, written out so that it compiles to four fused multiply-adds for each component.
 fn multiply_add(sum: vec4f, input: vec4f, block: mat4x4f) -> vec4f {
     return sum + input.x * block[0] + input.y * block[1] + input.z * block[2] + input.w * block[3];
 }
@@ -62,7 +64,7 @@ fn bias_of(layer: Layer, column: u32) -> vec4f {
     return parameters[layer.weights + 4u * layer.input.columns * layer.output.columns + column];
 }
 
-// The row of `extra` that goes with a row of the output.
+// Returns the row of `extra` that goes with a row of the output.
 fn extra_row(layer: Layer, row: u32) -> u32 {
     if BACKWARD || layer.extra.columns == 0u {
         return row;
@@ -70,10 +72,12 @@ fn extra_row(layer: Layer, row: u32) -> u32 {
     return series_of(layer.input, row);
 }
 
+// Returns whether a layer's output stays in workgroup memory for the next layer.
 fn is_held(layer: Layer) -> bool {
     return HELD && layer.last == 0u && layer.output.columns <= TILE_COLUMNS;
 }
 
+// Applies `extra` and the ReLU to a sum, stores it unless it is only held, and returns it.
 fn finish(layer: Layer, row: u32, extra_row: u32, column: u32, sum: vec4f) -> vec4f {
     var value = sum;
     if layer.extra.columns != 0u {
@@ -81,7 +85,7 @@ fn finish(layer: Layer, row: u32, extra_row: u32, column: u32, sum: vec4f) -> ve
         value = select(sum + extra, select(vec4(0.0), sum, extra > vec4(0.0)), BACKWARD);
     }
     if !BACKWARD {
-        // Not `max`, which may swallow a NaN that training ought to notice.
+        // This avoids `max`, which may swallow a NaN that training ought to notice.
         value = select(value, vec4(0.0), (value < vec4(0.0)) & vec4(layer.relu != 0u));
     }
     if !HELD || layer.output.stride != 0u {
@@ -90,7 +94,8 @@ fn finish(layer: Layer, row: u32, extra_row: u32, column: u32, sum: vec4f) -> ve
     return value;
 }
 
-// Past the last row or column it stages copies, whose sums are never stored; past the last input, zeros.
+// Copies DEPTH vec4s of input, and their weights, to workgroup memory. Past the last row or column it stages copies,
+// whose sums are never stored, and past the last input it stages zeros.
 fn stage_operands(layer: Layer, first_row: u32, first_column: u32, first_step: u32, local: u32, has_input: bool) {
     for (var cell = local; cell < TILE_ROWS * DEPTH && !has_input; cell += TILE_THREADS) {
         let row = min(first_row + cell / DEPTH, row_count(layer.input) - 1u);
@@ -122,12 +127,12 @@ fn staged_block(step: u32, column: u32) -> mat4x4f {
     );
 }
 
-// With `has_input`, the layer before has left it in `staged_input`.
+// Computes one tile of a layer's output. With `has_input`, the layer before has left the input in `staged_input`.
 fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32, has_input: bool) {
-    let own_row = local / THREAD_COLUMNS;
-    let own_column = local % THREAD_COLUMNS;
-    let row$r = min(first_row + own_row + $ru * THREAD_ROWS, row_count(layer.input) - 1u);
-    let column$c = min(first_column + own_column + $cu * THREAD_COLUMNS, layer.output.columns - 1u);
+    let local_row = local / THREAD_COLUMNS;
+    let local_column = local % THREAD_COLUMNS;
+    let row$r = min(first_row + local_row + $ru * THREAD_ROWS, row_count(layer.input) - 1u);
+    let column$c = min(first_column + local_column + $cu * THREAD_COLUMNS, layer.output.columns - 1u);
     let bias$c = bias_of(layer, column$c);
     var sum$r_$c = bias$c;
 
@@ -136,8 +141,8 @@ fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32, has_input: 
             stage_operands(layer, first_row, first_column, first_step, local, has_input);
             workgroupBarrier();
             for (var step = 0u; step < DEPTH; step++) {
-                let input$r = staged_input[own_row * PITCH + first_step % PITCH + ($ru * THREAD_ROWS * PITCH + step)];
-                let block$c = staged_block(step, own_column + $cu * THREAD_COLUMNS);
+                let input$r = staged_input[local_row * PITCH + first_step % PITCH + ($ru * THREAD_ROWS * PITCH + step)];
+                let block$c = staged_block(step, local_column + $cu * THREAD_COLUMNS);
                 sum$r_$c = multiply_add(sum$r_$c, input$r, block$c);
             }
             workgroupBarrier();
@@ -150,17 +155,18 @@ fn tile(layer: Layer, first_row: u32, first_column: u32, local: u32, has_input: 
         }
     }
 
-    let owns_row$r = row$r == first_row + own_row + $ru * THREAD_ROWS;
-    let owns_column$c = column$c == first_column + own_column + $cu * THREAD_COLUMNS;
+    let owns_row$r = row$r == first_row + local_row + $ru * THREAD_ROWS;
+    let owns_column$c = column$c == first_column + local_column + $cu * THREAD_COLUMNS;
     let extra$r = extra_row(layer, row$r);
     var value$r_$c = vec4(0.0);
     if owns_row$r && owns_column$c { value$r_$c = finish(layer, row$r, extra$r, column$c, sum$r_$c); }
     if is_held(layer) {
-        staged_input[(own_row + $ru * THREAD_ROWS) * PITCH + own_column + $cu * THREAD_COLUMNS] = value$r_$c;
+        staged_input[(local_row + $ru * THREAD_ROWS) * PITCH + local_column + $cu * THREAD_COLUMNS] = value$r_$c;
     }
 }
 
-// A head's few outputs would leave most of a staged tile idle: one thread for each output vec4 instead.
+// Computes a layer of few outputs, such as a head's, with one thread for each output vec4. Such a layer would leave
+// most of a staged tile idle.
 fn thin(layer: Layer, first_row: u32, local: u32, has_input: bool) {
     let cells = min(TILE_ROWS, row_count(layer.input) - first_row) * layer.output.columns;
     for (var cell = local; cell < cells; cell += TILE_THREADS) {
@@ -196,7 +202,8 @@ fn linear(
         if STAGED && layer.output.columns <= 2u && !is_held(layer) {
             thin(layer, first_row, local, has_input);
         } else {
-            for (var column = group.z * TILE_COLUMNS; column < layer.output.columns; column += groups.z * TILE_COLUMNS) {
+            for (var column = group.z * TILE_COLUMNS; column < layer.output.columns;
+                column += groups.z * TILE_COLUMNS) {
                 tile(layer, first_row, column, local, has_input);
             }
         }

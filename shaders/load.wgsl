@@ -1,7 +1,7 @@
-// Takes one visit's data out of the upload buffer: its uniform, its series' starts, then up to four matrices. One thread
-// for each word.
+// Takes one visit's data out of the upload buffer: its uniform, its series' starts, then up to four matrices. One
+// thread for each word.
 
-// In words. Ends count from `source`.
+// All offsets count words. The ends are measured from `source`, and the destinations are in the arena.
 struct Load {
     ends: vec4u,
     destinations: vec4u,

@@ -4,12 +4,12 @@
 //   average_back   a: the same; b: the mean's gradient            output = b / count
 //   spread         a: the sums' gradient; b: live; c: activation  output[row] = a[its series], where live and c > 0
 
-// At least 1: an empty context's sums are zero already.
+// Returns a series' number of points, but at least 1. An empty context's sums are zero, and so its mean is too.
 fn count_of(series: u32) -> f32 {
     return max(arena[at(stage.a, series, stage.a.columns - 1u)].x, 1.0);
 }
 
-// A thread's row and column of the output.
+// Returns a thread's row and column of the output.
 fn cell_of(group: vec3u, local: u32) -> vec2u {
     let index = thread_index(group, local);
     return vec2(index / stage.output.columns, index % stage.output.columns);

@@ -13,10 +13,11 @@ struct Component {
     raw: f32,
     sigma: f32,
     z: f32,
-    // ln(e^logit N), but for a constant.
+    // This is ln(e^logit N), up to a constant.
     term: f32,
 }
 
+// Returns the Gaussian whose mean is at the float `mean` of a row, evaluated at `value`.
 fn component(row: u32, mean: u32, value: f32) -> Component {
     let first = float_at(stage.a, row, mean);
     let part = stage.labels * stage.numbers;
@@ -43,34 +44,36 @@ fn mixture(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
         if arena[truth + 1u] <= 0.0 {
             continue;
         }
-        // Of the logits, and of the terms.
+        // These are the greatest logit and the greatest term, which keep the exponentials from overflowing.
         var tops = vec2(-3e38);
         for (var mean = number; mean < part; mean += stage.numbers) {
-            let own = component(row, mean, arena[truth]);
-            tops = max(tops, vec2(own.logit, own.term));
+            let gaussian = component(row, mean, arena[truth]);
+            tops = max(tops, vec2(gaussian.logit, gaussian.term));
         }
         var sums = vec2(0.0);
-        var whole = 0.0;
+        var mixture_mean = 0.0;
         for (var mean = number; mean < part; mean += stage.numbers) {
-            let own = component(row, mean, arena[truth]);
-            sums += exp(min(vec2(own.logit, own.term) - tops, vec2(0.0)));
-            whole += exp(min(own.logit - tops.x, 0.0)) * arena[float_at(stage.a, row, mean)];
+            let gaussian = component(row, mean, arena[truth]);
+            sums += exp(min(vec2(gaussian.logit, gaussian.term) - tops, vec2(0.0)));
+            mixture_mean += exp(min(gaussian.logit - tops.x, 0.0)) * arena[float_at(stage.a, row, mean)];
         }
-        whole /= sums.x;
+        mixture_mean /= sums.x;
         let scale = select(0.0, arena[float_at(stage.b, row, 2u)], stage.truth_pair != 0u);
-        let error = scale * (whole - arena[truth]);
+        let error = scale * (mixture_mean - arena[truth]);
         let root = sqrt(1.0 + error * error / (SQUARED_UP_TO * SQUARED_UP_TO));
         tally.x += 2.0 * error * error / (root + 1.0);
         for (var mean = number; mean < part; mean += stage.numbers) {
-            let own = component(row, mean, arena[truth]);
-            let shares = exp(min(vec2(own.logit, own.term) - tops, vec2(0.0))) / sums;
-            let small = exp(-abs(own.raw));
-            let sigmoid = select(small, 1.0, own.raw >= 0.0) / (1.0 + small);
+            let gaussian = component(row, mean, arena[truth]);
+            let shares = exp(min(vec2(gaussian.logit, gaussian.term) - tops, vec2(0.0))) / sums;
+            let small = exp(-abs(gaussian.raw));
+            let sigmoid = select(small, 1.0, gaussian.raw >= 0.0) / (1.0 + small);
             let first = float_at(stage.output, row, mean);
-            let pull = 2.0 * error / root * scale * shares.x;
-            arena[first] = pull - shares.y * own.z / own.sigma;
-            arena[first + part] = shares.y * (1.0 - own.z * own.z) / own.sigma * (1.0 - stage.floor) * sigmoid;
-            arena[first + 2u * part] = shares.x - shares.y + pull * (arena[float_at(stage.a, row, mean)] - whole);
+            let d_huber = 2.0 * error / root * scale * shares.x;
+            arena[first] = d_huber - shares.y * gaussian.z / gaussian.sigma;
+            arena[first + part] =
+                shares.y * (1.0 - gaussian.z * gaussian.z) / gaussian.sigma * (1.0 - stage.floor) * sigmoid;
+            arena[first + 2u * part] =
+                shares.x - shares.y + d_huber * (arena[float_at(stage.a, row, mean)] - mixture_mean);
         }
         tally += vec2((tops.x - tops.y) + log(sums.x / sums.y) + HALF_LN_TAU, 1.0);
     }

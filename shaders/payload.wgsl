@@ -3,6 +3,8 @@
 //   a: context rows; b: r     [the group's channels of r, then for each number [p, p y, p y^2, 1] and for each x column
 //                             [p x, p x^2, p x y, 0]]; zeros for a dead row
 
+// Returns one vec4 of a number's moments: those of y for part 0, and otherwise those of an x column. p is 1 if y is
+// present.
 fn moments(row: u32, number: u32, part: u32) -> vec4f {
     var y = 0.0;
     var p = 1.0;
@@ -30,7 +32,8 @@ fn payload(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
     let channel = cell / stage.width * stage.channels + column;
     var value = vec4(0.0);
     if column >= stage.channels {
-        value = moments(row, (column - stage.channels) / (1u + stage.x_columns), (column - stage.channels) % (1u + stage.x_columns));
+        value = moments(row, (column - stage.channels) / (1u + stage.x_columns),
+            (column - stage.channels) % (1u + stage.x_columns));
     } else if channel < stage.b.columns {
         value = arena[at(stage.b, row, channel)];
     }

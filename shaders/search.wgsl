@@ -7,15 +7,15 @@ struct Search {
     outputs: Matrix,
     links: u32,
     dimensions: u32,
-    // Floats for one value or offset of all neighbours.
+    // The floats that one part of all neighbours takes in a row, such as their values.
     width: u32,
     adapts: u32,
-    // What a target tells the decoder of itself, and which output this is.
+    // The number of inputs in which a target tells the decoder of itself, and the index of this output.
     own_inputs: u32,
     output: u32,
     points: u32,
-    // Where the tree's boxes start. After them, each dimension has three pairs: the slope of the plane that the values
-    // lack with one over the data's span, and the data's two ends.
+    // Where the tree's boxes and the survey start in `tree`. The survey has three pairs for each dimension: the slope
+    // of the plane that was taken from the values, with one over the data's span; the data's low end; and its high end.
     boxes: u32,
     survey: u32,
     near: u32,
@@ -24,13 +24,13 @@ struct Search {
     budget: u32,
     spacing: f32,
     variation: f32,
-    // The `Lattice`, and the level from which to seek a target's own.
+    // These are the fields of `Lattice`, and the level from which the search for a target's simplex starts.
     axes: u32,
     radius: f32,
     crowd: u32,
     cutoff: f32,
     first_level: u32,
-    // The `Extent`.
+    // These are the fields of `Extent`.
     lowest_plane: f32,
     highest_plane: f32,
     unexplained: f32,
@@ -38,7 +38,7 @@ struct Search {
     far_sd: f32,
     most_sd: f32,
     varies: f32,
-    // The rest is for `embed/near.wgsl`. With no sphere, its columns are past the last.
+    // The rest is for `embed/near.wgsl`. With no sphere, `longitude` and `latitude` are past the last column.
     x_columns: u32,
     longitude: u32,
     latitude: u32,
@@ -51,35 +51,38 @@ struct Search {
     staged_x: u32,
     staged_results: u32,
     result_floats: u32,
-    // 0, which no compiler can know.
+    // This is 0, which no compiler can know. An XOR with it keeps fast math from rearranging a sum.
     zero: u32,
 }
 
 @group(0) @binding(1) var<uniform> search: Search;
-// Pairs: an f32, and what rounding took from it.
+// Most entries are pairs: an f32, and the rounding error that it leaves.
 @group(0) @binding(6) var<storage, read> tree: array<vec2f>;
-// It starts with the targets' places, as pairs.
+// This buffer starts with the targets' places, as pairs.
 @group(0) @binding(7) var<storage, read_write> staged: array<f32>;
 
+// This key comes after every other.
 const NEVER = vec2(0xffffffffu);
 
+// The place that is being searched around, as pairs.
 var<private> place: array<vec2f, MOST_DIMENSIONS>;
-// From the anchor to its nearest point.
+// The offset from the anchor to its nearest point.
 var<private> towards: array<f32, MOST_DIMENSIONS>;
-// Keys: a squared distance's leading bits, and a point's number.
+// The keys of the `count` neighbours so far. A key is a squared distance's leading bits, and then a point's number.
 var<private> found: array<vec2u, MOST_NEIGHBOURS>;
 var<private> count: u32;
 
-// Fast math would add each pair up first, and lose its low part.
+// Returns the difference of two pairs. Without the XOR, fast math would add each pair up first and lose its low part.
 fn minus(a: vec2f, b: vec2f) -> f32 {
     return bitcast<f32>(bitcast<u32>(a.x - b.x) ^ search.zero) + (a.y - b.y);
 }
 
-// One coordinate of a point or a cell; after those its value, and then its readings.
+// Returns one part of a point or a cell. The parts are its coordinates, its value, and then its readings.
 fn part_of(point: u32, part: u32) -> vec2f {
     return tree[point * (search.dimensions + 2u) + part];
 }
 
+// Returns a point's key. The distance is rounded, so that near ties go to the earlier point on every device.
 fn key_of(squared: f32, point: u32) -> vec2u {
     return vec2((bitcast<u32>(squared) + (1u << (TIE_BITS - 1u))) >> TIE_BITS, point);
 }
@@ -88,18 +91,19 @@ fn is_before(a: vec2u, b: vec2u) -> bool {
     return a.x < b.x || (a.x == b.x && a.y < b.y);
 }
 
+// One search of the tree, for up to `wanted` points or cells of a level, which visits at most `budget` nodes.
 struct Ring {
     level: u32,
     wanted: u32,
     budget: u32,
-    // Its keys are from the first of these to before the second.
+    // The ring takes keys from `least` up to, but not including, `within`.
     least: vec2u,
     within: vec2u,
-    // Its points' offsets have a product with `towards` that is below this.
+    // It takes only points whose offset has a dot product with `towards` that is below this.
     bound: f32,
 }
 
-// The least key in a box.
+// Returns the least key that a point in a box can have, or NEVER if the whole box fails the ring's bound.
 fn key_of_box(first: u32, start: u32, bound: f32) -> vec2u {
     var sums = vec2(0.0);
     for (var dimension = 0u; dimension < search.dimensions; dimension++) {
@@ -111,8 +115,8 @@ fn key_of_box(first: u32, start: u32, bound: f32) -> vec2u {
     return select(key_of(sums.x, start), NEVER, sums.y >= bound);
 }
 
-// Puts a point in its place among the ring's, which start at `first`.
-fn take(key: vec2u, first: u32, wanted: u32) {
+// Inserts a key in order among the ring's, which start at `first`. If the ring is full, its last key drops out.
+fn insert_sorted(key: vec2u, first: u32, wanted: u32) {
     count = min(count + 1u, first + wanted);
     var slot = count - 1u;
     for (; slot > first && is_before(key, found[slot - 1u]); slot--) {
@@ -121,7 +125,7 @@ fn take(key: vec2u, first: u32, wanted: u32) {
     found[slot] = key;
 }
 
-// Appends a ring to what was found. Depth first, the nearer half first.
+// Appends a ring's neighbours to `found`. It searches depth first, and takes the nearer half of each node first.
 fn fill(ring: Ring) {
     let first = count;
     let stride = 1u << (3u * ring.level);
@@ -131,7 +135,7 @@ fn fill(ring: Ring) {
         first_entry += (search.points + below - 1u) / below;
     }
     var within = ring.within;
-    // Each has its least key, whose point is the range's start, and the range's end.
+    // An entry has a range's least key, whose point is the range's start, and then the range's end.
     var stack: array<vec3u, 34>;
     stack[0] = vec3(0u, 0u, search.points);
     var depth = 1u;
@@ -163,7 +167,7 @@ fn fill(ring: Ring) {
             }
             let key = key_of(sums.x, point);
             if is_before(key, within) && !is_before(key, ring.least) && sums.y < ring.bound {
-                take(key, first, ring.wanted);
+                insert_sorted(key, first, ring.wanted);
                 if count == first + ring.wanted {
                     within = found[count - 1u];
                 }
@@ -172,7 +176,7 @@ fn fill(ring: Ring) {
     }
 }
 
-// The nearest points, the opposite side, then each level of cells.
+// Finds the nearest points, then those on the side opposite the nearest one, and then each level of cells.
 fn find_neighbours() {
     var ring = Ring(0u, search.near, 4u * search.budget, vec2(0u), NEVER, 3e38);
     var squared = 0.0;
@@ -197,7 +201,8 @@ fn find_neighbours() {
     }
 }
 
-// lavapipe ends all further loops once a thread's have made 65,535 turns, and says nothing. This loop shows whether it has.
+// Returns whether loops still run. Once a thread's loops have made 65,535 turns, lavapipe silently ends all further
+// ones.
 fn loops_still_run() -> bool {
     var turns = 0u;
     for (var left = 256u + search.zero; left > 1u; left /= 2u) {
@@ -206,9 +211,9 @@ fn loops_still_run() -> bool {
     return turns == 8u;
 }
 
-@compute @workgroup_size(SEARCHERS)
+@compute @workgroup_size(SEARCH_THREADS)
 fn neighbourhoods(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let link = group_index(group) * SEARCHERS + local;
+    let link = group_index(group) * SEARCH_THREADS + local;
     if !take_anchor(link) {
         return;
     }

@@ -1,9 +1,10 @@
-// One kernel's system on one neighbourhood, in one workgroup, with a thread for each of its rows.
+// Gaussian process regression on one neighbourhood with one covariance kernel, by Cholesky factorisation. A workgroup
+// solves one such system, with a thread for each of its rows.
 //
 //   probe        a: probes. The output has each kernel's fit and log amplitude.
-//   solve        a: targets, b: anchors. A workgroup factorises one anchor, and then each thread takes one link to it. A
-//                link's output has each kernel's fit, log amplitude, mean, log sd, and the closest neighbours' relative
-//                amplitude.
+//   solve        a: targets, b: anchors. A workgroup factorises one anchor, and then each thread takes one link to it.
+//                A link's output has each kernel's fit, log amplitude, mean, log sd, and the closest neighbours'
+//                relative amplitude.
 //   probe_back   a: probes, b: each series' gradient. The output is the gradient for the settings.
 //   solve_back   a: targets, b: the gradient for their first links, c: anchors. The output is the same.
 //
@@ -26,19 +27,19 @@ struct Kernel {
     noise: f32,
     level: f32,
     roundness: f32,
-    // A reading's with itself, and the part of that which is jitter.
+    // The variance of one reading, and the part of it that is jitter.
     variance: f32,
     jitter: f32,
 }
 
-// The rows of L, with its diagonal inverted, and then the rows e and w. They lie in tiles of 4 by 4, so that a driver can load
-// four cells at once.
+// This holds the rows of L, with its diagonal inverted, and then the rows e and w. They lie in tiles of 4 by 4, so that
+// a driver can load four cells at once.
 const TILES = (MOST_NEIGHBOURS + 5u) / 4u;
 var<workgroup> triangle: array<f32, 16u * TILES * (TILES + 1u) / 2u>;
-// For each point: K^-1 y, K^-1 k, and the first for the closest points alone.
+// Each point's entries of K^-1 y, of K^-1 k, and of K^-1 y for the closest points alone.
 var<workgroup> weights: array<vec3f, MOST_NEIGHBOURS>;
 var<workgroup> shared_count: u32;
-// From the anchor to the target, in the neighbourhood's unit.
+// The offset from the anchor to the target, in the neighbourhood's unit.
 var<private> to_target: vec3f;
 
 fn tile_at(row: u32, column: u32) -> u32 {
@@ -58,39 +59,43 @@ fn kernel_of(index: u32) -> Kernel {
     let odds = setting(5u, index);
     let variance = (level + share + 1.0) * (1.0 + least_noise()) + noise;
     let jitter = (level + share + 1.0) * least_noise();
-    return Kernel(1.0 / setting(0u, index), 0.125 / (length * length), share, noise, level, odds / (odds + 1.0), variance, jitter);
+    return Kernel(1.0 / setting(0u, index), 0.125 / (length * length), share, noise, level, odds / (odds + 1.0),
+        variance, jitter);
 }
 
-// The least that a pivot can be but for rounding.
+// Returns the floor for a pivot, which only rounding could take it below.
 fn least_pivot(kernel: Kernel, weight: f32) -> f32 {
     return 0.5 * (kernel.noise * weight + kernel.variance * least_noise());
 }
 
+// Returns k from the parts that `parts_at` gives.
 fn covariance_of(kernel: Kernel, part: vec3f) -> f32 {
     let squared = part.z * part.z;
     return kernel.level + part.y * (kernel.roundness * part.x + 1.0) + squared * squared;
 }
 
-// a, share e^-a, and the smooth part's fourth root, at a squared distance.
+// Returns the parts of k at a squared distance: a, share e^-a, and the smooth term's fourth root.
 fn parts_at(kernel: Kernel, squared: f32) -> vec3f {
     let a = kernel.per_rough * sqrt(squared);
     return vec3(a, kernel.share * exp(-min(a, 80.0)), 1.0 / (kernel.per_smooth * min(squared, 1e6) + 1.0));
 }
 
-// The same between two points. The target is any point from `count` on.
+// Returns the parts of k between points i and j. An i from `count` on stands for the target.
 fn parts(kernel: Kernel, first: u32, count: u32, i: u32, j: u32) -> vec3f {
     let row = min(i, count - 1u);
-    var squared = select(0.0, arena[first + neighbour_at(row, SPREAD)], i < count) + arena[first + neighbour_at(j, SPREAD)];
+    var squared = select(0.0, arena[first + neighbour_at(row, SPREAD)], i < count)
+        + arena[first + neighbour_at(j, SPREAD)];
     var ahead = to_target;
     for (var part = OFFSETS; part < OFFSETS + dimensions(); part++) {
-        let offset = select(ahead.x, arena[first + neighbour_at(row, part)], i < count) - arena[first + neighbour_at(j, part)];
+        let offset = select(ahead.x, arena[first + neighbour_at(row, part)], i < count)
+            - arena[first + neighbour_at(j, part)];
         squared += offset * offset;
         ahead = vec3(ahead.yz, 0.0);
     }
     return parts_at(kernel, squared);
 }
 
-// One term of a cell and of the pivot, whose rows have it at these places.
+// Subtracts one Cholesky term from a cell and from its pivot. `places` are where their two rows have that term.
 fn less_product(left: vec2f, places: vec2u) -> vec2f {
     let above = triangle[places.y];
     return left - vec2(triangle[places.x], above) * above;
@@ -108,27 +113,31 @@ fn factorise(kernel: Kernel, first: u32, local: u32, is_wanted: bool) -> u32 {
         if row < count + 2u {
             let covariance = covariance_of(kernel, parts(kernel, first, count, row, column));
             let weight = arena[first + neighbour_at(column, WEIGHT)];
-            var left = vec2(select(covariance, arena[first + neighbour_at(column, VALUE)], row == count), kernel.variance);
+            var left = vec2(select(covariance, arena[first + neighbour_at(column, VALUE)], row == count),
+                kernel.variance);
             if weight < 1.0 {
                 let within = covariance_of(kernel, parts_at(kernel, 2.0 * arena[first + neighbour_at(column, SPREAD)]));
                 left.y = weight * kernel.variance + (1.0 - weight) * (within + kernel.jitter);
             }
             var places = vec2(cell(row, 0u), cell(column, 0u));
             for (var fours = 0u; fours < column / 4u; fours++) {
-                left = less_product(less_product(less_product(less_product(left, places), places + 1u), places + 2u), places + 3u);
+                left = less_product(less_product(less_product(less_product(left, places), places + 1u), places + 2u),
+                    places + 3u);
                 places += 16u;
             }
             for (var rest = 0u; rest < column % 4u; rest++) {
                 left = less_product(left, places + rest);
             }
-            triangle[cell(row, column)] = select(left.x, 1.0, row == column) / sqrt(max(left.y, least_pivot(kernel, weight)));
+            triangle[cell(row, column)] =
+                select(left.x, 1.0, row == column) / sqrt(max(left.y, least_pivot(kernel, weight)));
         }
         workgroupBarrier();
     }
     return count;
 }
 
-// e.e with the prior and the repeats; its closest part with the prior; and the variance left at the target.
+// Returns e.e with the prior and the repeats; the closest neighbours' part of e.e with the prior; and the variance that
+// is left at the target.
 fn squares_of(kernel: Kernel, first: u32, count: u32) -> vec3f {
     var sums = vec3(0.0);
     for (var point = 0u; point < count; point++) {
@@ -140,7 +149,7 @@ fn squares_of(kernel: Kernel, first: u32, count: u32) -> vec3f {
     return vec3(sums.xy + arena[first + PRIOR], max(kernel.variance - sums.z, least_pivot(kernel, 1.0)));
 }
 
-// The fit, the log amplitude, and the closest neighbours' relative to that.
+// Returns the fit, the log amplitude, and the closest neighbours' log amplitude relative to that.
 fn fit_of(kernel: Kernel, first: u32, count: u32) -> vec3f {
     let freedom = arena[first + REPEATS];
     let readings = f32(count) + freedom;
@@ -152,7 +161,7 @@ fn fit_of(kernel: Kernel, first: u32, count: u32) -> vec3f {
     return vec3(fit - amplitudes.x * readings, amplitudes.x, amplitudes.y - amplitudes.x);
 }
 
-@compute @workgroup_size(SOLVERS)
+@compute @workgroup_size(SOLVE_THREADS)
 fn probe(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = group_index(group) / KERNELS;
     let index = group_index(group) % KERNELS;
@@ -169,19 +178,19 @@ fn probe(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) l
     }
 }
 
-// Where a link starts in the arena, by its number.
+// Returns where a link starts in the arena, by its number.
 fn link_at(link: u32) -> u32 {
     return float_at(stage.a, link / links(), LINKS + link % links() * LINK_LEN);
 }
 
-// The link at a place in the list of all links.
+// Returns the number of the link at a position in the list, which orders the links by anchor.
 fn listed(position: u32) -> u32 {
     let last = links() * row_count(stage.a) - 1u;
     return min(u32(arena[link_at(min(position, last)) + LINK_LISTED]), last);
 }
 
 // Sets `to_target` from a link whose anchor starts at `first`.
-fn aim(link: u32, first: u32) {
+fn set_to_target(link: u32, first: u32) {
     let offset = vec3(arena[link + LINK_OFFSET], arena[link + LINK_OFFSET + 1u], arena[link + LINK_OFFSET + 2u]);
     to_target = clamp(offset / arena[first + UNIT], vec3(-1e4), vec3(1e4));
 }
@@ -190,7 +199,7 @@ fn four_at(first: u32) -> vec4f {
     return vec4(arena[first], arena[first + 1u], arena[first + 2u], arena[first + 3u]);
 }
 
-// k between the target and the four points of a tile.
+// Returns k between the target and the four points of a tile.
 fn covariances(kernel: Kernel, first: u32, tile: u32) -> vec4f {
     var squared = four_at(first + neighbour_at(4u * tile, SPREAD));
     var ahead = to_target;
@@ -209,12 +218,14 @@ fn tile_column(first: u32) -> vec4f {
     return vec4(triangle[first], triangle[first + 4u], triangle[first + 8u], triangle[first + 12u]);
 }
 
-// `left` less the product of a tile and four values.
+// Returns `left` minus the product of a tile and four values.
 fn less_tile(left: vec4f, tile: u32, values: vec4f) -> vec4f {
-    return left - tile_column(tile) * values.x - tile_column(tile + 1u) * values.y - tile_column(tile + 2u) * values.z - tile_column(tile + 3u) * values.w;
+    return left - tile_column(tile) * values.x - tile_column(tile + 1u) * values.y - tile_column(tile + 2u) * values.z
+        - tile_column(tile + 3u) * values.w;
 }
 
-// Solves a tile on the diagonal for its four values of w. Past the last point they are 0, whatever the triangle holds there.
+// Solves a tile on the diagonal for its four values of w. Past the last point they are 0, whatever the triangle holds
+// there.
 fn substituted(left: vec4f, tile: u32, count: u32) -> vec4f {
     let at = tile_at(tile, tile);
     let a = left.x * triangle[at];
@@ -224,14 +235,15 @@ fn substituted(left: vec4f, tile: u32, count: u32) -> vec4f {
     return select(vec4(0.0), vec4(a, b, c, d), 4u * tile + vec4(0u, 1u, 2u, 3u) < vec4(count));
 }
 
-// The terms of e.w and w.w for the four points of a tile.
+// Returns the terms of e.w and w.w for the four points of a tile.
 fn terms(w: vec4f, tile: u32, count: u32) -> vec2f {
     let at = cell(count, 4u * tile);
     let e = vec4(triangle[at], triangle[at + 1u], triangle[at + 2u], triangle[at + 3u]);
     return vec2(dot(select(vec4(0.0), e, 4u * tile + vec4(0u, 1u, 2u, 3u) < vec4(count)), w), dot(w, w));
 }
 
-// e.w and w.w for the target, by forward substitution. It takes eight points at a time, so that each load of w serves 32 multiply-adds.
+// Returns e.w and w.w for the target, by forward substitution. It takes eight points at a time, so that each load of w
+// serves 32 multiply-adds.
 fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
     var w: array<mat2x4f, MOST_NEIGHBOURS / 8u>;
     var sums = vec2(0.0);
@@ -254,7 +266,7 @@ fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
     return sums;
 }
 
-@compute @workgroup_size(SOLVERS)
+@compute @workgroup_size(SOLVE_THREADS)
 fn solve(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let position = group_index(group) / KERNELS;
     let index = group_index(group) % KERNELS;
@@ -269,15 +281,15 @@ fn solve(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) l
         return;
     }
     let link = listed(position + local);
-    aim(link_at(link), first);
+    set_to_target(link_at(link), first);
     let sums = sums_at_target(kernel, first, count);
     let fit = fit_of(kernel, first, count);
-    let own = float_at(stage.output, link / links(), link % links() * SOLVED + index);
-    arena[own] = fit.x;
-    arena[own + KERNELS] = fit.y;
-    arena[own + 2u * KERNELS] = sums.x;
-    arena[own + 3u * KERNELS] = 0.5 * log(max(kernel.variance - sums.y, least_pivot(kernel, 1.0))) + fit.y;
-    arena[own + 4u * KERNELS] = fit.z;
+    let result_at = float_at(stage.output, link / links(), link % links() * SOLVED + index);
+    arena[result_at] = fit.x;
+    arena[result_at + KERNELS] = fit.y;
+    arena[result_at + 2u * KERNELS] = sums.x;
+    arena[result_at + 3u * KERNELS] = 0.5 * log(max(kernel.variance - sums.y, least_pivot(kernel, 1.0))) + fit.y;
+    arena[result_at + 4u * KERNELS] = fit.z;
 }
 
 // Replaces L by its inverse, a row at a time. Each thread keeps to its own column.
@@ -295,56 +307,62 @@ fn invert(count: u32, column: u32) {
     workgroupBarrier();
 }
 
-// The kernel's slopes for the rough length, the smooth length, the share and, but for a factor, the roundness.
+// Returns the derivatives of k by the logarithms of the rough length, the smooth length and the share, and by the
+// roundness.
 fn slopes(kernel: Kernel, part: vec3f) -> vec4f {
     let rough = kernel.roundness * part.x + 1.0;
     let squared = part.z * part.z;
-    return vec4(part.y * part.x * (rough - kernel.roundness), 8.0 * squared * squared * (1.0 - part.z), part.y * rough, part.y * part.x);
+    return vec4(part.y * part.x * (rough - kernel.roundness), 8.0 * squared * squared * (1.0 - part.z), part.y * rough,
+        part.y * part.x);
 }
 
-fn given(row: u32, index: u32) -> f32 {
+// Returns one float of the gradient for a row's solves, or 0 past its end. Probes take that of their series.
+fn upstream(row: u32, index: u32) -> f32 {
     if index >= 4u * stage.b.columns {
         return 0.0;
     }
     return arena[float_at(stage.b, select(row, series_of(stage.a, row), 4u * stage.b.columns < SOLVED), index)];
 }
 
-// Thread j's part in one row's gradient for the settings of one kernel, on the neighbourhood that starts at `first`.
-fn back(row: u32, index: u32, first: u32, j: u32) {
+// Writes one row's gradient for the settings of one kernel, on the neighbourhood that starts at `first`. All threads
+// call it, and thread j takes the pairs of points (i, j) with i >= j.
+fn settings_gradient(row: u32, index: u32, first: u32, j: u32) {
     let kernel = kernel_of(index);
     let count = factorise(kernel, first, j, true);
     invert(count, j);
     if j < count {
-        var own = vec3(0.0);
+        var solutions = vec3(0.0);
         for (var k = j; k < count; k++) {
             let e = triangle[cell(count, k)];
-            own += triangle[cell(k, j)] * vec3(e, triangle[cell(count + 1u, k)], select(0.0, e, k < CLOSEST));
+            solutions += triangle[cell(k, j)] * vec3(e, triangle[cell(count + 1u, k)], select(0.0, e, k < CLOSEST));
         }
-        weights[j] = own;
+        weights[j] = solutions;
     }
     workgroupBarrier();
 
-    let d_fit = given(row, index);
-    let d_mean = given(row, index + 2u * KERNELS);
-    let d_sd = given(row, index + 3u * KERNELS);
-    let d_near = given(row, index + 4u * KERNELS);
+    let d_fit = upstream(row, index);
+    let d_mean = upstream(row, index + 2u * KERNELS);
+    let d_sd = upstream(row, index + 3u * KERNELS);
+    let d_near = upstream(row, index + 4u * KERNELS);
     let freedom = arena[first + REPEATS];
-    // Twice the gradients for the sums of squares and the variance left, since each pair stands twice in K.
-    let d = vec3(given(row, index + KERNELS) + d_sd - d_near - d_fit * (f32(count) + freedom), d_near, d_sd) / squares_of(kernel, first, count);
-    // Over this thread's pairs: the slopes. Then the gradients for the kernel's values between readings, for a reading's
-    // own variance, and for the jitter.
+    // d is twice the gradient for each result of `squares_of`, since each pair stands twice in K.
+    let d = vec3(upstream(row, index + KERNELS) + d_sd - d_near - d_fit * (f32(count) + freedom), d_near, d_sd)
+        / squares_of(kernel, first, count);
+    // `sums` adds up the weighted slopes over this thread's pairs. `plain` has the gradients for the kernel's values
+    // between readings, for a reading's own variance, and for the jitter.
     var sums = vec4(0.0);
     var plain = vec3(0.0);
     if j < count {
-        let own = weights[j];
-        let by = vec3(-(d.x * own.x + d_mean * own.y), d.z * own.y - d_mean * own.x, -d.y * own.z);
+        let solutions = weights[j];
+        let by = vec3(-(d.x * solutions.x + d_mean * solutions.y), d.z * solutions.y - d_mean * solutions.x,
+            -d.y * solutions.z);
         for (var i = j; i <= count; i++) {
             var inverse = 0.0;
             for (var k = i; k < count; k++) {
                 inverse += triangle[cell(k, i)] * triangle[cell(k, j)];
             }
             let between = dot(by, weights[min(i, count - 1u)]) - d_fit * inverse;
-            var gradient = select(d_mean * own.x - d.z * own.y, between, i < count);
+            var gradient = select(d_mean * solutions.x - d.z * solutions.y, between, i < count);
             if i == j {
                 let weight = arena[first + neighbour_at(j, WEIGHT)];
                 plain = vec3(0.0, 0.5 * gradient * weight, 0.5 * gradient);
@@ -371,32 +389,32 @@ fn back(row: u32, index: u32, first: u32, j: u32) {
         let d_variance = plain.y + 0.5 * d.z;
         let nugget = kernel.noise + kernel.jitter;
         let d_nugget = -0.5 * (d.x * arena[first + REPEATS + 1u] / nugget + d_fit * freedom) / nugget;
-        let d_own = d_variance + (plain.z + 0.5 * d.z + d_nugget) * least_noise();
-        let own = float_at(stage.output, row, index);
-        arena[own] = SETTING_SCALE * sums.x;
-        arena[own + KERNELS] = SETTING_SCALE * sums.y;
-        arena[own + 2u * KERNELS] = SETTING_SCALE * (sums.z + d_own * kernel.share);
-        arena[own + 3u * KERNELS] = SETTING_SCALE * (d_variance + d_nugget) * kernel.noise;
-        arena[own + 4u * KERNELS] = SETTING_SCALE * (plain.x + d_own) * kernel.level;
-        arena[own + 5u * KERNELS] = SETTING_SCALE * sums.w * kernel.roundness * (1.0 - kernel.roundness);
+        let d_k0 = d_variance + (plain.z + 0.5 * d.z + d_nugget) * least_noise();
+        let result_at = float_at(stage.output, row, index);
+        arena[result_at] = SETTING_SCALE * sums.x;
+        arena[result_at + KERNELS] = SETTING_SCALE * sums.y;
+        arena[result_at + 2u * KERNELS] = SETTING_SCALE * (sums.z + d_k0 * kernel.share);
+        arena[result_at + 3u * KERNELS] = SETTING_SCALE * (d_variance + d_nugget) * kernel.noise;
+        arena[result_at + 4u * KERNELS] = SETTING_SCALE * (plain.x + d_k0) * kernel.level;
+        arena[result_at + 5u * KERNELS] = SETTING_SCALE * sums.w * kernel.roundness * (1.0 - kernel.roundness);
     }
 }
 
-@compute @workgroup_size(SOLVERS)
+@compute @workgroup_size(SOLVE_THREADS)
 fn probe_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = group_index(group) / KERNELS;
     if row < row_count(stage.output) {
-        back(row, group_index(group) % KERNELS, float_at(stage.a, row, 0u), local);
+        settings_gradient(row, group_index(group) % KERNELS, float_at(stage.a, row, 0u), local);
     }
 }
 
-@compute @workgroup_size(SOLVERS)
+@compute @workgroup_size(SOLVE_THREADS)
 fn solve_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let row = group_index(group) / KERNELS;
     if row < row_count(stage.output) {
         let link = link_at(row * links());
         let first = anchor_at(stage.c, link);
-        aim(link, first);
-        back(row, group_index(group) % KERNELS, first, local);
+        set_to_target(link, first);
+        settings_gradient(row, group_index(group) % KERNELS, first, local);
     }
 }

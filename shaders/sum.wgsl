@@ -24,6 +24,7 @@ fn item_of(group: vec3u, local: u32) -> Item {
     return Item(index / columns, index % columns, local / ITEMS);
 }
 
+// Returns the sum of one lane's share of a range of rows, in the item's column.
 fn sum_rows(item: Item, rows: vec2u) -> vec4f {
     var sum = vec4(0.0);
     for (var row = rows.x + item.lane; row < rows.y; row += LANES) {
@@ -36,11 +37,11 @@ fn sum_rows(item: Item, rows: vec2u) -> vec4f {
     return sum;
 }
 
-// The sum over an item's lanes, in its lane 0.
-fn join_lanes(local: u32, own: vec4f) -> vec4f {
-    lane_sums[local] = own;
+// Returns the sum over an item's lanes. Only lane 0 gets the whole sum.
+fn join_lanes(local: u32, lane_sum: vec4f) -> vec4f {
+    lane_sums[local] = lane_sum;
     workgroupBarrier();
-    var sum = own;
+    var sum = lane_sum;
     if local < ITEMS {
         for (var lane = 1u; lane < LANES; lane++) {
             sum += lane_sums[lane * ITEMS + local];
@@ -64,15 +65,15 @@ fn sum_blocks(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
 fn sum_series(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
     let item = item_of(group, local);
     let inside = item.range < row_count(stage.output);
-    var own = vec4(0.0);
+    var lane_sum = vec4(0.0);
     if inside {
         let pieces = pieces_of(rows_of(stage.a, item.range));
-        own = sum_rows(item, pieces.head) + sum_rows(item, pieces.tail);
+        lane_sum = sum_rows(item, pieces.head) + sum_rows(item, pieces.tail);
         for (var block = pieces.blocks.x + item.lane; block < pieces.blocks.y; block += LANES) {
-            own += arena[at(stage.blocks, block, item.column)];
+            lane_sum += arena[at(stage.blocks, block, item.column)];
         }
     }
-    let sum = join_lanes(local, own);
+    let sum = join_lanes(local, lane_sum);
     if inside && item.lane == 0u {
         let cell = at(stage.output, item.range, item.column);
         arena[cell] = select(sum, arena[cell] + sum, adding());

@@ -1,5 +1,5 @@
-// From the kernels' solves to the decoder's inputs, from its outputs to the head's, and both ways back. One thread for
-// each target. a is what `interpolate` gave, and b the series' summary.
+// The stages on either side of the decoder: from the kernels' solves to its inputs, from its outputs to the head's, and
+// their gradients. One thread for each target. a is what `interpolate` gave, and b is the series' summary.
 //
 //   weigh        c: the target's own inputs
 //   weigh_back   c: the gradient for the decoder's inputs; `blocks`: what `blend_back` gave
@@ -30,7 +30,7 @@ fn total(values: Lanes) -> f32 {
     return dot(values[0] + values[1], vec4(1.0));
 }
 
-// softmax(logits) to the power of `power`.
+// Returns softmax(logits) to the power of `power`.
 fn softened(logits: Lanes, power: f32) -> Lanes {
     let tops = max(logits[0], logits[1]);
     let below = plus(logits, -max(max(tops.x, tops.y), max(tops.z, tops.w)));
@@ -38,24 +38,26 @@ fn softened(logits: Lanes, power: f32) -> Lanes {
     return Lanes(exp(logs[0]), exp(logs[1]));
 }
 
-fn squashed_four(values: vec4f) -> vec4f {
+fn asinh_vec4(values: vec4f) -> vec4f {
     return vec4(odd_asinh(values.x), odd_asinh(values.y), odd_asinh(values.z), odd_asinh(values.w));
 }
 
-fn squashed(values: Lanes) -> Lanes {
-    return Lanes(squashed_four(values[0]), squashed_four(values[1]));
+fn asinh_lanes(values: Lanes) -> Lanes {
+    return Lanes(asinh_vec4(values[0]), asinh_vec4(values[1]));
 }
 
-fn through_squash(gradient: Lanes, values: Lanes) -> Lanes {
+// Returns the gradient for `values`, given that for their asinh.
+fn asinh_back(gradient: Lanes, values: Lanes) -> Lanes {
     let squares = plus(times(values, values), 1.0);
     return Lanes(gradient[0] / sqrt(squares[0]), gradient[1] / sqrt(squares[1]));
 }
 
+// What each kernel's solve gave for one target. `logits` weigh the kernels by their fits.
 struct Solved {
     fit: Lanes,
     series_fit: Lanes,
     logits: Lanes,
-    // Against the series'.
+    // The log amplitude, relative to the series'.
     amplitude: Lanes,
     mean: Lanes,
     log_sd: Lanes,
@@ -69,12 +71,14 @@ fn solved_of(row: u32) -> Solved {
     let series = series_of(stage.a, row);
     let fit = lanes(stage.a, row, 0u);
     let series_fit = lanes(stage.b, series, 0u);
-    let amplitude = plus(lanes(stage.a, row, 1u) - lanes(stage.b, series, 1u), arena[float_at(stage.a, row, SOLVED + LIVELINESS)]);
-    return Solved(fit, series_fit, (fit + series_fit) * trust(row), amplitude, lanes(stage.a, row, 2u), lanes(stage.a, row, 3u));
+    let amplitude = plus(lanes(stage.a, row, 1u) - lanes(stage.b, series, 1u),
+        arena[float_at(stage.a, row, SOLVED + LIVELINESS)]);
+    return Solved(fit, series_fit, (fit + series_fit) * trust(row), amplitude, lanes(stage.a, row, 2u),
+        lanes(stage.a, row, 3u));
 }
 
-// The kernels' weights by their fits alone; the log sd under those; and in that sd, how far each kernel's mean and
-// each landmark is from the mean under them.
+// The prediction before the decoder's correction. `weights` come from the kernels' fits alone, and `log_sd` is the
+// weighted log sd. `means` and `landmarks` are measured from the weighted mean, in that sd.
 struct Guess {
     weights: Lanes,
     log_sd: f32,
@@ -98,13 +102,13 @@ fn weigh(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) l
     }
     let solved = solved_of(row);
     let guess = first_guess(solved, row);
-    store(row, 0u, squashed(guess.means));
+    store(row, 0u, asinh_lanes(guess.means));
     store(row, 1u, plus(solved.log_sd, -guess.log_sd));
     store(row, 2u, softened(solved.fit, 1.0 / 3.0));
     store(row, 3u, softened(solved.series_fit, 0.5));
     store(row, 4u, lanes(stage.a, row, 4u));
-    store(row, 5u, squashed(solved.amplitude));
-    store(row, 6u, squashed(guess.landmarks));
+    store(row, 5u, asinh_lanes(solved.amplitude));
+    store(row, 6u, asinh_lanes(guess.landmarks));
     let facts = float_at(stage.output, row, 7u * KERNELS);
     arena[facts] = guess.log_sd / 3.0;
     for (var fact = 1u; fact < HEADER - FACTS; fact++) {
@@ -115,9 +119,10 @@ fn weigh(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) l
     }
 }
 
-fn through_softened(gradient: Lanes, logits: Lanes, power: f32) -> Lanes {
-    let own = times(gradient, softened(logits, power)) * power;
-    return own - softened(logits, 1.0) * total(own);
+// Returns the gradient for the logits, given that for `softened(logits, power)`.
+fn softened_back(gradient: Lanes, logits: Lanes, power: f32) -> Lanes {
+    let scaled = times(gradient, softened(logits, power)) * power;
+    return scaled - softened(logits, 1.0) * total(scaled);
 }
 
 @compute @workgroup_size(THREADS)
@@ -128,21 +133,22 @@ fn weigh_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     }
     let solved = solved_of(row);
     let guess = first_guess(solved, row);
-    let d_means = through_squash(lanes(stage.c, row, 0u), guess.means);
+    let d_means = asinh_back(lanes(stage.c, row, 0u), guess.means);
     let d_sds = lanes(stage.c, row, 1u);
-    let d_amplitude = through_squash(lanes(stage.c, row, 5u), solved.amplitude);
-    let d_landmarks = through_squash(lanes(stage.c, row, 6u), guess.landmarks);
+    let d_amplitude = asinh_back(lanes(stage.c, row, 5u), solved.amplitude);
+    let d_landmarks = asinh_back(lanes(stage.c, row, 6u), guess.landmarks);
     let d_guess = -total(d_means + d_landmarks);
     let d_guess_sd = arena[float_at(stage.c, row, 7u * KERNELS)] / 3.0
         - total(times(d_means, guess.means) + times(d_landmarks, guess.landmarks) + d_sds);
     let by_weight = guess.means * d_guess + plus(solved.log_sd, -guess.log_sd) * d_guess_sd;
-    let d_fits = (lanes(stage.blocks, row, 2u) + lanes(stage.blocks, row, 3u) + times(guess.weights, by_weight)) * trust(row);
-    store(row, 0u, d_fits + through_softened(lanes(stage.c, row, 2u), solved.fit, 1.0 / 3.0));
+    let d_fits = (lanes(stage.blocks, row, 2u) + lanes(stage.blocks, row, 3u) + times(guess.weights, by_weight))
+        * trust(row);
+    store(row, 0u, d_fits + softened_back(lanes(stage.c, row, 2u), solved.fit, 1.0 / 3.0));
     store(row, 1u, d_amplitude);
     store(row, 2u, lanes(stage.blocks, row, 0u) + (d_means + guess.weights * d_guess) * exp(-guess.log_sd));
     store(row, 3u, lanes(stage.blocks, row, 1u) + d_sds + guess.weights * d_guess_sd);
     store(row, 4u, lanes(stage.c, row, 4u));
-    store(row, 5u, d_fits + through_softened(lanes(stage.c, row, 3u), solved.series_fit, 0.5));
+    store(row, 5u, d_fits + softened_back(lanes(stage.c, row, 3u), solved.series_fit, 0.5));
     store(row, 6u, d_amplitude * -1.0);
 }
 
@@ -160,7 +166,8 @@ fn blend_of(solved: Solved, row: u32) -> Blend {
     return Blend(for_means, for_sds, total(times(for_means, solved.mean)), total(times(for_sds, solved.log_sd)));
 }
 
-// A component's log sd within its bounds, and its slopes for the kernels' log sd and for the decoder's widening.
+// Returns a component's log sd within its bounds, and its derivatives by the kernels' log sd and by the decoder's
+// widening.
 fn widened_of(bounds: vec4f, log_sd: f32, widening: f32) -> vec3f {
     let wanted = log_sd + widening;
     let ceiling = max(bounds.y, log_sd + MOST_WIDENING);
@@ -208,14 +215,14 @@ fn blend_back(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_ind
     var d_mean = 0.0;
     var d_log_sd = 0.0;
     for (var component = 0u; component < components(); component++) {
-        let own = float_at(stage.c, row, 2u * KERNELS + component);
-        let d_own = float_at(stage.output, row, 4u * KERNELS + component);
-        let widened = widened_of(bounds, blended.log_sd, arena[own + components()]);
-        let d_widened = arena[d_own + components()] * (1.0 + exp(widened.x));
-        d_mean += arena[d_own];
-        arena[d_own] *= bounds.z * exp(blended.log_sd);
-        arena[d_own + components()] = d_widened * widened.z;
-        d_log_sd += arena[d_own] * arena[own] + d_widened * widened.y;
+        let raw_at = float_at(stage.c, row, 2u * KERNELS + component);
+        let gradient_at = float_at(stage.output, row, 4u * KERNELS + component);
+        let widened = widened_of(bounds, blended.log_sd, arena[raw_at + components()]);
+        let d_widened = arena[gradient_at + components()] * (1.0 + exp(widened.x));
+        d_mean += arena[gradient_at];
+        arena[gradient_at] *= bounds.z * exp(blended.log_sd);
+        arena[gradient_at + components()] = d_widened * widened.z;
+        d_log_sd += arena[gradient_at] * arena[raw_at] + d_widened * widened.y;
     }
     let d_means = blended.for_means * d_mean;
     let d_sds = blended.for_sds * d_log_sd;

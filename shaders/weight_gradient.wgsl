@@ -2,17 +2,18 @@
 //
 //   partials[split, W] += input^T gradient       partials[split, bias] += the gradient's column sums
 //
-// over that split's rows. A job with no inputs is a plain total. The outputs are small and the sums long, so the rows are split over z, and `adam.wgsl` adds
-// the splits in order: no atomics, and the same bits on every run. A workgroup takes one tile of one job; each thread
-// keeps ROWS x COLUMNS blocks of 4 x 4 weights in registers. `$r`, `$c` and STAGED are as in `linear.wgsl`.
+// over that split's rows. A job with no inputs is a plain total. The outputs are small and the sums long, so the rows
+// are split over z, and `adam.wgsl` adds the splits in order. That needs no atomics, and gives the same bits on every
+// run. A workgroup takes one tile of one job; each thread keeps ROWS x COLUMNS blocks of 4 x 4 weights in registers.
+// `$r`, `$c` and STAGED are as in `linear.wgsl`.
 
 struct Job {
     input: Matrix,
     gradient: Matrix,
-    // In vec4s, as is `gradient_len`.
+    // Where the weights start in the gradient. Like `gradient_len`, it counts vec4s.
     weights: u32,
     bias: u32,
-    // The tiles of this job and all before it.
+    // The number of tiles in this job and all before it.
     end_tile: u32,
     gradient_len: u32,
 }
@@ -22,13 +23,13 @@ struct Job {
 const TILE_INPUTS = ROWS * THREAD_ROWS;
 const TILE_COLUMNS = COLUMNS * THREAD_COLUMNS;
 const TILE_THREADS = THREAD_ROWS * THREAD_COLUMNS;
-// Rows staged at a time.
+// The number of rows that are staged at a time.
 const DEPTH = 16u;
 
 var<workgroup> staged_input: array<vec4f, select(1u, DEPTH * TILE_INPUTS, STAGED)>;
 var<workgroup> staged_gradient: array<vec4f, select(1u, DEPTH * TILE_COLUMNS, STAGED)>;
 
-// Zero outside the rows and columns.
+// Returns one vec4 of a matrix, or zeros outside its rows and columns.
 fn load(matrix: Matrix, row: u32, end_row: u32, column: u32) -> vec4f {
     if row < end_row && column < matrix.columns {
         return arena[at(matrix, row, column)];
@@ -56,7 +57,8 @@ fn add_block(job: Job, split: u32, input: u32, column: u32, sum: mat4x4f) {
 
 fn add_bias(job: Job, split: u32, column: u32, sum: vec4f) {
     if job.bias != 0u && column < job.gradient.columns {
-        partials[split * job.gradient_len + job.weights + 4u * job.input.columns * job.gradient.columns + column] += sum;
+        partials[split * job.gradient_len + job.weights + 4u * job.input.columns * job.gradient.columns
+            + column] += sum;
     }
 }
 
@@ -76,10 +78,10 @@ fn weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocatio
     let across = div_ceil(job.gradient.columns, TILE_COLUMNS);
     let first_input = (group_index(group) - first_tile) / across * TILE_INPUTS;
     let first_column = (group_index(group) - first_tile) % across * TILE_COLUMNS;
-    let own_input = local / THREAD_COLUMNS;
-    let own_column = local % THREAD_COLUMNS;
-    let input$r = first_input + own_input + $ru * THREAD_ROWS;
-    let column$c = first_column + own_column + $cu * THREAD_COLUMNS;
+    let local_input = local / THREAD_COLUMNS;
+    let local_column = local % THREAD_COLUMNS;
+    let input$r = first_input + local_input + $ru * THREAD_ROWS;
+    let column$c = first_column + local_column + $cu * THREAD_COLUMNS;
     let has_work = input0 < max(job.input.columns, 1u) && column0 < job.gradient.columns;
     var sum$r_$c = mat4x4f();
     var bias$c = vec4(0.0);
@@ -87,7 +89,8 @@ fn weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocatio
     if STAGED {
         for (var first_row = rows.x; first_row < rows.y; first_row += DEPTH) {
             for (var cell = local; cell < DEPTH * TILE_INPUTS; cell += TILE_THREADS) {
-                staged_input[cell] = load(job.input, first_row + cell / TILE_INPUTS, rows.y, first_input + cell % TILE_INPUTS);
+                staged_input[cell] =
+                    load(job.input, first_row + cell / TILE_INPUTS, rows.y, first_input + cell % TILE_INPUTS);
             }
             for (var cell = local; cell < DEPTH * TILE_COLUMNS; cell += TILE_THREADS) {
                 let row = first_row + cell / TILE_COLUMNS;
@@ -96,8 +99,8 @@ fn weight_gradient(@builtin(workgroup_id) group: vec3u, @builtin(local_invocatio
             workgroupBarrier();
             if has_work {
                 for (var step = 0u; step < DEPTH; step++) {
-                    let x$r = staged_input[step * TILE_INPUTS + own_input + $ru * THREAD_ROWS];
-                    let g$c = staged_gradient[step * TILE_COLUMNS + own_column + $cu * THREAD_COLUMNS];
+                    let x$r = staged_input[step * TILE_INPUTS + local_input + $ru * THREAD_ROWS];
+                    let g$c = staged_gradient[step * TILE_COLUMNS + local_column + $cu * THREAD_COLUMNS];
                     sum$r_$c = add_outer(sum$r_$c, x$r, g$c);
                     bias$c += g$c;
                 }

@@ -1,9 +1,9 @@
-// What the recorded API's own kernels see besides the arena.
+// The bindings that the embedding API's kernels have besides the arena.
 
 struct Places {
     context: Matrix,
     targets: Matrix,
-    // Absent in prediction.
+    // In prediction this matrix is absent.
     truth: Matrix,
     outputs: Matrix,
     sums: Matrix,
@@ -11,13 +11,13 @@ struct Places {
     flags: u32,
     one_hot: u32,
     levels: u32,
-    // Floats in one of the caller's target rows, and in a row of results.
+    // The floats in one of the caller's target rows, and in a row of results.
     target_floats: u32,
     result_floats: u32,
     // Where the staged targets and results start. Context rows start at 0.
     staged_targets: u32,
     staged_results: u32,
-    // 0, which no compiler can know.
+    // This is 0, which no compiler can know. An XOR with it keeps fast math from rearranging a sum.
     zero: u32,
 }
 
@@ -41,6 +41,7 @@ fn moments_at(series: u32, column: u32) -> u32 {
     return 2u * sum_count() + 4u * (series * table.units.columns + column);
 }
 
+// Returns the count, mean and standard deviation of one column in a series' context.
 fn moments_of(series: u32, column: u32) -> vec3f {
     let first = moments_at(series, column);
     return vec3(context.values[first], context.values[first + 1u], context.values[first + 2u]);

@@ -4,12 +4,13 @@
 //   add_context   context += another one, staged whole
 //   load_sums     the arena's sums = context
 
-// Fast math would reorder the steps below and find that the low part is always 0.
+// Returns its argument, hidden from the compiler. Fast math would otherwise reorder the steps of `add`, and find that
+// the low part is always 0.
 fn opaque(value: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(value) ^ places.zero);
 }
 
-// Knuth's two-sum, which is exact whichever term is larger.
+// Adds `high + low` to one of the context's sums by Knuth's two-sum, which is exact whichever term is larger.
 fn add(index: u32, high: f32, low: f32) {
     let before = context.values[index];
     let term = opaque(high + opaque(low + context.values[sum_count() + index]));

@@ -6,7 +6,7 @@
 // Each column's moments; then the local mean's slots, or the plain mean's share of the decoder's first layer.
 @group(BIND_GROUP) @binding(2) var<storage, read> summary: array<vec4f>;
 
-// Two halves of WIDEST: each layer reads one and writes the other.
+// This has two halves of WIDEST vec4s. Each layer reads one and writes the other.
 var<private> activations: array<vec4f, 2u * WIDEST>;
 var<private> own_inputs: array<f32, 4u * INPUT_CELLS>;
 var<private> results: array<f32, RESULT_FLOATS>;
@@ -23,7 +23,7 @@ fn set_result(row: u32, index: u32, value: f32) {
     results[index] = value;
 }
 
-// Sizes and `first` are in vec4s.
+// Runs one layer, with a ReLU unless it is the last. Its weights start at `first`, which counts vec4s, as the sizes do.
 fn run_layer(number: u32, first: u32, inputs: u32, outputs: u32) {
     for (var column = 0u; column < outputs; column++) {
         var sum = weights[first + 4u * inputs * outputs + column];
@@ -32,7 +32,8 @@ fn run_layer(number: u32, first: u32, inputs: u32, outputs: u32) {
         }
         for (var step = 0u; step < inputs; step++) {
             let at = first + 4u * step * outputs + column;
-            let block = mat4x4(weights[at], weights[at + outputs], weights[at + 2u * outputs], weights[at + 3u * outputs]);
+            let block = mat4x4(weights[at], weights[at + outputs], weights[at + 2u * outputs],
+                weights[at + 3u * outputs]);
             sum += block * activations[number % 2u * WIDEST + step];
         }
         activations[(number + 1u) % 2u * WIDEST + column] = select(max(sum, vec4(0.0)), sum, number + 1u == LAYERS);
@@ -50,7 +51,8 @@ fn predict(point: array<f32, X_COLUMNS>) -> array<f32, RESULT_FLOATS> {
     }
     for (var cell = 0u; cell < INPUT_CELLS; cell++) {
         let at = 4u * cell;
-        activations[FEATURE_CELLS + cell] = vec4(own_inputs[at], own_inputs[at + 1u], own_inputs[at + 2u], own_inputs[at + 3u]);
+        activations[FEATURE_CELLS + cell] =
+            vec4(own_inputs[at], own_inputs[at + 1u], own_inputs[at + 2u], own_inputs[at + 3u]);
     }
     summarise();
     run_layers();

@@ -1,10 +1,11 @@
-// With neighbours: the caller's x to places for the search, and one output of the decoder to the caller's units. One
-// thread for each target.
+// The conversions around a model of neighbours: from the caller's x to places for the search, and from one output of
+// the decoder to the caller's units. One thread for each target.
 //
-// After all that `search.wgsl` reads, the tree's buffer has what 0 stands for in each x column, the centre of each dimension
-// measured from that, and the map.
+// After all that `search.wgsl` reads, the tree's buffer has the caller's origin in each x column, the centre of each
+// dimension measured from that, and the metric's linear map.
 
-// The sine of so many degrees, to f32's last digit: a driver's own may be wrong by kilometres.
+// Returns the sine of an angle in degrees, to f32's last digit. A driver's own sine may be wrong by kilometres on the
+// globe.
 fn sine(degrees: f32) -> f32 {
     let turned = degrees - 360.0 * round(degrees / 360.0);
     let angle = radians(select(turned, sign(turned) * 180.0 - turned, abs(turned) > 90.0));
@@ -15,9 +16,9 @@ fn sine(degrees: f32) -> f32 {
     return angle * series;
 }
 
-@compute @workgroup_size(SEARCHERS)
+@compute @workgroup_size(SEARCH_THREADS)
 fn import_places(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = group_index(group) * SEARCHERS + local;
+    let row = group_index(group) * SEARCH_THREADS + local;
     if row >= row_count(search.targets) {
         return;
     }
@@ -52,9 +53,9 @@ fn decoded(row: u32, index: u32) -> f32 {
     return arena[float_at(search.outputs, row, index)];
 }
 
-@compute @workgroup_size(SEARCHERS)
+@compute @workgroup_size(SEARCH_THREADS)
 fn export_number(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local: u32) {
-    let row = group_index(group) * SEARCHERS + local;
+    let row = group_index(group) * SEARCH_THREADS + local;
     if row >= row_count(search.outputs) {
         return;
     }
@@ -63,7 +64,8 @@ fn export_number(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_
     let axis = vec2(search.centre + search.spread * level, search.spread * decoded(row, frame + 3u));
     var moments = number_moments(Number(row, 0u, 1u, search.components, search.floor, axis, search.is_log));
     // A negative unit marks a search that the driver cut short, and with no point a model that adapts has no scale.
-    moments = select(moments, vec2(MISSING), decoded(row, frame + 3u) < 0.0 || (search.adapts != 0u && search.points == 0u));
+    moments = select(moments, vec2(MISSING),
+        decoded(row, frame + 3u) < 0.0 || (search.adapts != 0u && search.points == 0u));
     let first = search.staged_results + row * search.result_floats + 2u * search.output;
     staged[first] = moments.x;
     staged[first + 1u] = moments.y;

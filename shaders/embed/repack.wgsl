@@ -1,7 +1,7 @@
 // Moves a matrix from `parameters` to `arena`, whichever buffers are bound as those: between a caller's dense rows
 // and the kernels' padded ones. One thread for each value.
 
-// In floats.
+// All offsets and strides count floats.
 struct Repack {
     rows: u32,
     columns: u32,
@@ -11,7 +11,8 @@ struct Repack {
     destination: u32,
     destination_row: u32,
     destination_column: u32,
-    // If `masked`: a matrix laid out like the destination, which lets a value through where it is positive.
+    // If `masked` is set, `mask` is the start of a matrix laid out like the destination. Values become 0 where it is
+    // not positive.
     masked: u32,
     mask: u32,
 }

@@ -1,4 +1,4 @@
-// The caller's rows to the plan's, and the decoder's output back to the caller's units. One thread for each row.
+// Converts the caller's rows to the plan's, and the decoder's output to the caller's units. One thread for each row.
 //
 //   moments          joins the staged context to each series' moments; a workgroup for each series and column
 //   import_context   staged [x, outputs] to the encoder's inputs and the live flag; counts the live rows
@@ -6,7 +6,7 @@
 //   export_results   the decoder's output to staged results
 //   join_rate        the two 16-bit halves of a learning rate, staged where results would be, to its bits
 
-// `first` is where a row starts among the staged floats.
+// Returns whether a staged value is valid for its column. Here and below, `first` is where the row starts in `staged`.
 fn is_present(first: u32, index: u32) -> bool {
     let bits = staged[first + index];
     if (bits & 0x7fffffffu) >= bitcast<u32>(MISSING) {
@@ -20,7 +20,7 @@ fn is_present(first: u32, index: u32) -> bool {
     return column.is_log == 0u || value >= LEAST_NORMAL;
 }
 
-// A value that is present, on the scale that its axis refers to.
+// Returns a value that is present, or its logarithm if its column is on a log scale.
 fn value_of(first: u32, index: u32) -> f32 {
     let value = bitcast<f32>(staged[first + index]);
     if table.columns[index].is_log != 0u {
@@ -37,7 +37,7 @@ fn has_x(first: u32) -> bool {
     return found;
 }
 
-// `Shape::counts`, for a row that may also lack its x.
+// Returns whether a context row counts. The rule is that of `Shape::counts`, and the row must also have its x.
 fn is_live(first: u32) -> bool {
     var has_any = false;
     var lacks_number = false;
@@ -49,8 +49,8 @@ fn is_live(first: u32) -> bool {
     return has_any && (places.flags != 0u || !lacks_number) && has_x(first);
 }
 
-// The moments of two sets together. In units of the largest term, so that no square overflows and a constant has
-// exactly no spread.
+// Returns the count, mean and standard deviation of two sets together. It works in units of the largest term, so that
+// no square overflows and a constant has exactly no spread.
 fn join(a: vec3f, b: vec3f) -> vec3f {
     if a.x == 0.0 || b.x == 0.0 {
         return select(a, b, a.x == 0.0);
@@ -70,17 +70,17 @@ fn moments(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
     let series = group_index(group) / table.units.columns;
     let index = group_index(group) % table.units.columns;
     let inside = series < visit.counts.z;
-    var own = vec3(0.0);
+    var running = vec3(0.0);
     if inside {
         let rows = rows_of(places.context, series);
         for (var row = rows.x + local; row < rows.y; row += THREADS) {
             let first = row * table.units.columns;
             if is_present(first, index) && is_live(first) {
-                own = join(own, vec3(1.0, value_of(first, index), 0.0));
+                running = join(running, vec3(1.0, value_of(first, index), 0.0));
             }
         }
     }
-    thread_moments[local] = own;
+    thread_moments[local] = running;
     for (var step = THREADS / 2u; step > 0u; step /= 2u) {
         workgroupBarrier();
         if local < step {
@@ -102,7 +102,7 @@ fn clear_row(matrix: Matrix, row: u32) {
     }
 }
 
-// What both networks get: x first, and the levels at `levels`.
+// Writes the inputs that the encoder and the decoder share: x at the row's start, and the levels from `levels` on.
 fn write_x_and_levels(matrix: Matrix, row: u32, first: u32, levels: u32) {
     let series = series_of(matrix, row);
     for (var index = 0u; index < table.units.columns; index++) {
@@ -140,7 +140,8 @@ fn import_context(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation
             arena[cells + places.one_hot + column.place + u32(value_of(first, index))] = 1.0;
             continue;
         }
-        arena[cells + table.units.x_columns + column.place] = standardise(value_of(first, index), axis_of(series, index));
+        arena[cells + table.units.x_columns + column.place] =
+            standardise(value_of(first, index), axis_of(series, index));
         if places.flags != 0u {
             arena[cells + places.flags + column.place] = 1.0;
         }

@@ -1,14 +1,15 @@
-// Between the caller's units and the network's: `Frame`, `Packer` and `Predictions` in f32.
+// The conversions between the caller's units and the network's, as `Frame`, `Packer` and `Predictions` do them, but in
+// f32.
 //
 // The file that includes this one declares `table`, and says where things are: `moments_of(series, column)`,
 // `decoded(row, index)` and `set_result(row, index, value)`.
 
 struct Units {
     x_columns: u32,
-    // x columns and outputs.
+    // The number of x columns and outputs together.
     columns: u32,
     numbers: u32,
-    // What is taken from the context: the mean of y as a level, or centre and spread of everything.
+    // These say what is taken from the context: the mean of y as a level, or the centre and spread of every column.
     centred: u32,
     context_scaled: u32,
     floor: f32,
@@ -19,12 +20,12 @@ struct Units {
 
 // One column of the caller's rows.
 struct Column {
-    // From the origin.
+    // The centre is measured from the origin.
     centre: f32,
     spread: f32,
     origin: f32,
     is_log: u32,
-    // 0 for a number.
+    // The number of a class's labels, or 0 for a number.
     labels: u32,
     // A number's place among the numbers, or a class's first label among the labels.
     place: u32,
@@ -41,12 +42,13 @@ struct Table {
 const BOUND = 1e6;
 const LEAST_NORMAL = 1.2e-38;
 
-// An axis is [centre, spread].
+// Returns a value's z-score on an axis, which is [centre, spread].
 fn standardise(value: f32, axis: vec2f) -> f32 {
     return clamp((value - axis.x) / axis.y, -BOUND, BOUND);
 }
 
-// Moments are [count, mean, standard deviation].
+// Returns the centre and spread that a column is standardised by in one series. Its moments are [count, mean, standard
+// deviation].
 fn axis_of(series: u32, index: u32) -> vec2f {
     let column = table.columns[index];
     let moments = moments_of(series, index);
@@ -59,11 +61,13 @@ fn axis_of(series: u32, index: u32) -> vec2f {
     return vec2(select(column.centre, moments.y, centred), column.spread);
 }
 
+// Returns a series' centre of one output, standardised by the model's centre and spread.
 fn level_of(series: u32, index: u32) -> f32 {
     return standardise(axis_of(series, index).x, vec2(table.columns[index].centre, table.columns[index].spread));
 }
 
-// The decoder's output as each output's mean and standard deviation, or probabilities.
+// Writes a row of results from the decoder's output: each number's mean and standard deviation, and each class's
+// probabilities.
 fn write_results(series: u32, row: u32) {
     for (var index = table.units.x_columns; index < table.units.columns; index++) {
         let column = table.columns[index];
@@ -77,7 +81,8 @@ fn write_results(series: u32, row: u32) {
 
 fn write_number(row: u32, column: Column, axis: vec2f) {
     let units = table.units;
-    let moments = number_moments(Number(row, column.place, units.numbers, units.components, units.floor, axis, column.is_log));
+    let moments = number_moments(Number(row, column.place, units.numbers, units.components, units.floor, axis,
+        column.is_log));
     set_result(row, column.result, moments.x);
     set_result(row, column.result + 1u, moments.y);
 }

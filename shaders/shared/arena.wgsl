@@ -1,6 +1,7 @@
 // Every matrix lives in one arena. A kernel sees it as vec4s or as single floats: `Cell` is one or the other.
 
-// All in vec4s. `rows` indexes `visit.counts`. An absent matrix has no columns.
+// Where a matrix lies in the arena. `offset`, `stride` and `columns` count vec4s, and `rows` is an index into
+// `visit.counts`. An absent matrix has no columns.
 struct Matrix {
     offset: u32,
     stride: u32,
@@ -19,22 +20,23 @@ fn row_count(matrix: Matrix) -> u32 {
     return visit.counts[matrix.rows];
 }
 
-// Where a vec4 is, counted in vec4s.
+// Returns the index of one of a matrix's vec4s, counted in vec4s.
 fn at(matrix: Matrix, row: u32, column: u32) -> u32 {
     return matrix.offset + row * matrix.stride + column;
 }
 
-// Where a float is, counted in floats.
+// Returns the index of one of a matrix's floats. Both `column` and the index count floats.
 fn float_at(matrix: Matrix, row: u32, column: u32) -> u32 {
     return 4u * at(matrix, row, 0u) + column;
 }
 
-// A series' first row in a matrix, and the row after its last.
+// Returns a series' first row in a matrix, and the row after its last.
 fn rows_of(matrix: Matrix, series: u32) -> vec2u {
     return vec2(starts[series][matrix.rows], starts[series + 1u][matrix.rows]);
 }
 
-// The last series that starts at or before a row. Searching saves uploading an index with every row.
+// Returns the series that a row belongs to, which is the last that starts at or before it. The binary search saves
+// uploading an index with every row.
 fn series_of(matrix: Matrix, row: u32) -> u32 {
     var low = 0u;
     var high = visit.counts.z;
@@ -47,7 +49,7 @@ fn series_of(matrix: Matrix, row: u32) -> u32 {
     return low;
 }
 
-// One split's rows of a matrix, as `rows_of` gives a series'.
+// Returns one split's first row in a matrix, and the row after its last.
 fn rows_of_split(matrix: Matrix, split: u32) -> vec2u {
     return min(vec2(split, split + 1u) * div_ceil(row_count(matrix), visit.splits), vec2(row_count(matrix)));
 }

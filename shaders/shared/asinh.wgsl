@@ -1,4 +1,4 @@
-// The built-in one cancels for negative values on some drivers.
+// Returns asinh by its symmetry about 0. On some drivers the built-in one loses digits for negative values.
 fn odd_asinh(value: f32) -> f32 {
     return sign(value) * log(abs(value) + sqrt(value * value + 1.0));
 }

@@ -1,4 +1,4 @@
-// Whole vec4s, for kernels that see the arena as floats.
+// Loads and stores of whole vec4s, for kernels that see the arena as floats.
 
 fn load4(matrix: Matrix, row: u32, column: u32) -> vec4f {
     let first = 4u * at(matrix, row, column);

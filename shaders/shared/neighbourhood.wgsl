@@ -1,16 +1,17 @@
-// From the sums around a target to its features.
+// The local mean's features, from the weighted sums around a target.
 
 // One number's mass, mean and spread around a target.
 struct Neighbourhood {
     per_mass: f32,
     floored_mass: f32,
-    // Near 0 with no point nearby, near 1 with any.
+    // This is near 0 if no point is nearby, and near 1 if any is.
     trust: f32,
     mean: f32,
     mean_square: f32,
     spread: f32,
 }
 
+// Returns the moments that follow from the weighted sums of 1, y and y^2.
 fn neighbourhood(sums: vec4f) -> Neighbourhood {
     let per_mass = 1.0 / (sums.x + TINY_MASS);
     let means = sums.yz * per_mass;
@@ -20,13 +21,14 @@ fn neighbourhood(sums: vec4f) -> Neighbourhood {
 
 // The straight line through a neighbourhood along one x column, in the group's own lengths.
 struct Fit {
-    // Of x, x^2 and x y.
+    // The weighted means of x, x^2 and x y.
     means: vec3f,
     offset: f32,
     variance: f32,
     slope: f32,
 }
 
+// Returns the ridge regression of y on one x column. `s` is the group's sharpness, and `x` is the target's.
 fn fit_line(near: Neighbourhood, sums: vec4f, s: f32, x: f32) -> Fit {
     let means = sums.xyz * near.per_mass;
     let variance = s * s * max(means.y - means.x * means.x, 0.0) + RIDGE;
@@ -37,7 +39,7 @@ fn number_features(near: Neighbourhood) -> vec4f {
     return vec4(near.trust * near.mean, log(near.floored_mass) / 3.0, near.trust * near.spread, near.trust);
 }
 
-// Before they are weighted by the neighbourhood's trust.
+// Returns a line's features, which the caller weights by the neighbourhood's trust.
 fn line_features(fit: Fit) -> vec4f {
     return vec4(fit.offset, sqrt(fit.variance), fit.slope, -fit.offset * fit.slope);
 }

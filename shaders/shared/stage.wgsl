@@ -6,9 +6,10 @@ struct Stage {
     b: Matrix,
     c: Matrix,
     output: Matrix,
-    // For a sum over series: the sums of each whole block of BLOCK_ROWS rows.
+    // A sum over series keeps the sum of each whole block of BLOCK_ROWS rows here. Other kernels may have a fourth
+    // input here.
     blocks: Matrix,
-    // The bit of `visit.adding` that this stage answers to, if any.
+    // The bit of `visit.adding` that makes this stage add to its output, or 0 if it never does.
     adds: u32,
     x_columns: u32,
     numbers: u32,
@@ -16,17 +17,17 @@ struct Stage {
     // Whether context rows have presence flags.
     flags: u32,
     floor: f32,
-    // In vec4s: a slot's channels, a whole slot, a group's shares.
+    // The sizes of a slot's channels, of a whole slot and of a group's shares, in vec4s.
     channels: u32,
     width: u32,
     slots: u32,
-    // In floats: where the centres and the log sharpness start in the parameters.
+    // Where the centres and the log sharpness start in the parameters, in floats.
     centres: u32,
     sharpness: u32,
     first_logit: u32,
     labels: u32,
     truth_pair: u32,
-    // In vec4s: where `sum_total` adds to the gradient, and the gradient's length.
+    // Where `sum_total` adds to the gradient, and the gradient's length, in vec4s.
     total: u32,
     gradient_len: u32,
 }
@@ -37,7 +38,7 @@ fn adding() -> bool {
     return (visit.adding & stage.adds) != 0u;
 }
 
-// A series as single rows before its whole blocks, those blocks, and single rows after them: each a range.
+// A series as three ranges: the single rows before its whole blocks, those blocks, and the single rows after them.
 struct Pieces {
     head: vec2u,
     blocks: vec2u,

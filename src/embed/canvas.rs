@@ -4,7 +4,7 @@ use wgpu::{
     BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePipeline, Texture, TextureFormat, TextureUsages,
 };
 
-use super::model_runner::guarded;
+use super::borrowed_device::guarded;
 use super::uploads::Uploads;
 use super::{Context, Network};
 use crate::Result;
@@ -44,19 +44,19 @@ const TILE_STEP: usize = wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize / 8;
 /// ```
 pub struct Canvas {
     texture: Texture,
-    /// The weights of its network, by which that knows it.
+    /// The weights of the network that made it, by which that network recognises it.
     owner: Buffer,
-    /// All but the origin and the step.
+    /// The uniform of `embed/cells.wgsl`, without the origin and the step, which each drawing sets.
     cells: uniforms::Cells,
     uniform: Buffer,
     uploads: Uploads,
-    /// It counts the tiles.
+    /// Its counter tells the shader which tile is being drawn.
     carrier: Carrier,
     pipeline: ComputePipeline,
     bindings: BindGroup,
 }
 
-/// Returns the size of nearly square tiles of at most so many cells, which waste little beyond a texture's edges.
+/// Returns the size of nearly square tiles of at most `cells` cells, which waste little beyond a texture's edges.
 fn tile_size([width, height]: [usize; 2], cells: usize) -> [usize; 2] {
     let widest = (cells.isqrt() / TILE_STEP).max(1) * TILE_STEP;
     let across = width.div_ceil(width.div_ceil(widest)).next_multiple_of(TILE_STEP);
@@ -166,7 +166,7 @@ impl Network {
             );
         };
         let tiles = (across * height.div_ceil(tile_height)) as usize;
-        self.belt.run_made(encoder, &self.runner.workspace, [tiles, rows], predict, copy);
+        self.belt.run_generated(encoder, &self.runner.workspace, [tiles, rows], predict, copy);
         Ok(())
     }
 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use wgpu::{BindGroup, BindGroupLayout, Buffer, CommandEncoder};
 
-use super::model_runner::{DeviceModel, guarded, moments_start};
+use super::borrowed_device::guarded;
+use super::model_runner::{DeviceModel, moments_start};
 use super::{Context, Network};
 use crate::error::require;
 use crate::gpu::shaders::{constants, files, header};
@@ -12,9 +13,10 @@ use crate::model::{AggregateShape, LocalShape};
 use crate::plan::{Linear, Matrix, Op, Plan, READ, Rows, Stage};
 use crate::{Error, Result};
 
-/// One invocation holds two layers' activations, and browsers allow it 8 KiB.
+/// The widest layer of a function. One invocation holds two layers' activations, and browsers allow it 8 KiB.
 const MOST_WIDTH: usize = 512;
-/// Its loops stay well within the 65,535 turns at which some drivers end them.
+/// The most multiplications for one point. The loops then stay well within the 65,535 turns at which some drivers end
+/// them.
 const MOST_PRODUCTS: usize = 250_000;
 
 /// A WGSL function with which an app's own shader, of any stage, predicts at one point:
@@ -60,7 +62,7 @@ pub struct Function {
 }
 
 impl Function {
-    /// WGSL to join to the app's own.
+    /// Returns the WGSL to join to the app's own.
     pub fn source(&self) -> &str {
         &self.source
     }
@@ -124,7 +126,7 @@ struct Layer<'a> {
     weights: usize,
 }
 
-/// The layers that run for each target.
+/// Returns the layers that run for each target.
 fn layers(plan: &Plan) -> Vec<Layer<'_>> {
     let stages = plan.phases[READ].stages.iter().filter(|stage| stage.output.rows == Rows::Targets);
     let layers = stages.filter_map(|stage| match stage.op {
@@ -134,11 +136,13 @@ fn layers(plan: &Plan) -> Vec<Layer<'_>> {
     layers.collect()
 }
 
-/// All that a target takes from its series: what the plain mean adds to the first layer, or the local mean's slots.
+/// Returns the matrix with all that a target takes from its series: the term that the plain mean adds to the first
+/// layer, or the local mean's slots.
 fn summary(plan: &Plan) -> Matrix {
     layers(plan)[0].stage.inputs.get(1).copied().unwrap_or(plan.sums)
 }
 
+/// Returns the function's WGSL for a plan, or an error if one invocation cannot run its decoder.
 fn source(plan: &Plan, group: u32) -> Result<String> {
     let layers = layers(plan);
     let sizes = || layers.iter().map(|Layer { stage, .. }| [stage.inputs[0].columns, stage.output.columns]);
@@ -179,6 +183,7 @@ fn source(plan: &Plan, group: u32) -> Result<String> {
     Ok(prefixed(&(source + "}\n")))
 }
 
+/// Returns the WGSL that computes the local mean's features at one point.
 fn local_source(plan: &Plan, local: LocalShape) -> String {
     let sizes = [
         ("SLOTS", local.slots),

@@ -9,7 +9,7 @@ use crate::{Device, Error, Model, Points, Predictor, Result};
 /// [`Context::set_metric`](super::Context::set_metric). The default measures all x columns in one unit.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Metric {
-    /// For each output, `[dimensions, dimensions]`.
+    /// The linear map of x for each output, as a matrix of `[dimensions, dimensions]`.
     pub(super) maps: Vec<Vec<f64>>,
 }
 
@@ -26,6 +26,7 @@ impl Metric {
         Ok(Self::of(Predictor::new(&Device::cpu(), model)?.encode(points)?.indices()))
     }
 
+    /// Returns the metric that these indices were built with.
     pub(super) fn of(indices: &[Indexed]) -> Self {
         Self { maps: indices.iter().map(|indexed| indexed.index.survey.map.clone()).collect() }
     }

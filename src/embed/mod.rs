@@ -54,24 +54,30 @@
 //! A model of [neighbours](crate::Aggregate::Neighbours), such as `general`, takes its context from slices instead:
 //! see [`Network::context_from`] and [`Network::update`]. A map can go straight into a texture: see [`Canvas`].
 
-mod belt;
+mod borrowed_device;
 mod canvas;
+mod context;
 mod function;
 pub mod kernels;
 mod metric;
 mod model_runner;
 mod near;
 mod network;
+mod options;
+mod prepared_visits;
 mod readback;
 mod slices;
+mod staging_belt;
 mod table;
 mod training;
 mod uploads;
 
 pub use canvas::Canvas;
+pub use context::Context;
 pub use function::Function;
 pub use metric::Metric;
-pub use network::{Context, Network, Options};
+pub use network::Network;
+pub use options::Options;
 pub use readback::Readback;
 pub use training::Training;
 

@@ -4,125 +4,13 @@
 //! one set of bind groups serve any buffer, offset and length.
 
 use std::collections::HashMap;
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
 
-use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline, ErrorFilter};
+use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
 
-use crate::error::require;
 use crate::gpu::shaders::{Shader, THREADS};
-use crate::gpu::{Carrier, Carry, End, Kernels, Tiles, Workspace, filled, uniforms, used_limits};
+use crate::gpu::{Kernels, Workspace, uniforms};
 use crate::plan::{Capacity, Plan};
-use crate::{Error, Result};
-
-/// Kernels for a borrowed device.
-pub fn kernels_on(device: &wgpu::Device, cache: Option<wgpu::PipelineCache>) -> Result<Arc<Kernels>> {
-    let (limits, defaults) = (device.limits(), wgpu::Limits::default());
-    macro_rules! check {
-        ($($limit:ident),*) => {{$(
-            let (name, has, least) = (stringify!($limit), limits.$limit, defaults.$limit);
-            require!(has >= least, Gpu, "the device's {name} is {has}: request wgpu's default of {least}");
-        )*}};
-    }
-    used_limits!(check);
-    let mut kernels = Kernels::new(device, Tiles::for_device(device));
-    kernels.cache = cache;
-    Ok(Arc::new(kernels))
-}
-
-/// Runs `make`, which creates things on a borrowed device, and turns what wgpu would panic on into an `Err`. It never
-/// waits, so in a browser, where errors come later, they go to the app's own handler.
-pub fn guarded<T>(device: &wgpu::Device, make: impl FnOnce() -> Result<T>) -> Result<T> {
-    let filters = [ErrorFilter::OutOfMemory, ErrorFilter::Internal, ErrorFilter::Validation];
-    let scopes = Vec::from_iter(
-        filters
-            .into_iter()
-            .filter(|_| !cfg!(target_arch = "wasm32"))
-            .map(|filter| device.push_error_scope(filter)),
-    );
-    let outcome = make();
-    // A lost device reports no error, but gives no memory either.
-    let (_, is_alive) = filled(device, "cnp probe", &[0; 4], BufferUsages::COPY_SRC);
-    let error_of = |scope: wgpu::ErrorScopeGuard| match pin!(scope.pop())
-        .poll(&mut Context::from_waker(Waker::noop()))
-    {
-        Poll::Ready(error) => error,
-        Poll::Pending => None,
-    };
-    match scopes.into_iter().rev().filter_map(error_of).last() {
-        Some(error) if is_alive => {
-            Err(Error::Gpu(error.to_string().split_whitespace().collect::<Vec<_>>().join(" ")))
-        }
-        _ if is_alive => outcome,
-        _ => Err(Error::DeviceLost("it makes no buffers".into())),
-    }
-}
-
-/// Visits' uniforms and series' starts, made ahead. A queue's writes all land before a submit, so each visit copies
-/// its own from here instead.
-pub struct PreparedVisits {
-    buffer: Buffer,
-    /// Where each visit's bytes start, and the end.
-    offsets: Vec<u64>,
-    visits: Vec<uniforms::Visit>,
-}
-
-impl PreparedVisits {
-    pub fn new<Starts: IntoIterator<Item = [usize; 2]>>(
-        kernels: &Kernels,
-        entries: impl IntoIterator<Item = (uniforms::Visit, Starts)>,
-    ) -> Self {
-        let (mut bytes, mut offsets, mut visits) = (Vec::new(), vec![0], Vec::new());
-        for (visit, starts) in entries {
-            bytes.extend(bytemuck::bytes_of(&visit));
-            bytes.extend(starts.into_iter().flatten().flat_map(|row| (row as u32).to_le_bytes()));
-            offsets.push(bytes.len() as u64);
-            visits.push(visit);
-        }
-        Self {
-            buffer: kernels.filled(
-                "cnp prepared visits",
-                &bytes,
-                BufferUsages::COPY_SRC | BufferUsages::STORAGE,
-            ),
-            offsets,
-            visits,
-        }
-    }
-
-    /// What does the work of [`select`](Self::select) within a pass, and that visit.
-    pub fn carries(
-        &self,
-        carrier: &Carrier,
-        workspace: &Workspace,
-        index: usize,
-    ) -> ([Carry; 2], uniforms::Visit) {
-        let ([first, end], words) =
-            ([index, index + 1].map(|own| self.offsets[own] as usize / 4), size_of::<uniforms::Visit>() / 4);
-        let visit = carrier.prepare(End::at(&self.buffer, first), End::at(&workspace.visit, 0), words);
-        let starts = carrier.prepare(
-            End::at(&self.buffer, first + words),
-            End::at(&workspace.starts, 0),
-            end - first - words,
-        );
-        ([visit, starts], self.visits[index])
-    }
-
-    /// Makes one of the visits the workspace's current one.
-    pub fn select(
-        &self,
-        encoder: &mut CommandEncoder,
-        workspace: &Workspace,
-        index: usize,
-    ) -> &uniforms::Visit {
-        let (visit, end) = (self.offsets[index], self.offsets[index + 1]);
-        let starts = visit + size_of::<uniforms::Visit>() as u64;
-        encoder.copy_buffer_to_buffer(&self.buffer, visit, &workspace.visit, 0, starts - visit);
-        encoder.copy_buffer_to_buffer(&self.buffer, starts, &workspace.starts, 0, end - starts);
-        &self.visits[index]
-    }
-}
 
 /// An entry point of `embed/rows.wgsl` or `embed/context.wgsl`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -157,13 +45,14 @@ pub struct DeviceModel {
     pub kernels: Arc<Kernels>,
     pub plan: Plan,
     pub parameters: Buffer,
+    /// The `Table` of `embed/units.wgsl`, which describes the columns.
     pub table: Buffer,
     /// Whether a context's moments must be known before any of its rows is imported.
     pub scaled: bool,
 }
 
 impl DeviceModel {
-    /// Floats in a row of points.
+    /// Returns the number of floats in a row of points.
     pub fn columns(&self) -> usize {
         self.plan.shape.x + self.plan.shape.outputs()
     }
@@ -171,7 +60,7 @@ impl DeviceModel {
 
 /// The `Context` of `embed/bindings.wgsl`, bound to one [`ModelRunner`].
 #[derive(Debug)]
-pub struct Bound {
+pub struct BoundContext {
     pub buffer: Buffer,
     bindings: BindGroup,
 }
@@ -180,6 +69,7 @@ pub struct Bound {
 pub struct ModelRunner {
     pub device_model: Arc<DeviceModel>,
     pub workspace: Workspace,
+    /// One chunk of the caller's context rows, targets and results, at the offsets that `places` gives.
     pub staged: Buffer,
     pub places: uniforms::Places,
     uniform: Buffer,
@@ -187,16 +77,18 @@ pub struct ModelRunner {
 }
 
 impl ModelRunner {
+    /// Creates a workspace, and compiles the entry points that either training or prediction needs.
     pub fn new(device_model: &Arc<DeviceModel>, capacity: Capacity, training: bool) -> Self {
         use Entry::*;
         let DeviceModel { kernels, plan, parameters, scaled, .. } = &**device_model;
         let workspace = Workspace::new(kernels, plan, parameters, capacity, training);
         let places = places(device_model, &workspace, training);
         let results = if training { 2 } else { capacity.targets * places.result_floats as usize };
-        let own: &[Entry] =
+        let mode_entries: &[Entry] =
             if training { &[JoinRate] } else { &[ExportResults, AddSums, AddContext, LoadSums] };
-        let entries = [ImportContext, ImportTargets].iter().chain(own).chain(scaled.then_some(&Moments));
-        // Neighbours have kernels of their own for all this.
+        let entries =
+            [ImportContext, ImportTargets].iter().chain(mode_entries).chain(scaled.then_some(&Moments));
+        // A model of neighbours needs none of these, since it uses `embed/near.wgsl`.
         let entries = entries.filter(|_| plan.shape.aggregate.neighbours().is_none());
         Self {
             device_model: Arc::clone(device_model),
@@ -209,8 +101,9 @@ impl ModelRunner {
         }
     }
 
-    /// A context with no sums that claims so many points, with moments for each series that a visit can hold.
-    pub fn context(&self, points: usize) -> Bound {
+    /// Creates a context whose count is `points` and whose sums are zero. It has room for the moments of each series
+    /// that a visit can hold.
+    pub fn context(&self, points: usize) -> BoundContext {
         let DeviceModel { kernels, plan, parameters, table, .. } = &*self.device_model;
         let Workspace { visit, arena, starts, partials, capacity, .. } = &self.workspace;
         let moments = 4 * capacity.series * self.device_model.columns();
@@ -220,11 +113,11 @@ impl ModelRunner {
         let buffer = kernels.filled("cnp context", bytemuck::cast_slice(&words), usage);
         let buffers =
             [visit, &self.uniform, arena, parameters, starts, partials, table, &self.staged, &buffer];
-        Bound { bindings: kernels.bind(Shader::Rows, &buffers), buffer }
+        BoundContext { bindings: kernels.bind(Shader::Rows, &buffers), buffer }
     }
 
-    /// `visit` must be the one last selected.
-    pub fn run(&self, pass: &mut ComputePass, entry: Entry, context: &Bound, visit: &uniforms::Visit) {
+    /// Records one entry point on a context. `visit` must be the one that was last selected.
+    pub fn run(&self, pass: &mut ComputePass, entry: Entry, context: &BoundContext, visit: &uniforms::Visit) {
         let [context_rows, targets, series, _] = visit.counts.map(|count| count as usize);
         let threads = match entry {
             Entry::Moments => series * self.device_model.columns() * THREADS,
@@ -238,11 +131,12 @@ impl ModelRunner {
     }
 }
 
-/// The floats of a context before its moments: the count and both levels of the sums.
+/// Returns the float at which a context's moments start, after its count and the high and low parts of its sums.
 pub fn moments_start(plan: &Plan) -> usize {
     1 + 2 * plan.sums.stride
 }
 
+/// Returns the uniform that says where the matrices lie in the arena, and the caller's rows in the staging buffer.
 fn places(device_model: &DeviceModel, workspace: &Workspace, training: bool) -> uniforms::Places {
     let (plan, shape, capacity) = (&device_model.plan, &device_model.plan.shape, workspace.capacity);
     let matrix = |matrix| workspace.layout.matrix(matrix);

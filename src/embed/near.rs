@@ -7,24 +7,26 @@ use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, ComputePipeline};
 use super::model_runner::ModelRunner;
 use super::uploads::Uploads;
 use crate::error::require;
-use crate::gpu::{Carrier, Carry, End, search, uniforms};
+use crate::gpu::{Carrier, Carry, Endpoint, search, uniforms};
 use crate::neighbours::Index;
 use crate::neighbours::tree::{Pair, pair};
 use crate::plan::Part;
 use crate::predict::Indexed;
 use crate::{Config, Result};
 
-/// A tree's buffer has room for a quarter more than it starts with, and so many bytes.
+/// A tree's buffer is a quarter larger than its first contents, plus this many bytes, so that the context can grow.
 const SPARE_BYTES: usize = 1 << 14;
+/// An origin, a centre or an entry of the metric must be smaller than this, to stay clear of the clamp in [`pair`].
+const MOST_FIGURE: f32 = 1e14;
 
-/// One output of a context, as the device is to hold it.
-pub struct Contents {
+/// The index of one output of a context, laid out for the device but still on the host.
+pub struct IndexData {
     tree: Vec<Pair>,
     uniform: uniforms::Search,
     sums: Vec<f32>,
 }
 
-/// A context on the device.
+/// A context of neighbours on the device, with a tree for each output.
 #[derive(Debug)]
 pub struct Trees {
     outputs: Vec<Output>,
@@ -33,14 +35,15 @@ pub struct Trees {
 
 #[derive(Debug)]
 struct Output {
-    search: search::Bound,
+    search: search::BoundIndex,
     tree: Buffer,
     sums: Buffer,
-    /// Of the sums, into the arena.
+    /// The copy of `sums` into the arena.
     load: Carry,
 }
 
 impl Trees {
+    /// Records the emptying of every tree, by setting its number of points and its sums to zero.
     pub fn clear(&self, encoder: &mut CommandEncoder) {
         for Output { search, sums, .. } in &self.outputs {
             encoder.clear_buffer(&search.uniform, offset_of!(uniforms::Search, points) as u64, Some(4));
@@ -48,23 +51,24 @@ impl Trees {
         }
     }
 
-    pub fn has_room_for(&self, contents: &[Contents]) -> bool {
+    /// Returns whether each output's buffer can hold its new tree.
+    pub fn has_room_for(&self, contents: &[IndexData]) -> bool {
         self.outputs
             .iter()
             .zip(contents)
             .all(|(output, new)| size_of_val(&new.tree[..]) as u64 <= output.tree.size())
     }
 
-    /// Records a change to other `contents`, which it has room for, and a copy of their number of points to `count`.
+    /// Records the upload of new `contents`, for which there must be room, and writes `points` to the buffer `count`.
     pub fn replace(
         &self,
         runner: &ModelRunner,
         encoder: &mut CommandEncoder,
-        contents: &[Contents],
+        contents: &[IndexData],
         (points, count): (u32, &Buffer),
     ) -> Result<()> {
         let mut parts = vec![(bytemuck::bytes_of(&points), count)];
-        for (output, Contents { tree, uniform, sums }) in self.outputs.iter().zip(contents) {
+        for (output, IndexData { tree, uniform, sums }) in self.outputs.iter().zip(contents) {
             parts.push((bytemuck::cast_slice(tree), &output.tree));
             parts.push((bytemuck::bytes_of(uniform), &output.search.uniform));
             parts.push((bytemuck::cast_slice(sums), &output.sums));
@@ -73,18 +77,21 @@ impl Trees {
     }
 }
 
+/// Runs a model of neighbours on rows from the caller's buffers.
 pub struct Searcher {
-    /// It stages the targets' places, then from these floats on the caller's x, and the results.
+    /// Its staging buffer holds the targets' places, then the caller's x, and then the results.
     pub finder: search::Finder,
+    /// The floats of that buffer at which the x and the results start.
     pub staged_x: usize,
     pub staged_results: usize,
-    /// For each x column and output.
+    /// The value that a 0 in the caller's buffers stands for, in each x column and then each output.
     origin: Vec<f64>,
-    /// From x to places, and from the decoder's output to results.
+    /// The kernels that turn x into places, and the decoder's output into results.
     pipelines: [ComputePipeline; 2],
 }
 
 impl Searcher {
+    /// Compiles the search's kernels, and makes room for one chunk of targets.
     pub fn new(runner: &ModelRunner, config: &Config, origin: &[f64]) -> Self {
         let (kernels, rows) = (&runner.device_model.kernels, runner.workspace.capacity.targets);
         let staged_x = 2 * rows * runner.device_model.plan.neighbours().dimensions;
@@ -106,12 +113,13 @@ impl Searcher {
         }
     }
 
+    /// Lays out one output's index for the device. It fails if the index does not fit f32, or one buffer.
     pub fn contents(
         &self,
         runner: &ModelRunner,
         config: &Config,
         Indexed { index, sums }: &Indexed,
-    ) -> Result<Contents> {
+    ) -> Result<IndexData> {
         let (device_model, columns, Index { survey, output, .. }) =
             (&runner.device_model, config.x.len(), &**index);
         let [longitude, latitude] = config.sphere.unwrap_or([columns; 2]);
@@ -127,7 +135,9 @@ impl Searcher {
         let (centre, spread) =
             ((survey.y.centre - self.origin[columns + output]) as f32, survey.y.spread as f32);
         require!(
-            centre.is_finite() && spread.is_normal() && figures.iter().all(|[high, _]| high.abs() < 1e14),
+            centre.is_finite()
+                && spread.is_normal()
+                && figures.iter().all(|[high, _]| high.abs() < MOST_FIGURE),
             Input,
             "these points do not fit f32: change their units, or the origin"
         );
@@ -146,13 +156,14 @@ impl Searcher {
             result_floats: 2 * config.y.len() as u32,
             ..search::uniform(&runner.workspace, &device_model.plan, index)
         };
-        Ok(Contents { tree, uniform, sums: sums.clone() })
+        Ok(IndexData { tree, uniform, sums: sums.clone() })
     }
 
-    pub fn upload(&self, runner: &ModelRunner, carrier: &Carrier, contents: &[Contents]) -> Trees {
+    /// Creates buffers that hold `contents` and have room to spare, and binds them to the runner's workspace.
+    pub fn upload(&self, runner: &ModelRunner, carrier: &Carrier, contents: &[IndexData]) -> Trees {
         let (ModelRunner { device_model, workspace, .. }, mut bytes) = (runner, size_of::<u32>());
         let (kernels, usage) = (&device_model.kernels, BufferUsages::STORAGE | BufferUsages::COPY_DST);
-        let upload = |Contents { tree, uniform, sums }: &Contents| {
+        let upload = |IndexData { tree, uniform, sums }: &IndexData| {
             let mut roomy = bytemuck::cast_slice::<_, u8>(tree).to_vec();
             roomy.resize((roomy.len() / 4 * 5 + SPARE_BYTES).min(4 * kernels.binding_floats()) / 8 * 8, 0);
             bytes += roomy.len() + size_of_val(uniform) + size_of_val(&sums[..]);
@@ -160,10 +171,16 @@ impl Searcher {
                 kernels.filled("cnp tree", &roomy, usage),
                 kernels.filled("cnp sums", bytemuck::cast_slice(sums), usage),
             );
-            let place = End::at(&workspace.arena, workspace.layout.offset(device_model.plan.sums));
+            let place = Endpoint::at(&workspace.arena, workspace.layout.offset(device_model.plan.sums));
             Output {
-                load: carrier.prepare(End::at(&held, 0), place, sums.len()),
-                search: search::Bound::new(workspace, &device_model.parameters, uniform, &tree, &self.finder),
+                load: carrier.prepare(Endpoint::at(&held, 0), place, sums.len()),
+                search: search::BoundIndex::new(
+                    workspace,
+                    &device_model.parameters,
+                    uniform,
+                    &tree,
+                    &self.finder,
+                ),
                 sums: held,
                 tree,
             }
@@ -172,7 +189,7 @@ impl Searcher {
         Trees { outputs, uploads: Uploads::new(kernels, bytes) }
     }
 
-    /// Takes the staged x of the selected `visit` to staged results.
+    /// Records the search and the prediction at the selected `visit`'s staged x, and stages each output's results.
     pub fn read(
         &self,
         pass: &mut ComputePass,

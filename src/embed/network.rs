@@ -1,17 +1,17 @@
-//! A model on the caller's device, and the contexts that it encodes and decodes.
+//! A model on the caller's device, which encodes and decodes contexts.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use wgpu::{BufferSlice, BufferUsages, CommandEncoder, ComputePass};
 
-use super::belt::{Belt, Input, Place};
-use super::model_runner::{
-    Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, guarded, kernels_on, moments_start,
-};
-use super::near::{Contents, Searcher, Trees};
+use super::borrowed_device::{guarded, kernels_on};
+use super::model_runner::{DeviceModel, Entry, ModelRunner, moments_start};
+use super::near::{IndexData, Searcher, Trees};
+use super::prepared_visits::PreparedVisits;
 use super::slices::Rows;
-use super::{Metric, table};
+use super::staging_belt::{Input, Place, StagingBelt};
+use super::{Context, Metric, Options, table};
 use crate::error::require;
 use crate::gpu::{Counts, capacity_limit, uniforms};
 use crate::model::parameters;
@@ -21,104 +21,15 @@ use crate::{Device, Error, Model, Points, Predictor, Result, Scaling};
 
 const FROM_SLICES: &str = "give the points as slices, to Network::update or Network::context_from";
 
-/// How a [`Network`] meets the app's buffers. Start from the default and set what differs.
-///
-/// ```
-/// # use cnp_wgpu::embed::{Network, Options};
-/// # let (device, _) = cnp_wgpu::internal::gpu::examples::open()?;
-/// // An f32 holds today's epoch seconds to two minutes, so buffers count from the start of 2025.
-/// let mut options = Options::default();
-/// options.origin = vec![1_735_689_600.0, 0.0];
-/// let network = Network::with_options(&device, &cnp_wgpu::Model::built_in("curves")?, &options)?;
-/// # Ok::<(), cnp_wgpu::Error>(())
-/// ```
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Options {
-    /// What a 0 in a buffer stands for, in each x column and then each output. Predicted means are measured from it
-    /// too. It must be 0 for classes and on a log scale. Default empty, which is all zeros.
-    pub origin: Vec<f64>,
-    /// Rows worked on at a time, lowered to what the device holds. Longer slices go in chunks, so it only trades
-    /// memory for dispatches. Default 16,384.
-    pub chunk_rows: usize,
-    /// The app's cache of compiled pipelines, from the same device. Default none.
-    pub pipeline_cache: Option<wgpu::PipelineCache>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { origin: Vec::new(), chunk_rows: 16_384, pipeline_cache: None }
-    }
-}
-
 /// A model on the app's device, ready to record predictions. The [module's page](super) describes its buffers.
 ///
 /// A call that returns an error has recorded nothing.
 pub struct Network {
     model: Model,
     pub(super) runner: ModelRunner,
-    pub(super) belt: Belt,
-    /// Only with neighbours.
+    pub(super) belt: StagingBelt,
+    /// The search for neighbours, which only a model of neighbours has.
     searcher: Option<Searcher>,
-}
-
-/// An encoded context on the GPU: a sum and a count of fixed size or, with neighbours, the points in a tree. It answers
-/// any number of targets.
-///
-/// It belongs to the [`Network`] that made it.
-///
-/// ```
-/// # use cnp_wgpu::embed::{Network, Readback};
-/// # use cnp_wgpu::internal::gpu::examples;
-/// # let (device, queue) = examples::open()?;
-/// # let log = examples::buffer(&device, &[-1.0, 0.5, 0.0, 0.1, 1.0, -0.4]);
-/// let network = Network::new(&device, &cnp_wgpu::Model::built_in("gp-rbf")?)?;
-/// let (so_far, this_frame) = (network.context(), network.context());
-///
-/// let mut encoder = device.create_command_encoder(&Default::default());
-/// network.extend(&mut encoder, &so_far, log.slice(0..16))?; // two points of 8 bytes
-/// network.extend(&mut encoder, &this_frame, log.slice(16..24))?;
-/// network.merge(&mut encoder, &so_far, &this_frame)?;
-/// this_frame.clear(&mut encoder);
-///
-/// let mut readback = Readback::new(&device, 1);
-/// readback.request(&mut encoder, so_far.count())?;
-/// queue.submit([encoder.finish()]);
-/// # device.poll(cnp_wgpu::wgpu::PollType::wait_indefinitely()).unwrap();
-/// assert_eq!(readback.take_counts()?, Some(vec![3]));
-/// # Ok::<(), cnp_wgpu::Error>(())
-/// ```
-#[derive(Debug)]
-pub struct Context {
-    pub(super) bound: Bound,
-    /// The weights of its network, by which that knows it.
-    owner: wgpu::Buffer,
-    /// With neighbours, once it has been given points.
-    trees: Option<Trees>,
-    metric: Metric,
-}
-
-impl Context {
-    /// Empties it, so that it gives the prior or, from `general`, [`MISSING`](super::MISSING).
-    pub fn clear(&self, encoder: &mut CommandEncoder) {
-        encoder.clear_buffer(&self.bound.buffer, 0, None);
-        self.trees.iter().for_each(|trees| trees.clear(encoder));
-    }
-
-    /// The number of points in it, as one u32 to copy from.
-    pub fn count(&self) -> BufferSlice<'_> {
-        self.bound.buffer.slice(..4)
-    }
-
-    /// Returns the metric that the next [`Network::update`] will use.
-    pub fn metric(&self) -> &Metric {
-        &self.metric
-    }
-
-    /// Has each later [`Network::update`] use this metric.
-    pub fn set_metric(&mut self, metric: Metric) {
-        self.metric = metric;
-    }
 }
 
 impl Network {
@@ -127,7 +38,7 @@ impl Network {
         Self::with_options(device, model, &Options::default())
     }
 
-    /// As [`new`](Self::new), with an origin or another size of chunk.
+    /// Puts the model on the device and compiles its kernels, with these options.
     pub fn with_options(device: &wgpu::Device, model: &Model, options: &Options) -> Result<Self> {
         guarded(device, || {
             require!(options.chunk_rows > 0, Config, "chunk_rows must be at least 1");
@@ -154,21 +65,23 @@ impl Network {
                 .aggregate
                 .neighbours()
                 .map(|_| Searcher::new(&runner, model.config(), &options.origin));
-            let (staged, x) =
-                (searcher.as_ref().map_or(&runner.staged, |own| &own.finder.staged), model.config().x.len());
+            let (staged, x) = (
+                searcher.as_ref().map_or(&runner.staged, |searcher| &searcher.finder.staged),
+                model.config().x.len(),
+            );
             let place = |first: usize, row_floats: usize| Place { buffer: staged.clone(), first, row_floats };
             let [targets, results] = searcher.as_ref().map_or(
                 [runner.places.staged_targets as usize, runner.places.staged_results as usize],
-                |own| [own.staged_x, own.staged_results],
+                |searcher| [searcher.staged_x, searcher.staged_results],
             );
             let places =
                 [place(0, device_model.columns()), place(targets, x), place(results, result_floats(model))];
-            let belt = Belt::new(&runner.workspace, prepared_visits, places);
+            let belt = StagingBelt::new(&runner.workspace, prepared_visits, places);
             Ok(Self { model: model.clone(), runner, belt, searcher })
         })
     }
 
-    /// Floats in a row of results: two for each number, and one for each label of each class output.
+    /// Returns the floats in a row of results: two for each number, and one for each label of each class output.
     pub fn result_floats(&self) -> usize {
         result_floats(&self.model)
     }
@@ -178,8 +91,9 @@ impl Network {
         self.context_of(0, None, Metric::default())
     }
 
-    /// For a model of neighbours: makes a context of these points, which are in the data's own units, with no origin
-    /// taken off. It fits their [`Metric`] on the CPU and makes buffers. For points that change, [`update`](Self::update) it.
+    /// Makes a context of these points for a model of neighbours. They are in the data's own units, with no origin
+    /// taken off. It fits their [`Metric`] on the CPU and makes buffers. For points that change,
+    /// [`update`](Self::update) the context.
     ///
     /// ```
     /// # use cnp_wgpu::embed::{Network, Readback};
@@ -210,11 +124,12 @@ impl Network {
         })
     }
 
-    /// For a model of neighbours: replaces a context's points with these, as for [`context_from`](Self::context_from). It is
-    /// quick enough for each frame, since it keeps the context's [`Metric`]. There may be no point, or one.
+    /// Replaces the points of a context of neighbours with these, which are as for
+    /// [`context_from`](Self::context_from). It is quick enough for each frame, since it keeps the context's
+    /// [`Metric`]. There may be no point, or one.
     ///
-    /// It never waits for the device. It makes buffers only if the points outgrow the context's, or if its earlier updates
-    /// still hold all three of its staging buffers. The [`Canvas`](super::Canvas) has an example.
+    /// It never waits for the device. It makes buffers only if the points outgrow the context's, or if its earlier
+    /// updates still hold all three of its staging buffers. The [`Canvas`](super::Canvas) has an example.
     pub fn update(&self, encoder: &mut CommandEncoder, context: &mut Context, points: Points) -> Result<()> {
         self.check_owns(context)?;
         let (searcher, maps, config) = (self.searcher("update")?, &context.metric.maps, self.model.config());
@@ -233,13 +148,14 @@ impl Network {
         trees.replace(&self.runner, encoder, &contents, (count as u32, &context.bound.buffer))
     }
 
+    /// Returns the searcher, or an error that refuses `call` if the model is not one of neighbours.
     fn searcher(&self, call: &'static str) -> Result<&Searcher> {
         self.searcher
             .as_ref()
             .ok_or(Error::Unsupported { call, instead: "put the points in a buffer, for Network::encode" })
     }
 
-    fn contents(&self, searcher: &Searcher, indices: &[Indexed]) -> Result<Vec<Contents>> {
+    fn contents(&self, searcher: &Searcher, indices: &[Indexed]) -> Result<Vec<IndexData>> {
         indices.iter().map(|index| searcher.contents(&self.runner, self.model.config(), index)).collect()
     }
 
@@ -254,7 +170,7 @@ impl Network {
 
     /// Replaces a context's points with these. It works under every [`Scaling`].
     pub fn encode(&self, encoder: &mut CommandEncoder, context: &Context, points: BufferSlice) -> Result<()> {
-        self.check_pools("encode", FROM_SLICES)?;
+        self.check_has_sums("encode", FROM_SLICES)?;
         let (points, count) = self.points(context, points)?;
         context.clear(encoder);
         if self.runner.device_model.scaled {
@@ -308,11 +224,11 @@ impl Network {
         Ok(())
     }
 
-    /// Returns what takes the staged targets of a visit to staged results.
+    /// Returns a function that records the prediction of a visit's staged targets, and stages the results.
     pub(super) fn decoder(&self, context: &Context) -> Result<impl Fn(&mut ComputePass, &uniforms::Visit)> {
         self.check_owns(context)?;
         if context.trees.is_none() {
-            self.check_pools("decoding from Network::context", FROM_SLICES)?;
+            self.check_has_sums("decoding from Network::context", FROM_SLICES)?;
         }
         Ok(move |pass: &mut ComputePass, visit: &_| {
             match self.searcher.as_ref().zip(context.trees.as_ref()) {
@@ -324,10 +240,11 @@ impl Network {
         })
     }
 
-    /// Calls `record`, and has each pass that it records with this network write a timestamp at its start and at its end.
+    /// Calls `record`, and has each pass that it records with this network write a timestamp at its start and at its
+    /// end.
     ///
-    /// The passes take pairs of the `indices` in turn, until those run out. Returns what `record` does, and the indices that
-    /// were taken. The device needs `Features::TIMESTAMP_QUERY`.
+    /// The passes take pairs of the `indices` in turn, until those run out. Returns the result of `record`, and the
+    /// indices that were taken. The device needs `Features::TIMESTAMP_QUERY`.
     pub fn timed<T>(
         &self,
         queries: &wgpu::QuerySet,
@@ -335,16 +252,17 @@ impl Network {
         record: impl FnOnce() -> T,
     ) -> (T, Range<u32>) {
         let (kernels, first) = (&self.runner.device_model.kernels, indices.start);
-        let outer = kernels.time(Some((queries.clone(), indices)));
-        (record(), first..kernels.time(outer).map_or(first, |(_, left)| left.start))
+        let outer = kernels.set_timestamps(Some((queries.clone(), indices)));
+        (record(), first..kernels.set_timestamps(outer).map_or(first, |(_, left)| left.start))
     }
 
-    /// The weights as training has left them, to copy from. Only [`model_with`](Self::model_with) knows their order.
+    /// Returns a slice to copy from, which holds the weights as training has left them. Only
+    /// [`model_with`](Self::model_with) knows their order.
     pub fn weights(&self) -> BufferSlice<'_> {
         self.runner.device_model.parameters.slice(..)
     }
 
-    /// The model with [`weights`](Self::weights) that were read back: to save, or to run elsewhere.
+    /// Returns the model with [`weights`](Self::weights) that were read back, so that it can be saved or run elsewhere.
     pub fn model_with(&self, weights: &[f32]) -> Result<Model> {
         let (needed, found) = (parameters(&self.model).len(), weights.len());
         require!(found == needed, Input, "the model has {needed} floats of weights, not {found}");
@@ -353,19 +271,19 @@ impl Network {
         Ok(self.model.with_parameters(weights))
     }
 
-    /// For tests: what has been asked of the device so far.
+    /// Returns what has been asked of the device so far, for tests.
     #[doc(hidden)]
     pub fn counts(&self) -> Counts {
         *self.runner.device_model.kernels.counts()
     }
 
-    /// Does the work of the series as a whole, for no targets.
+    /// Runs the read phase with no targets, which leaves in the arena what every target would take from the context.
     pub(super) fn summarise(&self, encoder: &mut CommandEncoder, context: &Context) {
         let visit = self.belt.visits.select(encoder, &self.runner.workspace, 0);
         self.read(&mut self.runner.workspace.kernels.begin(encoder), context, visit);
     }
 
-    /// Takes the staged targets of the selected `visit` to staged results.
+    /// Records the prediction of the selected `visit`'s staged targets from a context of sums, and stages the results.
     fn read(&self, pass: &mut ComputePass, context: &Context, visit: &uniforms::Visit) {
         let runner = &self.runner;
         runner.run(pass, Entry::LoadSums, &context.bound, visit);
@@ -374,6 +292,7 @@ impl Network {
         runner.run(pass, Entry::ExportResults, &context.bound, visit);
     }
 
+    /// Encodes `count` points, and adds them to a context's sums.
     fn add(&self, encoder: &mut CommandEncoder, context: &Context, points: &Rows, count: usize) {
         let runner = &self.runner;
         self.belt.run(encoder, &runner.workspace, (Input::Points, points, count), None, |pass, visit| {
@@ -383,22 +302,25 @@ impl Network {
         });
     }
 
+    /// Checks a context and a slice of points, and returns the slice's rows and their number.
     fn points<'a>(&self, context: &Context, points: BufferSlice<'a>) -> Result<(Rows<'a>, usize)> {
         self.check_owns(context)?;
         let points = Rows::input("points", points, self.runner.device_model.columns())?;
         points.count().map(|count| (points, count))
     }
 
-    /// Refuses a call that needs a context of sums.
-    pub(super) fn check_pools(&self, call: &'static str, instead: &'static str) -> Result<()> {
+    /// Refuses a call that needs a context of sums, if the model is one of neighbours.
+    pub(super) fn check_has_sums(&self, call: &'static str, instead: &'static str) -> Result<()> {
         if self.searcher.is_some() { Err(Error::Unsupported { call, instead }) } else { Ok(()) }
     }
 
+    /// Refuses to add to a context, unless it consists of sums and its scaling does not depend on its points.
     fn check_grows(&self, call: &'static str) -> Result<()> {
-        self.check_pools(call, FROM_SLICES)?;
+        self.check_has_sums(call, FROM_SLICES)?;
         if self.runner.device_model.scaled { Err(Error::CannotGrow) } else { Ok(()) }
     }
 
+    /// Refuses a context that another network made.
     pub(super) fn check_owns(&self, context: &Context) -> Result<()> {
         require!(
             context.owner == self.runner.device_model.parameters,

@@ -9,6 +9,7 @@ use super::slices::Rows;
 use crate::gpu::filled;
 use crate::{Error, Result};
 
+/// The number of serial numbers that requests cycle through.
 const SERIALS: u32 = 256;
 
 /// Brings floats back a frame or two late, and never blocks. It carries one request at a time.
@@ -19,8 +20,8 @@ const SERIALS: u32 = 256;
 pub struct Readback {
     buffer: Buffer,
     pending: Option<Pending>,
-    /// The numbers from 1 on. Each request copies the next behind its floats, to prove that it ran: a driver may abort
-    /// work and report it done.
+    /// The numbers from 1 to `SERIALS`. Each request copies the next one after its floats, to prove that it ran: a
+    /// driver may abort work and report it done.
     serials: Buffer,
     requests: u32,
 }
@@ -28,12 +29,13 @@ pub struct Readback {
 #[derive(Debug)]
 struct Pending {
     floats: usize,
-    /// In a mutex only so that a readback is `Sync`, as an app's resources often must be.
+    /// The outcome of the mapping. It is in a mutex only so that a readback is `Sync`, as an app's resources often must
+    /// be.
     mapped: Mutex<Receiver<Result<(), BufferAsyncError>>>,
 }
 
 impl Readback {
-    /// Room for up to so many floats.
+    /// Creates a readback with room for up to `floats` floats.
     pub fn new(device: &wgpu::Device, floats: usize) -> Self {
         let buffer = device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("cnp readback"),
@@ -71,12 +73,14 @@ impl Readback {
         Ok(true)
     }
 
-    /// The floats that were asked for, once they have come. A request whose encoder was dropped is forgotten.
+    /// Returns the floats that were asked for, or `None` until they have come. A request whose encoder was dropped is
+    /// forgotten.
     pub fn take(&mut self) -> Result<Option<Vec<f32>>> {
         self.take_words()
     }
 
-    /// As [`take`](Self::take), for a slice of u32 such as a context's [count](super::Context::count).
+    /// Returns the result as [`take`](Self::take) does, for a slice of u32 such as a context's
+    /// [count](super::Context::count).
     pub fn take_counts(&mut self) -> Result<Option<Vec<u32>>> {
         self.take_words()
     }

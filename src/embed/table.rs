@@ -5,6 +5,7 @@ use crate::gpu::uniforms::{Column, Units};
 use crate::model::Shape;
 use crate::{Config, Result, Scaling};
 
+/// Returns the table's bytes, or an error if the origin does not suit the columns or they do not fit f32.
 pub fn bytes(config: &Config, shape: &Shape, origin: &[f64]) -> Result<Vec<u8>> {
     let count = shape.x + config.y.len();
     require!(
@@ -43,6 +44,7 @@ pub fn bytes(config: &Config, shape: &Shape, origin: &[f64]) -> Result<Vec<u8>> 
     Ok([bytemuck::bytes_of(&units), bytemuck::cast_slice(&columns)].concat())
 }
 
+/// Returns a column's scaling in f32, with its centre measured from `origin`.
 fn scaled(column: &crate::Column, origin: f64) -> Result<Column> {
     let crate::Column { name, centre, spread, log, labels, .. } = column;
     require!(

@@ -5,15 +5,17 @@ use std::mem::offset_of;
 use wgpu::{BindGroup, Buffer, BufferSlice, BufferUsages, CommandEncoder, ComputePass};
 
 use super::Network;
-use super::model_runner::{Bound, DeviceModel, Entry, ModelRunner, PreparedVisits, guarded};
+use super::borrowed_device::guarded;
+use super::model_runner::{BoundContext, DeviceModel, Entry, ModelRunner};
+use super::prepared_visits::PreparedVisits;
 use super::slices::Rows;
 use crate::Result;
 use crate::batch::Batch;
 use crate::error::require;
-use crate::gpu::{Carrier, Carry, End, Optimiser, capacity_limit, uniforms};
+use crate::gpu::{Carrier, Carry, Endpoint, Optimiser, capacity_limit, uniforms};
 use crate::plan::{Capacity, Part, Visit, schedule};
 
-/// Rows of either kind in one step.
+/// The most context rows in one step, and the most target rows.
 const MOST_ROWS: usize = 1 << 30;
 
 /// Trains a [`Network`] in place, one recorded step at a time. Whatever is recorded after a step sees the new weights.
@@ -42,35 +44,40 @@ const MOST_ROWS: usize = 1 << 30;
 /// ```
 pub struct Training {
     runner: ModelRunner,
-    /// Only its moments are used.
-    context: Bound,
+    /// The context that holds each series' moments. Its sums are not used.
+    context: BoundContext,
     optimiser: Optimiser,
     optimiser_bindings: BindGroup,
+    /// The numbers of context rows and target rows in a step.
     rows: [usize; 2],
-    loads: Vec<Load>,
+    visits: Vec<StagedVisit>,
     carrier: Carrier,
-    /// Of zeros to the moments, and of the joined rate to the visit.
-    forget: Carry,
+    /// The copy of zeros over `context`.
+    clear_moments: Carry,
+    /// The copy of the learning rate into the visit's uniform, once its halves are joined.
     set_rate: Carry,
-    /// Every 16-bit number. Two copies from it put any rate on the GPU, in order with the other commands.
+    /// A table of every 16-bit number. Two copies from it put any learning rate on the GPU, in order with the other
+    /// commands.
     halves: Buffer,
 }
 
 /// A visit with a buffer for its own rows, so that all copies can come first and a step is one pass.
-struct Load {
+struct StagedVisit {
     visit: Visit,
     uniform: uniforms::Visit,
-    /// Its context rows, then its targets.
+    /// The visit's context rows, followed by its targets.
     rows: Buffer,
+    /// The copies that put its uniform, its series' starts, its context rows and its targets in their places.
     carries: [Carry; 4],
 }
 
 impl Network {
     /// Prepares steps of Adam on series of these sizes, each `[context points, targets]`. A step with fewer points
-    /// fills its spare rows with [`MISSING`](super::MISSING). A gradient whose norm exceeds `clip` is scaled down to it.
+    /// fills its spare rows with [`MISSING`](super::MISSING). A gradient whose norm exceeds `clip` is scaled down to
+    /// it.
     pub fn training(&self, sizes: &[[usize; 2]], clip: Option<f32>) -> Result<Training> {
         guarded(&self.runner.device_model.kernels.device, || {
-            self.check_pools("training", "use a Trainer")?;
+            self.check_has_sums("training", "use a Trainer")?;
             let batch = batch_of(sizes)?;
             check_positive("clipping norm", clip.unwrap_or(1.0))?;
             let DeviceModel { kernels, plan, parameters, .. } = &*self.runner.device_model;
@@ -96,30 +103,30 @@ impl Network {
             let load = |(index, visit): (usize, Visit)| {
                 let [points, targets] =
                     [&visit.context, &visit.targets].map(|rows| rows.len() * device_model.columns());
-                let (rows, ([own, starts], uniform)) = (
+                let (rows, ([set_visit, set_starts], uniform)) = (
                     kernels.storage("cnp visit's rows", points + targets),
                     prepared.carries(&carrier, workspace, index),
                 );
                 let targets = carrier.prepare(
-                    End::at(&rows, points),
-                    End::at(staged, places.staged_targets as usize),
+                    Endpoint::at(&rows, points),
+                    Endpoint::at(staged, places.staged_targets as usize),
                     targets,
                 );
-                let points = carrier.prepare(End::at(&rows, 0), End::at(staged, 0), points);
-                Load { visit, uniform, rows, carries: [own, starts, points, targets] }
+                let points = carrier.prepare(Endpoint::at(&rows, 0), Endpoint::at(staged, 0), points);
+                StagedVisit { visit, uniform, rows, carries: [set_visit, set_starts, points, targets] }
             };
             let (words, rate) = (
                 context.buffer.size() as usize / 4,
-                End::at(&workspace.visit, offset_of!(uniforms::Visit, rate) / 4),
+                Endpoint::at(&workspace.visit, offset_of!(uniforms::Visit, rate) / 4),
             );
             Ok(Training {
-                loads: visits.into_iter().enumerate().map(load).collect(),
-                forget: carrier.prepare(
-                    End::at(&kernels.storage("cnp zeros", words), 0),
-                    End::at(&context.buffer, 0),
+                visits: visits.into_iter().enumerate().map(load).collect(),
+                clear_moments: carrier.prepare(
+                    Endpoint::at(&kernels.storage("cnp zeros", words), 0),
+                    Endpoint::at(&context.buffer, 0),
                     words,
                 ),
-                set_rate: carrier.prepare(End::at(staged, places.staged_results as usize), rate, 1),
+                set_rate: carrier.prepare(Endpoint::at(staged, places.staged_results as usize), rate, 1),
                 carrier,
                 halves: kernels.filled("cnp halves", bytemuck::cast_slice(&halves), BufferUsages::COPY_SRC),
                 context,
@@ -148,7 +155,7 @@ impl Training {
             Rows::input("context", context, runner.device_model.columns())?.holding(self.rows[0])?;
         let targets =
             Rows::input("targets", targets, runner.device_model.columns())?.holding(self.rows[1])?;
-        for Load { visit, rows, .. } in &self.loads {
+        for StagedVisit { visit, rows, .. } in &self.visits {
             context.read(encoder, &visit.context, rows, 0);
             targets.read(encoder, &visit.targets, rows, visit.context.len() * runner.device_model.columns());
         }
@@ -157,7 +164,7 @@ impl Training {
         encoder.copy_buffer_to_buffer(&self.halves, 4 * (bits >> 16), &runner.staged, scratch + 4, 4);
 
         let pass = &mut workspace.kernels.begin(encoder);
-        for (index, load @ Load { visit, uniform, .. }) in self.loads.iter().enumerate() {
+        for (index, load @ StagedVisit { visit, uniform, .. }) in self.visits.iter().enumerate() {
             let measures = runner.device_model.scaled
                 && matches!(visit.part, Part::Whole | Part::Write)
                 && !visit.continues;
@@ -174,21 +181,22 @@ impl Training {
         Ok(())
     }
 
-    /// The last step's loss, as one f32 to copy from: the mean negative log-likelihood of a target value, in
-    /// standardised units. Once it is not finite, neither are the weights.
+    /// Returns a slice to copy from, which holds the last step's loss as one f32: the mean negative log-likelihood of a
+    /// target value, in standardised units. Once it is not finite, neither are the weights.
     pub fn loss(&self) -> BufferSlice<'_> {
         self.optimiser.losses.slice(..4)
     }
 
-    fn load(&self, pass: &mut ComputePass, load: &Load) {
+    fn load(&self, pass: &mut ComputePass, load: &StagedVisit) {
         load.carries.iter().for_each(|carry| self.carrier.carry(pass, carry));
     }
 
-    /// Finds the moments of the series that begin at a visit. A long one's context spans several, whose number it returns.
+    /// Records the moments of the series that begin at the visit `first`. A long series' context spans several visits,
+    /// so it returns the number of visits that it loaded.
     fn measure(&self, pass: &mut ComputePass, first: usize) -> usize {
-        self.carrier.carry(pass, &self.forget);
-        let count = 1 + self.loads[first + 1..].iter().take_while(|load| load.visit.continues).count();
-        for load in &self.loads[first..][..count] {
+        self.carrier.carry(pass, &self.clear_moments);
+        let count = 1 + self.visits[first + 1..].iter().take_while(|load| load.visit.continues).count();
+        for load in &self.visits[first..][..count] {
             self.load(pass, load);
             self.runner.run(pass, Entry::Moments, &self.context, &load.uniform);
         }
@@ -196,7 +204,7 @@ impl Training {
     }
 }
 
-/// A batch with these sizes and no rows, which is all that scheduling looks at.
+/// Returns a batch with series of these sizes and no rows, which is all that scheduling looks at.
 pub(super) fn batch_of(sizes: &[[usize; 2]]) -> Result<Batch> {
     require!(!sizes.is_empty(), Config, "at least one series is needed");
     let mut starts = vec![[0usize; 2]];

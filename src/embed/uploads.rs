@@ -10,26 +10,28 @@ use wgpu::{Buffer, BufferUsages, CommandEncoder};
 use crate::gpu::Kernels;
 use crate::{Error, Result};
 
-/// Staging buffers are made ahead for so many frames in flight, as far as so many bytes allow.
+/// Staging buffers are made in advance for this many frames in flight, as far as `MOST_BYTES_AHEAD` allows.
 const FRAMES: usize = 3;
 const MOST_BYTES_AHEAD: usize = 16 << 20;
 
+/// A pool of staging buffers of one size.
 #[derive(Debug)]
 pub struct Uploads {
-    /// Of each buffer.
+    /// The size of each buffer.
     bytes: usize,
-    /// Those that are mapped.
+    /// The buffers that are mapped, and so ready to be written.
     free: Arc<Mutex<Vec<Buffer>>>,
 }
 
 impl Uploads {
-    /// For up to so many bytes at a time.
+    /// Creates a pool for uploads of up to `bytes` bytes each.
     pub fn new(kernels: &Kernels, bytes: usize) -> Self {
         let free = (0..FRAMES.min(MOST_BYTES_AHEAD / bytes)).map(|_| staging(kernels, bytes));
         Self { bytes, free: Arc::new(Mutex::new(free.collect())) }
     }
 
-    /// Records a copy of each of the `parts` to the start of its buffer. It makes a staging buffer only if all are in flight.
+    /// Records a copy of each of the `parts` to the start of its buffer. It makes a staging buffer only if all are in
+    /// flight.
     pub fn write(
         &self,
         kernels: &Kernels,

@@ -6,12 +6,14 @@ use super::shaders::{Shader, THREADS};
 use super::{Kernels, Workspace};
 use crate::plan::Plan;
 
+/// Adam's state on the device, with the two kernels that gather the gradient and apply it.
 #[derive(Debug)]
 pub struct Optimiser {
-    /// The two corrections, then scratch for the norm.
+    /// Adam's two bias corrections, followed by scratch space for the gradient's norm.
     pub corrections: Buffer,
+    /// The first and the second moment of each parameter's gradient.
     pub moments: [Buffer; 2],
-    /// The last step's, as `Plan::gradient_len` describes it.
+    /// The gradient of the last step, laid out as `Plan::gradient_len` describes.
     pub gradient: Buffer,
     /// `[mean loss, gradient norm]` for each `Visit::step`.
     pub losses: Buffer,
@@ -22,7 +24,7 @@ pub struct Optimiser {
 }
 
 impl Optimiser {
-    /// All zeros, as before the first step.
+    /// Creates the state before the first step, which is all zeros, with room for the losses of `loss_slots` steps.
     pub fn new(kernels: &Kernels, plan: &Plan, parameters: &Buffer, loss_slots: usize) -> Self {
         Self {
             corrections: kernels.storage("cnp optimiser", 2 + THREADS),
@@ -37,7 +39,7 @@ impl Optimiser {
         }
     }
 
-    /// Joins it to the workspace whose gradients it takes.
+    /// Returns the bindings with which it takes the partial gradients of `workspace`.
     pub fn bind(&self, workspace: &Workspace) -> BindGroup {
         let Self { corrections, moments: [first, second], gradient, losses, parameters, .. } = self;
         let buffers =
@@ -45,7 +47,8 @@ impl Optimiser {
         workspace.kernels.bind(Shader::Adam, &buffers)
     }
 
-    /// After a step's last visit: gathers the gradient, and with `update` (which must match `Visit::step`) applies it.
+    /// Records the gathering of the gradient, which must follow a step's last visit. With `update` it also records a
+    /// step of Adam, and `Visit::step` must then not be 0.
     pub fn record(&self, kernels: &Kernels, pass: &mut ComputePass, bindings: &BindGroup, update: bool) {
         kernels.dispatch(pass, &self.gather, bindings, [self.groups, 1]);
         if update {

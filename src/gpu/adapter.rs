@@ -8,7 +8,7 @@ use wgpu::{DeviceType, ErrorFilter};
 use super::{Kernels, Tiles, tuned_tiles};
 use crate::{Error, Result};
 
-/// What to do about having no adapter.
+/// The advice that is given when no adapter is found.
 pub const REMEDY: &str = if cfg!(target_os = "linux") {
     "install your GPU's Vulkan driver (on Debian or Ubuntu, mesa-vulkan-drivers covers AMD, Intel and software); \
      WSL has none that will do, so there use a build for Windows"
@@ -16,18 +16,21 @@ pub const REMEDY: &str = if cfg!(target_os = "linux") {
     "install or update your GPU's driver"
 };
 
-/// A device of our own, with the adapter's own limits on buffers and workgroup memory, and coherent storage if it is offered.
+/// A device that this crate has opened, with its queue and kernels.
 #[derive(Debug, Clone)]
 pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub kernels: Arc<Kernels>,
-    /// For tests: the operations a second that submits are sized by, in place of the measured ones.
+    /// A speed in operations a second, which tests set to size the submits in place of the measured speed.
     pub fixed_rate: Option<f64>,
+    /// The reason why the device was lost, once it has been.
     lost: Arc<OnceLock<String>>,
 }
 
 impl Gpu {
+    /// Opens a device with the adapter's own limits on buffers and workgroup memory, and with coherent storage if the
+    /// adapter offers it.
     pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("cnp"),
@@ -38,6 +41,7 @@ impl Gpu {
         Self::open_with(adapter, &descriptor)
     }
 
+    /// Opens a device with the features and limits that `descriptor` asks for.
     pub fn open_with(adapter: &wgpu::Adapter, descriptor: &wgpu::DeviceDescriptor) -> Result<Self> {
         let (device, queue) = pollster::block_on(adapter.request_device(descriptor)).map_err(|cause| {
             Error::NoDevice(format!("{} does not open: {cause}", describe(&adapter.get_info())))
@@ -52,7 +56,7 @@ impl Gpu {
         Ok(Self { device, queue, kernels, fixed_rate: None, lost })
     }
 
-    /// The same device under other tiles, with pipelines and counts of its own.
+    /// Returns a handle to the same device that uses other tiles, and so has pipelines and counts of its own.
     pub fn with_tiles(&self, tiles: Tiles) -> Self {
         Self { kernels: Arc::new(Kernels::new(&self.device, tiles)), ..self.clone() }
     }
@@ -80,14 +84,14 @@ impl Gpu {
         }
     }
 
-    /// Waits for a submit, or with `None` for all.
+    /// Waits until one submit has finished or, given `None`, until all have.
     pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
         let waited = self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
         waited.map(drop).map_err(|cause| Error::Gpu(cause.to_string()))
     }
 }
 
-/// Calls a macro with the names of the limits that the kernels need wgpu's defaults of.
+/// Calls a macro with the names of the limits that must be at least wgpu's defaults for the kernels to run.
 macro_rules! used_limits {
     ($call:ident) => {
         $call!(
@@ -103,6 +107,8 @@ macro_rules! used_limits {
 }
 pub(crate) use used_limits;
 
+/// Returns the limits to request. Those that the kernels use are as high as is offered, and at least wgpu's defaults.
+/// The others never exceed what is offered, so they cannot get an adapter refused.
 fn required_limits(offered: &wgpu::Limits) -> wgpu::Limits {
     let defaults = wgpu::Limits::default();
     macro_rules! insist {
@@ -111,7 +117,7 @@ fn required_limits(offered: &wgpu::Limits) -> wgpu::Limits {
     used_limits!(insist)
 }
 
-/// Every Vulkan, Metal and DX12 adapter, best first. `WGPU_BACKEND` narrows the search.
+/// Returns every Vulkan, Metal and DX12 adapter, best first. `WGPU_BACKEND` narrows the search.
 pub fn adapters() -> Vec<wgpu::Adapter> {
     if wgpu::Instance::enabled_backend_features().is_empty() {
         return Vec::new();
@@ -127,10 +133,12 @@ pub fn adapters() -> Vec<wgpu::Adapter> {
     adapters
 }
 
+/// Returns whether an adapter is anything but a software driver on the CPU.
 pub fn is_hardware(info: &wgpu::AdapterInfo) -> bool {
     info.device_type != DeviceType::Cpu
 }
 
+/// Returns an adapter's name and graphics API, for messages.
 pub fn describe(info: &wgpu::AdapterInfo) -> String {
     format!("{} ({:?}{})", info.name, info.backend, if is_hardware(info) { "" } else { ", software" })
 }

@@ -1,4 +1,4 @@
-//! The blocking back end: cuts batches into visits and sends them through a workspace.
+//! The blocking back end, which cuts batches into visits and sends them through a workspace.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -13,38 +13,43 @@ use crate::batch::Batch;
 use crate::neighbours::Index;
 use crate::plan::{Capacity, Part, Plan, Visit, schedule};
 
-/// Losses that the device holds before they must be read back.
+/// The number of steps whose losses the device holds before they must be read back.
 const LOSS_SLOTS: usize = 4096;
 /// Workspaces start at this many rows, so that small batches of varying size share one.
 const LEAST_ROWS: usize = 2048;
+/// About this many links to an anchor cost as much as its factorisation.
+const LINKS_PER_FACTORISATION: f64 = 24.0;
 
+/// Runs one model's plan on a [`Gpu`], and waits for the results.
 pub struct GpuBackend {
     gpu: Gpu,
     plan: Plan,
-    /// The largest visit, for prediction and for training.
+    /// The largest visit for prediction, and the largest for training.
     pub limits: [Capacity; 2],
     parameters: Buffer,
     submitter: Submitter,
-    /// For prediction and for training, each made at first use and again when it is too small.
+    /// The workspaces for prediction and for training. Each is made at first use, and again when it is too small.
     workspaces: [Option<Workspace>; 2],
     optimiser: Option<Optimiser>,
     optimiser_bindings: Option<BindGroup>,
+    /// The number of steps whose losses are still on the device.
     unread_losses: usize,
     losses: Vec<f32>,
-    /// For each output, the index last searched and its tree.
+    /// The index that was last searched for each output, with its tree on the device.
     trees: HashMap<usize, (Weak<Index>, Buffer)>,
 }
 
 /// What a run of visits is for.
 enum Purpose<'a> {
     Encode,
-    /// With the sums to start from, if the visits do not make them, and where the outputs go.
+    /// Prediction takes the sums to start from, if the visits do not make them, and the download for the outputs.
     Predict(Option<&'a [f32]>, &'a mut Download),
-    /// With the step to take, if more than the gradient is wanted.
+    /// Training takes the step of Adam to apply, or `None` if only the gradient is wanted.
     Train(Option<&'a Step>),
 }
 
 impl GpuBackend {
+    /// Uploads a model's parameters. Workspaces and pipelines are made when they are first needed.
     pub fn new(gpu: &Gpu, plan: Plan, parameters: &[f32]) -> Result<Self> {
         let mut backend = gpu.guarded(|| {
             Ok(Self {
@@ -66,8 +71,8 @@ impl GpuBackend {
         Ok(backend)
     }
 
-    /// For checks. Fills the arena with NaN, takes the gradient of a batch that fits one visit, and returns it with
-    /// the number of floats written outside the batch's own rows.
+    /// Fills the arena with NaN and takes the gradient of a batch that fits one visit, to check for stray reads and
+    /// writes. Returns the gradient, and the number of floats that were written outside the batch's rows.
     pub fn gradient_in_poisoned_arena(&mut self, batch: &Batch) -> Result<(Vec<f32>, usize)> {
         self.guarded(|this| {
             let workspace = this.workspace(&schedule(batch, this.limits[1], usize::MAX, true), true);
@@ -76,7 +81,7 @@ impl GpuBackend {
             let gradient = this.gradient(batch)?;
             let mut cells = this.read(&arena, 0, layout.floats)?;
             let rows = [batch.rows()[0], batch.rows()[1], batch.series()];
-            for &buffer in this.plan.buffers.iter().filter(|own| layout.offsets[own.buffer].is_some()) {
+            for &buffer in this.plan.buffers.iter().filter(|matrix| layout.offsets[matrix.buffer].is_some()) {
                 cells[layout.offset(buffer)..][..rows[buffer.rows as usize] * buffer.stride].fill(f32::NAN);
             }
             cells[layout.blocks].fill(f32::NAN);
@@ -88,12 +93,14 @@ impl GpuBackend {
         self.gpu.clone().guarded(|| work(self))
     }
 
+    /// Reads floats back from the byte `offset` of a buffer, and waits for them.
     fn read(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Vec<f32>> {
-        let pending = self.ask_for(buffer, offset, floats)?;
+        let pending = self.start_read(buffer, offset, floats)?;
         self.submitter.collect(pending)
     }
 
-    fn ask_for(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Pending> {
+    /// Starts to read floats back from the byte `offset` of a buffer, without waiting.
+    fn start_read(&mut self, buffer: &Buffer, offset: u64, floats: usize) -> Result<Pending> {
         let mut download = self.submitter.download(floats);
         self.submitter.append(&mut download, buffer, offset, floats);
         self.submitter.send(download)
@@ -105,7 +112,7 @@ impl GpuBackend {
         })
     }
 
-    /// A workspace that holds each of these visits.
+    /// Returns a workspace that can hold each of these visits. It replaces one that is too small.
     fn workspace(&mut self, visits: &[Visit], training: bool) -> &Workspace {
         let counts = |capacity: Capacity| [capacity.context, capacity.targets, capacity.series];
         let (limit, slot) =
@@ -131,7 +138,8 @@ impl GpuBackend {
         })
     }
 
-    /// Records the visits. Prediction asks for each one's outputs; training ends with the optimiser.
+    /// Records the visits. In prediction each one's outputs join the download, and in training the optimiser follows
+    /// the last.
     fn run(&mut self, batch: &Batch, visits: &[Visit], mut purpose: Purpose) -> Result<()> {
         let training = matches!(purpose, Purpose::Train(_));
         self.workspace(visits, training);
@@ -178,6 +186,7 @@ impl GpuBackend {
         Ok(())
     }
 
+    /// Records the gradient of a batch and, given a `step`, the update of the parameters.
     fn differentiate(&mut self, batch: &Batch, step: Option<&Step>) -> Result<()> {
         let mut visits = schedule(batch, self.limits[1], usize::MAX, true);
         if visits.is_empty() {
@@ -193,25 +202,29 @@ impl GpuBackend {
         self.run(batch, &visits, Purpose::Train(step))
     }
 
-    fn outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Pending> {
+    /// Submits the visits of a prediction, and returns the pending download of the decoder's outputs.
+    fn start_outputs(&mut self, batch: &Batch, visits: &[Visit], sums: Option<&[f32]>) -> Result<Pending> {
         let mut download = self.submitter.download(batch.rows()[1] * self.plan.outputs.stride);
         self.run(batch, visits, Purpose::Predict(sums, &mut download))?;
         self.submitter.send(download)
     }
 
-    /// Leaves the sums of a batch of one series in the arena.
+    /// Encodes a batch of one series, and leaves its sums in the arena.
     fn write(&mut self, batch: &Batch) -> Result<()> {
         self.run(batch, &Part::Write.visits(batch, 0, self.limits[0]), Purpose::Encode)
     }
 
-    /// An index's tree on the device, if it fits.
+    /// Returns an index's tree on the device, which is uploaded unless it is there already, or `None` if it does not
+    /// fit.
     fn tree(&mut self, index: &Arc<Index>) -> Option<Buffer> {
-        let known = self.trees.remove(&index.output).filter(|(own, _)| own.as_ptr() == Arc::as_ptr(index));
+        let known =
+            self.trees.remove(&index.output).filter(|(cached, _)| cached.as_ptr() == Arc::as_ptr(index));
         let tree = known.map(|(_, tree)| tree).or_else(|| search::upload(&self.gpu.kernels, index).ok())?;
         self.trees.insert(index.output, (Arc::downgrade(index), tree.clone()));
         Some(tree)
     }
 
+    /// Submits the search and the prediction at each place, and returns the pending download of the outputs.
     fn search(&mut self, Search { index, sums, places }: &Search, tree: &Buffer) -> Result<Pending> {
         let (dimensions, mut probes) = (index.shape.dimensions, Batch::empty(&self.plan.shape));
         let most = self.limits[0].targets.min(places.len() / dimensions).max(1);
@@ -226,7 +239,7 @@ impl GpuBackend {
         let Self { plan, submitter, parameters, workspaces, gpu: Gpu { kernels, .. }, .. } = self;
         let workspace = workspaces[0].as_ref().expect("made above");
         let finder = search::Finder::new(kernels, plan, most, 0);
-        let bound = search::Bound::new(
+        let bound = search::BoundIndex::new(
             workspace,
             parameters,
             &search::uniform(workspace, plan, index),
@@ -234,10 +247,12 @@ impl GpuBackend {
             &finder,
         );
         let mut download = submitter.download(places.len() / dimensions * plan.outputs.stride);
-        // A factorisation costs as much as a few dozen links to it. There are at most about two anchors for each point.
+        // The work is estimated from the anchors and links of a target. There are at most about two anchors for each
+        // point.
         let links = index.shape.links() as f64;
         let anchors = links.min(2.0 * index.tree.len() as f64 / (places.len() / dimensions) as f64);
-        let per_target = (anchors + links / 24.0) * plan.operations_per_row(false)[1] as f64;
+        let per_target =
+            (anchors + links / LINKS_PER_FACTORISATION) * plan.operations_per_row(false)[1] as f64;
         for places in places.chunks(most * dimensions) {
             let rows = places.len() / dimensions;
             let visit = uniforms::Visit::new(Part::Read, [0, rows, 1], false);
@@ -261,6 +276,7 @@ impl GpuBackend {
         submitter.send(download)
     }
 
+    /// Moves the unread losses from the device to `losses`. A step whose gradient was not finite gets a loss of NaN.
     fn read_losses(&mut self) -> Result<()> {
         let (buffer, count) = (self.optimiser().losses.clone(), std::mem::take(&mut self.unread_losses));
         let pairs = self.read(&buffer, 0, 2 * count)?;
@@ -270,7 +286,7 @@ impl GpuBackend {
         Ok(())
     }
 
-    /// The buffers of a [`State`], in the order of its fields.
+    /// Returns the buffers of a [`State`], in the order of its fields.
     fn state_buffers(&mut self) -> [Buffer; 4] {
         let parameters = self.parameters.clone();
         let Optimiser { moments: [first, second], corrections, .. } = self.optimiser();
@@ -286,17 +302,17 @@ impl Backend for GpuBackend {
     fn start(&mut self, request: &Request) -> Result<Option<Ticket>> {
         let pending = self.guarded(|this| match request {
             Request::Predict(batch) => {
-                this.outputs(batch, &schedule(batch, this.limits[0], usize::MAX, false), None).map(Some)
+                this.start_outputs(batch, &schedule(batch, this.limits[0], usize::MAX, false), None).map(Some)
             }
             Request::Decode(sums, batch) => {
-                this.outputs(batch, &Part::Read.visits(batch, 0, this.limits[0]), Some(sums)).map(Some)
+                this.start_outputs(batch, &Part::Read.visits(batch, 0, this.limits[0]), Some(sums)).map(Some)
             }
             Request::Encode(batch) => {
                 this.write(batch)?;
                 let sums = this.plan.sums;
                 let workspace = this.workspace(&[], false);
                 let (arena, offset) = (workspace.arena.clone(), workspace.offset(sums));
-                this.ask_for(&arena, offset, sums.stride).map(Some)
+                this.start_read(&arena, offset, sums.stride).map(Some)
             }
             Request::Search(search) => {
                 this.tree(&search.index).map(|tree| this.search(search, &tree)).transpose()
@@ -349,7 +365,7 @@ impl Backend for GpuBackend {
         let len = self.plan.layout.len;
         self.guarded(|this| {
             let (buffers, mut floats) = (this.state_buffers(), [len, len, len, 2].into_iter());
-            let tickets = buffers.map(|buffer| this.ask_for(&buffer, 0, floats.next().unwrap_or(0)));
+            let tickets = buffers.map(|buffer| this.start_read(&buffer, 0, floats.next().unwrap_or(0)));
             let [parameters, first, second, corrections] =
                 tickets.map(|ticket| this.submitter.collect(ticket?));
             let corrections = corrections?;

@@ -14,6 +14,7 @@ pub struct Cache {
     identity: String,
 }
 
+/// A file's content, with the identity of the adapter that it was measured on.
 #[derive(Serialize, Deserialize)]
 struct Record<T> {
     of: String,
@@ -35,6 +36,7 @@ impl Cache {
         given.or_else(|| Some(dirs::cache_dir()?.join("cnp")))
     }
 
+    /// Names an adapter's files in `folder`, without touching the disk.
     pub fn new(folder: PathBuf, adapter: &wgpu::AdapterInfo) -> Self {
         let wgpu::AdapterInfo { name, vendor, device, backend, driver, driver_info, .. } = adapter;
         let identity = format!(
@@ -53,16 +55,18 @@ impl Cache {
         format!("-{:08x}.json", crc32fast::hash(self.identity.as_bytes()))
     }
 
+    /// Returns the path of the adapter's file of this name, which need not exist.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name.to_owned() + &self.suffix())
     }
 
-    /// Returns `None` for a file that is absent, damaged or of another adapter.
+    /// Returns a file's content, or `None` if the file is absent, damaged or of another adapter.
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let record: Record<T> = serde_json::from_slice(&std::fs::read(self.path(name)).ok()?).ok()?;
         (record.of == self.identity).then_some(record.content)
     }
 
+    /// Writes a file, and creates the folder if it is missing.
     pub fn write(&self, name: &str, content: impl Serialize) -> std::io::Result<()> {
         let text = serde_json::to_string_pretty(&Record { of: self.identity.clone(), content })?;
         std::fs::create_dir_all(&self.folder)?;

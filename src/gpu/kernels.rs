@@ -13,49 +13,56 @@ const UNIFORM: BufferBindingType = BufferBindingType::Uniform;
 const READ: BufferBindingType = BufferBindingType::Storage { read_only: true };
 const WRITE: BufferBindingType = BufferBindingType::Storage { read_only: false };
 
-/// What has been asked of the device so far: the things that decide speed on hardware.
+/// Past a gigabyte, larger visits gain nothing.
+const MOST_BINDING_BYTES: u64 = 1 << 30;
+
+/// Counts of the requests to the device so far, of the kinds that decide the speed on hardware.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// Buffers, bind groups and pipelines.
+    /// The buffers, bind groups and pipelines that were created.
     pub created: usize,
     pub dispatches: usize,
-    /// Copy commands of the blocking back end.
+    /// The copy commands that the blocking back end recorded.
     pub copies: usize,
     pub passes: usize,
     pub submits: usize,
     pub readbacks: usize,
-    /// Readbacks after which the device had nothing left to do.
+    /// The readbacks after which the device had nothing left to do.
     pub round_trips: usize,
-    /// The time of the longest submit that the host waited for, but for each back end's first.
+    /// The time of the longest submit that the host waited for, not counting each back end's first.
     pub longest_submit: std::time::Duration,
 }
 
-/// A dispatch that is ready to be recorded. Its kernel numbers its workgroups by `group_index`, so it can run in slices.
+/// A dispatch that is ready to be recorded. Its kernel numbers its workgroups by `group_index`, so it can run in
+/// slices.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub pipeline: &'a ComputePipeline,
     pub bindings: &'a BindGroup,
-    /// The number of workgroups, and of their layers in z.
+    /// The number of workgroups in each layer, and the number of layers along z.
     pub grid: [usize; 2],
 }
 
 impl Call<'_> {
+    /// Records the whole dispatch, without slicing it.
     pub fn record(self, kernels: &Kernels, pass: &mut wgpu::ComputePass) {
         kernels.dispatch(pass, self.pipeline, self.bindings, self.grid);
     }
 }
 
+/// The compiled pipelines and the bind group layouts of one device.
 #[derive(Debug)]
 pub struct Kernels {
     pub device: wgpu::Device,
     pub tiles: Tiles,
-    /// The app's.
+    /// The app's cache of compiled pipelines, if it has given one.
     pub cache: Option<wgpu::PipelineCache>,
-    /// While passes are timed: the queries that are left for them.
+    /// The query set and its unused indices, while passes are being timed.
     timestamps: Mutex<Option<(wgpu::QuerySet, Range<u32>)>>,
-    /// The bindings of `shared/arena.wgsl`, those of `adam.wgsl`, those of `embed/bindings.wgsl`, those of `search.wgsl` and those of `load.wgsl`.
+    /// The bindings of `shared/arena.wgsl`, which most kernels use.
     stage_layout: BindGroupLayout,
     adam_layout: BindGroupLayout,
+    /// The bindings of `embed/bindings.wgsl`, which `search.wgsl` has too.
     embed_layout: BindGroupLayout,
     load_layout: BindGroupLayout,
     pipelines: Mutex<HashMap<(Shader, &'static str), ComputePipeline>>,
@@ -63,15 +70,15 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    /// Compiles nothing yet: a pipeline is made when a workspace first needs it.
+    /// Creates the bind group layouts. A pipeline is compiled only when it is first needed.
     pub fn new(device: &wgpu::Device, tiles: Tiles) -> Self {
-        let layout_with = |kinds: &[BufferBindingType], moving: Option<u32>| {
+        let layout_with = |kinds: &[BufferBindingType], dynamic: Option<u32>| {
             let entries = kinds.iter().zip(0..).map(|(&ty, binding)| wgpu::BindGroupLayoutEntry {
                 binding,
                 visibility: wgpu::ShaderStages::COMPUTE,
                 ty: wgpu::BindingType::Buffer {
                     ty,
-                    has_dynamic_offset: moving == Some(binding),
+                    has_dynamic_offset: dynamic == Some(binding),
                     min_binding_size: None,
                 },
                 count: None,
@@ -97,17 +104,19 @@ impl Kernels {
         }
     }
 
+    /// Locks the counts, to read them or to add to them.
     pub fn counts(&self) -> MutexGuard<'_, Counts> {
         self.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The most floats that one binding holds.
+    /// Returns the most floats that one binding may hold.
     pub fn binding_floats(&self) -> usize {
         let limits = self.device.limits();
-        // Past a gigabyte, larger visits gain nothing.
-        (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 30) / 4) as usize
+        (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(MOST_BINDING_BYTES) / 4)
+            as usize
     }
 
+    /// Returns the pipeline of a shader's entry point, which is compiled on the first call.
     pub fn pipeline(&self, shader: Shader, entry: &'static str) -> ComputePipeline {
         let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
         pipelines.entry((shader, entry)).or_insert_with(|| self.compile(shader, entry)).clone()
@@ -121,9 +130,9 @@ impl Kernels {
             bounds_checks: !shader.is_unclamped(),
             ..wgpu::ShaderRuntimeChecks::checked()
         };
-        // SAFETY: every loop in `shaders/` counts to a size, halves a range or spends a budget. The counter that wgpu would add to
-        // each one stops drivers from unrolling it. An unclamped shader's indices come from our own uniforms and starts, or
-        // from a count that it clamps itself, and never from the caller's data.
+        // SAFETY: every loop in `shaders/` counts to a size, halves a range or spends a budget. The counter that wgpu
+        // would add to each one stops drivers from unrolling it. An unclamped shader's indices come from our own
+        // uniforms and starts, or from a count that it clamps itself, and never from the caller's data.
         let module = unsafe {
             self.device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks)
         };
@@ -160,6 +169,7 @@ impl Kernels {
         self.bind_parts(shader, buffers.iter().map(|buffer| buffer.as_entire_binding()))
     }
 
+    /// Binds parts of buffers, in the order of the shader's bindings.
     pub fn bind_parts<'a>(
         &self,
         shader: Shader,
@@ -175,7 +185,7 @@ impl Kernels {
         })
     }
 
-    /// A buffer of zeros.
+    /// Creates a buffer of zeros.
     pub fn buffer(&self, label: &str, bytes: usize, usage: BufferUsages) -> Buffer {
         self.counts().created += 1;
         let size = bytes.max(16) as u64;
@@ -187,14 +197,14 @@ impl Kernels {
         })
     }
 
-    /// A buffer that is mapped for writing.
+    /// Creates a buffer that is mapped for writing.
     pub fn mapped(&self, label: &str, bytes: usize, usage: BufferUsages) -> Buffer {
         self.counts().created += 1;
         let (label, size) = (Some(label), bytes as u64);
         self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: true })
     }
 
-    /// A storage buffer of zeros that can be copied to and from.
+    /// Creates a storage buffer of zeros that can be copied to and from.
     pub fn storage(&self, label: &str, floats: usize) -> Buffer {
         self.buffer(
             label,
@@ -203,13 +213,14 @@ impl Kernels {
         )
     }
 
-    /// A buffer with contents, which are whole words, made without a queue. Unlike `create_buffer_init`, it does not panic
-    /// where the device is lost or full: whoever guards the call learns of that.
+    /// Creates a buffer with `contents`, which must be whole words, and needs no queue. Unlike `create_buffer_init`, it
+    /// does not panic if the device is lost or full: the guard around the call reports that.
     pub fn filled(&self, label: &str, contents: &[u8], usage: BufferUsages) -> Buffer {
         self.counts().created += 1;
         filled(&self.device, label, contents, usage).0
     }
 
+    /// Begins a compute pass, which writes timestamps if any queries are left.
     pub fn begin<'a>(&self, encoder: &'a mut wgpu::CommandEncoder) -> wgpu::ComputePass<'a> {
         self.counts().passes += 1;
         let mut timestamps = self.timestamps.lock().unwrap_or_else(PoisonError::into_inner);
@@ -224,15 +235,16 @@ impl Kernels {
         encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("cnp"), timestamp_writes })
     }
 
-    /// Has each pass from now on take two of these queries. Returns what is left of the earlier ones.
-    pub fn time(
+    /// Makes each later pass take two of these queries, or none. Returns what is left of the previous queries.
+    pub fn set_timestamps(
         &self,
         queries: Option<(wgpu::QuerySet, Range<u32>)>,
     ) -> Option<(wgpu::QuerySet, Range<u32>)> {
         std::mem::replace(&mut self.timestamps.lock().unwrap_or_else(PoisonError::into_inner), queries)
     }
 
-    /// Runs `groups` workgroups, `layers` deep in z. The last line of the grid may overshoot, so kernels check.
+    /// Records a dispatch of `grid[0]` workgroups in each of `grid[1]` layers along z. Workgroups are laid out in lines
+    /// of [`GRID_WIDTH`], and the last line may overshoot, so kernels check their index.
     pub fn dispatch(
         &self,
         pass: &mut wgpu::ComputePass,
@@ -243,7 +255,7 @@ impl Kernels {
         self.dispatch_at(pass, pipeline, (bindings, &[]), grid);
     }
 
-    /// The same, with the bindings' dynamic offsets.
+    /// Records a dispatch as [`dispatch`](Self::dispatch) does, with dynamic offsets for the bindings.
     pub fn dispatch_at(
         &self,
         pass: &mut wgpu::ComputePass,
@@ -264,7 +276,7 @@ impl Kernels {
     }
 }
 
-/// The buffer, and whether it has its contents.
+/// Creates a buffer with `contents`. Also returns whether they were written, which fails on a lost or full device.
 pub fn filled(device: &wgpu::Device, label: &str, contents: &[u8], usage: BufferUsages) -> (Buffer, bool) {
     let (label, size) = (Some(label), contents.len().max(4) as u64);
     let buffer =

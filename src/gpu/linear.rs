@@ -3,52 +3,51 @@
 use std::ops::Range;
 
 use super::arena::Arena;
+use super::launch::Launch;
 use super::shaders::{CHAIN, Shader};
 use super::uniforms::{Layer, vec4s};
-use super::workspace::{Launch, Workspace};
-use super::{Operands, Tile, Tiles};
-use crate::plan::{Linear, Op, Stage};
+use super::{Kernels, Operands, Tile, Tiles};
+use crate::plan::{Capacity, Linear, Op, Stage};
 
-/// A layer with more outputs or inputs than these is worth a dispatch of its own, spread over its columns.
-const CHAIN_COLUMNS: usize = 256;
-const CHAIN_DEPTH: usize = 512;
-
-fn is_narrow(stage: &Stage) -> bool {
-    stage.output.columns <= CHAIN_COLUMNS && stage.inputs[0].columns <= CHAIN_DEPTH
-}
-
-pub fn can_chain(first: &Stage, second: &Stage) -> bool {
-    let (Op::Linear(a), Op::Linear(b)) = (first.op, second.op) else { return false };
-    let alike = std::mem::discriminant(&a) == std::mem::discriminant(&b) && first.output == second.inputs[0];
-    alike && is_narrow(first) && is_narrow(second)
-}
-
-/// The dispatches for layers that [`can_chain`]: some for visits of few rows and, if there can be any, some for those of many.
-pub fn launches(stages: &[Stage], workspace: &Workspace) -> Vec<Launch> {
-    let (Tiles { few, many, .. }, capacity) = (workspace.kernels.tiles, workspace.capacity);
+/// Returns the dispatches for a run of layers that [can chain](super::launch::can_chain). If visits of few and of many
+/// rows need different tiles, there are dispatches for both, and those that a visit does not need have no workgroups.
+pub fn launches(
+    stages: &[Stage],
+    kernels: &Kernels,
+    arena: &Arena,
+    capacity: Capacity,
+    training: bool,
+) -> Vec<Launch> {
+    let Tiles { few, many, .. } = kernels.tiles;
+    let with_tile = |tile, used_for| chains(stages, kernels, arena, training, tile, used_for);
     let most = [capacity.context, capacity.targets, capacity.series][stages[0].output.rows as usize];
     if few == many || most < Tiles::MANY_ROWS {
-        return chains(stages, workspace, few, 0..usize::MAX);
+        return with_tile(few, 0..usize::MAX);
     }
-    let mut launches = chains(stages, workspace, few, 0..Tiles::MANY_ROWS);
-    launches.extend(chains(stages, workspace, many, Tiles::MANY_ROWS..usize::MAX));
+    let mut launches = with_tile(few, 0..Tiles::MANY_ROWS);
+    launches.extend(with_tile(many, Tiles::MANY_ROWS..usize::MAX));
     launches
 }
 
-/// Layers share a dispatch where activations stay on the chip, or else where the device has coherent storage.
-fn chains(stages: &[Stage], workspace: &Workspace, tile: Tile, used_for: Range<usize>) -> Vec<Launch> {
-    let has_coherence =
-        workspace.kernels.device.features().contains(wgpu::Features::MEMORY_DECORATION_COHERENT);
+/// Returns the dispatches with one tile, for visits whose number of rows is in `used_for`. Layers share a dispatch if
+/// their activations stay in workgroup memory, or else if the device has coherent storage.
+fn chains(
+    stages: &[Stage],
+    kernels: &Kernels,
+    arena: &Arena,
+    training: bool,
+    tile: Tile,
+    used_for: Range<usize>,
+) -> Vec<Launch> {
+    let has_coherence = kernels.device.features().contains(wgpu::Features::MEMORY_DECORATION_COHERENT);
     let is_held =
         |stage: &Stage| tile.operands == Operands::Held && stage.output.columns <= 4 * tile.span()[1];
     let launch = |chain: &[Stage]| {
         let (mut layers, inner) = ([Layer::default(); CHAIN], &chain[..chain.len() - 1]);
-        layers.iter_mut().zip(chain).for_each(|(layer, stage)| *layer = uniform(stage, &workspace.layout));
+        layers.iter_mut().zip(chain).for_each(|(layer, stage)| *layer = uniform(stage, arena));
         layers[inner.len()].last = 1;
-        // Only the backward pass reads them again.
-        for (layer, _) in
-            layers.iter_mut().zip(inner).filter(|(_, stage)| is_held(stage) && !workspace.training)
-        {
+        // Only the backward pass reads held activations again, so prediction does not store them.
+        for (layer, _) in layers.iter_mut().zip(inner).filter(|(_, stage)| is_held(stage) && !training) {
             layer.output.stride = 0;
         }
         let backward = matches!(chain[0].op, Op::Linear(Linear::Backward { .. }));

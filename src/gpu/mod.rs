@@ -1,7 +1,8 @@
 //! The GPU back end, in two layers.
 //!
 //! [`Kernels`], [`Workspace`] and [`Optimiser`] work on a device that they are given and record into a pass that they
-//! are given; they never submit or wait. [`Gpu`] and [`GpuBackend`] own a device, feed it batches and read results back.
+//! are given; they never submit or wait. [`Gpu`] and [`GpuBackend`] own a device, feed it batches and read results
+//! back.
 
 mod adam;
 mod adapter;
@@ -11,11 +12,13 @@ mod cache;
 mod carry;
 pub mod examples;
 mod kernels;
+mod launch;
 mod linear;
 mod pace;
 mod replay;
 pub mod search;
 pub mod shaders;
+mod slots;
 mod stages;
 mod submitter;
 mod tiles;
@@ -29,7 +32,7 @@ pub use adapter::{Gpu, REMEDY, adapters, describe, is_hardware};
 pub use arena::capacity_limit;
 pub use backend::GpuBackend;
 pub use cache::{Cache, tuned_tiles};
-pub use carry::{Carrier, Carry, End};
+pub use carry::{Carrier, Carry, Endpoint};
 pub use kernels::{Call, Counts, Kernels, filled};
 pub use replay::Replay;
 pub use tiles::{Operands, Tile, Tiles};

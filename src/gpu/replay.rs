@@ -1,16 +1,17 @@
-//! For benchmarks: a training visit left on the device, so that each of its dispatches can be run alone.
+//! A benchmark's way to time the kernels one by one.
 
-use super::workspace::Dispatch;
 use wgpu::{BindGroup, ComputePass};
 
+use super::workspace::Dispatch;
 use super::{Gpu, Optimiser, Workspace, capacity_limit, uniforms};
 use crate::Result;
 use crate::batch::Batch;
 use crate::model::{Model, parameters};
 use crate::plan::{Capacity, Part, Plan, schedule};
 
+/// A training visit that stays on the device, so that each of its dispatches can be run alone.
 pub struct Replay {
-    /// Context rows, target rows and series in the visit.
+    /// The numbers of context rows, target rows and series in the visit.
     pub counts: [usize; 3],
     gpu: Gpu,
     workspace: Workspace,
@@ -62,25 +63,25 @@ impl Replay {
         Ok(replay)
     }
 
-    /// The step's dispatches in order, by entry point. The optimiser's two count as one.
+    /// Returns the entry points of the step's dispatches, in order. The optimiser's two count as one.
     pub fn labels(&self) -> Vec<&'static str> {
         self.dispatches().map(|dispatch| dispatch.label).chain(["gather+adam"]).collect()
     }
 
-    /// The workgroups of each but the optimiser's.
+    /// Returns the number of workgroups in each dispatch but the optimiser's.
     pub fn workgroups(&self) -> Vec<usize> {
         self.dispatches().map(|dispatch| (dispatch.grid)(&self.uniform).iter().product()).collect()
     }
 
-    /// Runs the dispatch at `index` in [`labels`](Self::labels) so many times, and waits.
+    /// Runs the dispatch at `index` in [`labels`](Self::labels) `times` times, and waits.
     pub fn run(&self, index: usize, times: usize) -> Result<()> {
-        /// Few enough for a submit to stay short, enough to hide its cost.
-        const GROUP: usize = 64;
+        /// These are few enough for a submit to stay short, and enough to hide its fixed cost.
+        const RUNS_PER_SUBMIT: usize = 64;
         self.gpu.guarded(|| {
-            for done in (0..times).step_by(GROUP) {
+            for done in (0..times).step_by(RUNS_PER_SUBMIT) {
                 let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
                 let mut pass = encoder.begin_compute_pass(&Default::default());
-                (done..times.min(done + GROUP)).for_each(|_| self.record(&mut pass, index));
+                (done..times.min(done + RUNS_PER_SUBMIT)).for_each(|_| self.record(&mut pass, index));
                 drop(pass);
                 self.gpu.queue.submit([encoder.finish()]);
             }

@@ -2,7 +2,7 @@
 
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
-use super::shaders::Shader;
+use super::shaders::{CLAIMS_PER_LINK, Shader};
 use super::{Call, Kernels, Workspace, uniforms};
 use crate::model::padded;
 use crate::neighbours::Index;
@@ -11,20 +11,19 @@ use crate::neighbours::tree::Pair;
 use crate::plan::Plan;
 use crate::{Error, Result};
 
-/// Words of `lattice.wgsl`'s claims for each link: two, and enough buckets that few anchors share one.
-pub const CLAIMS_A_LINK: usize = 18;
-
+/// Returns the search's shader, with the size of workgroup that suits the device.
 pub fn shader(kernels: &Kernels) -> Shader {
     Shader::Search(kernels.tiles.searchers())
 }
 
-/// Whether the driver ended any search early. `outputs` are rows of `stride` floats, and each ends in its unit of y, which
-/// such a search makes negative.
+/// Returns whether the driver ended any search early. `outputs` are rows of `stride` floats. Each row ends in its unit
+/// of y, which such a search makes negative.
 pub fn was_cut_short(outputs: &[f32], stride: usize) -> bool {
     outputs.chunks_exact(stride).any(|row| row[stride - 1] < 0.0)
 }
 
-/// The tree's entries, its boxes, its plane and ends, and then `more`, unless that is more than the device can bind.
+/// Returns what a tree's buffer holds: the entries, the boxes, each dimension's slope and ends, and then `more`. It
+/// fails if that is more than the device can bind.
 pub fn contents(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Vec<Pair>> {
     let dimensions = index.survey.slopes.iter().zip(&index.extent.per_span).zip(&index.tree.ends);
     let survey = Vec::from_iter(
@@ -37,6 +36,7 @@ pub fn contents(kernels: &Kernels, index: &Index, more: &[Pair]) -> Result<Vec<P
     Ok(parts.concat())
 }
 
+/// Returns a new buffer that holds an index's tree, or an error if the tree does not fit one.
 pub fn upload(kernels: &Kernels, index: &Index) -> Result<Buffer> {
     Ok(kernels.filled(
         "cnp tree",
@@ -45,7 +45,7 @@ pub fn upload(kernels: &Kernels, index: &Index) -> Result<Buffer> {
     ))
 }
 
-/// All that the search itself needs.
+/// Returns the uniform for a search of this index. The fields that only `embed/near.wgsl` reads are left at zero.
 pub fn uniform(
     workspace: &Workspace,
     plan: &Plan,
@@ -86,31 +86,33 @@ pub fn uniform(
     }
 }
 
-/// What the searches of one workspace share.
+/// The pipelines and scratch buffers that all searches in one workspace share.
 #[derive(Debug)]
 pub struct Finder {
-    /// It is to start with the targets' places.
+    /// The caller writes the targets' places to the start of this buffer, as pairs of f32.
     pub staged: Buffer,
+    /// The hash table and counters with which `lattice.wgsl` finds the links that share an anchor.
     claims: Buffer,
+    /// The most links of one target.
     links: usize,
     pipelines: [ComputePipeline; 4],
 }
 
 impl Finder {
-    /// For so many targets at a time, with `more` floats staged after their places.
+    /// Makes room for the places of `targets` targets at a time, and for `more` floats after them in `staged`.
     pub fn new(kernels: &Kernels, plan: &Plan, targets: usize, more: usize) -> Self {
         let (shape, entries) =
             (plan.neighbours(), ["link_targets", "join_anchors", "neighbourhoods", "list_links"]);
         Self {
             staged: kernels.storage("cnp rows", 2 * targets * shape.dimensions + more),
-            claims: kernels.storage("cnp claims", 1 + CLAIMS_A_LINK * targets * shape.links()),
+            claims: kernels.storage("cnp claims", 1 + CLAIMS_PER_LINK * targets * shape.links()),
             links: shape.links(),
             pipelines: entries.map(|entry| kernels.pipeline(shader(kernels), entry)),
         }
     }
 
     /// Returns the dispatches that take the staged places to the plan's targets and anchors.
-    pub fn calls<'a>(&'a self, kernels: &Kernels, bound: &'a Bound, targets: usize) -> [Call<'a>; 4] {
+    pub fn calls<'a>(&'a self, kernels: &Kernels, bound: &'a BoundIndex, targets: usize) -> [Call<'a>; 4] {
         let threads = [1, self.links, self.links, self.links].map(|each| targets * each);
         std::array::from_fn(|index| bound.call(kernels, &self.pipelines[index], threads[index]))
     }
@@ -118,12 +120,13 @@ impl Finder {
 
 /// An uploaded index, bound to one workspace.
 #[derive(Debug)]
-pub struct Bound {
+pub struct BoundIndex {
     pub uniform: Buffer,
     bindings: BindGroup,
 }
 
-impl Bound {
+impl BoundIndex {
+    /// Uploads the uniform, and binds it with the tree and with the buffers of the workspace and the finder.
     pub fn new(
         workspace: &Workspace,
         parameters: &Buffer,
@@ -144,7 +147,7 @@ impl Bound {
         Self { uniform, bindings }
     }
 
-    /// Returns the dispatch of an entry point of [`Shader::Search`] with so many threads.
+    /// Returns the dispatch of an entry point of [`Shader::Search`], with at least `threads` threads.
     pub fn call<'a>(&'a self, kernels: &Kernels, pipeline: &'a ComputePipeline, threads: usize) -> Call<'a> {
         Call { pipeline, bindings: &self.bindings, grid: [threads.div_ceil(kernels.tiles.searchers()), 1] }
     }

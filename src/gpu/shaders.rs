@@ -6,28 +6,30 @@ use crate::model::GROUPS;
 use crate::model::config::MAX_LAYERS;
 use crate::plan::{MASS_FLOOR, RIDGE, TINY_MASS, VARIANCE_FLOOR};
 
-/// Threads in a workgroup, outside the tiled kernels.
+/// The threads in a workgroup, outside the tiled kernels.
 pub const THREADS: usize = 256;
-/// Threads in a workgroup of the slots' products: enough for one to have four of the most slots.
-pub const SHARERS: usize = crate::model::config::MAX_SLOTS / 4;
-/// Workgroups in one line of a dispatch: within the least limit that a device may have.
+/// The threads in a workgroup of `slots.wgsl`. Each takes four slots, so these cover the largest group of slots.
+pub const SLOT_THREADS: usize = crate::model::config::MAX_SLOTS / 4;
+/// The workgroups in one line of a dispatch. Every device allows at least this many.
 pub const GRID_WIDTH: usize = 32_768;
-/// Rows in a block of a two-level sum.
+/// The rows in a block. A long sum first adds up each block, and then the blocks.
 pub const BLOCK_ROWS: usize = 128;
-/// Threads that share one output of a sum.
+/// The threads that share one output of a sum.
 pub const LANES: usize = 8;
 /// The most layers in one dispatch.
 pub const CHAIN: usize = 8;
 /// The most weight gradients in one dispatch.
 pub const JOBS: usize = 2 * MAX_LAYERS + 2;
+/// The words of `lattice.wgsl`'s claims for each link: two counters, and enough hash buckets that few anchors collide.
+pub const CLAIMS_PER_LINK: usize = 18;
 
-/// The least size of a value that stands for none in a caller's buffer.
+/// In a caller's buffer, a value of at least this magnitude counts as missing.
 pub const MISSING: f32 = 1e38;
 
 /// A file of `shaders/`, with the constants that vary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shader {
-    /// Only a `coherent` one may run more than one layer.
+    /// A dispatch may run more than one layer only if the shader is `coherent`, or its tile holds the activations.
     Linear {
         tile: Tile,
         backward: bool,
@@ -44,7 +46,7 @@ pub enum Shader {
     Features,
     Solve,
     Weigh,
-    /// With so many threads in a workgroup: see [`Tiles::searchers`].
+    /// The field is the number of threads in a workgroup, from [`Tiles::searchers`].
     Search(usize),
     Adam,
     Rows,
@@ -55,7 +57,7 @@ pub enum Shader {
     Load,
 }
 
-/// The text of files in `shaders/`, for a module one folder below `src/`.
+/// Expands to the joined text of files in `shaders/`. It must be called from a module one folder below `src/`.
 macro_rules! files {
     ($($name:literal),*) => {
         concat!($(include_str!(concat!("../../shaders/", $name, ".wgsl")), "\n"),*)
@@ -64,7 +66,7 @@ macro_rules! files {
 pub(crate) use files;
 
 impl Shader {
-    /// Every variant that any adapter or the sweep can ask for.
+    /// Returns every variant that any adapter, or the tuning of tiles, can ask for.
     pub fn all() -> Vec<Self> {
         let layers = Tiles::LAYER_CHOICES.map(|tile| {
             [0, 1, 2, 3].map(|kind| Self::Linear { tile, backward: kind % 2 == 1, coherent: kind > 1 })
@@ -84,21 +86,23 @@ impl Shader {
         .concat()
     }
 
-    /// Whether it runs without wgpu's clamp on every index, which is a fifth to a half of these kernels' inner loops.
+    /// Returns whether the shader runs without wgpu's clamp on every index, which would be a fifth to a half of these
+    /// kernels' inner loops.
     pub fn is_unclamped(self) -> bool {
         matches!(self, Self::Linear { .. } | Self::WeightGradient(_) | Self::Slots | Self::Solve)
     }
 
-    /// A whole WGSL module.
+    /// Returns the shader as a whole WGSL module.
     pub fn source(self) -> String {
         let on_vectors =
-            |own| ["alias Cell = vec4f;\n", files!("shared/arena", "shared/stage"), own].concat();
-        let on_floats = |own| {
-            ["alias Cell = f32;\n", files!("shared/arena", "shared/stage", "shared/floats"), own].concat()
+            |kernel| ["alias Cell = vec4f;\n", files!("shared/arena", "shared/stage"), kernel].concat();
+        let on_floats = |kernel| {
+            ["alias Cell = f32;\n", files!("shared/arena", "shared/stage", "shared/floats"), kernel].concat()
         };
-        let on_arena = |own| ["alias Cell = f32;\n", files!("shared/arena"), own].concat();
-        let on_rows =
-            |own| on_arena(files!("shared/sigma", "shared/moments", "embed/units", "embed/bindings")) + own;
+        let on_arena = |kernel| ["alias Cell = f32;\n", files!("shared/arena"), kernel].concat();
+        let on_rows = |kernel| {
+            on_arena(files!("shared/sigma", "shared/moments", "embed/units", "embed/bindings")) + kernel
+        };
         let body = match self {
             Self::Linear { tile, backward, coherent } => {
                 let arena = "var<storage, read_write> arena";
@@ -108,10 +112,10 @@ impl Shader {
             Self::WeightGradient(tile) => tiled(files!("weight_gradient"), tile),
             Self::Sum => on_vectors(files!("sum")),
             Self::Mean => on_vectors(files!("mean")),
-            // Its workgroups add to single floats of the gradient.
+            // The workgroups of `shares_back` add to single floats of the gradient, so it is bound as floats.
             Self::Slots => {
                 let source = on_vectors(files!("shared/points", "shared/shares", "slots", "shares_back"));
-                constants(&[("SHARERS", SHARERS)])
+                constants(&[("SLOT_THREADS", SLOT_THREADS)])
                     + &source.replacen("partials: array<vec4f>", "partials: array<f32>", 1)
             }
             Self::Gaussian => on_floats(files!("shared/sigma", "gaussian")),
@@ -126,7 +130,7 @@ impl Shader {
             }
             Self::Search(threads) => {
                 neighbour_constants()
-                    + &constants(&[("SEARCHERS", threads)])
+                    + &constants(&[("SEARCH_THREADS", threads)])
                     + &on_arena(files!(
                         "shared/asinh",
                         "shared/sigma",
@@ -149,6 +153,7 @@ impl Shader {
     }
 }
 
+/// Returns the WGSL constants that every module starts with.
 pub fn header() -> String {
     let counts = [
         ("THREADS", THREADS),
@@ -172,12 +177,13 @@ pub fn header() -> String {
     constants(&counts) + &floats(&numbers)
 }
 
+/// Returns the WGSL constants of the neighbour aggregate: its limits, and where its rows have their parts.
 fn neighbour_constants() -> String {
     use crate::model::neighbours::{header::*, part::*, target::*, *};
     use crate::neighbours::tree::{BEHIND, LEAF, REACH, TIE_BITS};
     use crate::neighbours::{extent::FAR, lattice::SIDES};
     let counts = [
-        ("SOLVERS", MOST_RUN),
+        ("SOLVE_THREADS", MOST_RUN),
         ("LEAF", LEAF),
         ("KERNELS", KERNELS),
         ("MOST_NEIGHBOURS", MOST_NEIGHBOURS),
@@ -216,7 +222,7 @@ fn neighbour_constants() -> String {
         ("LINK_LEN", link::LEN),
         ("FINEST", -SIDES[0] as usize),
         ("COARSEST", SIDES[1] as usize),
-        ("CLAIMS_A_LINK", super::search::CLAIMS_A_LINK),
+        ("CLAIMS_PER_LINK", CLAIMS_PER_LINK),
         ("TIE_BITS", TIE_BITS as usize),
     ];
     constants(&counts)
@@ -234,15 +240,18 @@ fn neighbour_constants() -> String {
         ])
 }
 
+/// Returns WGSL declarations of f32 constants.
 fn floats(numbers: &[(&str, f32)]) -> String {
     numbers.iter().map(|(name, value)| format!("const {name} = {value:e}f;\n")).collect()
 }
 
+/// Returns WGSL declarations of u32 constants.
 pub fn constants(counts: &[(&str, usize)]) -> String {
     counts.iter().map(|(name, value)| format!("const {name} = {value}u;\n")).collect()
 }
 
-/// Unrolls a register tile into named variables: compilers do not reliably keep an array in registers.
+/// Returns a tiled kernel's source, in which each line with `$r` or `$c` is repeated for each row or column of the
+/// tile. That unrolls the tile into named variables, since compilers do not reliably keep an array in registers.
 fn tiled(text: &str, Tile { thread, threads, operands }: Tile) -> String {
     let sizes = [
         ("ROWS", thread[0]),

@@ -6,20 +6,22 @@ use std::fmt;
 /// What one thread keeps in registers, and how threads form a workgroup.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Tile {
-    /// For a layer, rows by vec4s of columns. For a weight gradient, vec4s of inputs by vec4s of columns.
+    /// The size of one thread's tile. For a layer it is rows by vec4s of columns, and for a weight gradient it is vec4s
+    /// of inputs by vec4s of columns.
     pub thread: [usize; 2],
-    /// Threads along the same two directions.
+    /// The threads of a workgroup along the same two directions.
     pub threads: [usize; 2],
     pub operands: Operands,
 }
 
+/// How the operands of a matrix product reach a thread's registers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operands {
-    /// Read straight from the buffers.
+    /// They are read straight from the buffers.
     Direct,
-    /// Passed through workgroup memory.
+    /// They pass through workgroup memory.
     Staged,
-    /// That, and a layer's output waits there for the next layer, if the tile spans it.
+    /// They pass through workgroup memory, and a layer's output stays there for the next layer if the tile spans it.
     Held,
 }
 
@@ -36,7 +38,7 @@ impl Tile {
         Self { thread, threads, operands: Operands::Held }
     }
 
-    /// Workgroup memory as a layer's tile.
+    /// Returns the bytes of workgroup memory that a layer needs with this tile.
     pub fn layer_bytes(self) -> usize {
         let [rows, columns] = self.span();
         16 * match self.operands {
@@ -46,12 +48,12 @@ impl Tile {
         }
     }
 
-    /// Whether it can be a layer's tile under these limits.
+    /// Returns whether a layer can use this tile under these limits.
     pub fn fits(self, limits: &wgpu::Limits) -> bool {
         self.layer_bytes() <= limits.max_compute_workgroup_storage_size as usize
     }
 
-    /// What a workgroup covers, in the units of `thread`.
+    /// Returns the size that a whole workgroup covers, in the units of `thread`.
     pub fn span(self) -> [usize; 2] {
         [self.thread[0] * self.threads[0], self.thread[1] * self.threads[1]]
     }
@@ -64,35 +66,41 @@ impl fmt::Display for Tile {
     }
 }
 
+/// The tiles that one device uses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tiles {
-    /// For layers over fewer than [`MANY_ROWS`](Self::MANY_ROWS) rows, where small tiles are needed to fill the chip.
+    /// The tile for layers over fewer than [`MANY_ROWS`](Self::MANY_ROWS) rows, where small tiles are needed to fill
+    /// the chip.
     pub few: Tile,
+    /// The tile for layers over more rows.
     pub many: Tile,
+    /// The tile for the weights' gradients.
     pub gradient: Tile,
 }
 
 impl Tiles {
+    /// The number of rows from which a layer uses the tile `many`.
     pub const MANY_ROWS: usize = 8192;
 
-    /// Register tiles of 2 x 4 to 8 x 8 floats, fed through workgroup memory.
+    /// The defaults for a hardware GPU: register tiles of 2 x 4 to 8 x 8 floats, fed through workgroup memory.
     pub const HARDWARE: Self = Self {
         few: Tile::held([2, 1], [8, 32]),
         many: Tile::staged([8, 2], [8, 16]),
         gradient: Tile::staged([1, 2], [16, 16]),
     };
 
-    /// Twice the rows for each pass over the weights, where there is the workgroup memory.
+    /// This takes twice the rows in each pass over the weights, on a device that has the workgroup memory for it.
     const ROOMY_FEW: Tile = Tile::held([4, 1], [8, 32]);
 
-    /// Loads are what costs there, and registers spill cheaply: large tiles, read straight from the buffers.
+    /// The defaults for a software driver. Loads are costly there and registers spill cheaply, so the tiles are large
+    /// and are read straight from the buffers.
     pub const SOFTWARE: Self = Self {
         few: Tile::direct([16, 4], [2, 8]),
         many: Tile::direct([16, 4], [2, 8]),
         gradient: Tile::direct([4, 4], [8, 8]),
     };
 
-    /// Layer tiles worth timing. Not all [fit](Tile::fits) every device.
+    /// The layers' tiles that are worth timing. Not all of them [fit](Tile::fits) every device.
     pub const LAYER_CHOICES: [Tile; 9] = [
         Self::HARDWARE.few,
         Self::ROOMY_FEW,
@@ -105,6 +113,7 @@ impl Tiles {
         Self::SOFTWARE.many,
     ];
 
+    /// The weight gradients' tiles that are worth timing.
     pub const GRADIENT_CHOICES: [Tile; 5] = [
         Tile::staged([1, 1], [16, 16]),
         Self::HARDWARE.gradient,
@@ -113,14 +122,15 @@ impl Tiles {
         Self::SOFTWARE.gradient,
     ];
 
-    /// Threads in a workgroup of the search for neighbours. They are few, since each has much to hold.
+    /// Returns the threads in a workgroup of the search for neighbours. They are few, since each has much to hold.
     ///
-    /// A software driver runs a workgroup's threads as the lanes of a vector, and lavapipe counts the turns of all their
-    /// loops against one limit. Searches diverge, so there each gets a workgroup of its own.
+    /// A software driver runs a workgroup's threads as the lanes of a vector, and lavapipe counts the turns of all
+    /// their loops against one limit. Searches diverge, so there each gets a workgroup of its own.
     pub fn searchers(self) -> usize {
         if self.few == Self::SOFTWARE.few { 1 } else { 64 }
     }
 
+    /// Returns the default tiles for a device, by its kind and its workgroup memory.
     pub fn for_device(device: &wgpu::Device) -> Self {
         match super::is_hardware(&device.adapter_info()) {
             true if Self::ROOMY_FEW.fits(&device.limits()) => Self { few: Self::ROOMY_FEW, ..Self::HARDWARE },

@@ -1,5 +1,5 @@
-//! The host's side of the shaders' uniform structs, where the fields are documented. A test holds each field's
-//! offset to its shader's.
+//! The host's copies of the shaders' uniform structs. The shaders document the fields, and a test checks that each
+//! field has the same offset on both sides.
 
 use crate::plan::Part;
 
@@ -17,6 +17,7 @@ macro_rules! uniforms {
             }
         )*
 
+        /// The layout of every struct here, for the test that compares them with the shaders'.
         pub const LAYOUTS: &[StructLayout] = &[$(
             (stringify!($name), size_of::<$name>(), &[$((stringify!($field), std::mem::offset_of!($name, $field))),*])
         ),*];
@@ -61,7 +62,8 @@ uniforms! {
 }
 
 impl Visit {
-    /// A visit of so many context rows, target rows and series, with one split and no step of Adam.
+    /// Returns the uniform of a visit with these numbers of context rows, target rows and series. It has one split, and
+    /// takes no step of Adam.
     pub fn new(part: Part, [context, targets, series]: [usize; 3], continues: bool) -> Self {
         let series_gradients = if part == Part::WriteBack { 0 } else { series };
         let adding = (0..4).filter(|&phase| continues && part.adds_in(phase)).map(|phase| 1 << phase).sum();
@@ -69,12 +71,13 @@ impl Visit {
         Self { counts, adding, splits: 1, longest: [counts[0], counts[1]], ..Self::default() }
     }
 
+    /// Returns the number of rows that a matrix has in this visit.
     pub fn rows(&self, matrix: Matrix) -> usize {
         self.counts[matrix.rows as usize] as usize
     }
 }
 
-/// A count of floats as a count of vec4s.
+/// Converts a count of floats to a count of vec4s.
 pub fn vec4s(floats: usize) -> u32 {
     (floats / 4) as u32
 }

@@ -2,16 +2,17 @@
 
 use super::Tile;
 use super::arena::Arena;
+use super::launch::Launch;
 use super::shaders::{JOBS, Shader};
 use super::uniforms::{Job, Matrix, vec4s};
-use super::workspace::Launch;
 use crate::plan::{Plan, Rows, Total, WeightGradient};
 
-/// The place in `Visit::counts` that leaves out a series' layers where a visit did not run them.
+/// The index in `Visit::counts` of the number of series that add to the gradient. That number is 0 in a visit that does
+/// not run the series' layers.
 const SERIES_WITH_GRADIENTS: u32 = 3;
 
-/// The jobs of all phases in one dispatch, but for any that add to the same place as another. A job whose phase a visit
-/// skips has no rows in it.
+/// Returns the dispatches for the weight gradients of all phases. They share one dispatch, except that two jobs that
+/// add to the same weights must go in different ones. A job whose phase a visit skips has no rows in that visit.
 pub fn launches(plan: &Plan, arena: &Arena, tile: Tile) -> Vec<Launch> {
     let mut rounds: Vec<Vec<WeightGradient>> = Vec::new();
     for phase in &plan.phases {
@@ -32,6 +33,7 @@ pub fn launches(plan: &Plan, arena: &Arena, tile: Tile) -> Vec<Launch> {
     rounds.iter().flat_map(|round| round.chunks(JOBS)).map(|round| launch(plan, arena, tile, round)).collect()
 }
 
+/// Returns one dispatch, with a workgroup for each tile of each job in the `round`, and the splits along z.
 fn launch(plan: &Plan, arena: &Arena, tile: Tile, round: &[WeightGradient]) -> Launch {
     let (mut jobs, mut tiles, span) = (Vec::new(), 0, tile.span());
     for job in round {

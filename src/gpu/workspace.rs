@@ -6,18 +6,16 @@ use std::sync::Arc;
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePass, ComputePipeline};
 
 use super::arena::Arena;
+use super::launch::{Grid, Launch, MOST_SPLITS, can_chain};
 use super::shaders::Shader;
 use super::uniforms::Visit;
 use super::{Call, Kernels, linear, stages, weight_gradient};
 use crate::plan::{Capacity, Matrix, Op, Part, Plan, READ_BACK};
 
-/// Rows that one split of the gradient's sums aims for, and the most splits.
+/// The gradient's sums over rows are split among workgroups, and each split aims for this many rows.
 const SPLIT_ROWS: usize = 128;
-pub const MOST_SPLITS: usize = 64;
 
-/// How many workgroups a visit needs, and how many layers of them in z.
-pub type Grid = Box<dyn Fn(&Visit) -> [usize; 2] + Send + Sync>;
-
+/// A kernel with its uniform and buffers bound. Only its number of workgroups changes from visit to visit.
 pub struct Dispatch {
     pub label: &'static str,
     pipeline: ComputePipeline,
@@ -26,29 +24,24 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
+    /// Returns the dispatch with the number of workgroups that `visit` needs.
     pub fn call(&self, visit: &Visit) -> Call<'_> {
         Call { pipeline: &self.pipeline, bindings: &self.bindings, grid: (self.grid)(visit) }
     }
 }
 
-/// A dispatch before it is bound.
-pub struct Launch {
-    pub shader: Shader,
-    pub entry: &'static str,
-    pub uniform: Vec<u8>,
-    pub grid: Grid,
-}
-
-/// Before a visit is recorded, its rows must be in the arena (see [`offset`](Self::offset)), its series in `starts`
-/// and its [`Visit`] in `visit`.
+/// The buffers and dispatches with which a plan runs visits of up to `capacity`.
+///
+/// Before a visit is recorded, its rows must be in the arena (see [`offset`](Self::offset)), its series in `starts` and
+/// its [`Visit`] in `visit`.
 pub struct Workspace {
     pub kernels: Arc<Kernels>,
     pub capacity: Capacity,
     pub arena: Buffer,
-    /// `[series + 1]` pairs of u32, as `Visit::starts` gives them.
+    /// Each series' first context row and first target row: `[series + 1]` pairs of u32, as `Visit::starts` gives them.
     pub starts: Buffer,
     pub visit: Buffer,
-    /// The gradient so far, by split. The optimiser empties it.
+    /// The gradient so far, with a copy for each split. The optimiser empties it.
     pub partials: Buffer,
     pub(crate) layout: Arena,
     most_splits: usize,
@@ -58,7 +51,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// `capacity` must be within `capacity_limit`.
+    /// Creates the buffers and binds every dispatch. `capacity` must be within `capacity_limit`.
     pub fn new(
         kernels: &Arc<Kernels>,
         plan: &Plan,
@@ -100,17 +93,18 @@ impl Workspace {
         workspace
     }
 
-    /// Where a matrix starts in the arena, in bytes.
+    /// Returns where a matrix starts in the arena, in bytes.
     pub fn offset(&self, matrix: Matrix) -> u64 {
         4 * self.layout.offset(matrix) as u64
     }
 
-    /// `Visit::splits` for a step whose largest visit has this many context or target rows.
+    /// Returns `Visit::splits` for a step whose largest visit has this many context or target rows.
     pub fn splits(&self, rows: usize) -> u32 {
         splits(rows, self.most_splits) as u32
     }
 
-    /// What one part of a visit runs, in order. In training, that includes adding to the partial gradients.
+    /// Returns the dispatches of one part of a visit, in order. In training they include those that add to the partial
+    /// gradients.
     pub fn dispatches(&self, part: Part) -> impl Iterator<Item = &Dispatch> {
         let phases = part.phases(self.training);
         let backward = phases.iter().any(|&phase| phase >= READ_BACK);
@@ -120,22 +114,30 @@ impl Workspace {
             .chain(self.weight_gradients.iter().filter(move |_| backward))
     }
 
-    /// `visit` must be what the `visit` buffer holds when the pass runs.
+    /// Records one part of a visit. `visit` must be what the `visit` buffer holds when the pass runs.
     pub fn record(&self, pass: &mut ComputePass, part: Part, visit: &Visit) {
         self.calls(part, visit).for_each(|call| call.record(&self.kernels, pass));
     }
 
+    /// Returns what [`record`](Self::record) would record, for a caller that slices it or adds to it.
     pub fn calls(&self, part: Part, visit: &Visit) -> impl Iterator<Item = Call<'_>> {
         self.dispatches(part).map(|dispatch| dispatch.call(visit))
     }
 
+    /// Returns the unbound dispatches of one phase. Only its last stage may add to its output.
     fn launches(&self, plan: &Plan, phase: usize) -> Vec<Launch> {
         let (all, mut launches) = (&plan.phases[phase].stages, Vec::new());
         let mut done = 0;
-        for run in all.chunk_by(linear::can_chain) {
+        for run in all.chunk_by(can_chain) {
             done += run.len();
             if matches!(run[0].op, Op::Linear(_)) {
-                launches.extend(linear::launches(run, self));
+                launches.extend(linear::launches(
+                    run,
+                    &self.kernels,
+                    &self.layout,
+                    self.capacity,
+                    self.training,
+                ));
             } else {
                 let adds = if done == all.len() { 1 << phase } else { 0 };
                 launches.extend(stages::launches(plan, &self.layout, &run[0], adds));

@@ -4,7 +4,7 @@ use wgpu::{BufferSlice, CommandEncoder};
 
 use super::kernel_runner::{Argument, FORWARD, KernelRunner, blank_plan};
 use crate::Result;
-use crate::embed::model_runner::guarded;
+use crate::embed::borrowed_device::guarded;
 use crate::plan::{Op, Rows};
 
 /// The negative log-likelihood of Gaussians with `sigma = floor + (1 - floor) softplus(raw)`, and its gradient.
@@ -36,7 +36,7 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
-    /// For so many rows, each of 1 to 256 numbers, and a floor above 0 and below 1.
+    /// Prepares the head for `rows` rows, each of 1 to 256 numbers. The floor must be above 0 and below 1.
     pub fn new(device: &wgpu::Device, rows: usize, numbers: usize, floor: f64) -> Result<Self> {
         guarded(device, || {
             super::kernel_runner::check_width(numbers)?;

@@ -2,7 +2,8 @@
 
 use wgpu::{BindGroup, Buffer, BufferSlice, BufferUsages, CommandEncoder, ComputePipeline};
 
-use crate::embed::model_runner::{PreparedVisits, kernels_on};
+use crate::embed::borrowed_device::kernels_on;
+use crate::embed::prepared_visits::PreparedVisits;
 use crate::embed::slices::Rows;
 use crate::embed::training::batch_of;
 use crate::error::require;
@@ -26,7 +27,7 @@ pub struct Direction {
 pub const FORWARD: Direction = Direction { phase: WRITE, part: Part::Write };
 pub const BACKWARD: Direction = Direction { phase: READ_BACK, part: Part::Read };
 
-/// A plan with no buffers, stages or weights, for a head of so many numbers.
+/// Returns a plan with no buffers or stages, for a head of `numbers` numbers.
 pub fn blank_plan(numbers: usize, floor: f64) -> Result<Plan> {
     let columns = Config::new(vec![Column::new("x")], vec![Column::new("y"); numbers]);
     let config = Config { encoder: vec![1], decoder: Vec::new(), floor, ..columns };
@@ -34,6 +35,7 @@ pub fn blank_plan(numbers: usize, floor: f64) -> Result<Plan> {
     Ok(Plan { buffers: Vec::new(), keeps_buffers: true, phases: Default::default(), ..Plan::new(&config) })
 }
 
+/// Refuses a row of no floats, or of more than a model's layer may have.
 pub fn check_width(columns: usize) -> Result<()> {
     require!(
         (1..=MAX_WIDTH).contains(&columns),
@@ -44,12 +46,14 @@ pub fn check_width(columns: usize) -> Result<()> {
 }
 
 impl Plan {
+    /// Adds a buffer whose columns are padded to whole vec4s, and returns it.
     pub(super) fn add_buffer(&mut self, rows: plan::Rows, columns: usize) -> Matrix {
         let columns = padded(columns);
         self.buffers.push(Matrix { buffer: self.buffers.len(), rows, column: 0, columns, stride: columns });
         self.buffers[self.buffers.len() - 1]
     }
 
+    /// Appends a stage to the forward or the backward pass.
     pub(super) fn add_stage(&mut self, direction: Direction, op: Op, inputs: &[Matrix], output: Matrix) {
         self.phases[direction.phase].stages.push(Stage { op, inputs: inputs.to_vec(), output });
     }
@@ -60,7 +64,7 @@ impl Plan {
 pub struct MatrixView<'a> {
     pub buffer: &'a Buffer,
     pub first: usize,
-    /// From one row to the next, and from one column to the next.
+    /// The strides from one row to the next, and from one column to the next.
     pub steps: [usize; 2],
 }
 
@@ -81,6 +85,7 @@ pub struct Checked<'a> {
 }
 
 impl Argument {
+    /// Checks that a slice has the usage and the size that this argument needs.
     pub fn with<'a>(&'a self, slice: BufferSlice<'a>) -> Result<Checked<'a>> {
         let check = if self.is_input { Rows::input } else { Rows::output };
         let slice = check(self.name, slice, self.shape[1])?.holding(self.shape[0])?;
@@ -97,12 +102,13 @@ pub struct KernelRunner {
 }
 
 impl KernelRunner {
-    /// `lengths` are the rows of each series, which the plan counts as its context.
+    /// Puts a plan on the device, and returns the runner with the plan as it was laid out. `lengths` are the rows of
+    /// each series, which the plan counts as its context.
     pub fn new(device: &wgpu::Device, mut plan: Plan, lengths: &[usize]) -> Result<(Self, Plan)> {
         let kernels = kernels_on(device, None)?;
         let batch = batch_of(&lengths.iter().map(|&rows| [rows, 0]).collect::<Vec<_>>())?;
         let ([rows, _], series) = (batch.rows(), batch.series());
-        // The limit divides by the floats of a series.
+        // `capacity_limit` divides by the floats of a series, so there must be some.
         plan.add_buffer(plan::Rows::Series, 1);
         let limit = capacity_limit(kernels.binding_floats(), &plan, true);
         require!(rows <= limit.context, Config, "this kernel takes up to {} rows, not {rows}", limit.context);
@@ -130,6 +136,7 @@ impl KernelRunner {
         Ok((Self { workspace, parameters, prepared_visits, repack }, plan))
     }
 
+    /// Returns where a matrix of the plan lies in the arena.
     pub fn view(&self, matrix: Matrix) -> MatrixView<'_> {
         MatrixView {
             buffer: &self.workspace.arena,
@@ -138,7 +145,8 @@ impl KernelRunner {
         }
     }
 
-    /// With a `mask` of the same shape as the view, values come in as zeros where that is not positive.
+    /// Prepares an argument that is copied from the caller to `view`. Given a `mask` of the view's shape, values become
+    /// zeros where the mask is not positive.
     pub fn input(
         &self,
         name: &'static str,
@@ -149,6 +157,7 @@ impl KernelRunner {
         self.argument(name, shape, view, true, mask)
     }
 
+    /// Prepares an argument that is copied from `view` to the caller.
     pub fn output(&self, name: &'static str, shape: [usize; 2], view: MatrixView) -> Argument {
         self.argument(name, shape, view, false, None)
     }
@@ -183,6 +192,7 @@ impl KernelRunner {
         Argument { name, shape, is_input, dense, bindings }
     }
 
+    /// Records an argument's copy from or to the caller's slice, with the change of layout.
     pub fn transfer(&self, encoder: &mut CommandEncoder, Checked { argument, slice }: Checked) {
         let (rows, groups) =
             (0..argument.shape[0], (argument.shape[0] * argument.shape[1]).div_ceil(THREADS));
@@ -200,6 +210,7 @@ impl KernelRunner {
         }
     }
 
+    /// Records the stages of the forward or the backward pass.
     pub fn run(&self, encoder: &mut CommandEncoder, direction: Direction) {
         let visit = self.prepared_visits.select(encoder, &self.workspace, 0);
         self.workspace.record(&mut self.workspace.kernels.begin(encoder), direction.part, visit);

@@ -4,7 +4,7 @@ use wgpu::{BindGroup, BufferSlice, CommandEncoder};
 
 use super::kernel_runner::{Argument, BACKWARD, FORWARD, KernelRunner, MatrixView, blank_plan, check_width};
 use crate::Result;
-use crate::embed::model_runner::guarded;
+use crate::embed::borrowed_device::guarded;
 use crate::gpu::Optimiser;
 use crate::plan::{self, Op, Rows, WeightGradient};
 
@@ -13,7 +13,7 @@ use crate::plan::{self, Op, Rows, WeightGradient};
 #[derive(Debug)]
 pub struct Linear {
     runner: KernelRunner,
-    /// Adds up the splits of the weights' gradient.
+    /// The optimiser only adds up the splits of the weights' gradient, and takes no step.
     optimiser: Optimiser,
     optimiser_bindings: BindGroup,
     weights: [Argument; 2],
@@ -25,7 +25,7 @@ pub struct Linear {
 }
 
 impl Linear {
-    /// A layer for so many rows, of 1 to 4,096 inputs and outputs. Its weights start as zeros.
+    /// Prepares a layer for `rows` rows, with 1 to 4,096 inputs and outputs. Its weights start as zeros.
     pub fn new(
         device: &wgpu::Device,
         rows: usize,
@@ -78,7 +78,7 @@ impl Linear {
         })
     }
 
-    /// Takes `weight` as `[outputs, inputs]` and `bias` as `[outputs]`.
+    /// Records a copy of the weights into the layer. `weight` is `[outputs, inputs]`, and `bias` is `[outputs]`.
     pub fn set_weights(
         &self,
         encoder: &mut CommandEncoder,
@@ -91,7 +91,7 @@ impl Linear {
         Ok(())
     }
 
-    /// From `[rows, inputs]` to `[rows, outputs]`.
+    /// Records the layer, from an `input` of `[rows, inputs]` to an `output` of `[rows, outputs]`.
     pub fn forward(
         &self,
         encoder: &mut CommandEncoder,
@@ -105,7 +105,8 @@ impl Linear {
         Ok(())
     }
 
-    /// Goes back through the last [`forward`](Self::forward). Each gradient has the shape of what it is for.
+    /// Records the backward pass of the last [`forward`](Self::forward). Each gradient has the shape of the matrix that
+    /// it belongs to.
     pub fn backward(
         &self,
         encoder: &mut CommandEncoder,

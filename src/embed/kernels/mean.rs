@@ -4,7 +4,7 @@ use wgpu::{Buffer, BufferSlice, BufferUsages, CommandEncoder};
 
 use super::kernel_runner::{Argument, BACKWARD, FORWARD, KernelRunner, blank_plan, check_width};
 use crate::Result;
-use crate::embed::model_runner::guarded;
+use crate::embed::borrowed_device::guarded;
 use crate::plan::{Matrix, Op, Rows};
 
 /// The mean row of each of several series, whose rows lie end to end. An empty series gives zeros.
@@ -37,7 +37,7 @@ pub struct Mean {
 }
 
 impl Mean {
-    /// For up to 4,096 series of these lengths, and rows of 1 to 4,096 floats.
+    /// Prepares the mean for up to 4,096 series of these lengths, in rows of 1 to 4,096 floats.
     pub fn new(device: &wgpu::Device, lengths: &[usize], columns: usize) -> Result<Self> {
         guarded(device, || {
             check_width(columns)?;
@@ -71,7 +71,7 @@ impl Mean {
         })
     }
 
-    /// From `[rows, columns]` to `[series, columns]`.
+    /// Records the mean, from `values` of `[rows, columns]` to `means` of `[series, columns]`.
     pub fn forward(
         &self,
         encoder: &mut CommandEncoder,
@@ -87,7 +87,8 @@ impl Mean {
         Ok(())
     }
 
-    /// Goes back through the last [`forward`](Self::forward), from `[series, columns]` to `[rows, columns]`.
+    /// Records the backward pass of the last [`forward`](Self::forward), from a gradient of `[series, columns]` to one
+    /// of `[rows, columns]`.
     pub fn backward(
         &self,
         encoder: &mut CommandEncoder,

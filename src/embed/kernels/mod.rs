@@ -54,22 +54,25 @@ use crate::gpu::shaders::Shader;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Module {
-    /// Entry point `linear`: a workgroup for each `TILE_ROWS` rows. For more than one layer in a dispatch, mark the arena `@coherent`.
+    /// The entry point `linear` takes a workgroup for each `TILE_ROWS` rows. For more than one layer in a dispatch,
+    /// mark the arena `@coherent`.
     Linear,
-    /// Entry point `linear`, for the input's gradient, dispatched likewise.
+    /// The entry point `linear` gives the input's gradient here, and is dispatched in the same way.
     LinearBack,
-    /// Entry point `weight_gradient`: a workgroup for each tile of the weights, and splits of the rows along z.
+    /// The entry point `weight_gradient` takes a workgroup for each tile of the weights, and splits of the rows along
+    /// z.
     WeightGradient,
-    /// Entry points `sum_blocks` and then `sum_series`: 8 threads for each vec4 that they write.
+    /// The entry points `sum_blocks` and then `sum_series` take 8 threads for each vec4 that they write.
     Sum,
-    /// Entry points `average`, `average_back` and `spread`: a thread for each vec4 that they write.
+    /// The entry points `average`, `average_back` and `spread` take a thread for each vec4 that they write.
     Mean,
-    /// Entry point `gaussian`, which gives loss and gradient together: a thread for each row.
+    /// The entry point `gaussian` gives the loss and its gradient together, and takes a thread for each row.
     Gaussian,
 }
 
 impl Module {
-    /// A whole WGSL module, with the tiles for a hardware GPU. Outside the tiled kernels a workgroup has 256 threads.
+    /// Returns a whole WGSL module, with the tiles for a hardware GPU. Outside the tiled kernels a workgroup has 256
+    /// threads.
     pub fn source(self) -> String {
         let Tiles { many: tile, gradient, .. } = Tiles::HARDWARE;
         let shader = match self {

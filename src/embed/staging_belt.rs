@@ -1,19 +1,20 @@
 //! Takes a long slice through the network in few passes.
 //!
 //! A copy command ends a pass, and Metal loses the device after about 1,300 passes in one submit. So many chunks are
-//! copied onto a belt at once, and a kernel hands them on one by one.
+//! copied to one staging buffer at once, and within a pass a kernel hands them on one by one.
 
 use wgpu::{Buffer, CommandEncoder, ComputePass};
 
-use super::model_runner::PreparedVisits;
+use super::prepared_visits::PreparedVisits;
 use super::slices::Rows;
-use crate::gpu::{Carrier, Carry, End, Workspace, uniforms};
+use crate::gpu::{Carrier, Carry, Endpoint, Workspace, uniforms};
 
-/// On the belt, inputs and results together; and the most chunks, which bounds a pass's dispatches.
-const FLOATS: usize = 1 << 21;
+/// The most floats in the staging buffer, inputs and results together, unless a single chunk needs more.
+const MOST_FLOATS: usize = 1 << 21;
+/// The most chunks that are staged at once, which bounds the dispatches of a pass.
 const MOST_CHUNKS: usize = 512;
 
-/// Where the kernels take one kind of row from, or leave it.
+/// Where the kernels read or write one chunk of one kind of row. `first` counts floats.
 #[derive(Clone)]
 pub struct Place {
     pub buffer: Buffer,
@@ -21,54 +22,57 @@ pub struct Place {
     pub row_floats: usize,
 }
 
-/// What a call reads.
+/// The kind of row that a call reads.
 #[derive(Clone, Copy)]
 pub enum Input {
     Points,
     Targets,
 }
 
-pub struct Belt {
+/// A staging buffer for many chunks of rows, with the copies that pass each chunk to the kernels and back.
+pub struct StagingBelt {
     pub carrier: Carrier,
-    /// The inputs, and from `first_result` on the results.
+    /// The staged inputs and, from the float `first_result` on, the staged results.
     buffer: Buffer,
     first_result: usize,
+    /// The number of chunks that `buffer` holds.
     chunks: usize,
-    /// Of points, targets and results.
+    /// For points, targets and results: where the kernels have a chunk, and its copy from or to `buffer`.
     places: [(Place, Carry); 3],
-    /// Visit n is of one series with n rows, of either kind.
+    /// Visit n is of one series with n context rows and n target rows.
     pub visits: PreparedVisits,
 }
 
-impl Belt {
-    /// `places` are those of points, targets and results.
+impl StagingBelt {
+    /// Creates a belt for chunks of the workspace's capacity. `places` are those of points, targets and results.
     pub fn new(workspace: &Workspace, visits: PreparedVisits, places: [Place; 3]) -> Self {
         let (carrier, rows) = (Carrier::new(&workspace.kernels), workspace.capacity.context);
         let [points, targets, results] = places.each_ref().map(|place| rows * place.row_floats);
-        let chunks = (FLOATS / points.max(targets + results)).clamp(1, MOST_CHUNKS);
+        let chunks = (MOST_FLOATS / points.max(targets + results)).clamp(1, MOST_CHUNKS);
         // The results start on a whole texel.
         let first_result = (chunks * targets).next_multiple_of(4);
         let buffer =
             workspace.kernels.storage("cnp belt", (chunks * points).max(first_result + chunks * results));
         let mut firsts = [None, None, Some(first_result)].into_iter();
         let places = places.map(|place| {
-            let (step, own) = (rows * place.row_floats, End::at(&place.buffer, place.first));
+            let (step, chunk) = (rows * place.row_floats, Endpoint::at(&place.buffer, place.first));
             let carry = match firsts.next().flatten() {
-                Some(first) => carrier.prepare(own, End { buffer: &buffer, first, step }, step),
-                None => carrier.prepare(End { buffer: &buffer, first: 0, step }, own, step),
+                Some(first) => carrier.prepare(chunk, Endpoint { buffer: &buffer, first, step }, step),
+                None => carrier.prepare(Endpoint { buffer: &buffer, first: 0, step }, chunk, step),
             };
             (place, carry)
         });
         Self { carrier, buffer, first_result, chunks, places, visits }
     }
 
+    /// Returns where the kernels read a chunk of targets.
     pub fn targets(&self) -> &Place {
         &self.places[Input::Targets as usize].0
     }
 
-    /// Calls `work` for each of so many `chunks`, whose so many `rows` of targets it makes itself. `copy` is then given the
-    /// chunk's number, and the buffer and the float at which its results start.
-    pub fn run_made(
+    /// Calls `work` for each of `chunks` chunks, whose `rows` targets it generates itself on the device. `copy` is then
+    /// given each chunk's number, and the buffer and the float at which its results start.
+    pub fn run_generated(
         &self,
         encoder: &mut CommandEncoder,
         workspace: &Workspace,
@@ -79,14 +83,15 @@ impl Belt {
         let step = workspace.capacity.context * self.places[2].0.row_floats;
         for start in (0..chunks).step_by(self.chunks) {
             let count = self.chunks.min(chunks - start);
-            self.turn(encoder, workspace, [count, rows], true, &work);
-            (0..count)
-                .for_each(|turn| copy(encoder, start + turn, &self.buffer, self.first_result + turn * step));
+            self.record_pass(encoder, workspace, [count, rows], true, &work);
+            (0..count).for_each(|chunk| {
+                copy(encoder, start + chunk, &self.buffer, self.first_result + chunk * step)
+            });
         }
     }
 
-    /// One pass over so many chunks of so many rows. Any results end on the belt.
-    fn turn(
+    /// Records one pass, which calls `work` for each of `chunks` chunks of `rows` rows and stages any results.
+    fn record_pass(
         &self,
         encoder: &mut CommandEncoder,
         workspace: &Workspace,
@@ -106,7 +111,8 @@ impl Belt {
         }
     }
 
-    /// Calls `work` once for each chunk of `count` rows, with that chunk in its place, and copies out any `results`.
+    /// Cuts `count` rows into chunks, and calls `work` for each with that chunk in its place. Any results are copied to
+    /// `results`.
     pub fn run(
         &self,
         encoder: &mut CommandEncoder,
@@ -120,15 +126,21 @@ impl Belt {
         let most = workspace.capacity.context;
         let last = last / most * most;
         for start in (0..last).step_by(self.chunks * most) {
-            let some = start..last.min(start + self.chunks * most);
-            rows.read(encoder, &some, &self.buffer, 0);
-            self.turn(encoder, workspace, [some.len() / most, most], results.is_some(), |pass, visit| {
-                self.carrier.carry(pass, load);
-                work(pass, visit);
-            });
+            let staged = start..last.min(start + self.chunks * most);
+            rows.read(encoder, &staged, &self.buffer, 0);
+            self.record_pass(
+                encoder,
+                workspace,
+                [staged.len() / most, most],
+                results.is_some(),
+                |pass, visit| {
+                    self.carrier.carry(pass, load);
+                    work(pass, visit);
+                },
+            );
             results
                 .into_iter()
-                .for_each(|results| results.write(encoder, &some, &self.buffer, self.first_result));
+                .for_each(|results| results.write(encoder, &staged, &self.buffer, self.first_result));
         }
         // The last chunk, which in most frames is the only one, needs no belt.
         rows.read(encoder, &(last..count), &source.buffer, source.first);
