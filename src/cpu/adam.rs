@@ -1,12 +1,17 @@
-//! Adding up the lanes' gradients, clipping and Adam, in fixed blocks so that the thread count changes nothing.
+//! The sum of the lanes' gradients, gradient clipping and Adam. All work in blocks of a fixed size, so that the number
+//! of threads changes no result.
 
 use rayon::prelude::*;
 
 use super::simd::{Floats, Wide, add_to, vectorised};
 use crate::backend::{BETA1, BETA2, EPSILON, Step};
 
+/// The parameters in one unit of parallel work.
 const BLOCK: usize = 16_384;
+/// A smaller moment is set to zero. A dead unit's moments decay toward denormal numbers, which are many times slower.
+const LEAST_MOMENT: f32 = 1e-30;
 
+/// The optimiser's state. [`State`](crate::backend::State) describes the fields.
 #[derive(Default)]
 pub struct Adam {
     pub moments: [Vec<f32>; 2],
@@ -30,7 +35,8 @@ pub fn add_lanes(total: &mut [f32], lanes: &[&Floats], parameters: usize) -> f32
 }
 
 impl Adam {
-    /// Takes a gradient as `Plan::gradient_len` describes it, and returns the mean loss.
+    /// Clips a gradient that is laid out as `Plan::gradient_len` describes, and takes one step along it. Returns the
+    /// mean loss, or NaN if the gradient is not finite.
     pub fn update(
         &mut self,
         parameters: &mut [f32],
@@ -45,7 +51,7 @@ impl Adam {
         if norm.is_finite() { loss / count } else { f32::NAN }
     }
 
-    /// One step along `scale` times the gradient.
+    /// Takes one step of Adam, with `scale` times `gradient` as the gradient.
     pub fn step(&mut self, parameters: &mut [f32], gradient: &[f32], scale: f32, rate: f32) {
         let (new1, new2) = ((1.0 - BETA1) as f32, (1.0 - BETA2) as f32);
         self.corrections[0] += new1 * (1.0 - self.corrections[0]);
@@ -72,8 +78,8 @@ impl Adam {
     }
 }
 
-/// A dead unit's moments decay toward denormal numbers, which are many times slower.
+/// Returns the moment, or zero if its size is below [`LEAST_MOMENT`].
 #[inline(always)]
 fn flushed(moment: f32) -> f32 {
-    if moment.abs() < 1e-30 { 0.0 } else { moment }
+    if moment.abs() < LEAST_MOMENT { 0.0 } else { moment }
 }

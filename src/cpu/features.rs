@@ -1,13 +1,17 @@
-//! What a context point puts into the slots, and what a target makes of the sums that it reads.
-//! `docs/model.md` has the equations. The eight groups are worked on side by side.
+//! The local mean's kernels for single points: what a context point adds to the slots, and the features that a target
+//! makes of the sums that it reads.
+//!
+//! `docs/model.md` has the equations. The eight groups are the lanes of one vector.
 
-use super::scratch::Call;
+use super::call::Call;
 use super::simd::{Wide, vectorised};
 use crate::model::GROUPS;
 use crate::plan::{MASS_FLOOR, RIDGE, TINY_MASS, VARIANCE_FLOOR};
 
 type Groups = Wide<GROUPS>;
 
+/// Writes each context point's payload for every group: the group's channels of the representation, and then the
+/// moments of x and y.
 pub fn payload(call: Call) {
     let ([context, representation], shape, local) = (call.inputs(), &call.plan.shape, call.plan.local());
     let numbers = shape.numbers.len();
@@ -23,18 +27,18 @@ pub fn payload(call: Call) {
         }
         let mut channels = representation.row(row).as_chunks().0.iter();
         for slot in output.chunks_exact_mut(local.width()) {
-            let (own, shared) = slot.as_chunks_mut().0.split_at_mut(local.channels / 4);
-            own.iter_mut().for_each(|four| *four = channels.next().copied().unwrap_or([0.0; 4]));
-            shared.iter_mut().zip(&moments).for_each(|(four, moments)| *four = *moments);
+            let (channel_cells, moment_cells) = slot.as_chunks_mut().0.split_at_mut(local.channels / 4);
+            channel_cells.iter_mut().for_each(|four| *four = channels.next().copied().unwrap_or([0.0; 4]));
+            moment_cells.iter_mut().zip(&moments).for_each(|(four, moments)| *four = *moments);
         }
     }
 }
 
-/// One output's mass, mean and spread around a target.
+/// The local mass, mean and spread of one output around a target.
 struct Neighbourhood {
     per_mass: Groups,
     floored_mass: Groups,
-    /// Near 0 with no point nearby, near 1 with any.
+    /// The equations' q, which is near 0 with no point nearby and near 1 with any.
     trust: Groups,
     mean: Groups,
     mean_square: Groups,
@@ -51,7 +55,7 @@ impl Neighbourhood {
     }
 }
 
-/// The straight line through a neighbourhood along one x column, in the group's own lengths.
+/// The local linear fit along one x column. Lengths are multiplied by the group's sharpness.
 struct Line {
     /// The means of x, x^2 and x y.
     means: [Groups; 3],
@@ -70,6 +74,7 @@ impl Line {
     }
 }
 
+/// Turns the sums that each target has read into the decoder's inputs, and appends the target's row to them.
 pub fn features(call: Call) {
     let ([targets, read], local) = (call.inputs(), call.plan.local());
     let ((_, sharpness), width) = (call.weights.slots(call.plan), local.width());
@@ -92,6 +97,7 @@ pub fn features(call: Call) {
     });
 }
 
+/// Turns the features' gradient into the gradients for the sums that were read and for the log sharpness.
 pub fn features_back(call: Call) {
     let ([targets, read, gradient], local) = (call.inputs(), call.plan.local());
     let ((_, sharpness), width) = (call.weights.slots(call.plan), local.width());
@@ -108,7 +114,7 @@ pub fn features_back(call: Call) {
             let mut d_trust = g[0] * near.mean + g[2] * near.spread + g[3];
             let d_square = g[2] * q / (near.spread * 2.0);
             let mut d_mean = g[0] * q - near.mean * d_square * 2.0;
-            // Every mean is a sum over the mass, so each one's gradient times itself goes against the mass.
+            // Every mean is a sum divided by the mass, so each adds `-gradient * mean / mass` to the mass's gradient.
             let mut against_mass = d_square * near.mean_square;
             for (column, &s) in sharpness.iter().enumerate() {
                 let at = block + 4 * (1 + column);
@@ -147,7 +153,7 @@ fn scale_channels(from: &[f32], scale: Groups, channels: usize, to: &mut [f32]) 
     }
 }
 
-/// The dot product of each group's channels.
+/// Returns the dot product of the channels of `left` and `right` in each group.
 #[inline(always)]
 fn channel_products(left: &[f32], right: &[f32], channels: usize) -> Groups {
     let (width, mut products) = (left.len() / GROUPS, Groups::ZERO);
@@ -161,7 +167,7 @@ fn channel_products(left: &[f32], right: &[f32], channels: usize) -> Groups {
     products
 }
 
-/// The four values at `at` in every group.
+/// Returns the four values at offset `at` of every group, as four vectors across the groups.
 #[inline(always)]
 fn gather(row: &[f32], at: usize, width: usize) -> [Groups; 4] {
     let mut values = [Groups::ZERO; 4];
@@ -173,6 +179,7 @@ fn gather(row: &[f32], at: usize, width: usize) -> [Groups; 4] {
     values
 }
 
+/// Writes four vectors to offset `at` of every group. It is the reverse of [`gather`].
 #[inline(always)]
 fn scatter([a, b, c, d]: [Groups; 4], row: &mut [f32], at: usize, width: usize) {
     for group in 0..GROUPS {

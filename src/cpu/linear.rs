@@ -1,10 +1,15 @@
 //! Linear layers, forward and backward.
 
+use super::call::Call;
 use super::product::{Finish, Product, Start};
-use super::scratch::{Call, View};
+use super::scratch::View;
 use super::simd::add_to;
 use crate::plan::Linear;
 
+/// The most columns of a layer whose blocks of rows stay in the cache while every tile passes over them.
+const NARROW_COLUMNS: usize = 256;
+
+/// Runs one linear layer, forward or backward, as [`Linear`] describes.
 pub fn layer(call: Call, layer: Linear) {
     let ([input], extra, columns) = (call.inputs(), call.optional(1), call.columns);
     let (right, start, finish) = match layer {
@@ -33,6 +38,7 @@ pub fn layer(call: Call, layer: Linear) {
     let (Linear::Forward { .. }, Some(addend)) = (layer, extra) else {
         return product.run(call.output, columns);
     };
+    // The addend differs between series, so each series is one product that starts from its addend and the bias.
     let mut first = vec![0.0; columns];
     for (series, rows) in call.series(0) {
         first.copy_from_slice(addend.row(series));
@@ -49,10 +55,9 @@ pub fn layer(call: Call, layer: Linear) {
     }
 }
 
-/// `sums += input^T gradient`.
+/// Adds `input^T gradient` to `sums`.
 pub fn weight_gradient(input: View, gradient: View, rows: usize, sums: &mut [f32]) {
-    // A block of a narrow layer's rows stays in the cache while every tile passes over it.
-    let block = if gradient.columns <= 256 { 128 } else { 1024 };
+    let block = if gradient.columns <= NARROW_COLUMNS { 128 } else { 1024 };
     for first in (0..rows).step_by(block) {
         let product = Product {
             rows: input.columns,

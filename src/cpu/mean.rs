@@ -1,8 +1,9 @@
 //! The plain mean over ragged series, forward and backward.
 
-use super::scratch::Call;
+use super::call::Call;
 use super::simd::{add_to, vectorised};
 
+/// Writes each series' column sums. If the stage has a `live` input, the number of rows follows them.
 pub fn sum(call: Call) {
     let ([values], counted) = (call.inputs(), call.optional(1).is_some());
     if !call.accumulate {
@@ -27,6 +28,7 @@ pub fn sum(call: Call) {
     });
 }
 
+/// Divides each series' sums by its number of rows.
 pub fn average(call: Call) {
     let [sums] = call.inputs();
     for (series, means) in call.output.chunks_exact_mut(call.columns).enumerate() {
@@ -36,6 +38,7 @@ pub fn average(call: Call) {
     }
 }
 
+/// Turns the gradient for each series' means into the gradient for its sums.
 pub fn average_back(call: Call) {
     let [sums, gradient] = call.inputs();
     if !call.accumulate {
@@ -50,11 +53,12 @@ pub fn average_back(call: Call) {
     }
 }
 
-/// At least 1: an empty context's sums are zero already.
+/// Returns the number of rows in a series' sums, or 1 for an empty context, whose sums are zero already.
 fn count_of(sums: &[f32]) -> f32 {
     sums[sums.len() - 4].max(1.0)
 }
 
+/// Gives each context row its series' gradient, wherever the row's ReLU activation is positive.
 pub fn spread(call: Call) {
     let [gradient, _, activation] = call.inputs();
     vectorised!(for (series, rows) in call.series(2) {

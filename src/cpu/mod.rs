@@ -1,10 +1,11 @@
-//! The CPU back end: the plan's stages in f32, on all cores.
+//! The CPU back end, which runs the plan's stages in f32 on all cores.
 //!
-//! A batch is cut into visits small enough for one core's cache. The visits are dealt to a number of lanes that
-//! depends on the batch alone; each lane adds up its own share, and the lanes are added in order. So threads decide
-//! only who does the work, never the result.
+//! A batch is cut into visits small enough for one core's cache. The visits are dealt to *lanes*, which are units of
+//! parallel work whose number depends on the batch alone. Each lane adds up its part of the gradient, and the lanes are
+//! added in order. So threads decide only who does the work, never the result.
 
 pub mod adam;
+mod call;
 mod features;
 mod heads;
 mod linear;
@@ -15,6 +16,7 @@ mod shares;
 pub mod simd;
 mod slots;
 mod solve;
+mod stages;
 pub mod system;
 mod weigh;
 mod weights;
@@ -32,26 +34,31 @@ use crate::batch::Batch;
 use crate::neighbours::links;
 use crate::plan::{Capacity, Part, Plan, Visit, WRITE, WRITE_BACK, schedule};
 
+/// The most rows and series in one visit on the CPU.
 pub const CAPACITY: Capacity = Capacity { context: 1024, targets: 1024, series: 128 };
-/// Rows that a visit aims for: enough to pay for loading the weights, few enough for the second-level cache.
+/// The rows that a visit aims for. They are enough to pay for loading the weights, and fit the second-level cache.
 const VISIT_ROWS: usize = 512;
-/// What one pass over targets may hold, and the fewest rows that pay for a pass over the weights.
+/// The floats that one pass over a series' targets aims to hold, so that it stays within the cache.
 const PASS_FLOATS: usize = 100_000;
+/// The fewest target rows in a pass. Fewer would not pay for loading the weights.
 const LEAST_PASS_ROWS: usize = 96;
-/// With neighbours, the anchors that a visit aims for.
+/// The number of anchors that a visit aims for, with the neighbour aggregate.
 const VISIT_ANCHORS: usize = 128;
 const MOST_LANES: usize = 32;
-/// Floats in all lanes' gradients together.
+/// The most floats in all lanes' gradients together.
 const LANE_MEMORY: usize = 1 << 26;
 
+/// One model's weights and optimiser state, with the buffers that run it on the CPU.
 pub struct CpuBackend {
     cores: Cores,
+    /// One gradient for each lane.
     gradients: Vec<Floats>,
     adam: adam::Adam,
+    /// The loss of each step that has not been collected yet.
     losses: Vec<f32>,
 }
 
-/// What the threads share.
+/// The plan and the weights, which all threads share, and a set of scratch buffers for each thread.
 struct Cores {
     plan: Plan,
     weights: Weights,
@@ -67,11 +74,11 @@ impl CpuBackend {
         Self { cores, gradients: Vec::new(), adam: adam::Adam::default(), losses: Vec::new() }
     }
 
-    /// Leaves the gradient in the first lane, and returns its squared norm.
+    /// Computes the batch's gradient, leaves it in the first lane, and returns its squared norm.
     fn differentiate(&mut self, batch: &Batch) -> f32 {
         self.cores.weights.transpose(&self.cores.plan);
         let (cores, len) = (&self.cores, self.cores.plan.gradient_len());
-        let visits = cut(&self.cores.plan, batch, true);
+        let visits = cut_into_visits(&self.cores.plan, batch, true);
         let count = visits.len().min(MOST_LANES).min(LANE_MEMORY / len).max(1);
         self.gradients.resize_with(count.max(self.gradients.len()), Floats::default);
         let lanes = &mut self.gradients[..count];
@@ -80,12 +87,12 @@ impl CpuBackend {
             lane.fill(0.0);
         });
 
-        // What one round hands to the next within a long series: its sums, then their gradient.
+        // Within a long series, each round hands a result to the next: first the sums, and then their gradient.
         let mut carried = Vec::new();
         for round in rounds(&visits) {
             let shares = round.par_chunks(round.len().div_ceil(count)).zip(&mut *lanes);
             let found = shares.map(|(visits, gradient)| cores.train_lane(batch, visits, &carried, gradient));
-            carried = in_order(found.collect());
+            carried = sum_in_order(found.collect());
         }
         let (total, rest) = lanes.split_at_mut(1);
         adam::add_lanes(&mut total[0][..len], &rest.iter().collect::<Vec<_>>(), cores.plan.layout.len)
@@ -97,12 +104,14 @@ impl CpuBackend {
 }
 
 impl Cores {
+    /// Locks the calling thread's scratch buffers.
     fn scratch(&self) -> MutexGuard<'_, Scratch> {
         let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
         self.scratch[thread % self.scratch.len()].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Returns the lane's part of what the next round needs.
+    /// Runs one lane's visits in order, and adds to its `gradient`. `carried` is the result of the round before.
+    /// Returns the lane's part of what the next round needs: the sums, their gradient or nothing.
     fn train_lane(&self, batch: &Batch, visits: &[Visit], carried: &[f32], gradient: &mut [f32]) -> Vec<f32> {
         let (Self { plan, weights, .. }, mut scratch) = (self, self.scratch());
         for (index, whole) in visits.iter().enumerate() {
@@ -132,8 +141,8 @@ impl Cores {
         }
     }
 
-    /// A visit in passes that stay within the cache: the many targets of one series go forward and back a few at a
-    /// time, while its context waits in the scratch buffers.
+    /// Splits a visit into passes that stay within the cache, and returns each with its phases. The many targets of one
+    /// series go forward and back a few at a time, while its context waits in the scratch buffers.
     fn passes(&self, visit: &Visit) -> Vec<(Visit, &'static [usize])> {
         let rows =
             (PASS_FLOATS / self.plan.floats_per_row(true)[1]).next_multiple_of(24).max(LEAST_PASS_ROWS);
@@ -155,13 +164,13 @@ impl Cores {
         on_context(&[WRITE][..]).into_iter().chain(reads).chain(on_context(&[WRITE_BACK])).collect()
     }
 
-    /// The sums of one series, from the visits that cover its context.
+    /// Returns the sums of one series, from the visits that cover its context.
     fn sums(&self, batch: &Batch, visits: &[Visit]) -> Vec<f32> {
         let lanes = visits.par_chunks(visits.len().div_ceil(MOST_LANES));
-        in_order(lanes.map(|visits| self.train_lane(batch, visits, &[], &mut [])).collect())
+        sum_in_order(lanes.map(|visits| self.train_lane(batch, visits, &[], &mut [])).collect())
     }
 
-    /// Fills the visits' rows at the start of `outputs`, and returns the rest.
+    /// Predicts the visits' targets into the first rows of `outputs`, and returns the rows that remain.
     fn read<'a>(
         &self,
         batch: &Batch,
@@ -190,7 +199,7 @@ impl Cores {
     fn predict(&self, batch: &Batch) -> Vec<f32> {
         let (mut outputs, mut sums) = (self.outputs(batch), Vec::new());
         let mut rest = &mut outputs[..];
-        for round in rounds(&cut(&self.plan, batch, false)) {
+        for round in rounds(&cut_into_visits(&self.plan, batch, false)) {
             if round[0].part == Part::Write {
                 sums = self.sums(batch, round);
             } else {
@@ -200,11 +209,13 @@ impl Cores {
         outputs
     }
 
+    /// Returns a row of zeros for each of the batch's targets.
     fn outputs(&self, batch: &Batch) -> Vec<f32> {
         vec![0.0; batch.rows()[1] * self.plan.outputs.stride]
     }
 }
 
+/// Returns the most rows and series that one visit of this batch may hold.
 fn capacity(plan: &Plan, batch: &Batch) -> Capacity {
     let Some(shape) = plan.shape.aggregate.neighbours() else { return CAPACITY };
     // Only the targets of one visit share a factorisation, so the more they share, the more a visit takes.
@@ -212,8 +223,9 @@ fn capacity(plan: &Plan, batch: &Batch) -> Capacity {
     Capacity { targets: (VISIT_ANCHORS * sharing.max(1)).next_power_of_two().min(links::BLOCK), ..CAPACITY }
 }
 
-/// A power of two of about equal visits, where the series allow, shares out evenly.
-fn cut(plan: &Plan, batch: &Batch, training: bool) -> Vec<Visit> {
+/// Cuts a batch into visits. Where the series allow, they are of about equal size and their number is a power of two,
+/// so that they divide evenly among the threads.
+fn cut_into_visits(plan: &Plan, batch: &Batch, training: bool) -> Vec<Visit> {
     let rows = batch.rows().iter().sum::<usize>();
     // A neighbourhood costs as much as many rows of a layer.
     let aim = if plan.shape.aggregate.neighbours().is_some() { VISIT_ROWS / 16 } else { VISIT_ROWS };
@@ -221,13 +233,14 @@ fn cut(plan: &Plan, batch: &Batch, training: bool) -> Vec<Visit> {
     schedule(batch, capacity(plan, batch), rows.div_ceil(visits).max(aim / 4), training)
 }
 
-/// Runs of visits that do not depend on each other.
+/// Groups visits into *rounds*. The visits of one round do not depend on each other, so they can run in parallel.
 fn rounds(visits: &[Visit]) -> impl Iterator<Item = &[Visit]> {
     visits
         .chunk_by(|before, visit| visit.continues || (before.part, visit.part) == (Part::Whole, Part::Whole))
 }
 
-fn in_order(parts: Vec<Vec<f32>>) -> Vec<f32> {
+/// Adds vectors element by element, in a fixed order, so that the rounding is the same on every run.
+fn sum_in_order(parts: Vec<Vec<f32>>) -> Vec<f32> {
     let add = |mut sums: Vec<f32>, part: Vec<f32>| {
         add_to(&mut sums, &part);
         sums

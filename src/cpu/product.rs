@@ -7,10 +7,11 @@ use pulp::{Scalar128b, Simd};
 
 use super::simd::{arch, multiply_add};
 
-/// Above this in `columns` and `depth`, the right matrix outgrows the cache and packing it is worth the cost.
+/// The size of `columns` and `depth` above which the right matrix outgrows the cache, so that packing it pays.
 const WIDE: usize = 256;
 
-/// `output[rows, columns] = finish(start + left[rows, depth] right[depth, columns])`; `columns` is a multiple of 4.
+/// The product `output[rows, columns] = finish(start + left[rows, depth] right[depth, columns])`, where `columns` is a
+/// multiple of 4.
 #[derive(Clone, Copy)]
 pub struct Product<'a> {
     pub rows: usize,
@@ -25,24 +26,27 @@ pub struct Product<'a> {
     pub finish: Finish<'a>,
 }
 
+/// The values that a product is added to.
 #[derive(Clone, Copy)]
 pub enum Start<'a> {
     Zero,
-    /// What the output holds.
+    /// The values that the output holds already.
     Output,
-    /// The same for every row.
+    /// One row, such as a bias, that is added to every row.
     Row(&'a [f32]),
 }
 
+/// The function that is applied to each value of the result.
 #[derive(Clone, Copy)]
 pub enum Finish<'a> {
     Nothing,
     Relu,
-    /// Zero where this matrix, strided like the output, is not positive.
+    /// The result is zero wherever this matrix, which has the output's stride, is not positive.
     Mask(&'a [f32]),
 }
 
 impl Product<'_> {
+    /// Computes the product into `output`, whose rows start `stride` floats apart.
     pub fn run(self, output: &mut [f32], stride: usize) {
         if self.rows == 0 || self.columns == 0 {
             return;
@@ -56,7 +60,7 @@ impl Product<'_> {
         }
     }
 
-    /// What makes the unchecked accesses below safe.
+    /// Panics unless every matrix is large enough. This makes the unchecked accesses below safe.
     fn check_bounds(&self, output: usize, stride: usize) {
         let reach = (self.rows - 1) * stride + self.columns;
         assert!(self.columns.is_multiple_of(4) && self.columns <= stride && reach <= output);
@@ -68,6 +72,7 @@ impl Product<'_> {
         }
     }
 
+    /// Computes the product with `gemm-f32`, and applies the bias and the finish in separate passes.
     fn run_packed(self, output: &mut [f32], stride: usize) {
         let Self { rows, columns, depth, .. } = self;
         if let Start::Row(row) = self.start {
@@ -137,7 +142,7 @@ impl pulp::WithSimd for Task<'_> {
 }
 
 impl Task<'_> {
-    /// Runs tiles of ROWS x VECTORS from `column` on while they fit, and returns the first column left.
+    /// Runs tiles of `ROWS` by `VECTORS` from `column` on while they fit, and returns the first column that remains.
     #[inline(always)]
     fn panels<S: Simd, const ROWS: usize, const VECTORS: usize>(&self, simd: S, mut column: usize) -> usize {
         while column + VECTORS * S::F32_LANES <= self.product.columns {
@@ -150,7 +155,8 @@ impl Task<'_> {
         column
     }
 
-    /// Rows past the end repeat the last one, and store the same values in the same place.
+    /// Computes one tile in registers. Rows past the end repeat the last row, and store the same values in the same
+    /// place.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
@@ -203,11 +209,11 @@ impl Task<'_> {
                     }
                 };
             }
-            // Added last, so that a long running total is rounded once a product and not once a step.
+            // The output is added last, so that a long running total is rounded once a product and not once a step.
             if let Start::Output = product.start {
                 for_each_sum!(|sum, at| simd.add_f32s(sum, load(self.output.add(at), 0)));
             }
-            // Written so that a NaN passes through and is noticed.
+            // This form of ReLU lets a NaN pass through, so that it is noticed.
             if let Finish::Relu = product.finish {
                 for_each_sum!(|sum, _at| simd.select_f32s(simd.less_than_f32s(sum, zero), zero, sum));
             }
@@ -223,7 +229,8 @@ impl Task<'_> {
     }
 }
 
-/// `output[columns, rows] = input[rows, columns]^T`, both counts multiples of 4, the output packed.
+/// Writes the transpose of `input[rows, columns]` to `output[columns, rows]`, with no gaps between its rows. Both
+/// counts must be multiples of 4.
 pub fn transpose(input: &[f32], stride: usize, [rows, columns]: [usize; 2], output: &mut [f32]) {
     let (input, output, stride) = (input.as_chunks::<4>().0, output.as_chunks_mut::<4>().0, stride / 4);
     for (column, lines) in output[..columns * rows / 4].chunks_exact_mut(rows).enumerate() {
@@ -237,7 +244,7 @@ pub fn transpose(input: &[f32], stride: usize, [rows, columns]: [usize; 2], outp
     }
 }
 
-/// The compiler does not find x86's shuffles by itself.
+/// Transposes a block of 4 by 4. It uses x86's shuffles explicitly, since the compiler does not find them.
 #[inline(always)]
 fn transposed(block: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
     #[cfg(target_arch = "x86_64")]

@@ -3,10 +3,12 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::scratch::{Call, View};
+use super::call::Call;
+use super::scratch::View;
 use super::simd::{Wide, exp_of_negative, multiply_add};
 use crate::model::{GROUPS, LocalShape};
 
+/// Writes each point's share in every slot, as `[GROUPS, slots]`.
 pub fn shares(call: Call) {
     super::simd::arch().dispatch(Forward(call));
 }
@@ -63,18 +65,20 @@ impl WithSimd for Forward<'_> {
     }
 }
 
-/// Adds one group's part to the gradient. With `e = w (g - w . g)` and `u = s (x - c)`, that is `e u s` for c, and
-/// `-sum of e u^2` for log s.
+/// The backward pass of one group's shares, which adds to the gradient for its centres c and its log sharpness.
+///
+/// Let w be the shares, g their gradient, `e = w (g - w . g)` the logits' gradient, and `u = s (x - c)`. The gradient
+/// is then the sum of `e u s` for c, and minus the sum of `e u^2` for log s.
 pub struct Backward<'a> {
     pub local: LocalShape,
     pub group: usize,
     pub points: View<'a>,
     pub shares: View<'a>,
-    /// The group's g, packed. It is turned into e.
+    /// The group's g, as `[points, slots]`. It is overwritten with e.
     pub d_shares: &'a mut [f32],
     pub centres: &'a [f32],
     pub sharpness: &'a [Wide<GROUPS>],
-    /// From the centres on.
+    /// The parameters' gradient, from the first centre on.
     pub gradient: &'a mut [f32],
 }
 
@@ -84,16 +88,16 @@ impl WithSimd for Backward<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { local, group, points, shares, d_shares, centres, sharpness, gradient } = self;
-        let (pulls, vectors, zero) =
+        let (d_logits, vectors, zero) =
             (S::as_mut_simd_f32s(d_shares).0, local.slots / S::F32_LANES, simd.splat_f32s(0.0));
-        for (row, pulls) in pulls.chunks_exact_mut(vectors).enumerate() {
+        for (row, d_logits) in d_logits.chunks_exact_mut(vectors).enumerate() {
             let (shares, mut sum) = (S::as_simd_f32s(&shares.row(row)[group * local.slots..]).0, zero);
-            for (&pull, &share) in pulls.iter().zip(shares) {
-                sum = multiply_add(simd, share, pull, sum);
+            for (&d_logit, &share) in d_logits.iter().zip(shares) {
+                sum = multiply_add(simd, share, d_logit, sum);
             }
             let mean = simd.splat_f32s(simd.reduce_sum_f32s(sum));
-            for (pull, &share) in pulls.iter_mut().zip(shares) {
-                *pull = simd.mul_f32s(share, simd.sub_f32s(*pull, mean));
+            for (d_logit, &share) in d_logits.iter_mut().zip(shares) {
+                *d_logit = simd.mul_f32s(share, simd.sub_f32s(*d_logit, mean));
             }
         }
         let (d_centres, d_sharpness) = gradient.split_at_mut(local.centres());
@@ -102,13 +106,13 @@ impl WithSimd for Backward<'_> {
             let s = simd.splat_f32s(sharpness.0[group]);
             for vector in 0..vectors {
                 let (at, mut sums, mut squares) = ((column * GROUPS + group) * vectors + vector, zero, zero);
-                for (pulls, &x) in
-                    pulls.chunks_exact(vectors).zip(points.from(0, column).iter().step_by(points.stride))
+                for (d_logits, &x) in
+                    d_logits.chunks_exact(vectors).zip(points.from(0, column).iter().step_by(points.stride))
                 {
                     let distance = simd.mul_f32s(simd.sub_f32s(simd.splat_f32s(x), centres[at]), s);
-                    let pull = simd.mul_f32s(pulls[vector], distance);
+                    let weighted = simd.mul_f32s(d_logits[vector], distance);
                     (sums, squares) =
-                        (simd.add_f32s(sums, pull), multiply_add(simd, pull, distance, squares));
+                        (simd.add_f32s(sums, weighted), multiply_add(simd, weighted, distance, squares));
                 }
                 d_centres[at] = multiply_add(simd, sums, s, d_centres[at]);
                 d_sharpness[column * GROUPS + group] -= simd.reduce_sum_f32s(squares);

@@ -18,14 +18,16 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
-/// The bound makes the closure `FnOnce` itself. Otherwise it is called through a shim that is not inlined, and runs
-/// on the baseline instructions.
+/// Runs `body` under the instruction set in use.
+///
+/// The bound makes the closure `FnOnce` itself. Otherwise it would be called through a shim that is not inlined, and
+/// would run on the baseline instructions.
 #[inline(always)]
 pub fn dispatch<T>(body: impl FnOnce() -> T) -> T {
     arch().dispatch(body)
 }
 
-/// The best instruction set, unless `CNP_SIMD` is `none` or, on x86, `avx2`.
+/// Returns the processor's best instruction set, unless `CNP_SIMD` asks for `none` or, on x86, for `avx2`.
 #[inline(always)]
 pub fn arch() -> Arch {
     static ARCH: LazyLock<Arch> =
@@ -38,7 +40,7 @@ pub fn arch() -> Arch {
     *ARCH
 }
 
-/// The vectors in use.
+/// Returns the name of the instruction set in use.
 pub fn instruction_set() -> &'static str {
     match arch() {
         Arch::Scalar => "none",
@@ -49,12 +51,13 @@ pub fn instruction_set() -> &'static str {
     }
 }
 
-/// Whether the vectors in use have a fused multiply-add. Elsewhere fusing is a call to `fmaf` for each lane.
+/// Returns whether the instruction set in use has a fused multiply-add. Without one, fusing would call `fmaf` for each
+/// lane.
 pub fn can_fuse() -> bool {
     cfg!(target_arch = "aarch64") || (cfg!(target_arch = "x86_64") && !matches!(arch(), Arch::Scalar))
 }
 
-/// As [`vectorised`], for a body that passes the constant `FUSED` on to [`Wide::multiply_add`].
+/// Runs `$body` as [`vectorised`] does, with a constant that says whether [`Wide::multiply_add`] may fuse.
 macro_rules! fused {
     ($fused:ident, $body:expr) => {
         if $crate::cpu::simd::can_fuse() {
@@ -68,7 +71,7 @@ macro_rules! fused {
 }
 pub(crate) use fused;
 
-/// `a b + c`, fused where every processor with these vectors can.
+/// Returns `a b + c`. It is fused only if every processor with this instruction set can fuse it.
 #[inline(always)]
 pub fn multiply_add<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
     let is_portable = TypeId::of::<S>() == TypeId::of::<Scalar128b>();
@@ -79,7 +82,7 @@ pub fn multiply_add<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::
     }
 }
 
-/// Floats that start on a cache line, since a vector load across two lines costs double.
+/// A vector of floats that starts on a cache line, since a vector load across two lines costs double.
 #[derive(Clone, Default)]
 pub struct Floats(Vec<Line>);
 
@@ -93,6 +96,7 @@ impl Floats {
         self.0.resize(self.0.len().max(len.div_ceil(16)), Line([0.0; 16]));
     }
 
+    /// Copies `values` to the start, and grows if they do not fit.
     pub fn store(&mut self, values: &[f32]) {
         self.grow(values.len());
         self[..values.len()].copy_from_slice(values);
@@ -115,6 +119,7 @@ impl DerefMut for Floats {
     }
 }
 
+/// Adds `values` to `sums`, element by element, as far as the shorter goes.
 #[inline(always)]
 pub fn add_to(sums: &mut [f32], values: &[f32]) {
     for (sum, value) in sums.iter_mut().zip(values) {
@@ -173,17 +178,19 @@ impl<const N: usize> Neg for Wide<N> {
 impl<const N: usize> Wide<N> {
     pub const ZERO: Self = Self([0.0; N]);
 
+    /// Returns the first `N` of `values`.
     #[inline(always)]
     pub fn load(values: &[f32]) -> Self {
         Self(*values.first_chunk().expect("a whole vector"))
     }
 
+    /// Overwrites the first `N` of `values`.
     #[inline(always)]
     pub fn store(self, values: &mut [f32]) {
         values[..N].copy_from_slice(&self.0);
     }
 
-    /// Every `stride`th value.
+    /// Returns `N` values that lie `stride` apart, from the first on.
     #[inline(always)]
     pub fn gather(values: &[f32], stride: usize) -> Self {
         let values = &values[..=(N - 1) * stride];
@@ -198,7 +205,7 @@ impl<const N: usize> Wide<N> {
         self
     }
 
-    /// `self factor + term`.
+    /// Returns `self * factor + term`, with one rounding if `FUSED`.
     #[inline(always)]
     pub fn multiply_add<const FUSED: bool>(mut self, factor: Self, term: Self) -> Self {
         for lane in 0..N {
@@ -241,11 +248,12 @@ fn scalar_multiply_add<const FUSED: bool>(a: f32, b: f32, c: f32) -> f32 {
     if FUSED { a.mul_add(b, c) } else { a * b + c }
 }
 
-/// `2^-x` for `x >= 0`, within 3e-7 of it relatively, and never below 2^-60, so that no product with it is denormal.
+/// Returns `2^-x` for `x >= 0`, with a relative error below 3e-7. The result is never below 2^-60, so that no product
+/// with it is denormal.
 #[inline(always)]
 pub fn half_to_the<const FUSED: bool>(x: f32) -> f32 {
     const ROUND: f32 = 12_582_912.0;
-    // The series of e^(rest ln 2), from its last term.
+    // These are the Taylor coefficients of e^(rest ln 2), from the higher powers down.
     const TERMS: [f32; 6] =
         [1.333_355_8e-3, 9.618_129e-3, 5.550_411e-2, 0.240_226_5, std::f32::consts::LN_2, 1.0];
     let bounded = if x < 60.0 { x } else { 60.0 };
@@ -258,7 +266,8 @@ pub fn half_to_the<const FUSED: bool>(x: f32) -> f32 {
     f32::from_bits((shifted.to_bits() << 23).wrapping_add(series.to_bits()))
 }
 
-/// The natural logarithm of a positive, normal number, within 3e-7 of it or of 1, in a form that vectorises.
+/// Returns the natural logarithm of a positive, normal number, in a form that vectorises. The error is below 3e-7 times
+/// the larger of 1 and the result's size.
 #[inline(always)]
 pub fn ln(x: f32) -> f32 {
     // x = 2^whole m, with m from √½ to √2, and ln m = 2 atanh((m - 1) / (m + 1)).
@@ -271,8 +280,8 @@ pub fn ln(x: f32) -> f32 {
     whole as f32 * std::f32::consts::LN_2 + ratio * series + 0.0 * x
 }
 
-/// `e^x` for `x <= 0`, within 3e-7 of it relatively, and 0 below -30: smaller shares would make denormal products,
-/// which are many times slower.
+/// Returns `e^x` for `x <= 0`, with a relative error below 3e-7. It returns 0 from -30 down, since smaller shares would
+/// make denormal products, which are many times slower.
 #[inline(always)]
 pub fn exp_of_negative(x: f32) -> f32 {
     // Adding 1.5 * 2^23 rounds to a whole number n and leaves it in the low bits; e^x = 2^n e^rest.

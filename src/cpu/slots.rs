@@ -1,10 +1,12 @@
 //! The local mean's matrix products, each within one series and group.
 
+use super::call::Call;
 use super::product::{Finish, Product, Start, transpose};
-use super::scratch::{Call, View};
+use super::scratch::View;
 use super::shares;
 use crate::model::GROUPS;
 
+/// Adds each point's values to its series' slots in proportion to its shares, which is `shares^T values`.
 pub fn write(call: Call) {
     let ([_, shares, values], local) = (call.inputs(), call.plan.local());
     let width = local.width();
@@ -26,11 +28,13 @@ pub fn write(call: Call) {
     }
 }
 
+/// Writes each point's sum of its series' slots, weighted by its shares.
 pub fn read(mut call: Call) {
     let width = call.plan.local().width();
     read_first(&mut call, width);
 }
 
+/// Reads only the representation's channels of the slots. On the sums' gradient, that gives the representation's.
 pub fn read_channels(mut call: Call) {
     let channels = call.plan.local().channels;
     read_first(&mut call, channels);
@@ -40,7 +44,7 @@ pub fn read_channels(mut call: Call) {
     }
 }
 
-/// Reads the first `columns` of each group's slots, as far as the output goes.
+/// Reads the first `columns` of each group's slots, until the output's row is full.
 fn read_first(call: &mut Call, columns: usize) {
     let ([_, shares, slots], local) = (call.inputs(), call.plan.local());
     for (series, rows) in call.series(0).filter(|(_, rows)| !rows.is_empty()) {
@@ -59,19 +63,25 @@ fn read_first(call: &mut Call, columns: usize) {
     }
 }
 
-/// A group at a time, so that the shares' gradient stays in the cache.
+/// Adds to the gradient for the centres and the log sharpness. It takes one group at a time, so that the shares'
+/// gradient stays in the cache.
 pub fn shares_back(call: Call) {
     let ([points, shares, values, slots], local) = (call.inputs(), call.plan.local());
     let (series, width, (centres, sharpness)) =
         (Vec::from_iter(call.series(0)), local.width(), call.weights.slots(call.plan));
-    let [turned, d_shares] = call.spare;
-    turned.grow(local.slots * width);
+    let [transposed, d_shares] = call.spare;
+    transposed.grow(local.slots * width);
     d_shares.grow(call.rows * local.slots);
     for group in 0..GROUPS {
         for (series, rows) in series.iter().filter(|(_, rows)| !rows.is_empty()) {
-            transpose(slots.from(*series, group * local.slots * width), width, [local.slots, width], turned);
+            transpose(
+                slots.from(*series, group * local.slots * width),
+                width,
+                [local.slots, width],
+                transposed,
+            );
             let left = View { values: values.from(rows.start, group * width), columns: width, ..values };
-            let right = View { values: turned, columns: local.slots, stride: local.slots };
+            let right = View { values: transposed, columns: local.slots, stride: local.slots };
             product(rows.len(), left, right).run(&mut d_shares[rows.start * local.slots..], local.slots);
         }
         super::simd::arch().dispatch(shares::Backward {
@@ -87,6 +97,7 @@ pub fn shares_back(call: Call) {
     }
 }
 
+/// Returns the plain product of `rows` rows of `left` with `right`.
 fn product<'a>(rows: usize, left: View<'a>, right: View<'a>) -> Product<'a> {
     Product {
         rows,

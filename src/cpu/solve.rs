@@ -1,6 +1,7 @@
 //! The stages that solve the kernels on neighbourhoods, and that blend a target's anchors.
 
-use super::scratch::{Call, View};
+use super::call::Call;
+use super::scratch::View;
 use super::simd::{Wide, ln, vectorised};
 use super::system::{Kernels, Lanes, Neighbourhood, System};
 use crate::model::neighbours::{
@@ -8,10 +9,12 @@ use crate::model::neighbours::{
 };
 use crate::neighbours::links;
 
+/// Returns the eight kernels with the model's current settings.
 fn kernels(call: &Call) -> Kernels {
     Kernels::new(&call.weights.parameters[call.plan.layout.own..], call.plan.neighbours().jitter)
 }
 
+/// Writes each kernel's fit and log amplitude on each probe's neighbourhood.
 pub fn probe(call: Call) {
     let ([rows], shape, kernels) = (call.inputs(), call.plan.neighbours(), kernels(&call));
     let mut system = System::default();
@@ -23,6 +26,7 @@ pub fn probe(call: Call) {
     }
 }
 
+/// Writes each probe's gradient for the kernels' settings, from the gradient for its series' sums.
 pub fn probe_back(call: Call) {
     let ([rows, gradients], shape, kernels) = (call.inputs(), call.plan.neighbours(), kernels(&call));
     let mut system = System::default();
@@ -37,13 +41,14 @@ pub fn probe_back(call: Call) {
     }
 }
 
-/// A link by its number.
+/// Returns the link with this number. Links are numbered through all target rows of the visit.
 #[inline(always)]
 fn link_of<'a>(shape: NeighbourShape, targets: View<'a>, number: usize) -> &'a [f32] {
     &targets.row(number / shape.links())[shape.link_at(number % shape.links())..][..link::LEN]
 }
 
-/// Calls `each` for every run of links that share an anchor, with that anchor's system factorised.
+/// Calls `each` for every run of links that share an anchor. It is given the anchor's factorised system and
+/// neighbourhood, the links' numbers, and their offsets from the anchor.
 fn for_runs(
     call: &Call,
     [targets, anchors]: [View; 2],
@@ -59,7 +64,7 @@ fn for_runs(
         }
         numbers.clear();
         numbers.extend(
-            (position..position + run).map(|own| link_of(shape, targets, own)[link::LISTED] as usize),
+            (position..position + run).map(|entry| link_of(shape, targets, entry)[link::LISTED] as usize),
         );
         offsets.clear();
         offsets.extend(numbers.iter().map(|&number| links::offset(link_of(shape, targets, number))));
@@ -73,6 +78,8 @@ fn for_runs(
     }
 }
 
+/// Writes the [`SOLVED`] values of every link: what each kernel predicts at the target from that anchor's
+/// neighbourhood.
 pub fn solve(mut call: Call) {
     let (kernels, output) = (kernels(&call), std::mem::take(&mut call.output));
     let (output, mut found) = (output.as_chunks_mut::<SOLVED>().0, [[Lanes::ZERO; 2]; MOST_RUN]);
@@ -85,6 +92,7 @@ pub fn solve(mut call: Call) {
     });
 }
 
+/// Writes each target's gradient for the kernels' settings. In training, a target has only one link.
 pub fn solve_back(mut call: Call) {
     let ([targets, gradients, anchors], kernels) = (call.inputs(), kernels(&call));
     let (output, links) = (std::mem::take(&mut call.output), call.plan.neighbours().links());
@@ -97,16 +105,18 @@ pub fn solve_back(mut call: Call) {
     });
 }
 
+/// Writes the weighted mean of each target's solves and of its anchors' headers, and then its [`BOUNDS`].
 pub fn interpolate(call: Call) {
     let ([targets, anchors, linked], shape) = (call.inputs(), call.plan.neighbours());
     vectorised!(for (row, output) in call.output.chunks_exact_mut(BOUNDS + 4).enumerate() {
-        let (own, solves) = (targets.row(row), linked.row(row).as_chunks::<SOLVED>().0);
-        let frame = links::frame(shape, anchors.values, own);
+        let (target_row, solves) = (targets.row(row), linked.row(row).as_chunks::<SOLVED>().0);
+        let frame = links::frame(shape, anchors.values, target_row);
         let (mut solved, mut head) = ([Lanes::ZERO; 5], Wide::<{ header::LEN }>::ZERO);
         let mut landmarks = Lanes::ZERO;
-        for (link, solve) in links::of(shape, own).zip(solves) {
+        for (link, solve) in links::of(shape, target_row).zip(solves) {
             let (anchor, weight) = (links::anchor(shape, anchors.values, link), link[link::WEIGHT]);
-            // Values of y are in the anchor's own unit, and become values in the target's.
+            // The means (part 2) and the landmarks are in the anchor's unit of y. This weight converts them to the
+            // target's unit.
             let for_values = weight * anchor[header::FRAME + 3] / frame[3];
             for (part, sum) in solved.iter_mut().enumerate() {
                 *sum = *sum
@@ -122,7 +132,7 @@ pub fn interpolate(call: Call) {
         output[SOLVED + header::FRAME..][..4].copy_from_slice(&frame);
         landmarks.store(&mut output[SOLVED + header::LANDMARKS..]);
         let [least, most] =
-            [target::LEAST_SD, target::MOST_SD].map(|bound| ln(own[bound].max(1e-30)) - ln(frame[3]));
-        output[BOUNDS..].copy_from_slice(&[least, most, own[target::VARIES], 0.0]);
+            [target::LEAST_SD, target::MOST_SD].map(|bound| ln(target_row[bound].max(1e-30)) - ln(frame[3]));
+        output[BOUNDS..].copy_from_slice(&[least, most, target_row[target::VARIES], 0.0]);
     });
 }

@@ -1,26 +1,29 @@
-//! From the kernels' solves to the decoder's inputs, and from its outputs to the head's; and both ways back.
+//! The stages on either side of the neighbour aggregate's decoder, with their backward passes. `weigh` turns the
+//! kernels' solves into the decoder's inputs, and `blend` turns its outputs into the head's.
 
 use std::array::from_fn;
 
-use super::scratch::Call;
+use super::call::Call;
 use super::simd::{exp_of_negative, ln, vectorised};
 use super::system::Lanes;
 use crate::model::neighbours::{BOUNDS, FEATURES, KERNELS, MOST_LOG_SD, MOST_WIDENING, SOLVED, header};
 
-/// A row of solves beside its series' summary.
+/// One target's solves, together with its series' summary.
 struct Solved<'a> {
     fit: Lanes,
     series_fit: Lanes,
-    /// Against the series'.
+    /// The log amplitude, relative to that of the whole series.
     amplitude: Lanes,
     mean: Lanes,
     log_sd: Lanes,
+    /// The log amplitude of the closest neighbours, relative to that of all the neighbours.
     near: Lanes,
     header: &'a [f32],
-    /// See [`BOUNDS`].
+    /// The least and greatest log sd, and whether the context's values vary. See [`BOUNDS`].
     bounds: [f32; 3],
 }
 
+/// Loads `N` consecutive vectors, each with a value for every kernel.
 #[inline(always)]
 fn lanes<const N: usize>(row: &[f32]) -> [Lanes; N] {
     from_fn(|part| Lanes::load(&row[part * KERNELS..]))
@@ -31,8 +34,9 @@ fn store<const N: usize>(parts: [Lanes; N], row: &mut [f32]) {
     row[..N * KERNELS].copy_from_slice(parts.map(|lanes| lanes.0).as_flattened());
 }
 
+/// Subtracts the greatest logit from all, so that their exponentials cannot overflow.
 #[inline(always)]
-fn below_top(logits: Lanes) -> Lanes {
+fn minus_greatest(logits: Lanes) -> Lanes {
     let mut top = logits.0[0];
     for logit in logits.0 {
         top = if logit > top { logit } else { top };
@@ -41,15 +45,15 @@ fn below_top(logits: Lanes) -> Lanes {
 }
 
 #[inline(always)]
-fn shares(logits: Lanes) -> Lanes {
-    let powers = below_top(logits).map(exp_of_negative);
+fn softmax(logits: Lanes) -> Lanes {
+    let powers = minus_greatest(logits).map(exp_of_negative);
     powers / powers.sum()
 }
 
-/// softmax(logits) to the power of `power`.
+/// Returns `softmax(logits)` raised to `power`.
 #[inline(always)]
-fn softened(logits: Lanes, power: f32) -> Lanes {
-    let logits = below_top(logits);
+fn softmax_power(logits: Lanes, power: f32) -> Lanes {
+    let logits = minus_greatest(logits);
     ((logits - ln(logits.map(exp_of_negative).sum())) * power).map(exp_of_negative)
 }
 
@@ -69,12 +73,12 @@ fn asinh_slope(values: Lanes) -> Lanes {
 impl<'a> Solved<'a> {
     #[inline(always)]
     fn new(row: &'a [f32], summary: &[f32]) -> Self {
-        let ([fit, amplitude, mean, log_sd, near], [series_fit, usual], header) =
+        let ([fit, amplitude, mean, log_sd, near], [series_fit, series_amplitude], header) =
             (lanes(row), lanes(summary), &row[SOLVED..BOUNDS]);
         Self {
             fit,
             series_fit,
-            amplitude: amplitude - usual + header[header::LIVELINESS],
+            amplitude: amplitude - series_amplitude + header[header::LIVELINESS],
             mean,
             log_sd,
             near,
@@ -83,16 +87,17 @@ impl<'a> Solved<'a> {
         }
     }
 
+    /// Returns the logits of the kernels' weights, before the decoder adds to them.
     #[inline(always)]
     fn logits(&self) -> Lanes {
         (self.fit + self.series_fit) * self.header[header::TRUST]
     }
 
-    /// The kernels' weights by their fits alone; the log sd under those; and in that sd, how far each kernel's mean and
-    /// each landmark is from the mean under them.
+    /// Weighs the kernels by their fits alone. Returns those weights, the weighted log sd, and the distances of each
+    /// kernel's mean and of each landmark from the weighted mean, in that sd.
     #[inline(always)]
     fn first_guess(&self) -> (Lanes, f32, [Lanes; 2]) {
-        let weights = shares(self.logits());
+        let weights = softmax(self.logits());
         let (mean, log_sd) = ((weights * self.mean).sum(), (weights * self.log_sd).sum());
         (
             weights,
@@ -102,7 +107,8 @@ impl<'a> Solved<'a> {
         )
     }
 
-    /// A component's log sd within its bounds, and its slopes for the kernels' log sd and for the decoder's widening.
+    /// Returns a component's log sd, held within its bounds, and its slopes for the kernels' log sd and for the
+    /// decoder's widening.
     #[inline(always)]
     fn widened(&self, log_sd: f32, widening: f32) -> [f32; 3] {
         let [least, most, varies] = self.bounds;
@@ -114,10 +120,11 @@ impl<'a> Solved<'a> {
         [limited, f32::from(limited == wanted || limited > most), f32::from(limited == wanted)]
     }
 
-    /// The decoder's weights for the means and for the log sds, and the mean and log sd under them.
+    /// Returns the kernels' weights for the means and for the log sds, after the decoder has added its `choices` to
+    /// their logits. Also returns the weighted mean and the weighted log sd.
     #[inline(always)]
     fn blended(&self, choices: &[f32]) -> ([Lanes; 2], [f32; 2]) {
-        let weights = lanes(choices).map(|choice| shares(self.logits() + choice));
+        let weights = lanes(choices).map(|choice| softmax(self.logits() + choice));
         (weights, [(weights[0] * self.mean).sum(), (weights[1] * self.log_sd).sum()])
     }
 }
@@ -137,14 +144,15 @@ fn for_targets(call: Call, mut each: impl FnMut(Solved, usize, &mut [f32])) {
     });
 }
 
+/// Writes the decoder's inputs for each target: the [`FEATURES`], and then the inputs from the target's row.
 pub fn weigh(call: Call) {
-    let [_, _, own] = call.inputs();
+    let [_, _, target_inputs] = call.inputs();
     for_targets(
         call,
         #[inline(always)]
         |solved, row, output| {
             let (_, log_sd, [means, landmarks]) = solved.first_guess();
-            let fits = [softened(solved.fit, 1.0 / 3.0), softened(solved.series_fit, 0.5)];
+            let fits = [softmax_power(solved.fit, 1.0 / 3.0), softmax_power(solved.series_fit, 0.5)];
             store(
                 [
                     asinh(means),
@@ -159,11 +167,12 @@ pub fn weigh(call: Call) {
             );
             output[7 * KERNELS..FEATURES].copy_from_slice(&solved.header[header::FACTS..]);
             output[7 * KERNELS] = log_sd / 3.0;
-            output[FEATURES..].copy_from_slice(&own.from(row, 0)[..own.columns]);
+            output[FEATURES..].copy_from_slice(&target_inputs.from(row, 0)[..target_inputs.columns]);
         },
     );
 }
 
+/// Writes each target's gradient for its solves, and then for its series' summary.
 pub fn weigh_back(call: Call) {
     let [_, _, gradient, from_blend] = call.inputs();
     for_targets(
@@ -182,8 +191,9 @@ pub fn weigh_back(call: Call) {
             let d_logits =
                 d_for_means + d_for_sds + weights * (means * d_guess + (solved.log_sd - log_sd) * d_guess_sd);
             let through = |logits: Lanes, power: f32, gradient: Lanes| {
-                let own = gradient * softened(logits, power) * power;
-                d_logits * solved.header[header::TRUST] + own - shares(logits) * own.sum()
+                let d_log_softmax = gradient * softmax_power(logits, power) * power;
+                d_logits * solved.header[header::TRUST] + d_log_softmax
+                    - softmax(logits) * d_log_softmax.sum()
             };
             let d_amplitude = d_amplitude * asinh_slope(solved.amplitude);
             let d_mean = d_mean + (d_means + weights * d_guess) * per_sd;
@@ -205,6 +215,8 @@ pub fn weigh_back(call: Call) {
     );
 }
 
+/// Writes the head's columns for each target, and then its frame. The decoder reweighs the kernels, and shifts and
+/// widens each component from their weighted mean and sd.
 pub fn blend(call: Call) {
     let ([_, _, choices], components, head) =
         (call.inputs(), call.plan.neighbours().components, call.plan.shape.decoder_outputs());
@@ -213,20 +225,22 @@ pub fn blend(call: Call) {
         #[inline(always)]
         |solved, row, output| {
             let (_, [mean, log_sd]) = solved.blended(choices.row(row));
-            let (own, frame) = output.split_at_mut(output.len() - 4);
-            own.fill(0.0);
-            own[..head].copy_from_slice(&choices.row(row)[2 * KERNELS..][..head]);
+            let (head_columns, frame) = output.split_at_mut(output.len() - 4);
+            head_columns.fill(0.0);
+            head_columns[..head].copy_from_slice(&choices.row(row)[2 * KERNELS..][..head]);
             let shift = solved.bounds[2] * log_sd.exp();
             for component in 0..components {
-                own[component] = mean + own[component] * shift;
-                let [widened, ..] = solved.widened(log_sd, own[components + component]);
-                own[components + component] = widened + widened.exp();
+                head_columns[component] = mean + head_columns[component] * shift;
+                let [widened, ..] = solved.widened(log_sd, head_columns[components + component]);
+                // The head takes the softplus of this, which is roughly `e^widened`.
+                head_columns[components + component] = widened + widened.exp();
             }
             frame.copy_from_slice(&solved.header[header::FRAME..][..4]);
         },
     );
 }
 
+/// Writes each target's gradient for the kernels' means and log sds, and then for the decoder's outputs.
 pub fn blend_back(call: Call) {
     let ([_, _, choices, gradient], components) = (call.inputs(), call.plan.neighbours().components);
     for_targets(
@@ -234,16 +248,16 @@ pub fn blend_back(call: Call) {
         #[inline(always)]
         |solved, row, output| {
             let ([for_means, for_sds], [mean, log_sd]) = solved.blended(choices.row(row));
-            let (own, d_own) = (&choices.row(row)[2 * KERNELS..], &mut output[4 * KERNELS..]);
-            d_own.copy_from_slice(gradient.row(row));
+            let (adjustments, d_adjustments) = (&choices.row(row)[2 * KERNELS..], &mut output[4 * KERNELS..]);
+            d_adjustments.copy_from_slice(gradient.row(row));
             let (mut d_mean, mut d_log_sd) = (0.0, 0.0);
             for (shift, widen) in (0..components).zip(components..) {
-                let [widened, by_kernels, by_decoder] = solved.widened(log_sd, own[widen]);
-                let d_widened = d_own[widen] * (1.0 + widened.exp());
-                d_mean += d_own[shift];
-                d_own[shift] *= solved.bounds[2] * log_sd.exp();
-                d_own[widen] = d_widened * by_decoder;
-                d_log_sd += d_own[shift] * own[shift] + d_widened * by_kernels;
+                let [widened, by_kernels, by_decoder] = solved.widened(log_sd, adjustments[widen]);
+                let d_widened = d_adjustments[widen] * (1.0 + widened.exp());
+                d_mean += d_adjustments[shift];
+                d_adjustments[shift] *= solved.bounds[2] * log_sd.exp();
+                d_adjustments[widen] = d_widened * by_decoder;
+                d_log_sd += d_adjustments[shift] * adjustments[shift] + d_widened * by_kernels;
             }
             let (d_means, d_sds) = (for_means * d_mean, for_sds * d_log_sd);
             store([d_means, d_sds, d_means * (solved.mean - mean), d_sds * (solved.log_sd - log_sd)], output);

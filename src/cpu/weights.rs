@@ -7,21 +7,23 @@ use super::simd::{Floats, Wide};
 use crate::model::GROUPS;
 use crate::plan::{Linear, Op, Plan};
 
+/// The flat parameters, and the transposed copies that the backward pass multiplies by.
 #[derive(Default)]
 pub struct Weights {
     pub parameters: Floats,
-    /// For each backward layer, its matrix transposed, at the same offset.
+    /// The transposed matrix of each layer that has a backward stage, at the layer's offset in `parameters`.
     pub transposed: Floats,
 }
 
 impl Weights {
-    /// The centres, and each x column's sharpness in every group.
+    /// Returns the local mean's centres, and each x column's sharpness in every group.
     pub fn slots(&self, plan: &Plan) -> (&[f32], Vec<Wide<GROUPS>>) {
         let local = plan.local();
         let (centres, logs) = self.parameters[plan.layout.own..plan.layout.len].split_at(local.centres());
         (centres, logs.as_chunks().0.iter().map(|logs| Wide(*logs).map(f32::exp)).collect())
     }
 
+    /// Brings `transposed` up to date with the parameters.
     pub fn transpose(&mut self, plan: &Plan) {
         self.transposed.grow(plan.layout.len);
         let stages = plan.phases.iter().flat_map(|phase| &phase.stages);
