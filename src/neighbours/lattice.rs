@@ -1,11 +1,11 @@
 //! The *anchors* at which neighbourhoods are sought and factorised, so that the targets around one share that work.
 //! `shaders/lattice.wgsl` does the same.
 //!
-//! Anchors are the corners of a mesh of simplices: intervals, triangles or tetrahedra. Level 0 cuts unit cubes along their
-//! diagonals, and each further level bisects the longest edges (Maubach, 1995). A simplex is bisected if enough points lie
-//! near the middle of that edge. So the mesh is fine among the data and coarse in holes, and it depends on the context
-//! alone. All simplices at an edge ask the same question, and each question's ball lies within those of the level above,
-//! so the mesh has no cracks. A blend of a simplex's corners is therefore continuous.
+//! Anchors are the corners of a mesh of simplices: intervals, triangles or tetrahedra. Level 0 cuts unit cubes along
+//! their diagonals, and each further level bisects the longest edges (Maubach, 1995). A simplex is bisected if enough
+//! points lie in a ball around the middle of that edge. So the mesh is fine among the data and coarse in holes, and it
+//! depends on the context alone. All simplices at an edge test the same ball, and each ball lies within those of the
+//! level above, so the mesh has no cracks. A blend of a simplex's corners is therefore continuous.
 
 use std::collections::HashMap;
 
@@ -14,23 +14,30 @@ use foldhash::fast::FixedState;
 use super::tree::{Pair, Tree, pair};
 use crate::model::neighbours::{MOST_AXES, MOST_LINKS};
 
-/// For one, two and three axes: the ball's radius in sides of a cube, and the points that it must hold.
+/// The radius of the ball that decides a bisection, in sides of a cube, for one, two and three axes.
 const RADIUS: [f32; MOST_AXES] = [2.0, 2.4, 3.6];
-const CROWD: [usize; MOST_AXES] = [2, 16, 24];
-/// Among the data, where anchors nearly agree, a corner whose barycentric coordinate is below this has no weight. That
-/// saves over a third of the solves. Elsewhere it would make terraces, so it fades at corners with no point within a spacing.
+/// The fewest points in that ball for the edge to be bisected, for one, two and three axes.
+const LEAST_POINTS: [usize; MOST_AXES] = [2, 16, 24];
+/// The barycentric coordinate below which a corner has no weight, for one, two and three axes. Among the data, where
+/// anchors nearly agree, that saves over a third of the solves. Elsewhere it would make terraces, so it fades at
+/// corners with no point within a spacing.
 const CUTOFF: [f32; MOST_AXES] = [0.25, 0.2, 0.17];
-/// The sides of the cubes are from 2 to the first of these powers to 2 to the second.
+/// The base-2 logarithms of the least and the greatest side of a cube.
 pub const SIDES: [i32; 2] = [-40, 52];
 
 type Point = [f64; MOST_AXES];
 
+/// The settings of a context's mesh. The mesh itself is never stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Lattice {
-    /// The leading dimensions that it covers; no later one varies. With none, each target is its own anchor.
+    /// The number of leading dimensions that the mesh covers. No later dimension varies. With 0 axes there is no mesh,
+    /// and each target is its own anchor.
     pub axes: usize,
+    /// The [`RADIUS`] for these axes.
     pub radius: f32,
+    /// The [`LEAST_POINTS`] for these axes, or fewer in a small context.
     pub crowd: usize,
+    /// The [`CUTOFF`] for these axes.
     pub cutoff: f32,
 }
 
@@ -44,25 +51,27 @@ pub struct Corner {
 struct Simplex {
     corners: [Point; MOST_LINKS],
     barycentric: [f64; MOST_LINKS],
-    /// Of the edge that the next level bisects.
+    /// The middle of the edge that the next level bisects.
     middle: Point,
 }
 
 impl Lattice {
+    /// Returns the mesh for the tree's points. It has no axes if there are under two points, or if a dimension beyond
+    /// the first [`MOST_AXES`] varies.
     pub fn new(tree: &Tree) -> Self {
         let is_flat = |ends: &[Pair; 2]| *ends == [[0.0; 2]; 2];
         match tree.ends.iter().rposition(|ends| !is_flat(ends)) {
             Some(last) if last < MOST_AXES && tree.len() > 1 => Self {
                 axes: last + 1,
                 radius: RADIUS[last],
-                crowd: CROWD[last].min(tree.len() / 4).max(2),
+                crowd: LEAST_POINTS[last].min(tree.len() / 4).max(2),
                 cutoff: CUTOFF[last],
             },
             _ => Self::default(),
         }
     }
 
-    /// The simplex of a level that holds a place.
+    /// Returns the simplex of this level that holds `place`.
     #[inline(always)]
     fn simplex<const AXES: usize>(level: i32, place: &Point) -> Simplex {
         let halvings = level.div_euclid(AXES as i32);
@@ -70,10 +79,10 @@ impl Lattice {
         // The cube's diagonal starts at its corner that is even along every axis.
         let (mut corners, mut steps) = ([[0.0; MOST_AXES]; MOST_LINKS], [(0.0, 0, 0.0); AXES]);
         for axis in 0..AXES {
-            let own = place[axis] * per_side;
-            let even = 2.0 * (0.5 * own + 0.5).floor();
+            let in_sides = place[axis] * per_side;
+            let even = 2.0 * (0.5 * in_sides + 0.5).floor();
             corners[0][axis] = even * side;
-            steps[axis] = ((own - even).abs(), axis, side.copysign(own - even));
+            steps[axis] = ((in_sides - even).abs(), axis, side.copysign(in_sides - even));
         }
         steps.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         let mut barycentric = [0.0; MOST_LINKS];
@@ -106,24 +115,25 @@ fn power_of_two(exponent: i32) -> f64 {
 }
 
 /// Finds the corners of one place after another. What it remembers saves time, and changes no result.
-pub struct Walker<'a> {
+pub struct CornerFinder<'a> {
     lattice: Lattice,
     tree: &'a Tree,
     spacing: f32,
+    /// The level of the last place's simplex, from which the next search starts.
     level: i32,
-    /// By a corner's place.
+    /// Whether each corner that has been met has a point within one spacing.
     among_data: HashMap<[u64; MOST_AXES], bool, FixedState>,
-    /// By an edge's level and middle.
+    /// Whether each edge that has been met is bisected, by its level and its middle.
     bisected: HashMap<(i32, [u64; MOST_AXES]), bool, FixedState>,
 }
 
-impl<'a> Walker<'a> {
+impl<'a> CornerFinder<'a> {
     pub fn new(lattice: Lattice, tree: &'a Tree, spacing: f32) -> Self {
         let level = first_level(lattice, spacing);
         Self { lattice, tree, spacing, level, among_data: HashMap::default(), bisected: HashMap::default() }
     }
 
-    /// The weights sum to 1, and some may be 0.
+    /// Returns the corners of the simplex around a place, with their weights. The weights sum to 1, and some may be 0.
     pub fn corners(&mut self, place: &[Pair]) -> [Corner; MOST_LINKS] {
         let mut whole = [0.0; MOST_AXES];
         whole
@@ -142,12 +152,12 @@ impl<'a> Walker<'a> {
                 * share as f32
                 * f32::from(*self.among_data.entry(key(*corner)).or_insert_with(has_point));
         }
-        let weights = barycentric.map(|own| (own as f32 - cutoff).max(0.0));
+        let weights = barycentric.map(|share| (share as f32 - cutoff).max(0.0));
         let total: f32 = weights.iter().sum();
         std::array::from_fn(|corner| Corner { place: corners[corner], weight: weights[corner] / total })
     }
 
-    /// The coarsest simplex around a place that is not bisected.
+    /// Returns the coarsest simplex around a place that is not bisected.
     fn leaf<const AXES: usize>(&mut self, place: &Point) -> Simplex {
         let [finest, coarsest] = SIDES.map(|side| -side * AXES as i32);
         let start = self.level;
@@ -175,13 +185,13 @@ impl<'a> Walker<'a> {
     }
 }
 
-/// A guess at the level among the data, from which the search for a place's own starts.
+/// Guesses the mesh's level among the data. The search for a place's level starts there.
 pub fn first_level(lattice: Lattice, spacing: f32) -> i32 {
     let halvings = (lattice.radius / spacing).log2().clamp(1.0 - SIDES[1] as f32, -1.0 - SIDES[0] as f32);
     (halvings * lattice.axes as f32) as i32
 }
 
-/// Adding 0 makes both zeros the same.
+/// Returns a place's bits as a key for a hash map. Adding 0 turns -0 into 0, so that both have the same key.
 pub fn key(place: Point) -> [u64; MOST_AXES] {
     place.map(|coordinate| (coordinate + 0.0).to_bits())
 }
@@ -213,29 +223,29 @@ mod tests {
             let random = &mut Random::new(1, axes as u64);
             let tree = tree(axes, random);
             let lattice = Lattice::new(&tree);
-            let (direction, mut walker) = ([1.0, 0.73, -0.41], Walker::new(lattice, &tree, 0.1));
-            let weights = |walker: &mut Walker, along: f64| {
+            let (direction, mut finder) = ([1.0, 0.73, -0.41], CornerFinder::new(lattice, &tree, 0.1));
+            let weights = |finder: &mut CornerFinder, along: f64| {
                 let place = Vec::from_iter(direction[..axes].iter().map(|part| pair(part * along + 1e-3)));
-                let corners = walker.corners(&place).into_iter().filter(|corner| corner.weight > 0.0);
+                let corners = finder.corners(&place).into_iter().filter(|corner| corner.weight > 0.0);
                 corners.map(|corner| (key(corner.place), corner.weight)).collect::<HashMap<_, _>>()
             };
             // Steps are short where the mesh is fine.
             let along = |step: usize| 0.002 * (8.0 * step as f64 / STEPS as f64).sinh();
-            let (mut before, mut anchors) = (weights(&mut walker, 0.0), 0);
+            let (mut before, mut anchors) = (weights(&mut finder, 0.0), 0);
             for step in 1..STEPS {
-                let now = weights(&mut walker, along(step));
+                let now = weights(&mut finder, along(step));
                 anchors += now.keys().filter(|anchor| !before.contains_key(*anchor)).count();
                 // A steep change shrinks with the step. A jump does not.
                 let mut open = vec![[along(step - 1), along(step)]];
                 open.retain(|_| change(&before, &now) > 0.1);
                 while let Some([from, to]) = open.pop() {
-                    if change(&weights(&mut walker, from), &weights(&mut walker, to)) > 0.1 {
+                    if change(&weights(&mut finder, from), &weights(&mut finder, to)) > 0.1 {
                         assert!(to - from > 1e-11, "{axes} axes: a jump at {from}");
                         open.extend([[from, from.midpoint(to)], [from.midpoint(to), to]]);
                     }
                 }
                 if step % 500 == 0 {
-                    assert_eq!(now, weights(&mut Walker::new(lattice, &tree, 0.1), along(step)));
+                    assert_eq!(now, weights(&mut CornerFinder::new(lattice, &tree, 0.1), along(step)));
                 }
                 before = now;
             }

@@ -10,33 +10,45 @@ use crate::cpu::system::{Neighbourhood, System};
 use crate::model::extent;
 use crate::statistics::dot;
 
-/// The fit looks at patches of the context, of at most this many points in all.
+/// The most points that the fit looks at. Of a larger context it takes some compact patches.
 const MOST_POINTS: usize = 4096;
+/// The most patches that a large context is reduced to.
 const PATCHES: usize = 16;
-/// The concentration above which a neighbourhood is a line, such as part of a track or a borehole. It tells nothing of
-/// the way across, and its slight bends would be taken for evidence.
-const LINE: f64 = 0.9;
-/// Where most are lines, the fit also looks at one point in so many, and at most so many, from all over the context.
+/// The [`concentration`] from which a neighbourhood is a line, such as part of a track or a borehole. A line says
+/// nothing of the direction across it, and its slight bends would be taken for evidence.
+const LINE_CONCENTRATION: f64 = 0.9;
+/// Where most neighbourhoods are lines, the fit also looks at a sample from all over the context, with one point in
+/// this many.
 const THINNING: usize = 8;
+/// The most points that such a thinned sample aims for.
 const MOST_THINNED: usize = 1024;
-/// Points in a neighbourhood, and the fewest in a context that tell anything of its metric.
+/// The number of points in a neighbourhood.
 const POINTS: usize = 32;
+/// The fewest points in a context that say anything of its metric.
 const LEAST_POINTS: usize = 12;
-/// Up to this many dimensions may be sheared as well as scaled.
-const SHEARED: usize = 3;
-/// Steps from one choice of neighbourhoods to the next.
+/// The most dimensions for which the map is sheared as well as scaled.
+const MOST_SHEARED: usize = 3;
+/// The number of steps of the fit between one choice of neighbourhoods and the next.
 const STEPS: usize = 5;
+/// Columns whose spreads are within this factor of each other probably share a unit.
+const ALIKE_SPREADS: f64 = 4.0;
+/// The prior log odds for starting from x as given if the columns seem to share a unit, and against it if not.
+const PRIOR_LOG_ODDS: f64 = 2.0;
 
-/// Steps of the golden ratio keep in step with no grid.
+/// The fractional part of the golden ratio. Probes that are chosen in steps of it keep in step with no grid.
 const GOLDEN: f64 = 0.618_033_988_75;
 
+/// Returns the square matrix that has `scales` on its diagonal.
 pub fn diagonal(scales: &[f64]) -> Vec<f64> {
     let size = scales.len();
     (0..size * size).map(|cell| if cell % (size + 1) == 0 { scales[cell / size] } else { 0.0 }).collect()
 }
 
-/// The map, as `[dimensions, dimensions]`, for `rows` of `[points, dimensions + 1]` with this mean and spread,
-/// each of which has a `value`. The dimensions that are `on_sphere` start in one unit.
+/// Returns the map, as `[dimensions, dimensions]`, for `rows` of `[points, dimensions + 1]`.
+///
+/// `value` gives a row's value, and `origin` and `spreads` are the mean and the sd along each dimension. The dimensions
+/// that are `on_sphere` start in one unit. Without the kernels' `settings` nothing is fitted, and all dimensions get
+/// one scale.
 pub fn choose(
     rows: &[f64],
     value: &dyn Fn(&[f64]) -> f64,
@@ -50,20 +62,20 @@ pub fn choose(
         (0..dimensions).filter(|&i| of(i)).map(|i| spreads[i]).fold(0.0, f64::max)
     };
     let common = Some(widest(&|_| true)).filter(|spread| spread.is_normal()).unwrap_or(1.0);
-    let own = (0..dimensions).map(|i| if on_sphere(i) { widest(&on_sphere) } else { spreads[i] });
+    let column_spreads = (0..dimensions).map(|i| if on_sphere(i) { widest(&on_sphere) } else { spreads[i] });
     let standardised: Vec<f64> =
-        own.map(|spread| if spread.is_normal() { spread } else { common }.recip()).collect();
+        column_spreads.map(|spread| if spread.is_normal() { spread } else { common }.recip()).collect();
     let given = vec![common.recip(); dimensions];
     let Some(settings) = settings else { return diagonal(&given) };
-    // Unlike spreads are far more often unlike units than a long, thin map.
-    // A dense track narrows the spread across it, but not the span.
+    // Unlike spreads far more often mean unlike units than a long, thin map. The spans are compared as well, since a
+    // dense track narrows the spread across it but not the span.
     let points = rows.chunks_exact(dimensions + 1);
     let ends =
         Vec::from_iter((0..dimensions).map(|i| extent(points.clone().map(|row| row[i])).unwrap_or_default()));
     let longest = ends.iter().map(|[low, high]| high - low).fold(0.0, f64::max);
-    let alike = standardised.iter().all(|scale| scale * common < 4.0)
+    let alike = standardised.iter().all(|scale| scale * common < ALIKE_SPREADS)
         || ends.iter().all(|[low, high]| 2.0 * (high - low) > longest);
-    // On a map of two values, such as whether each place has a label, a fit would stretch the rarer one into streaks.
+    // On a map of two values, such as whether each place has a label, a fit would stretch the rarer value into streaks.
     let levels = extent(points.clone().map(value)).unwrap_or_default();
     let is_binary = dimensions == 2 && points.clone().all(|row| levels.contains(&value(row)));
     if dimensions == 1 || is_binary || rows.len() / (dimensions + 1) < LEAST_POINTS {
@@ -77,54 +89,57 @@ pub fn choose(
     let maps = starts.each_ref().map(|start| diagonal(start));
     let has_lines = || 2 * samples[0].neighbourhoods(&maps[usize::from(!alike)]).len() < samples[0].probes;
     let thinned = (count / THINNING).min(MOST_THINNED);
-    if dimensions <= SHEARED && thinned >= POINTS && has_lines() {
+    if dimensions <= MOST_SHEARED && thinned >= POINTS && has_lines() {
         let some =
             Some(thin(rows, &ends, thinned)).filter(|some| some.len() / (dimensions + 1) >= LEAST_POINTS);
         samples.extend(some.map(|some| Sample::new(&some, value, origin, &standardised, settings)));
     }
-    let lead = |sample: &Sample| {
+    let log_odds = |sample: &Sample| {
         let neighbourhoods = maps.each_ref().map(|map| sample.neighbourhoods(map)).concat();
         let [as_given, as_standardised] =
             maps.each_ref().map(|map| sample.fit(map, 0.0, &neighbourhoods, false).log_likelihood);
         // Each point is in both sets of neighbourhoods.
         (as_given - as_standardised) * sample.weight() / 2.0
     };
-    let lead = samples.iter().map(lead).sum::<f64>() + if alike { 2.0 } else { -2.0 };
-    let map = improve(&samples, &starts[usize::from(lead < 0.0)]);
+    let log_odds =
+        samples.iter().map(log_odds).sum::<f64>() + if alike { PRIOR_LOG_ODDS } else { -PRIOR_LOG_ODDS };
+    let map = fit_map(&samples, &starts[usize::from(log_odds < 0.0)]);
     map.iter().zip(standardised.iter().cycle()).map(|(weight, scale)| weight * scale).collect()
 }
 
-/// About `count` of the rows. Each has a chance in inverse proportion to the points in its cell of a coarse grid between the
-/// `ends`, so that a dense track does not crowd out the rest.
+/// Returns up to about `count` of the rows. Each has a chance in inverse proportion to the points in its cell of a
+/// coarse grid between the `ends`, so that a dense track does not crowd out the rest.
 fn thin(rows: &[f64], ends: &[[f64; 2]], count: usize) -> Vec<f64> {
     const SIDE: usize = 8;
     let cell = |row: &[f64]| {
         let index = |(x, [low, high]): (&f64, &[f64; 2])| {
             (((x - low) / (high - low) * SIDE as f64) as usize).min(SIDE - 1)
         };
-        row.iter().zip(ends).map(index).fold(0, |cell, own| SIDE * cell + own)
+        row.iter().zip(ends).map(index).fold(0, |cell, along| SIDE * cell + along)
     };
-    let (rows, mut crowds) = (rows.chunks_exact(ends.len() + 1), vec![0.0; SIDE.pow(ends.len() as u32)]);
-    rows.clone().for_each(|row| crowds[cell(row)] += 1.0);
+    let (rows, mut cell_counts) = (rows.chunks_exact(ends.len() + 1), vec![0.0; SIDE.pow(ends.len() as u32)]);
+    rows.clone().for_each(|row| cell_counts[cell(row)] += 1.0);
     // A crowded cell keeps no more than a typical one has, or its track would still be a line among them.
-    let mut sizes = Vec::from_iter(crowds.iter().copied().filter(|&crowd| crowd > 0.0));
+    let mut sizes = Vec::from_iter(cell_counts.iter().copied().filter(|&points| points > 0.0));
     sizes.sort_by(f64::total_cmp);
     let share = (count as f64 / sizes.len() as f64).min(sizes[sizes.len() / 2]);
     let mut random = Random::new(0, 0);
-    rows.filter(|row| random.chance(share / crowds[cell(row)])).flatten().copied().collect()
+    rows.filter(|row| random.chance(share / cell_counts[cell(row)])).flatten().copied().collect()
 }
 
+/// Some of a context's points, on whose neighbourhoods a map is scored.
 struct Sample<'a> {
     dimensions: usize,
-    /// Standardised places, each followed by its value.
+    /// Each point's standardised coordinates, followed by its value.
     points: Vec<Vec<f64>>,
+    /// The number of neighbourhoods that are scored.
     probes: usize,
     /// How many neighbourhoods the whole context has that do not overlap.
     independent: f64,
     settings: &'a [f32],
 }
 
-/// Of some neighbourhoods under a map: the sum of their log-likelihoods, and its gradients for the map and the zoom.
+/// The summed log-likelihood of some neighbourhoods under a map, and its gradients for the map and for the zoom.
 struct Fit {
     log_likelihood: f64,
     gradient: Vec<f64>,
@@ -132,6 +147,8 @@ struct Fit {
 }
 
 impl<'a> Sample<'a> {
+    /// Standardises the rows. Of more than [`MOST_POINTS`], it keeps some cells of a k-d partition, so that the points
+    /// that remain are as dense as the context.
     fn new(
         rows: &[f64],
         value: &dyn Fn(&[f64]) -> f64,
@@ -166,7 +183,7 @@ impl<'a> Sample<'a> {
                 .chain([value(&rows[point as usize * (dimensions + 1)..])])
                 .collect()
         };
-        let probes = (count / 12).clamp(2, if dimensions > SHEARED { 128 } else { 64 });
+        let probes = (count / 12).clamp(2, if dimensions > MOST_SHEARED { 128 } else { 64 });
         Self {
             dimensions,
             points: cells.iter().flat_map(|cell| cell.iter().map(point)).collect(),
@@ -176,12 +193,12 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// Of each neighbourhood's log-likelihood.
+    /// Returns the weight of each neighbourhood's log-likelihood. It is below 1 where the neighbourhoods must overlap.
     fn weight(&self) -> f64 {
         (self.independent / self.probes as f64).min(1.0)
     }
 
-    /// The numbers of the points nearest to each probe, unless they lie on a line.
+    /// Returns the indices of the points nearest to each probe under `map`. Neighbourhoods that are lines are left out.
     fn neighbourhoods(&self, map: &[f64]) -> Vec<Vec<usize>> {
         let mapped = |point: &Vec<f64>| {
             map.chunks(self.dimensions)
@@ -202,16 +219,17 @@ impl<'a> Sample<'a> {
             keys[..count].iter().map(|&(_, point)| point as usize).collect()
         };
         let is_wide = |points: &Vec<usize>| {
-            self.dimensions > SHEARED || concentration(&places, self.dimensions, points) < LINE
+            self.dimensions > MOST_SHEARED
+                || concentration(&places, self.dimensions, points) < LINE_CONCENTRATION
         };
         (0..self.probes).into_par_iter().map(nearest).filter(is_wide).collect()
     }
 
-    /// Lengths are measured against the neighbourhoods' own size, as the model will measure them, so the map's overall
-    /// scale changes nothing. They are then multiplied by `e^zoom`.
+    /// Scores the neighbourhoods under `map`. Lengths are measured against the size of the neighbourhoods, as the model
+    /// will measure them, so the map's overall scale changes nothing. They are then multiplied by `e^zoom`.
     fn fit(&self, map: &[f64], zoom: f64, neighbourhoods: &[Vec<usize>], with_gradient: bool) -> Fit {
         let size = self.dimensions;
-        // Each `[dimensions, points]`, before and after the map.
+        // This gives the offsets from the first point, before and after the map, each as `[dimensions, points]`.
         let offsets = |points: &Vec<usize>| {
             let from_first = |dimension| {
                 points
@@ -244,7 +262,7 @@ impl<'a> Sample<'a> {
             let values: Vec<f32> = values.map(|value| ((value - moments.mean) / moments.sd) as f32).collect();
             let offsets: Vec<f32> =
                 after.iter().flatten().map(|offset| (offset / unit).clamp(-1e4, 1e4) as f32).collect();
-            let mut pulls = vec![0.0; if with_gradient { size * count } else { 0 }];
+            let mut d_offsets = vec![0.0; if with_gradient { size * count } else { 0 }];
             let neighbourhood = Neighbourhood {
                 values: &values,
                 weights: &[1.0; POINTS],
@@ -255,20 +273,22 @@ impl<'a> Sample<'a> {
                 repeats: [0.0; 2],
                 unit: 1.0,
             };
-            let log_likelihood = f64::from(system.likelihood(self.settings, neighbourhood, &mut pulls));
-            let pulls: Vec<f64> = pulls.iter().map(|&pull| f64::from(pull) / unit).collect();
-            let gradient =
-                pulls.chunks(count).flat_map(|pulls| before.iter().map(|x| dot(pulls, x))).collect();
+            let log_likelihood = f64::from(system.likelihood(self.settings, neighbourhood, &mut d_offsets));
+            let d_offsets: Vec<f64> = d_offsets.iter().map(|&d_offset| f64::from(d_offset) / unit).collect();
+            let gradient = d_offsets
+                .chunks(count)
+                .flat_map(|d_offsets| before.iter().map(|x| dot(d_offsets, x)))
+                .collect();
             Some(Fit { log_likelihood, gradient, by_zoom: 0.0 })
         };
         let fits: Vec<_> = neighbourhoods.par_iter().zip(&all).map_init(System::default, one).collect();
         let mut sum = Fit { log_likelihood: 0.0, gradient: vec![0.0; size * size], by_zoom: 0.0 };
         for fit in fits.iter().flatten() {
             sum.log_likelihood += fit.log_likelihood;
-            sum.gradient.iter_mut().zip(&fit.gradient).for_each(|(sum, own)| *sum += own);
+            sum.gradient.iter_mut().zip(&fit.gradient).for_each(|(sum, slope)| *sum += slope);
         }
         sum.by_zoom = dot(&sum.gradient, map);
-        // What a change of the map does to the unit.
+        // The unit depends on the map too, which adds a term to the gradient.
         for [before, after] in &all {
             let share = sum.by_zoom / all.len() as f64 / squares(after);
             sum.gradient
@@ -280,7 +300,8 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// The sum of the squared shares of the variance along the principal axes of some `points`: 1 for a line, and a half for a disc.
+/// Returns the sum of the squared shares of the variance along the principal axes of some `points`. It is 1 for a line,
+/// and a half for a disc.
 fn concentration(places: &[f64], dimensions: usize, points: &[usize]) -> f64 {
     let centred = |dimension: usize| {
         let along = points.iter().map(|point| places[point * dimensions + dimension]);
@@ -294,17 +315,19 @@ fn concentration(places: &[f64], dimensions: usize, points: &[usize]) -> f64 {
 
 /// A number that Rprop fits, from the signs of its slopes alone.
 #[derive(Clone, Copy)]
-struct Setting {
+struct RpropValue {
     value: f64,
     step: f64,
     slope: f64,
 }
 
-impl Setting {
+impl RpropValue {
     fn new(step: f64) -> Self {
         Self { value: 0.0, step, slope: 0.0 }
     }
 
+    /// Takes one step uphill, and keeps the value within `limit` of zero. The step shrinks if the slope has changed
+    /// sign, and otherwise grows.
     fn climb(&mut self, slope: f64, limit: f64) {
         self.step = (self.step * if slope * self.slope < 0.0 { 0.5 } else { 1.25 }).min(0.5);
         self.slope = slope;
@@ -314,16 +337,18 @@ impl Setting {
     }
 }
 
-fn improve(samples: &[Sample], start: &[f64]) -> Vec<f64> {
+/// Returns the map that Rprop reaches from the diagonal map `start`, by climbing the samples' likelihood and a prior.
+fn fit_map(samples: &[Sample], start: &[f64]) -> Vec<f64> {
     let size = start.len();
-    let (rounds, most_shear) = if size > SHEARED { (6, 0.0) } else { (size, 0.9 / (size - 1) as f64) };
-    // Scales on the diagonal, and shears beside it.
-    let mut settings = vec![Setting::new(0.12); size * size];
-    // Each sample has a length scale of its own, which is dropped afterwards. Without it, a stretch would stand in for one.
-    let mut zooms = vec![Setting::new(0.4); samples.len()];
+    let (rounds, most_shear) = if size > MOST_SHEARED { (6, 0.0) } else { (size, 0.9 / (size - 1) as f64) };
+    // The diagonal holds the logarithms of the scales, and the other cells hold the shears.
+    let mut settings = vec![RpropValue::new(0.12); size * size];
+    // Each sample has a separate length scale, its zoom, which is dropped afterwards. Without it, a stretch of the map
+    // would stand in for a length scale.
+    let mut zooms = vec![RpropValue::new(0.4); samples.len()];
     let scale =
-        |settings: &[Setting], column: usize| start[column] * settings[column * (size + 1)].value.exp();
-    let map_of = |settings: &[Setting]| -> Vec<f64> {
+        |settings: &[RpropValue], column: usize| start[column] * settings[column * (size + 1)].value.exp();
+    let map_of = |settings: &[RpropValue]| -> Vec<f64> {
         let shear = |cell: usize| if cell.is_multiple_of(size + 1) { 1.0 } else { settings[cell].value };
         (0..size * size).map(|cell| shear(cell) * scale(settings, cell % size)).collect()
     };
@@ -336,7 +361,10 @@ fn improve(samples: &[Sample], start: &[f64]) -> Vec<f64> {
             for ((sample, neighbourhoods), zoom) in samples.iter().zip(&neighbourhoods).zip(&mut zooms) {
                 let fit = sample.fit(&map, zoom.value, neighbourhoods, true);
                 zoom.climb(fit.by_zoom, 3.0);
-                gradient.iter_mut().zip(fit.gradient).for_each(|(sum, own)| *sum += own * sample.weight());
+                gradient
+                    .iter_mut()
+                    .zip(fit.gradient)
+                    .for_each(|(sum, slope)| *sum += slope * sample.weight());
             }
             for (cell, (row, column)) in (0..size * size).map(|cell| (cell / size, cell % size)).enumerate() {
                 let (likelihood, limit): (f64, _) = if row == column {
@@ -349,7 +377,7 @@ fn improve(samples: &[Sample], start: &[f64]) -> Vec<f64> {
                         most_shear,
                     )
                 };
-                // The prior is a Cauchy's: firm near no change, but no bar to switching an idle column off.
+                // The prior is Cauchy. It is firm near no change, but still lets an irrelevant column be switched off.
                 let value = old[cell].value;
                 settings[cell].climb(likelihood - 16.0 * value / (1.0 + 8.0 * value * value), limit);
             }

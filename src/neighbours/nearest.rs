@@ -1,4 +1,4 @@
-//! The tree's search for plain points.
+//! A plain nearest-neighbour search on the k-d tree, with no values, cells or rings.
 
 use super::tree::{Rings, Tree, pair};
 use crate::model::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS};
@@ -6,14 +6,17 @@ use crate::model::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS};
 /// With many columns a search would visit every point, so it settles for the nearest in about so many nodes.
 const BUDGET: usize = 100;
 
+/// A set of points, indexed for finding those nearest to any place.
 pub struct Nearest {
     tree: Tree,
     x: Vec<f64>,
     columns: usize,
-    /// Points near each other here are near each other in x, and every aligned power of two of them is one box.
+    /// The points' indices in the tree's order. Points that are near each other in it are near each other in x, and
+    /// every aligned run of a power of two of them is one box.
     pub order: Vec<usize>,
 }
 
+/// One point that a search has found.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Near {
     pub squared_distance: f64,
@@ -21,7 +24,8 @@ pub struct Near {
 }
 
 impl Nearest {
-    /// `x` is `[points, columns]`. The tree takes the first columns, if there are more than it has room for.
+    /// Indexes `x`, which is `[points, columns]`. If there are more columns than the tree has room for, it takes the
+    /// first.
     pub fn new(x: Vec<f64>, columns: usize) -> Self {
         let dimensions = columns.min(MOST_X_COLUMNS + 1);
         let mut rows = Vec::with_capacity(x.len() / columns * (dimensions + 2));
@@ -36,7 +40,8 @@ impl Nearest {
         Self { order: (0..tree.len()).map(number).collect(), tree, x, columns }
     }
 
-    /// Returns an order of the points in which those that follow each other are near each other. One column is sorted.
+    /// Returns an order of the points in which those that follow each other are near each other. With one column, that
+    /// is their sorted order.
     pub fn side_by_side(x: &[f64], columns: usize) -> Vec<usize> {
         if columns > 1 {
             return Self::new(x.into(), columns).order;
@@ -46,18 +51,18 @@ impl Nearest {
         order
     }
 
-    /// Up to `count` points, nearest first.
+    /// Returns up to `count` points, nearest to `place` first. `count` must be from 1 to [`MOST_NEIGHBOURS`].
     pub fn to(&self, place: &[f64], count: usize) -> Vec<Near> {
         let mut pairs = [[0.0; 2]; MOST_X_COLUMNS + 1];
-        pairs.iter_mut().zip(place).for_each(|(own, &x)| *own = pair(x));
+        pairs.iter_mut().zip(place).for_each(|(coordinate, &x)| *coordinate = pair(x));
         let near = if self.columns > self.tree.dimensions { MOST_NEIGHBOURS } else { count };
         let found = self
             .tree
             .search(&pairs[..self.tree.dimensions], Rings { near, outer: 0, levels: 0, budget: BUDGET });
         let near = |entry: usize| {
-            let own = &self.x[self.order[entry] * self.columns..][..self.columns];
+            let x = &self.x[self.order[entry] * self.columns..][..self.columns];
             Near {
-                squared_distance: own.iter().zip(place).map(|(a, b)| (a - b) * (a - b)).sum(),
+                squared_distance: x.iter().zip(place).map(|(a, b)| (a - b) * (a - b)).sum(),
                 point: self.order[entry],
             }
         };

@@ -1,20 +1,20 @@
 //! A context's points, with the readings that are repeated at one place merged into one point.
 //!
-//! Otherwise a station with many readings would fill every neighbourhood around it. Under a Gaussian process their mean,
-//! number and sum of squares tell all that they do.
+//! Otherwise a station with many readings would fill every neighbourhood around it. Under a Gaussian process, their
+//! mean, number and sum of squares are sufficient statistics.
 
 use rayon::prelude::*;
 
-use super::lift;
+use super::sphere::lift;
 use crate::model::Moments;
 use crate::model::neighbours::NeighbourShape;
 use crate::{Config, Points};
 
 /// The places that have a value of one output, in an order that does not depend on the one given.
-pub struct Known {
-    /// `[points, dimensions + 1]`: a place and its mean value.
+pub struct MergedPoints {
+    /// Each point's coordinates and then its mean value, as `[points, dimensions + 1]`.
     pub rows: Vec<f64>,
-    /// In the order of their points.
+    /// The points whose readings differ, in the order of `rows`.
     pub repeats: Vec<Repeats>,
 }
 
@@ -22,11 +22,12 @@ pub struct Known {
 pub struct Repeats {
     pub point: usize,
     pub count: usize,
-    /// About their mean, with `count` as the divisor.
+    /// The readings' standard deviation about their mean, with `count` as the divisor.
     pub sd: f64,
 }
 
-impl Known {
+impl MergedPoints {
+    /// Sorts the context's points that have this output by x, and merges those at the same x.
     pub fn new(config: &Config, context: Points, output: usize) -> Self {
         let (columns, outputs) = (config.x.len(), config.y.len());
         let x = |point: u32| &context.x[point as usize * columns..][..columns];

@@ -1,24 +1,29 @@
-//! An anchor's neighbours as a row for the solves, in units of their own. `shaders/describe.wgsl` does the same.
+//! Writes an anchor's neighbours as a row for the solves, in local units of length and of y. `shaders/describe.wgsl`
+//! does the same.
 
 use super::tree::{Found, Pair, Tree, minus};
 use crate::model::neighbours::{
     MOST_FREEDOM, MOST_NEIGHBOURS, NEIGHBOURS, NeighbourShape, REPEATS, SLOPE, UNIT, header, part,
 };
 
-/// What is usual in a series, by which a neighbourhood is measured.
+/// The fewest neighbours through which a line is fitted and taken out.
+const LEAST_LINE_POINTS: usize = 6;
+
+/// The typical scales of a series, against which each neighbourhood is measured.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Usual {
+pub struct TypicalScales {
     /// The distance to a point's eighth neighbour.
     pub spacing: f32,
     /// The spread of values within a neighbourhood.
     pub variation: f32,
 }
 
-/// Fills a row that is all zeros.
+/// Writes the neighbourhood of the anchor at `place` into `row`, which must be all zeros. [`header`] and [`part`]
+/// describe the row.
 pub fn describe(
     shape: NeighbourShape,
     tree: &Tree,
-    usual: Usual,
+    usual: TypicalScales,
     place: &[Pair],
     found: &Found,
     row: &mut [f32],
@@ -27,7 +32,7 @@ pub fn describe(
     let n = count.max(1) as f32;
     let base = found.points().next().map_or([0.0; 2], |nearest| tree.point(nearest)[dimensions]);
     let mut distances = [0.0; MOST_NEIGHBOURS];
-    // Of the readings that are repeated at one place.
+    // These are the degrees of freedom and the sum of squares of the readings that are repeated at one place.
     let (mut freedom, mut squares) = (0.0, 0.0);
     for (index, entry) in found.points().enumerate() {
         let point = tree.point(entry);
@@ -47,7 +52,7 @@ pub fn describe(
         distances[index] = distances[index].sqrt();
     }
 
-    // Lengths are the series' spacing, unless the points here are far sparser or denser than that.
+    // The unit of length is the series' spacing, unless the points here are far sparser or denser than that.
     let local = distances[count.clamp(1, 12) - 1];
     let unit = if shape.adapts && local > 0.0 {
         usual.spacing.clamp(local / 24.0, local * 8.0)
@@ -70,8 +75,8 @@ pub fn describe(
     let values = &mut values[..count];
     let mut level = values.iter().sum::<f32>() / n;
     values.iter_mut().for_each(|value| *value -= level);
-    let [straight, slope] = if count >= 6 {
-        straighten(values, &offsets[..count], distances[0] / unit, &mut level)
+    let [straight, slope] = if count >= LEAST_LINE_POINTS {
+        remove_line(values, &offsets[..count], distances[0] / unit, &mut level)
     } else {
         [0.0; 2]
     };
@@ -112,10 +117,12 @@ pub fn describe(
     ]);
 }
 
-/// On a smooth, dense record the values lie so nearly on a line that f32 would lose what bends. So where they do, and
-/// the anchor is among them, the line is taken out of `values` and put into `level`. Returns the share of it taken,
-/// and that share's slope.
-fn straighten(values: &mut [f32], offsets: &[f32], nearest: f32, level: &mut f32) -> [f32; 2] {
+/// Takes a line out of `values`, and adds its height at the anchor to `level`. Returns the share of the least-squares
+/// line that was taken, and that share's slope.
+///
+/// On a smooth, dense record the values lie so nearly on a line that f32 would lose their curvature. The share is above
+/// zero only for such values, and only if the anchor is among them.
+fn remove_line(values: &mut [f32], offsets: &[f32], nearest: f32, level: &mut f32) -> [f32; 2] {
     let middle = offsets.iter().sum::<f32>() / offsets.len() as f32;
     let (mut xx, mut xy, mut yy) = (1e-30, 0.0, 1e-30);
     for (&y, x) in values.iter().zip(offsets.iter().map(|offset| offset - middle)) {

@@ -2,74 +2,90 @@
 //!
 //! A range of points splits after the greatest power of two below its length. So every `8^level` consecutive points are
 //! one *cell*. A distant neighbour is the mean of a cell, which has neither the noise nor the local swing of one point.
+//! The tree's *entries* are its points, followed by the cells of each level.
 
 use crate::model::neighbours::{MOST_NEIGHBOURS, MOST_X_COLUMNS, NeighbourShape};
 
-/// Points in a leaf, and how many times larger the cells of each level are.
+/// The number of points in a leaf, and the factor by which the cells grow from each level to the next.
 pub const LEAF: usize = 8;
+/// The most levels of cells above the points.
 const MOST_LEVELS: usize = 4;
+/// The fewest whole cells that a level must have to give a ring of neighbours.
+const LEAST_CELLS: usize = 4;
+/// The fewest points in the lower half of a split for which the halves are built on separate threads.
+const PARALLEL_POINTS: usize = 1 << 13;
 /// A cell's mean counts as that of at most so many readings, since a kernel is only a rough guide over its extent.
 const MOST_CELL_READINGS: f64 = 8.0;
 /// The outer rings take points up to this many times further than the nearest one.
 pub const REACH: f32 = 24.0;
-/// How far behind the target, in distances to the nearest point, the opposite side begins: clear of a grid's ties.
+/// How far behind the target the opposite side begins, in distances to the nearest point. The margin keeps it clear of
+/// the ties on a grid.
 pub const BEHIND: f32 = 0.013;
-/// Squared distances that agree to 14 bits tie, and the earlier point wins, so that rounding does not decide.
+/// The low bits of a squared distance that are rounded away. Squared distances that agree to the other 14 bits tie, and
+/// the earlier point wins, so that rounding does not decide.
 pub const TIE_BITS: u32 = 9;
-/// Bounds a search's loops: lavapipe ends them after 65,535 turns. With many dimensions the search is approximate.
+/// The bound on a search's nodes times its dimensions, since lavapipe ends loops after 65,535 turns. With many
+/// dimensions, the search is therefore approximate.
 const NODES_TIMES_DIMENSIONS: usize = 7000;
 
-/// A number as an f32 and what rounding took from it, so that near ones have exact differences.
+/// A number as an f32 and its rounding error, so that the difference of two close numbers keeps its digits.
 pub type Pair = [f32; 2];
 
+/// Splits a value into a [`Pair`], after clamping it to ±1e15.
 pub fn pair(value: f64) -> Pair {
     let value = value.clamp(-1e15, 1e15);
     [value as f32, (value - f64::from(value as f32)) as f32]
 }
 
+/// Returns `a - b`.
 #[inline(always)]
 pub fn minus(a: Pair, b: Pair) -> f32 {
     (a[0] - b[0]) + (a[1] - b[1])
 }
 
-/// How a target's neighbours are shared out.
+/// How a target's neighbours are divided among *rings*: the nearest points, the opposite side, and each level of cells.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rings {
-    /// The nearest points.
+    /// The number of nearest points.
     pub near: usize,
-    /// The most from the side opposite the nearest point, and from each level of cells.
+    /// The most neighbours from the side opposite the nearest point, and from each level of cells.
     pub outer: usize,
+    /// The number of levels of cells that are searched.
     pub levels: usize,
     /// The most nodes visited for an outer ring. The nearest points get four times as many.
     pub budget: usize,
 }
 
 impl Rings {
+    /// Divides a model's neighbours among the rings, for a context of so many points.
     pub fn new(shape: NeighbourShape, points: usize) -> Self {
-        let levels = (1..=MOST_LEVELS).take_while(|&level| points >> (3 * level) >= 4).count();
+        let levels = (1..=MOST_LEVELS).take_while(|&level| points >> (3 * level) >= LEAST_CELLS).count();
         let outer = if points > shape.most { shape.most / 8 } else { 0 };
         let budget = NODES_TIMES_DIMENSIONS / (shape.dimensions + 1) / (5 + MOST_LEVELS);
         Self { near: shape.most - outer * (1 + levels), outer, levels, budget }
     }
 }
 
+/// A context's points and the means of its cells, in k-d order.
 #[derive(Debug)]
 pub struct Tree {
     pub dimensions: usize,
     len: usize,
-    /// `[points and then each level's cells, dimensions + 2]`: a place, a value, and a [`Readings`].
+    /// The points and then each level's cells, as `[entries, dimensions + 2]`. Each has a place, a value and a
+    /// [`Readings`].
     pub entries: Vec<Pair>,
     /// The least and greatest place along each dimension.
     pub ends: Vec<[Pair; 2]>,
-    /// `[splits, 2 halves, dimensions, least and greatest]`, by the place of the split over 8.
+    /// The bounding boxes of both halves of each split, as `[splits, 2 halves, dimensions, least and greatest]`. A
+    /// split's index is that of the first point of its upper half, divided by [`LEAF`].
     pub boxes: Vec<Pair>,
 }
 
-/// How many readings an entry is the mean of. Then, for a point, their sum of squares about that mean; and for a cell,
-/// their mean squared distance from its centre.
+/// The number of readings that an entry is the mean of, and their scatter. For a point, the scatter is their sum of
+/// squares about that mean. For a cell, it is their mean squared distance from its centre.
 pub type Readings = [f32; 2];
 
-/// A squared distance's leading bits, then an entry's number.
+/// The sort key of an entry: the leading bits of its squared distance, and then its number.
 type Key = u64;
 
 #[inline(always)]
@@ -84,6 +100,7 @@ pub struct Found {
 }
 
 impl Found {
+    /// Wraps a list of entries that some other search has found.
     pub fn of(points: &[usize]) -> Self {
         Self {
             keys: std::array::from_fn(|slot| points.get(slot).map_or(0, |&point| point as Key)),
@@ -91,12 +108,13 @@ impl Found {
         }
     }
 
+    /// Returns the number of each neighbour's entry in the tree.
     pub fn points(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
         self.keys[..self.count].iter().map(|&key| key as u32 as usize)
     }
 }
 
-/// Some points that are yet to be searched, and the least key among them.
+/// A range of points that is yet to be searched, with a lower bound on their keys.
 #[derive(Clone, Copy, Default)]
 struct Branch {
     start: u32,
@@ -110,15 +128,18 @@ struct Ring<'a> {
     level: usize,
     wanted: usize,
     budget: usize,
-    /// Its keys lie between these.
+    /// The ring's keys must be greater than this.
     beyond: Option<Key>,
+    /// The ring's keys must be less than this.
     within: Key,
-    /// Its points' offsets have a product with this one that is below the bound.
+    /// A direction and a bound, for the opposite side. The dot product of a point's offset with that direction must be
+    /// below the bound.
     away_from: Option<(&'a [f32], f32)>,
 }
 
 impl Tree {
-    /// `rows` is `[points, dimensions + 2]`: a place, a value, and a number that `readings` describes.
+    /// Builds a tree on `rows` of `[points, dimensions + 2]`. Each row has a place, a value, and a tag that `readings`
+    /// turns into the point's [`Readings`].
     pub fn new(dimensions: usize, mut rows: Vec<f64>, readings: impl Fn(f64) -> Readings) -> Self {
         macro_rules! arrange {
             ($($width:literal)*) => {
@@ -154,32 +175,34 @@ impl Tree {
         tree
     }
 
-    /// The number of points.
+    /// Returns the number of points.
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// The number of a level's first entry. Level 0 is the points.
+    /// Returns the number of a level's first entry. Level 0 is the points.
     #[inline(always)]
     pub fn first_of(&self, level: usize) -> usize {
         (0..level).map(|below| self.len.div_ceil(1 << (3 * below))).sum()
     }
 
-    /// An entry's place, then its value, then its [`Readings`].
+    /// Returns an entry's place, followed by its value and its [`Readings`].
     #[inline(always)]
     pub fn point(&self, point: usize) -> &[Pair] {
         &self.entries[point * (self.dimensions + 2)..][..self.dimensions + 2]
     }
 
-    /// Whether at least so many points lie within a squared distance of a place. The place may lack the last dimensions.
+    /// Returns whether at least `wanted` points lie within a squared distance of a place. The place may lack the last
+    /// dimensions.
     pub fn holds(&self, place: &[Pair], squared: f32, wanted: usize) -> bool {
         let (mut stack, mut depth, mut count) = ([(0, self.len); 34], 1, 0);
         while depth > 0 && count < wanted {
             depth -= 1;
             let (start, end) = stack[depth];
             if end - start <= LEAF {
-                let offsets = |point| self.point(point).iter().zip(place).map(|(&own, &at)| minus(own, at));
-                let is_within = |&point: &usize| offsets(point).map(|own| own * own).sum::<f32>() < squared;
+                let offsets = |point| self.point(point).iter().zip(place).map(|(&x, &at)| minus(x, at));
+                let is_within =
+                    |&point: &usize| offsets(point).map(|offset| offset * offset).sum::<f32>() < squared;
                 count += (start..end).filter(is_within).count();
                 continue;
             }
@@ -203,7 +226,9 @@ impl Tree {
         count >= wanted
     }
 
+    /// Returns the neighbours of a place, ring by ring.
     pub fn search(&self, place: &[Pair], rings: Rings) -> Found {
+        // A length that is known at compile time lets the loops over the dimensions unroll.
         match place.len() {
             1 => self.search_rings(&place[..1], rings),
             2 => self.search_rings(&place[..2], rings),
@@ -224,7 +249,7 @@ impl Tree {
         };
         let mut offset = [0.0; MOST_X_COLUMNS + 1];
         let mut squared = 0.0;
-        // The nearest points, the opposite side, then each level.
+        // The first turn finds the nearest points, the second the opposite side, and each later one a level of cells.
         for turn in 0..if outer > 0 { 2 + levels } else { 1 } {
             let before = found.count;
             ring.level = turn.saturating_sub(1);
@@ -249,7 +274,7 @@ impl Tree {
         found
     }
 
-    /// Appends a ring to what was found. Depth first, the nearer half first.
+    /// Appends one ring to `found`. The search is depth first, and takes the nearer half of each split first.
     #[inline(always)]
     fn fill(&self, place: &[Pair], ring: Ring, found: &mut Found) {
         let (first, dimensions, stride) = (found.count, place.len(), 1usize << (3 * ring.level));
@@ -298,9 +323,9 @@ impl Tree {
             }
             for point in first_entry + start / stride..first_entry + end.div_ceil(stride) {
                 let (mut squared, mut product) = (0.0, 0.0);
-                let own = &self.entries[point * (dimensions + 2)..][..dimensions];
-                for (dimension, (&own, &at)) in own.iter().zip(place).enumerate() {
-                    let offset = minus(own, at);
+                let coordinates = &self.entries[point * (dimensions + 2)..][..dimensions];
+                for (dimension, (&x, &at)) in coordinates.iter().zip(place).enumerate() {
+                    let offset = minus(x, at);
                     squared += offset * offset;
                     product += ring.away_from.map_or(0.0, |(from, _)| offset * from[dimension]);
                 }
@@ -326,12 +351,12 @@ impl Tree {
     }
 }
 
-/// The cell of some `parts`: their mean place and value, and the mean squared distance of their points from that place.
-/// It has `count` points, and each part but the last has `part_size`.
+/// Merges `parts` into one cell. Returns their mean place and value, and the mean squared distance of their points from
+/// that place. The cell has `count` points, and each part but the last has `part_size`.
 fn merged(parts: &[f64], width: usize, count: usize, part_size: usize) -> impl Iterator<Item = f64> {
     let share = |part: usize| (count - part * part_size).min(part_size) as f64 / count as f64;
     let (first, mut cell) = (&parts[..width], [0.0; MOST_X_COLUMNS + 3]);
-    // Measured from the first part, so that equal values give exactly theirs.
+    // The sums are of differences from the first part, so that the mean of equal values is exact.
     cell[..width].copy_from_slice(first);
     for (part, row) in parts.chunks_exact(width).enumerate() {
         (0..width).for_each(|column| cell[column] += share(part) * (row[column] - first[column]));
@@ -352,6 +377,7 @@ fn arrange<const WIDTH: usize>(rows: &mut [f64]) -> (Vec<[Pair; 2]>, Vec<Pair>) 
     (ends[..WIDTH - 2].iter().map(|ends| ends.map(pair)).collect(), boxes)
 }
 
+/// Returns the least and the greatest value of each column.
 fn bounds<const WIDTH: usize>(rows: &[[f64; WIDTH]]) -> [[f64; 2]; WIDTH] {
     let mut ends = [[f64::MAX, f64::MIN]; WIDTH];
     for row in rows {
@@ -363,6 +389,7 @@ fn bounds<const WIDTH: usize>(rows: &[[f64; WIDTH]]) -> [[f64; 2]; WIDTH] {
     ends
 }
 
+/// Partitions the rows along their widest dimension, records both halves' boxes, and does the same within each half.
 fn split<const WIDTH: usize>(rows: &mut [[f64; WIDTH]], ends: [[f64; 2]; WIDTH], boxes: &mut [Pair]) {
     if rows.len() <= LEAF {
         return;
@@ -376,9 +403,9 @@ fn split<const WIDTH: usize>(rows: &mut [[f64; WIDTH]], ends: [[f64; 2]; WIDTH],
     let (lower, upper) = rows.split_at_mut(middle);
     let (lower_boxes, upper_boxes) = boxes.split_at_mut(middle / LEAF * 4 * (WIDTH - 2));
     let halves = [bounds(lower), bounds(upper)];
-    let own = halves.iter().flat_map(|ends| ends[..WIDTH - 2].as_flattened());
-    upper_boxes.iter_mut().zip(own).for_each(|(cell, &end)| *cell = pair(end));
-    if middle >= 1 << 13 {
+    let box_ends = halves.iter().flat_map(|ends| ends[..WIDTH - 2].as_flattened());
+    upper_boxes.iter_mut().zip(box_ends).for_each(|(cell, &end)| *cell = pair(end));
+    if middle >= PARALLEL_POINTS {
         rayon::join(|| split(lower, halves[0], lower_boxes), || split(upper, halves[1], upper_boxes));
     } else {
         split(lower, halves[0], lower_boxes);
