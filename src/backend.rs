@@ -9,31 +9,35 @@ use crate::batch::{BATCH_FLOATS, Batch};
 use crate::neighbours::tree::Pair;
 use crate::neighbours::{Index, links};
 
-/// Adam's constants, as PyTorch has them.
+/// The decay of Adam's mean gradient. All three of Adam's constants are PyTorch's defaults.
 pub const BETA1: f64 = 0.9;
+/// The decay of Adam's mean squared gradient.
 pub const BETA2: f64 = 0.999;
+/// The term that keeps Adam's divisor above zero.
 pub const EPSILON: f64 = 1e-8;
 
 /// One step of Adam on the mean loss of a batch.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Step {
     pub batch: Batch,
+    /// The learning rate.
     pub rate: f32,
-    /// A gradient with a greater norm is scaled down to it.
+    /// The greatest norm of the gradient. A gradient with a greater norm is scaled down to it.
     pub clip: Option<f32>,
 }
 
-/// All that training changes.
+/// Everything that training changes: the parameters and the optimiser's state.
 #[derive(Debug, Clone, PartialEq)]
 pub struct State {
     pub parameters: Vec<f32>,
     /// Adam's running means of the gradient and of its square.
     pub moments: [Vec<f32>; 2],
-    /// `1 - beta^steps` for each moment, kept by recurrence so that a step needs no counter.
+    /// The bias correction `1 - beta^steps` of each moment. It is kept by recurrence, so that a step needs no counter.
     pub corrections: [f32; 2],
 }
 
 impl State {
+    /// Returns the state before the first step.
     pub fn fresh(parameters: &[f32]) -> Self {
         let zeros = vec![0.0; parameters.len()];
         Self { parameters: parameters.to_vec(), moments: [zeros.clone(), zeros], corrections: [0.0; 2] }
@@ -43,26 +47,29 @@ impl State {
 /// What a back end needs in order to collect a request that it has started. Only that back end knows its type.
 pub struct Ticket(pub Box<dyn Any>);
 
-/// What prediction asks for.
+/// A piece of work that prediction gives to a back end.
 pub enum Request<'a> {
-    /// `Plan::outputs` for every target.
+    /// Asks for `Plan::outputs` at every target.
     Predict(Cow<'a, Batch>),
-    /// `Plan::sums` of a batch of one series.
+    /// Asks for `Plan::sums` of a batch of one series.
     Encode(Cow<'a, Batch>),
-    /// `Plan::outputs` for the targets of a batch of one series, given its sums.
+    /// Asks for `Plan::outputs` at the targets of a batch of one series, given its sums.
     Decode(Cow<'a, [f32]>, Cow<'a, Batch>),
-    /// The same for the neighbourhoods of some places.
+    /// Asks for `Plan::outputs` at some places, whose neighbourhoods the back end must find first.
     Search(Search),
 }
 
+/// The targets of one series under the neighbour aggregate, with the index in which their neighbours are sought.
 pub struct Search {
     pub index: Arc<Index>,
-    /// Those of the index's probes, if they are known.
+    /// The sums over the index's probes, if they are known already.
     pub sums: Option<Vec<f32>>,
+    /// The targets, as [`Index::places`] gives them.
     pub places: Vec<Pair>,
 }
 
-/// Finds the neighbourhoods on the CPU, in an empty `batch`, and has the back end do the rest.
+/// Finds the neighbourhoods on the CPU, has the back end do the rest, and returns `Plan::outputs` for every place.
+/// `batch` must be empty, and is used as working memory.
 pub fn search_on_host(mut batch: Batch, backend: &mut dyn Backend, search: &Search) -> Result<Vec<f32>> {
     let (Search { index, sums, places }, mut outputs) = (search, Vec::new());
     let mut probes = || {
@@ -71,7 +78,7 @@ pub fn search_on_host(mut batch: Batch, backend: &mut dyn Backend, search: &Sear
         backend.encode(&batch)
     };
     let sums = sums.clone().map_or_else(&mut probes, Ok)?;
-    // Most targets have far fewer anchors of their own than they have room for.
+    // Targets share anchors, so a chunk usually takes far less memory than if every link had a separate anchor.
     let most =
         (8 * BATCH_FLOATS / (index.shape.links() * index.shape.width())).next_multiple_of(links::BLOCK);
     for places in places.chunks(most * index.shape.dimensions) {
@@ -86,9 +93,10 @@ pub fn search_on_host(mut batch: Batch, backend: &mut dyn Backend, search: &Sear
 
 /// One model's weights on one device. Results are rows of the plan's matrices, padding included.
 pub trait Backend: wgpu::WasmNotSend {
+    /// Replaces the weights with this flat vector.
     fn set_parameters(&mut self, parameters: &[f32]) -> Result<()>;
 
-    /// Sets a device to work on a request, if it can do that while the host goes on.
+    /// Starts a request and returns its ticket, if the device can work while the host goes on.
     fn start(&mut self, _request: &Request) -> Result<Option<Ticket>> {
         Ok(None)
     }
@@ -96,28 +104,34 @@ pub trait Backend: wgpu::WasmNotSend {
     /// Waits for a request's result. With no ticket from [`start`](Self::start), all the work is done now.
     fn finish(&mut self, request: &Request, ticket: Option<Ticket>) -> Result<Vec<f32>>;
 
+    /// Runs [`Request::Predict`] and waits for its result.
     fn predict(&mut self, batch: &Batch) -> Result<Vec<f32>> {
         self.finish(&Request::Predict(Cow::Borrowed(batch)), None)
     }
 
+    /// Runs [`Request::Encode`] and waits for its result.
     fn encode(&mut self, batch: &Batch) -> Result<Vec<f32>> {
         self.finish(&Request::Encode(Cow::Borrowed(batch)), None)
     }
 
+    /// Runs [`Request::Decode`] and waits for its result.
     fn decode(&mut self, sums: &[f32], batch: &Batch) -> Result<Vec<f32>> {
         self.finish(&Request::Decode(sums.into(), Cow::Borrowed(batch)), None)
     }
 
-    /// The gradient as `Plan::gradient_len` describes it. Changes nothing.
+    /// Returns the batch's gradient, laid out as `Plan::gradient_len` describes. The weights do not change.
     fn gradient(&mut self, batch: &Batch) -> Result<Vec<f32>>;
 
     /// Starts these steps, and may return before they end. How steps are grouped never changes a result.
     fn train(&mut self, steps: &[Step]) -> Result<()>;
 
-    /// Waits for all steps, and returns the loss of each one since the last call: NaN where the gradient was not finite.
+    /// Waits for all steps, and returns the loss of each one since the last call. A loss is NaN where the gradient was
+    /// not finite.
     fn losses(&mut self) -> Result<Vec<f32>>;
 
+    /// Returns the parameters and the optimiser's state after all steps so far.
     fn state(&mut self) -> Result<State>;
 
+    /// Replaces the parameters and the optimiser's state.
     fn restore(&mut self, state: &State) -> Result<()>;
 }

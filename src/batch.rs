@@ -9,21 +9,22 @@ use crate::neighbours::Index;
 use crate::neighbours::links::{self, Linking};
 use crate::{Config, Episode, Points, Result};
 
-/// Floats in the inputs and outputs of one request for predictions.
+/// The number of floats that the inputs and outputs of one request for predictions aim to stay within.
 pub const BATCH_FLOATS: usize = 1 << 21;
-/// Rows that are worth handing to another thread.
+/// The fewest rows that are worth packing on another thread.
 const PACKED_ROWS: usize = 4096;
 
-/// Floats in a row of each of a batch's matrices. With neighbours, a neighbourhood stands for the encoder's inputs, and
-/// links come before a target's.
+/// The number of floats in a row of each of a batch's matrices. With neighbours, a neighbourhood takes the place of the
+/// encoder's inputs, and a target's links come before its inputs.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Strides {
-    /// The encoder's inputs, padded, then `[live, 0, 0, 0]`. A row whose `live` is 0 adds nothing to any sum.
+    /// A context row has the encoder's inputs, padded, and then `[live, 0, 0, 0]`. A row whose `live` is 0 adds nothing
+    /// to any sum.
     pub context: usize,
-    /// `[x, levels]`, padded.
+    /// A target row has `[x, levels]`, padded.
     pub targets: usize,
-    /// `[value, present]` for each number and then for each class, padded. With neighbours, the third float scales the
-    /// mean's error.
+    /// A truth row has `[value, present]` for each number and then for each class, padded. With neighbours, the third
+    /// float scales the error of the mean.
     pub truth: usize,
 }
 
@@ -41,14 +42,15 @@ impl Strides {
     }
 }
 
+/// The rows of several series, end to end. [`Strides`] describes each kind of row.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Batch {
     pub strides: Strides,
     pub context: Vec<f32>,
     pub targets: Vec<f32>,
-    /// With neighbours: the neighbourhoods that the targets are linked to.
+    /// The neighbourhoods that the targets are linked to. Only the neighbour aggregate has any.
     pub anchors: Vec<f32>,
-    /// Empty in a batch for prediction.
+    /// The targets' true values. A batch for prediction has none.
     pub truth: Vec<f32>,
     /// The first context row and first target row of each series, and the totals last.
     pub starts: Vec<[usize; 2]>,
@@ -59,19 +61,22 @@ impl Batch {
         Self { strides: Strides::of(shape), starts: vec![[0, 0]], ..Self::default() }
     }
 
+    /// Returns the number of series.
     pub fn series(&self) -> usize {
         self.starts.len() - 1
     }
 
-    /// Context rows and target rows in all.
+    /// Returns the total numbers of context rows and of target rows.
     pub fn rows(&self) -> [usize; 2] {
         self.starts[self.series()]
     }
 
+    /// Returns the range of context rows that belong to these series.
     pub fn context_rows(&self, series: Range<usize>) -> Range<usize> {
         self.starts[series.start][0]..self.starts[series.end][0]
     }
 
+    /// Returns the range of target rows that belong to these series.
     pub fn target_rows(&self, series: Range<usize>) -> Range<usize> {
         self.starts[series.start][1]..self.starts[series.end][1]
     }
@@ -89,17 +94,18 @@ impl Packer {
         Self { config: config.clone(), shape: Shape::of(config) }
     }
 
+    /// Returns a batch of no series, with this model's strides.
     pub fn empty(&self) -> Batch {
         Batch::empty(&self.shape)
     }
 
-    /// Checks a context and finds its frame.
+    /// Checks a context, and returns the frame that standardises its series.
     pub fn frame(&self, context: Points) -> Result<Frame> {
         self.config.check_points(context)?;
         Ok(Frame::of(&self.config, &self.shape, context))
     }
 
-    /// A batch to train on.
+    /// Checks the episodes, and packs them with their truth into a batch for training.
     pub fn episodes(&self, episodes: &[Episode]) -> Result<Batch> {
         let mut batch = self.empty();
         for episode in episodes {
@@ -118,7 +124,7 @@ impl Packer {
         Ok(batch)
     }
 
-    /// Appends one output of an episode as a series, with its truth in each target's own unit.
+    /// Appends one output of an episode as a series. Each true value is standardised in its target's local unit.
     fn push_neighbourhoods(&self, batch: &mut Batch, episode: &Episode, output: usize) {
         let (config, Points { x, y }) = (&self.config, episode.targets());
         let values = y.iter().skip(output).step_by(config.y.len());
@@ -133,15 +139,15 @@ impl Packer {
         for ((row, place), (_, &value)) in rows.zip(present) {
             let frame = links::frame(index.shape, &batch.anchors, row);
             let value = index.unit(&frame).standardise(config.y[output].warp(value));
-            // The likelihood hardly minds where rare components lie, so the mean is held by its own error, in the series'
-            // sds. Far targets count less, since their errors have no bound.
+            // The likelihood hardly depends on where rare components lie, so the loss also has the error of the mean,
+            // in the series' sds. Far targets count less, since their errors have no bound.
             let distance = place.iter().map(|at| at[0] * at[0]).sum::<f32>().sqrt();
             let error_scale = if index.shape.adapts { frame[3] / (distance / 2.0).hypot(1.0) } else { 0.0 };
             batch.truth.extend([value, 1.0, error_scale, 0.0]);
         }
     }
 
-    /// Appends one series whose points have been checked.
+    /// Appends one series, whose targets lie at `at`. Its points must have been checked.
     pub fn push(&self, batch: &mut Batch, frame: &Frame, context: Points, at: &[f64]) {
         let (shape, strides) = (&self.shape, batch.strides);
         let mut points = Vec::from_iter(context.x.chunks(shape.x).zip(context.y.chunks(shape.outputs())));
@@ -159,6 +165,7 @@ impl Packer {
         batch.starts.push([batch.context.len() / strides.context, batch.targets.len() / strides.targets]);
     }
 
+    /// Writes one context point into a row of zeros, in the order that [`Shape`] describes.
     fn fill_context(&self, row: &mut [f32], frame: &Frame, x: &[f64], y: &[f64]) {
         let shape = &self.shape;
         let flags = shape.x + shape.numbers.len();
@@ -192,7 +199,7 @@ impl Packer {
         }
     }
 
-    /// The numbers that a point has, standardised, each with its place among the numbers.
+    /// Returns the index among the numbers and the standardised value of each number that a point has.
     fn numbers(&self, frame: &Frame, y: &[f64]) -> impl Iterator<Item = (usize, f32)> {
         let present = self.shape.numbers.iter().enumerate().filter(|&(_, &output)| !y[output].is_nan());
         present.map(|(number, &output)| {

@@ -2,35 +2,38 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::moments::Moments;
+use super::range::extent;
+
 /// A named input or output. The network sees `(value - centre) / spread`, worked out in f64.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Column {
     /// The column's header.
     pub name: String,
-    /// Subtracted from each value (from its logarithm, with [`log`](Self::log)).
+    /// The amount that is subtracted from each value, or from its logarithm with [`log`](Self::log).
     #[serde(default)]
     pub centre: f64,
-    /// Divides each centred value. Positive.
+    /// The positive number that each centred value is divided by.
     #[serde(default = "one")]
     pub spread: f64,
     /// The least and greatest value in the training data, where known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<[f64; 2]>,
-    /// Outputs only: the model works on the natural logarithm, so values must be positive.
+    /// Whether the model works on the natural logarithm of this output, whose values must then be positive.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub log: bool,
-    /// Outputs only: the classes. Empty for a number.
+    /// The classes of an output. The list is empty for a number.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
-    /// Inputs only: whether the table had numbers or times here.
+    /// Whether the table had numbers or times in this input.
     #[serde(default, skip_serializing_if = "Axis::is_number")]
     pub axis: Axis,
-    /// Inputs only: the table has text here, and this input is 1 where that is this label, else 0. The inputs of one
-    /// such category follow each other, under one name.
+    /// The label that this input stands for, if the table has text in the column. The input is 1 where the text is this
+    /// label, and 0 elsewhere. The inputs of one such category follow each other, under one name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub level: Option<String>,
-    /// The first input only: the table's columns that this time is split over, if it is.
+    /// The table's columns that this time is split over, if it is split. Only the first input can have any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<String>,
 }
@@ -63,7 +66,7 @@ fn one() -> f64 {
 }
 
 impl Column {
-    /// A number that reaches the network as it is.
+    /// Creates a column of numbers that reach the network as they are.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -78,7 +81,7 @@ impl Column {
         }
     }
 
-    /// An output that is one of `labels`.
+    /// Creates an output whose value is one of `labels`.
     pub fn classes(name: impl Into<String>, labels: Vec<String>) -> Self {
         Self { labels, ..Self::new(name) }
     }
@@ -96,71 +99,19 @@ impl Column {
         self
     }
 
-    /// Whether the column holds classes rather than numbers.
+    /// Returns whether the column holds classes rather than numbers.
     pub fn is_class(&self) -> bool {
         !self.labels.is_empty()
     }
 
-    /// Whether both are inputs of one category.
+    /// Returns whether both columns are inputs for labels of the same text column.
     pub(crate) fn same_category(&self, other: &Self) -> bool {
         self.level.is_some() && other.level.is_some() && self.name == other.name
     }
 
-    /// The value on the scale that `centre` and `spread` refer to.
+    /// Returns the value on the scale that `centre` and `spread` refer to, which is its logarithm in a `log` column.
     pub(crate) fn warp(&self, value: f64) -> f64 {
         if self.log { value.ln() } else { value }
-    }
-}
-
-/// The least and greatest value.
-pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
-    values.into_iter().map(|v| [v, v]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
-}
-
-/// The same for longitudes: the short way round, where that saves a twelfth of the globe. The end may then be past 180.
-pub fn arc(longitudes: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
-    let mut sorted: Vec<f64> = longitudes.into_iter().collect();
-    let [low, high] = extent(sorted.iter().copied())?;
-    sorted.iter_mut().for_each(|longitude| *longitude = east_of(low, *longitude));
-    sorted.sort_unstable_by(f64::total_cmp);
-    sorted.push(low + 360.0);
-    let gap = sorted.windows(2).max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
-    let short = if gap[1] < low + 360.0 { [gap[1], gap[0] + 360.0] } else { [low, gap[0]] };
-    Some(if short[1] - short[0] < high - low - 30.0 { short } else { [low, high] })
-}
-
-/// A longitude as it is written within one turn from `start`.
-pub fn east_of(start: f64, longitude: f64) -> f64 {
-    longitude - 360.0 * ((longitude - start) / 360.0).floor()
-}
-
-/// Mean and (population) standard deviation.
-#[derive(Debug, Clone, Copy)]
-pub struct Moments {
-    pub mean: f64,
-    pub sd: f64,
-}
-
-impl Moments {
-    /// Works on differences from the first value, in units of the largest, so that neither 1e9 + 0.001 nor 1e-200
-    /// loses its digits and a constant has exactly no spread.
-    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
-        let first = values.clone().next()?;
-        let reach = values.clone().fold(0.0, |reach: f64, value| reach.max((value - first).abs()));
-        if reach == 0.0 {
-            return Some(Self { mean: first, sd: 0.0 });
-        }
-        let scaled = values.map(|value| (value - first) / reach);
-        let (count, sum) = scaled.clone().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
-        let mean = sum / count;
-        let variance = scaled.map(|value| (value - mean).powi(2)).sum::<f64>() / count;
-        Some(Self { mean: first + mean * reach, sd: variance.sqrt() * reach })
-    }
-
-    /// The standard deviation. A constant has none, and takes a tenth of its size so that units still cancel; a
-    /// constant zero takes `fallback`.
-    pub fn spread_or(self, fallback: f64) -> f64 {
-        [self.sd, 0.1 * self.mean.abs()].into_iter().find(|spread| spread.is_normal()).unwrap_or(fallback)
     }
 }
 

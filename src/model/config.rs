@@ -11,17 +11,19 @@ use crate::error::require;
 
 pub const MAX_X_COLUMNS: usize = 256;
 pub const MAX_OUTPUTS: usize = 256;
-/// Over all class outputs together.
+/// The most labels in all class outputs together.
 pub const MAX_CLASSES: usize = 4096;
+/// The most units in a layer.
 pub const MAX_WIDTH: usize = 4096;
-/// In the encoder, and in the decoder.
+/// The most layers in each of the encoder and the decoder.
 pub const MAX_LAYERS: usize = 64;
-/// Gaussians in a mixture.
+/// The most Gaussians in a mixture.
 pub const MAX_COMPONENTS: usize = 8;
+/// The most slots in a group of the local mean.
 pub const MAX_SLOTS: usize = 256;
-/// Inputs that the local mean gives the decoder; they grow with x columns times outputs.
+/// The most inputs that the local mean may give the decoder. They grow with x columns times outputs.
 pub const MAX_FEATURES: usize = 8192;
-/// 96 MB of f32, so that the weights fit one binding under wgpu's default limits.
+/// The most parameters. They take 96 MB as f32, so they fit one binding under wgpu's default limits.
 pub const MAX_PARAMETERS: usize = 24_000_000;
 
 /// How n context points reach m targets.
@@ -29,13 +31,14 @@ pub const MAX_PARAMETERS: usize = 24_000_000;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Aggregate {
-    /// One mean for the whole series, as in the paper. O(n + m).
+    /// Takes one mean for the whole series, as in the paper. The cost is O(n + m).
     #[default]
     Mean,
-    /// Means around learned places along x, which keep detail. O(n + m).
+    /// Takes means around learned places along x, which keeps detail. The cost is O(n + m).
     Local,
-    /// Learned kernels, solved on each target's neighbours: any amount of detail, at O((n + m) log n). It takes up to 16
-    /// x columns and outputs that are numbers, each on its own. It has no encoder, and its contexts cannot grow.
+    /// Solves learned kernels on each target's neighbours, which keeps any amount of detail. The cost is O((n + m) log
+    /// n). It takes up to 16 x columns, and predicts each output separately; outputs must be numbers. It has no
+    /// encoder, and its contexts cannot grow.
     Neighbours,
 }
 
@@ -44,7 +47,7 @@ pub enum Aggregate {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Scaling {
-    /// Nothing: only the columns' own figures apply. Contexts can grow and merge.
+    /// Nothing is taken, so only each [`Column`]'s centre and spread apply. Contexts can grow and merge.
     #[default]
     Fixed,
     /// The context's mean y is subtracted, given to the network as an input, and added back.
@@ -70,19 +73,20 @@ pub struct Config {
     /// How the context is pooled.
     #[serde(default)]
     pub aggregate: Aggregate,
-    /// Slots in each group of the local mean: a multiple of 16.
+    /// The number of slots in each group of the local mean. It must be a multiple of 16.
     #[serde(default = "default_slots")]
     pub slots: usize,
     /// The most neighbours of a target, under [`Aggregate::Neighbours`]: 8 to 80. The weights do not depend on it.
     #[serde(default = "default_neighbours")]
     pub neighbours: usize,
-    /// Under that aggregate: two x columns that are longitude and latitude in degrees, so that distance is on the globe.
+    /// The indices of the x columns that are longitude and latitude in degrees, so that distance is measured on the
+    /// globe. Only [`Aggregate::Neighbours`] takes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sphere: Option<[usize; 2]>,
-    /// Under that aggregate: the least noise of a kernel, as a share of its variance.
+    /// The least noise of a kernel as a share of its variance, under [`Aggregate::Neighbours`].
     #[serde(default = "default_jitter", skip_serializing_if = "is_default_jitter")]
     pub(crate) jitter: f32,
-    /// The Gaussians that each number's distribution is a mixture of: 1 to 8. Default 1.
+    /// The number of Gaussians in each number's distribution, from 1 to 8. The default is 1.
     #[serde(default = "default_mixture")]
     pub mixture: usize,
     /// What is taken from the context.
@@ -96,7 +100,7 @@ pub struct Config {
     /// The least and greatest context size in training, where known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_sizes: Option<[usize; 2]>,
-    /// The columns of a table that tell one series from another. Default `["series"]`.
+    /// The columns of a table that tell one series from another. The default is `["series"]`.
     #[serde(default = "default_series")]
     pub series: Vec<String>,
     /// The length of the windows that a long record is cut into along the first x column, in its units.
@@ -138,20 +142,22 @@ pub(super) fn default_series() -> Vec<String> {
     vec!["series".into()]
 }
 
+/// Fails unless the least and the greatest context size are in order, and the greatest is positive and fits a u32.
 pub fn check_context_sizes([least, most]: [usize; 2]) -> Result<()> {
     let fits = least <= most && most > 0 && u32::try_from(most).is_ok();
     require!(fits, Usage, "`context` takes two whole numbers in order, such as 1:20, not {least}:{most}");
     Ok(())
 }
 
+/// Fails unless a window's length is from 1e-100 to 1e100.
 pub fn check_window(length: f64) -> Result<()> {
     require!((1e-100..=1e100).contains(&length), Config, "a window must be from 1e-100 to 1e100 long");
     Ok(())
 }
 
 impl Config {
-    /// The network of DeepMind's CNP notebook on these columns: encoder 4 x 128, decoder 2 x 128, the plain mean and
-    /// floor 0.1. Several outputs get presence flags.
+    /// Returns the network of DeepMind's CNP notebook on these columns: encoder 4 x 128, decoder 2 x 128, the plain
+    /// mean and floor 0.1. Several outputs get presence flags.
     pub fn new(x: Vec<Column>, y: Vec<Column>) -> Self {
         Self {
             presence: y.len() > 1,
@@ -215,23 +221,25 @@ impl Config {
         within("parameters", Layout::of(self).len, 1, MAX_PARAMETERS)
     }
 
-    /// Whether the same weights serve any number of x columns and outputs, in any units, as `general`'s do.
+    /// Returns whether the same weights serve any number of x columns and outputs, in any units, as `general`'s do.
     pub fn takes_any_columns(&self) -> bool {
         (self.aggregate, self.scaling) == (Aggregate::Neighbours, Scaling::Context)
     }
 
-    /// What the network itself takes of a [table's](super::Model::for_table) columns: numbers, and no more x than it has room for.
+    /// Returns what the network itself takes of a [table's](super::Model::for_table) columns. For a model such as
+    /// `general`, all outputs become numbers, and x is cut to the columns that it has room for.
     pub(crate) fn plain(&self) -> Self {
         let mut plain = self.clone();
         if self.takes_any_columns() {
             plain.x.truncate(MOST_X_COLUMNS);
             plain.y.iter_mut().for_each(|y| y.labels.clear());
-            plain.sphere = self.sphere.filter(|both| both.iter().all(|&own| own < MOST_X_COLUMNS));
+            plain.sphere = self.sphere.filter(|both| both.iter().all(|&column| column < MOST_X_COLUMNS));
         }
         plain
     }
 
-    /// Fails unless the network itself takes these columns, as `what` needs.
+    /// Fails unless the network itself takes these columns. `what` names the operation that needs this, for the
+    /// message.
     pub(crate) fn check_plain(&self, what: &str) -> Result<()> {
         require!(
             *self == self.plain(),
@@ -241,7 +249,7 @@ impl Config {
         Ok(())
     }
 
-    /// The range of some values of an x column.
+    /// Returns the range of some values of an x column. That of a longitude may take the short way round the globe.
     pub(crate) fn extent(&self, column: usize, values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
         if self.sphere.is_some_and(|[longitude, _]| longitude == column) {
             arc(values)
@@ -250,6 +258,7 @@ impl Config {
         }
     }
 
+    /// Returns the widths of the encoder's layers. The neighbour aggregate has none, whatever `encoder` holds.
     pub(crate) fn encoder_widths(&self) -> &[usize] {
         match self.aggregate {
             Aggregate::Mean | Aggregate::Local => &self.encoder,

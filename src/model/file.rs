@@ -12,11 +12,14 @@ use super::{Aggregate, Column, Config, Layout, Model, Tensor};
 use crate::error::require;
 use crate::{Error, Result};
 
+/// The newest format version of a model file.
 pub const VERSION: u64 = 3;
+/// The key under which a model file's metadata holds its JSON.
 pub const KEY: &str = "cnp";
-/// The note that a model gets when its file has no metadata, saying what was assumed.
+/// The name of the note that says what was assumed of a model whose file has no metadata.
 pub const ASSUMED: &str = "assumed";
 
+/// A file's metadata, with the format version that it was written in.
 #[derive(Serialize)]
 pub(crate) struct Versioned<T> {
     pub version: u64,
@@ -24,7 +27,7 @@ pub(crate) struct Versioned<T> {
     pub content: T,
 }
 
-/// A safetensors file with `content` and its format version as JSON under `key`.
+/// Returns a safetensors file of `tensors`, with `content` and its format version as JSON under `key`.
 pub fn pack(key: &str, version: u64, content: &impl Serialize, tensors: &[Tensor]) -> Vec<u8> {
     let json = serde_json::to_string(&Versioned { version, content }).expect("metadata has only text keys");
     let bytes: Vec<Vec<u8>> =
@@ -38,8 +41,8 @@ pub fn pack(key: &str, version: u64, content: &impl Serialize, tensors: &[Tensor
     safetensors::serialize(views, Some(HashMap::from([(key.to_owned(), json)]))).expect("the header is small")
 }
 
-/// The tensors of a file, and what [`pack`] put under `key`, if anything. Nothing is allocated for a tensor until
-/// its bytes are known to be there.
+/// Returns the tensors of a file, and what [`pack`] put under `key`, if anything. It refuses a version newer than
+/// `known`. Nothing is allocated for a tensor until its bytes are known to be there.
 pub(crate) fn unpack<'a, T: DeserializeOwned>(
     bytes: &'a [u8],
     key: &str,
@@ -63,7 +66,7 @@ pub(crate) fn unpack<'a, T: DeserializeOwned>(
     Ok((tensors, Some(Versioned { version: found, content: serde_json::from_str(json).map_err(damaged)? })))
 }
 
-/// The values of a tensor that must have this shape and be finite.
+/// Returns a tensor's values as f32. Fails unless the tensor has this shape and is finite.
 pub(crate) fn values(file: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
     let tensor = file.tensor(name).map_err(|_| Error::File(format!("the tensor {name:?} is missing")))?;
     let (found, kind) = (tensor.shape(), tensor.dtype());
@@ -106,11 +109,11 @@ pub(super) fn read(bytes: &[u8]) -> Result<Model> {
         .iter()
         .chain(&decoder)
         .flat_map(|layer| [".weight", ".bias"].map(|end| layer.name.clone() + end));
-    let own = places.iter().skip(2 * (encoder.len() + decoder.len())).map(|place| {
+    let aggregate_names = places.iter().skip(2 * (encoder.len() + decoder.len())).map(|place| {
         let stored = file.names().into_iter().filter(|name| unwrapped(name) == place.name).min();
         stored.unwrap_or(&place.name).to_owned()
     });
-    let names: Vec<String> = stored.chain(own).collect();
+    let names: Vec<String> = stored.chain(aggregate_names).collect();
     if let Some(extra) =
         file.names().into_iter().filter(|name| !names.iter().any(|known| known == name)).min()
     {
@@ -127,7 +130,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Model> {
     Ok(Model { config, parameters: parameters.into() })
 }
 
-/// A tensor's name without what `torch.compile` and `DataParallel` add to it.
+/// Returns a tensor's name without the parts that `torch.compile` and `DataParallel` add to it.
 fn unwrapped(name: &str) -> String {
     name.split('.').filter(|part| !matches!(*part, "_orig_mod" | "module")).collect::<Vec<_>>().join(".")
 }
@@ -138,7 +141,7 @@ struct StoredLayer {
     outputs: usize,
 }
 
-/// The layers `<network>.<i>` in numeric order of i: at least one.
+/// Returns the layers `<network>.<i>` in numeric order of i. Fails if there are none.
 fn layers(file: &SafeTensors, network: &str) -> Result<Vec<StoredLayer>> {
     let index = |name: &str| unwrapped(name).strip_prefix(network)?.strip_prefix('.')?.parse::<u64>().ok();
     let mut layers = Vec::new();
@@ -154,7 +157,7 @@ fn layers(file: &SafeTensors, network: &str) -> Result<Vec<StoredLayer>> {
     Ok(layers)
 }
 
-/// The configuration of a bare state dict, from its shapes.
+/// Infers the configuration of a state dict that has no metadata from the shapes of its layers.
 fn assume(encoder: &[StoredLayer], decoder: &[StoredLayer]) -> Result<Config> {
     let (representation, outputs) = (encoder[encoder.len() - 1].outputs, decoder[decoder.len() - 1].outputs);
     let (x, y) = (decoder[0].inputs.saturating_sub(representation), outputs / 2);

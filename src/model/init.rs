@@ -3,10 +3,11 @@
 use super::Layout;
 use crate::Random;
 
-/// Training steps use the streams from 0 upward.
+/// The random stream for the first weights. Training steps use the streams from 0 upward.
 const STREAM: u64 = u64::MAX;
 
-/// Layers as PyTorch's `nn.Linear` starts them: uniform within 1 / sqrt(inputs).
+/// Returns a new model's flat parameters. Layers start as PyTorch's `nn.Linear` does, uniform within `1 / sqrt(inputs)`
+/// of zero.
 pub fn parameters(layout: &Layout, seed: u64) -> Vec<f32> {
     let mut random = Random::new(seed, STREAM);
     let mut flat = vec![0.0; layout.len];

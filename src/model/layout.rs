@@ -14,66 +14,77 @@ pub struct Tensor<T = f32> {
 /// so that the bias can act as the weights of one more vec4 of inputs. Padding is zero and stays so.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Layer {
+    /// Where the layer starts in the flat parameters.
     pub offset: usize,
-    /// The inputs in two parts, each padded apart. Only the decoder's first layer has a second.
+    /// The numbers of inputs in two parts, which are padded separately. Only the decoder's first layer has a second
+    /// part.
     pub inputs: [usize; 2],
     pub outputs: usize,
 }
 
 impl Layer {
+    /// Returns the number of rows of weights, padding included.
     pub fn rows(&self) -> usize {
         padded(self.inputs[0]) + padded(self.inputs[1])
     }
 
+    /// Returns the number of floats in a row, padding included.
     pub fn stride(&self) -> usize {
         padded(self.outputs)
     }
 
-    /// Where the weights of a (padded) input start.
+    /// Returns the flat position at which a row starts. Rows of padding count.
     pub fn row(&self, row: usize) -> usize {
         self.offset + row * self.stride()
     }
 
+    /// Returns the flat position at which the bias starts.
     pub fn bias(&self) -> usize {
         self.row(self.rows())
     }
 
+    /// Returns the number of inputs, without padding.
     pub fn fan_in(&self) -> usize {
         self.inputs[0] + self.inputs[1]
     }
 
+    /// Returns the number of weights, without padding or the bias.
     pub fn weights(&self) -> usize {
         self.fan_in() * self.outputs
     }
 
+    /// Returns the flat position of the weight from `input` to `output`, which are numbered without padding.
     pub fn weight(&self, output: usize, input: usize) -> usize {
         let first = self.inputs[0];
         self.row(if input < first { input } else { input - first + padded(first) }) + output
     }
 }
 
+/// The order of the flat parameters: the encoder's layers, the decoder's layers, and then the aggregate's parameters.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Layout {
     pub encoder: Vec<Layer>,
     pub decoder: Vec<Layer>,
-    /// Where the aggregate's own parameters start.
+    /// Where the aggregate's parameters start.
     pub own: usize,
+    /// The number of floats in all, padding included.
     pub len: usize,
     pub aggregate: AggregateShape,
 }
 
 /// A tensor's name and shape, and the flat position of each of its values.
-pub struct Place<'a> {
+pub struct TensorLayout<'a> {
     pub name: String,
     pub shape: Vec<usize>,
     position: Box<dyn Fn(usize) -> usize + 'a>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> TensorLayout<'a> {
     pub fn new(name: impl Into<String>, shape: Vec<usize>, position: impl Fn(usize) -> usize + 'a) -> Self {
         Self { name: name.into(), shape, position: Box::new(position) }
     }
 
+    /// Returns the flat position of each of the tensor's values, in row-major order.
     pub fn positions(&self) -> impl Iterator<Item = usize> {
         (0..self.shape.iter().product()).map(&self.position)
     }
@@ -99,15 +110,18 @@ impl Layout {
         Self { encoder, decoder, own: len, len: len.saturating_add(aggregate.parameters()), aggregate }
     }
 
-    /// Every tensor of the model file: each layer's weight and bias in order, then the aggregate's.
-    pub fn places(&self) -> Vec<Place<'_>> {
+    /// Returns the layout of every tensor of the model file: each layer's weight and bias in order, and then the
+    /// aggregate's tensors.
+    pub fn places(&self) -> Vec<TensorLayout<'_>> {
         let mut places = Vec::new();
         for (network, layers) in [("encoder", &self.encoder), ("decoder", &self.decoder)] {
             for (index, layer) in layers.iter().enumerate() {
                 let (name, inputs) = (format!("{network}.{}", 2 * index), layer.fan_in());
                 let weight = move |i| layer.weight(i / inputs, i % inputs);
-                places.push(Place::new(format!("{name}.weight"), vec![layer.outputs, inputs], weight));
-                places.push(Place::new(format!("{name}.bias"), vec![layer.outputs], |i| layer.bias() + i));
+                places.push(TensorLayout::new(format!("{name}.weight"), vec![layer.outputs, inputs], weight));
+                places.push(TensorLayout::new(format!("{name}.bias"), vec![layer.outputs], |i| {
+                    layer.bias() + i
+                }));
             }
         }
         places.extend(self.aggregate.places(self.own));
@@ -116,7 +130,7 @@ impl Layout {
 
     /// Splits anything laid out like the parameters (a gradient, say) into named tensors.
     pub fn tensors(&self, flat: &[f32]) -> Vec<Tensor> {
-        let tensor = |place: Place| Tensor {
+        let tensor = |place: TensorLayout| Tensor {
             values: place.positions().map(|position| flat[position]).collect(),
             name: place.name,
             shape: place.shape,

@@ -22,7 +22,7 @@ struct TableNote {
 }
 
 impl Config {
-    /// This configuration, read from a file of that format version, as the newest version has it. Notes all stay.
+    /// Brings a configuration that was read from a file of format `version` up to date. All notes are kept.
     pub(crate) fn migrated(mut self, version: u64) -> Self {
         if version < 2
             && let Some(note) = self.table_note()
@@ -30,14 +30,15 @@ impl Config {
             self.x.iter_mut().zip(note.axes).for_each(|(column, axis)| column.axis = axis);
             (self.series, self.window, self.na) = (note.series, note.window, note.na);
         }
-        // The kernels were trained with this much, and those that fit smooth data rely on it.
+        // These kernels were trained with this jitter, and those that fit smooth data rely on it.
         if version < 3 && self.aggregate == Aggregate::Neighbours {
             self.jitter = 1e-5;
         }
         self
     }
 
-    /// A model whose window is lost must not be run on a table. Any other text in the note is some program's own.
+    /// Fails if the table note mentions a window but cannot be read, since a model whose window is lost must not be run
+    /// on a table. Any other text in that note is taken to belong to the user's program.
     pub(crate) fn check_table_note(&self) -> Result<()> {
         let has_window = self.notes.get(TABLE_NOTE).is_some_and(|note| note.contains("\"window\""));
         require!(

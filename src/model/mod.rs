@@ -8,26 +8,32 @@ pub mod file;
 mod frame;
 mod head;
 mod init;
+mod input;
 mod layout;
 mod migrate;
+mod moments;
+mod range;
 mod shape;
 
 use std::sync::Arc;
 
 pub use aggregate::{AggregateShape, GROUPS, LocalShape, neighbours};
-pub use column::{Axis, Column, Moments, arc, east_of, extent};
+pub use column::{Axis, Column};
 pub use config::{Aggregate, Config, Scaling};
 pub use frame::{Frame, Unit};
 pub use head::Head;
 pub use layout::{Layer, Layout, Tensor};
+pub use moments::Moments;
+pub use range::{arc, east_of, extent};
 pub use shape::{Shape, padded};
 
 use crate::error::require;
 use crate::{Error, Result};
 
-/// The note that says what a model was trained on. Resuming needs it to be the same.
+/// The name of the note that says what a model was trained on. A run can only resume if that note is the same.
 pub const DATA_NOTE: &str = "data";
 
+/// The most x columns that the table verbs take with a model such as `general`.
 const MOST_TABLE_COLUMNS: usize = 100;
 
 type Constructor = fn() -> Model;
@@ -40,7 +46,8 @@ const BUILT_IN: [(&str, Constructor); 5] = [
     ("gp-rbf", Model::gp_rbf),
 ];
 
-/// The model in a file of `weights/`. Each has a function of its own, so that a program links only those that it calls.
+/// Loads the model in a file of `weights/`. Each model has a separate function, so that a program links only those that
+/// it calls.
 macro_rules! built_in {
     ($name:literal) => {
         Model::from_bytes(include_bytes!(concat!("../../weights/", $name, ".safetensors")))
@@ -48,7 +55,8 @@ macro_rules! built_in {
     };
 }
 
-/// A Conditional Neural Process, tied to no device. Clones share their weights. It displays as `cnp info` describes it.
+/// A Conditional Neural Process, tied to no device. Clones share their weights. It displays as the description that
+/// `cnp info` prints.
 #[derive(Clone, PartialEq)]
 pub struct Model {
     config: Config,
@@ -56,7 +64,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// An untrained model. The same seed gives the same weights.
+    /// Creates an untrained model. The same seed gives the same weights.
     pub fn new(mut config: Config, seed: u64) -> Result<Self> {
         config.check()?;
         config.encoder = config.encoder_widths().into();
@@ -69,13 +77,14 @@ impl Model {
         file::read(bytes)
     }
 
-    /// The model file: safetensors, with the configuration in its metadata.
+    /// Returns the model file, which is safetensors with the configuration in its metadata.
     pub fn to_bytes(&self) -> Vec<u8> {
         file::write(self)
     }
 
-    /// One of the trained models that come with the crate; see [`built_in_names`](Self::built_in_names). A program that
-    /// calls this links them all, where [`general`](Self::general) and the like link only their own.
+    /// Returns one of the trained models that come with the crate, by one of the
+    /// [`built_in_names`](Self::built_in_names). A program that calls this links them all, whereas
+    /// [`general`](Self::general) and the like each link only one.
     pub fn built_in(name: &str) -> Result<Self> {
         let Some((_, make)) = BUILT_IN.iter().find(|(known, _)| *known == name) else {
             let names = Self::built_in_names().collect::<Vec<_>>().join(", ");
@@ -99,7 +108,8 @@ impl Model {
         built_in!("fashion")
     }
 
-    /// Returns the built-in model `gp-notebook`, trained on the curves of [`Protocol::Notebook`](crate::Protocol::Notebook).
+    /// Returns the built-in model `gp-notebook`, trained on the curves of
+    /// [`Protocol::Notebook`](crate::Protocol::Notebook).
     pub fn gp_notebook() -> Self {
         built_in!("gp-notebook")
     }
@@ -109,20 +119,22 @@ impl Model {
         built_in!("gp-rbf")
     }
 
-    /// The names that [`built_in`](Self::built_in) takes.
+    /// Returns the names that [`built_in`](Self::built_in) takes.
     pub fn built_in_names() -> impl Iterator<Item = &'static str> {
         BUILT_IN.iter().map(|(name, _)| *name)
     }
 
-    /// The columns and the architecture.
+    /// Returns the model's columns and architecture.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    /// The same weights under another configuration of the same shape: other names, notes or scaling figures.
+    /// Returns the same weights under another configuration, which may have other names, notes or scaling figures.
+    /// Fails if that configuration needs weights of another shape.
     pub fn with_config(&self, config: Config) -> Result<Self> {
         config.check()?;
-        // The weights of neighbours know nothing of how many there are, and those that adapt nothing of the columns.
+        // No weight depends on the number of neighbours. In a model that takes any columns, none depends on the columns
+        // either.
         let mut same = Config { neighbours: self.config.neighbours, ..config.clone() };
         if same.takes_any_columns() {
             (same.x, same.y, same.sphere) =
@@ -135,7 +147,8 @@ impl Model {
         Ok(Self { config, parameters: self.parameters.clone() })
     }
 
-    /// The same for the table verbs, in which a model such as `general` also takes classes, and more x columns.
+    /// Does what [`with_config`](Self::with_config) does, for the table verbs. There a model such as `general` also
+    /// takes classes, and more x columns than its network does.
     pub(crate) fn for_table(&self, config: Config) -> Result<Self> {
         let (model, columns) = (self.with_config(config.plain())?, config.x.len());
         require!(
@@ -146,8 +159,9 @@ impl Model {
         Ok(Self { config, ..model })
     }
 
-    /// A model that [takes any columns](Config::takes_any_columns), such as `general`, set to these. The table verbs do
-    /// this themselves; [`Predictor`](crate::Predictor) and [`embed`](crate::embed) need it for more than one of each.
+    /// Returns this model with other columns. It must be one that [takes any columns](Config::takes_any_columns), such
+    /// as `general`. The table verbs do this themselves; [`Predictor`](crate::Predictor) and [`embed`](crate::embed)
+    /// need it for more than one x column or output.
     pub fn with_columns(&self, x: &[impl AsRef<str>], y: &[impl AsRef<str>]) -> Result<Self> {
         require!(
             self.config.takes_any_columns(),
@@ -160,7 +174,8 @@ impl Model {
         self.with_config(Config { x, y, sphere: None, ..self.config.clone() })
     }
 
-    /// A model of neighbours that gives each target up to this many: more reach further, and take longer.
+    /// Returns this model with another limit on each target's neighbours. More neighbours reach further, and take
+    /// longer. Fails unless the model has [`Aggregate::Neighbours`].
     pub fn with_neighbours(&self, neighbours: usize) -> Result<Self> {
         require!(
             self.config.aggregate == Aggregate::Neighbours,
@@ -170,17 +185,18 @@ impl Model {
         self.with_config(Config { neighbours, ..self.config.clone() })
     }
 
-    /// The number of learned values.
+    /// Returns the number of learned values.
     pub fn parameter_count(&self) -> usize {
         Layout::of(&self.config).places().iter().map(|place| place.shape.iter().product::<usize>()).sum()
     }
 
+    /// Returns a model with this configuration and other weights.
     pub(crate) fn with_parameters(&self, parameters: &[f32]) -> Self {
         Self { config: self.config.clone(), parameters: parameters.into() }
     }
 }
 
-/// The flat vector that [`Layout`] describes.
+/// Returns the model's flat parameters, which [`Layout`] describes.
 pub fn parameters(model: &Model) -> &[f32] {
     &model.parameters
 }

@@ -6,6 +6,7 @@ use crate::batch::Strides;
 use crate::model::{Layer, Layout, Shape};
 
 impl Plan {
+    /// Wires the stages of a model with this configuration.
     pub fn new(config: &Config) -> Self {
         let (shape, layout) = (Shape::of(config), Layout::of(config));
         let strides = Strides::of(&shape);
@@ -34,15 +35,17 @@ impl Plan {
     }
 }
 
+/// The phases that an aggregate has wired, and the matrices that connect them. [`Plan`] describes the fields.
 pub struct Wiring {
     pub phases: [Phase; 4],
     pub sums: Matrix,
     pub outputs: Matrix,
-    /// The first buffer that only training needs.
+    /// The targets' true values. This must be the first buffer that only training needs.
     pub truth: Matrix,
     pub sums_gradient: Matrix,
 }
 
+/// Collects a plan's buffers, and the stages of one phase at a time.
 pub struct Builder {
     pub shape: Shape,
     pub layout: Layout,
@@ -52,13 +55,13 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// A further input, with so many floats for each target.
+    /// Adds the input buffer for the anchors, with room for `columns` floats for each target.
     pub fn anchors(&mut self, columns: usize) -> Matrix {
         let anchors = self.buffer(Rows::Targets, columns);
         *self.anchors.insert(anchors)
     }
 
-    /// Returns the truth and the outputs' gradient.
+    /// Adds the stages of every head's loss. Returns the buffer for the truth, and the gradient for `outputs`.
     pub fn heads(&mut self, outputs: Matrix) -> (Matrix, Matrix) {
         let truth = self.buffer(Rows::Targets, Strides::of(&self.shape).truth);
         let output = self.buffer(Rows::Targets, outputs.columns + 4);
@@ -69,7 +72,8 @@ impl Builder {
         (truth, output.slice(0, outputs.columns))
     }
 
-    /// Returns each layer's input, and the last one's output.
+    /// Adds the forward stages of some layers, with ReLU between them. Returns each layer's input, and then the last
+    /// layer's output.
     pub fn layers(&mut self, input: Matrix, layers: &[Layer], last_relu: bool) -> Vec<Matrix> {
         let mut activations = vec![input];
         for (index, layer) in layers.iter().enumerate() {
@@ -79,7 +83,8 @@ impl Builder {
         activations
     }
 
-    /// Goes back through layers whose inputs all came from a ReLU, to the gradient before the first of those.
+    /// Adds the backward stages of layers whose inputs all came from a ReLU. Returns the gradient for the input of the
+    /// first of those ReLUs.
     pub fn layers_back(&mut self, mut gradient: Matrix, activations: &[Matrix], layers: &[Layer]) -> Matrix {
         for (layer, &input) in layers.iter().zip(activations).rev() {
             self.weight_gradient(input, gradient, layer.offset, true);
@@ -88,13 +93,14 @@ impl Builder {
         gradient
     }
 
-    /// Makes every weight gradient of a network, and returns the gradient at its first layer's output.
+    /// Adds the stages for every weight gradient of a network, and returns the gradient at its first layer's output.
     pub fn network_back(&mut self, gradient: Matrix, activations: &[Matrix], layers: &[Layer]) -> Matrix {
         let first = self.layers_back(gradient, &activations[1..], &layers[1..]);
         self.weight_gradient(activations[0], first, layers[0].offset, true);
         first
     }
 
+    /// Adds a [`Linear::Forward`] stage, and returns its output.
     pub fn forward(
         &mut self,
         inputs: &[Matrix],
@@ -106,18 +112,22 @@ impl Builder {
         self.stage(Op::Linear(Linear::Forward { weights, bias, relu }), inputs, inputs[0].rows, columns)
     }
 
+    /// Adds a [`Linear::Backward`] stage, and returns its output.
     pub fn backward(&mut self, inputs: &[Matrix], weights: usize, columns: usize) -> Matrix {
         self.stage(Op::Linear(Linear::Backward { weights }), inputs, inputs[0].rows, columns)
     }
 
+    /// Adds a [`WeightGradient`] to the current phase.
     pub fn weight_gradient(&mut self, input: Matrix, gradient: Matrix, weights: usize, bias: bool) {
         self.phase.weight_gradients.push(WeightGradient { input, gradient, weights, bias });
     }
 
+    /// Adds a [`Total`] to the current phase.
     pub fn total(&mut self, values: Matrix, offset: usize) {
         self.phase.totals.push(Total { values, offset });
     }
 
+    /// Adds a stage that writes to a new buffer, and returns that buffer.
     pub fn stage(&mut self, op: Op, inputs: &[Matrix], rows: Rows, columns: usize) -> Matrix {
         let output = self.buffer(rows, columns);
         self.phase.stages.push(Stage { op, inputs: inputs.to_vec(), output });
@@ -130,11 +140,13 @@ impl Builder {
         matrix
     }
 
+    /// Returns the current phase, and starts an empty one.
     pub fn end_phase(&mut self) -> Phase {
         std::mem::take(&mut self.phase)
     }
 }
 
+/// Splits the context's columns into the encoder's inputs and the closing `[live, 0, 0, 0]`.
 pub fn split_live(context: Matrix) -> (Matrix, Matrix) {
     let inputs = context.columns - 4;
     (context.slice(0, inputs), context.slice(inputs, 4))

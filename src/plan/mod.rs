@@ -10,20 +10,22 @@ pub use schedule::{Capacity, Part, Visit, schedule};
 use crate::model::neighbours::NeighbourShape;
 use crate::model::{AggregateShape, Layer, Layout, LocalShape, Shape};
 
-/// Added to a local mass before dividing by it or taking its logarithm.
+/// The term that is added to a local mass before dividing by it or taking its logarithm.
 pub const MASS_FLOOR: f32 = 1e-3;
-/// Keeps the moments of an empty neighbourhood at 0 / tiny = 0.
+/// The term that is added to the divisor of the local means, so that those of an empty neighbourhood are 0.
 pub const TINY_MASS: f32 = 1e-9;
-/// Added to the local variance of y, so that its root has a finite slope.
+/// The term that is added to the local variance of y, so that its root has a finite slope.
 pub const VARIANCE_FLOOR: f32 = 1e-2;
-/// Added to the local variance of x, in a group's own lengths: it shrinks a slope that rests on close points.
+/// The term that is added to the local variance of x times the squared sharpness. It shrinks a slope that rests on
+/// close points.
 pub const RIDGE: f32 = 0.2;
 
-/// The phase from `context` to `sums`. Its last stage can add to them instead.
+/// The phase from `context` to `sums`. Its last stage can add to the sums instead of replacing them.
 pub const WRITE: usize = 0;
 /// The phase from `sums` and `targets` to `outputs`.
 pub const READ: usize = 1;
-/// The phase from `outputs` and `truth` to `sums_gradient`. Its last stage can add to that instead.
+/// The phase from `outputs` and `truth` to `sums_gradient`. Its last stage can add to that gradient instead of
+/// replacing it.
 pub const READ_BACK: usize = 2;
 /// The phase from `sums_gradient` into the encoder.
 pub const WRITE_BACK: usize = 3;
@@ -36,7 +38,7 @@ pub enum Rows {
     Series = 2,
 }
 
-/// Some columns of a buffer. All three counts are multiples of 4.
+/// A range of a buffer's columns. `column`, `columns` and `stride` count floats, and are multiples of 4.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Matrix {
     pub buffer: usize,
@@ -47,6 +49,7 @@ pub struct Matrix {
 }
 
 impl Matrix {
+    /// Returns `columns` of this matrix's columns, from `column` on.
     pub fn slice(self, column: usize, columns: usize) -> Self {
         Self { column: self.column + column, columns, ..self }
     }
@@ -55,10 +58,11 @@ impl Matrix {
 /// A linear layer. `weights` is where its `[inputs, outputs]` matrix starts in the parameters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Linear {
-    /// `[input]` or `[input, addend]`: `input W`, plus the bias row that follows W, plus the addend of the row's
-    /// series, then ReLU.
+    /// Takes `[input]` or `[input, addend]`. Computes `input W`, adds the bias row that follows W and the addend of the
+    /// row's series, and then applies ReLU.
     Forward { weights: usize, bias: bool, relu: bool },
-    /// `[gradient]` or `[gradient, activation]`: `gradient W^T`, zero where the activation is not positive.
+    /// Takes `[gradient]` or `[gradient, activation]`. Computes `gradient W^T`, with zeros where the activation is not
+    /// positive.
     Backward { weights: usize },
 }
 
@@ -66,59 +70,68 @@ pub enum Linear {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Op {
     Linear(Linear),
-    /// `[values]`: each series' column sums. `[values, live]`: those of its live rows, then `[count, 0, 0, 0]`.
+    /// Takes `[values]`, and gives each series' column sums. With `[values, live]`, it sums only the live rows, and
+    /// appends `[count, 0, 0, 0]`.
     Sum,
-    /// `[sums]`: sums over their count, so that the count becomes 1; zeros where it is 0.
+    /// Takes `[sums]`, and divides them by their count. The count becomes 1, or stays 0 for an empty context.
     Average,
-    /// `[sums, gradient]`: the gradient over the count.
+    /// Takes `[sums, gradient]`, and divides the gradient by the count.
     AverageBack,
-    /// `[gradient, live, activation]`: each live row takes its series' gradient, where the activation is positive.
+    /// Takes `[gradient, live, activation]`, and gives each live row its series' gradient where the activation is
+    /// positive.
     Spread,
-    /// `[points]`: each point's share in each slot, `[GROUPS, slots]`. The GPU never stores them: it works them out again
-    /// wherever they are an input, which costs less than their way through memory.
+    /// Takes `[points]`, and gives each point's share in each slot as `[GROUPS, slots]`. The GPU never stores the
+    /// shares. It works them out again wherever they are an input, which costs less than moving them through memory.
     Shares,
-    /// `[points, shares, values, slots]`: adds to the gradient for the centres and the log sharpness, where that for
-    /// the shares is `values slots^T`. Its output has no columns.
+    /// Takes `[points, shares, values, slots]`, where the shares' gradient is `values slots^T`. It adds to the gradient
+    /// for the centres and the log sharpness, and its output has no columns.
     SharesBack,
-    /// `[context, representation]`: what each point adds to a slot of each group, `[GROUPS, width]`.
+    /// Takes `[context, representation]`, and gives what each point adds to a slot of each group as `[GROUPS, width]`.
     Payload,
-    /// `[points, shares, values]`: `shares^T values` in each series and group, `[GROUPS, slots, width]`.
+    /// Takes `[points, shares, values]`, and gives `shares^T values` in each series and group as
+    /// `[GROUPS, slots, width]`.
     SlotWrite,
-    /// `[points, shares, slots]`: `shares slots` in each series and group, `[GROUPS, width]`.
+    /// Takes `[points, shares, slots]`, and gives `shares slots` in each series and group as `[GROUPS, width]`.
     SlotRead,
-    /// The same for the representation's channels alone, and zeros for a dead row: the gradient for the representation.
+    /// Reads as `SlotRead` does, but only the representation's channels, and gives zeros for a dead row. On the sums'
+    /// gradient, that is the gradient for the representation.
     ChannelRead,
-    /// `[targets, read]`: local means, spreads and slopes, then the target's own inputs.
+    /// Takes `[targets, read]`, and gives the local means, spreads and slopes, followed by the target's row.
     Features,
-    /// `[targets, read, gradient]`: the gradient for what was read, then for the log sharpness.
+    /// Takes `[targets, read, gradient]`, and gives the gradient for what was read and then for the log sharpness.
     FeaturesBack,
-    /// `[probes]`: each kernel's fit and amplitude.
+    /// Takes `[probes]`, and gives each kernel's fit and log amplitude.
     Probe,
-    /// `[probes, each series' gradient]`: each row's gradient for the kernels' settings.
+    /// Takes `[probes, each series' gradient]`, and gives each row's gradient for the kernels' settings.
     ProbeBack,
-    /// `[targets, anchors]`: for each link, what each kernel makes of the target from that anchor's neighbourhood.
+    /// Takes `[targets, anchors]`, and gives for each link what each kernel predicts from that anchor's neighbourhood.
     Solve,
-    /// `[targets, gradient, anchors]`: each row's gradient for the kernels' settings, through its first link.
+    /// Takes `[targets, gradient, anchors]`, and gives each row's gradient for the kernels' settings, through its first
+    /// link.
     SolveBack,
-    /// `[targets, anchors, what Solve gave]`: the weighted mean of a target's solves and headers, then its bounds.
+    /// Takes `[targets, anchors, Solve's output]`, and gives the weighted mean of a target's solves and headers,
+    /// followed by its bounds.
     Interpolate,
-    /// `[solved, summary, own inputs]`: the decoder's inputs.
+    /// Takes `[solved, summary, the target's inputs]`, and gives the decoder's inputs.
     Weigh,
-    /// `[solved, summary, gradient, what BlendBack gave]`: the gradient for what was solved, then for the summary.
+    /// Takes `[solved, summary, gradient, BlendBack's output]`, and gives the gradient for what was solved and then for
+    /// the summary.
     WeighBack,
-    /// `[solved, summary, the decoder's output]`: the head's columns, then the neighbourhood's frame.
+    /// Takes `[solved, summary, the decoder's output]`, and gives the head's columns, followed by the target's frame.
     Blend,
-    /// The same and the head's gradient: the gradient for the kernels' means and log sds, then for the decoder's output.
+    /// Takes `Blend`'s inputs and the head's gradient. It gives the gradient for the kernels' means and log sds, and
+    /// then for the decoder's output.
     BlendBack,
-    /// `[outputs, truth]`: as `Gaussian`, for a mixture of so many. With neighbours, the loss also has the mean's
-    /// squared error.
+    /// Does what `Gaussian` does, for a mixture of `components` Gaussians. With neighbours, the loss also has the
+    /// squared error of the mean.
     Mixture {
         components: usize,
     },
-    /// `[outputs, truth]`: the gradient of the negative log-likelihood, then `[loss, values, 0, 0]`. It clears the
-    /// rest of the row, so it runs first even in a model with no numbers.
+    /// Takes `[outputs, truth]`, and gives the gradient of the negative log-likelihood, followed by
+    /// `[loss, values, 0, 0]`. It clears the rest of the row, so it runs first even in a model with no numbers.
     Gaussian,
-    /// `[outputs, truth]`: the same for the cross-entropy of one class output, adding to the loss and the count.
+    /// Takes `[outputs, truth]`, and gives the gradient of one class output's cross-entropy. It adds to the loss and
+    /// the count that the head of the numbers has written.
     Categorical {
         first_logit: usize,
         labels: usize,
@@ -126,6 +139,7 @@ pub enum Op {
     },
 }
 
+/// One call to a kernel.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Stage {
     pub op: Op,
@@ -149,7 +163,7 @@ pub struct Total {
     pub offset: usize,
 }
 
-/// Stages in order, then what they contribute to the gradient.
+/// Stages that run in order, and what their results then add to the gradient.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Phase {
     pub stages: Vec<Stage>,
@@ -157,36 +171,40 @@ pub struct Phase {
     pub totals: Vec<Total>,
 }
 
-/// The context reaches the targets only through `sums`, so the four phases can each run on part of a series.
+/// A model's buffers and stages. The context reaches the targets only through `sums`, so the four phases can each run
+/// on part of a series.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Plan {
     pub shape: Shape,
     pub layout: Layout,
+    /// The least sigma, in standardised units.
     pub floor: f32,
-    /// Every buffer, whole. Prediction needs only the first `forward_buffers`.
+    /// Every buffer, as a matrix of all its columns.
     pub buffers: Vec<Matrix>,
+    /// The number of leading buffers that prediction needs. The rest are for training.
     pub forward_buffers: usize,
     /// Whether every buffer must outlast the stages that read it, so that none may take another's memory.
     pub keeps_buffers: bool,
     pub context: Matrix,
     pub targets: Matrix,
-    /// Only with neighbours.
+    /// The anchors' neighbourhoods, which only the neighbour aggregate has.
     pub anchors: Option<Matrix>,
     pub truth: Matrix,
     pub sums: Matrix,
     pub outputs: Matrix,
     pub sums_gradient: Matrix,
-    /// Indexed by `WRITE`, `READ`, `READ_BACK` and `WRITE_BACK`.
+    /// The phases, indexed by `WRITE`, `READ`, `READ_BACK` and `WRITE_BACK`.
     pub phases: [Phase; 4],
 }
 
 impl Plan {
-    /// The gradient is that of the loss's sum, followed by `[loss sum, values, 0, 0]`.
+    /// Returns the length of a gradient. It holds the gradient of the summed loss, followed by
+    /// `[loss sum, values, 0, 0]`.
     pub fn gradient_len(&self) -> usize {
         self.layout.len + 4
     }
 
-    /// For the stages of the local mean, which only a local model has.
+    /// Returns the local mean's sizes. Panics if the model has another aggregate.
     pub fn local(&self) -> LocalShape {
         let AggregateShape::Local(local) = self.shape.aggregate else {
             unreachable!("only a local plan has slot stages")
@@ -194,24 +212,25 @@ impl Plan {
         local
     }
 
-    /// For the stages of the neighbour aggregate, likewise.
+    /// Returns the neighbour aggregate's sizes. Panics if the model has another aggregate.
     pub fn neighbours(&self) -> NeighbourShape {
         self.shape.aggregate.neighbours().expect("only a plan of neighbours has solves")
     }
 
+    /// Returns the buffers that training or prediction needs.
     pub fn used_buffers(&self, training: bool) -> &[Matrix] {
         if training { &self.buffers } else { &self.buffers[..self.forward_buffers] }
     }
 
-    /// Floats held for each context row, target row and series.
+    /// Returns the number of floats that the buffers hold for each context row, target row and series.
     pub fn floats_per_row(&self, training: bool) -> [usize; 3] {
         let mut floats = [0; 3];
         self.used_buffers(training).iter().for_each(|buffer| floats[buffer.rows as usize] += buffer.stride);
         floats
     }
 
-    /// Operations in the matrix products for each context row, target row and series: two for a multiply-add,
-    /// padding not counted.
+    /// Returns the operations in the matrix products for each context row, target row and series. A multiply-add counts
+    /// as two, and padding is not counted.
     pub fn operations_per_row(&self, training: bool) -> [usize; 3] {
         let (encoder, decoder) = (&self.layout.encoder, &self.layout.decoder);
         let products = self.shape.aggregate.products(&self.layout);

@@ -7,7 +7,7 @@ use super::{Matrix, Plan, READ, READ_BACK, WRITE, WRITE_BACK};
 use crate::batch::Batch;
 use crate::neighbours::links;
 
-/// The most that one visit holds.
+/// The most context rows, target rows and series that one visit can hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Capacity {
     pub context: usize,
@@ -18,17 +18,18 @@ pub struct Capacity {
 /// Which phases a visit runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
-    /// All of them, on whole series.
+    /// The visit runs every phase, on whole series.
     Whole,
-    /// Some of a long series' context goes into its sums.
+    /// The visit adds a chunk of a long series' context to its sums.
     Write,
-    /// Some of its targets read the sums, and in training go back to them.
+    /// A chunk of a long series' targets reads the sums, and in training adds to their gradient.
     Read,
-    /// Some of its context is encoded again, to take the sums' gradient back into the encoder.
+    /// A chunk of a long series' context is encoded again, to take the sums' gradient back into the encoder.
     WriteBack,
 }
 
 impl Part {
+    /// Returns the indices of the phases to run, in order.
     pub fn phases(self, training: bool) -> &'static [usize] {
         match (self, training) {
             (Self::Whole, true) => &[WRITE, READ, READ_BACK, WRITE_BACK],
@@ -40,12 +41,13 @@ impl Part {
         }
     }
 
-    /// Whether a visit that continues another adds to this phase's result.
+    /// Returns whether a visit that continues another adds to this phase's result instead of replacing it.
     pub fn adds_in(self, phase: usize) -> bool {
         matches!((self, phase), (Self::Write, WRITE) | (Self::Read, READ_BACK))
     }
 
-    /// This part of one series, in chunks. There is one even with no rows, so that its result is always set.
+    /// Cuts this part of one series into visits that fit `capacity`. There is one visit even with no rows, so that the
+    /// part's result is always set.
     pub fn visits(self, batch: &Batch, series: usize, capacity: Capacity) -> Vec<Visit> {
         let series = series..series + 1;
         let (rows, most) = match self {
@@ -62,23 +64,24 @@ impl Part {
     }
 }
 
+/// The series and rows of a batch that a back end holds in its buffers at one time.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Visit {
     pub part: Part,
     pub series: Range<usize>,
     pub context: Range<usize>,
     pub targets: Range<usize>,
-    /// The visit before was of the same series and part, so this one adds to what that one left.
+    /// Whether the visit before was of the same series and part, so that this one adds to its result.
     pub continues: bool,
 }
 
 impl Visit {
-    /// Context rows, target rows and series.
+    /// Returns the numbers of context rows, target rows and series.
     pub fn counts(&self) -> [usize; 3] {
         [self.context.len(), self.targets.len(), self.series.len()]
     }
 
-    /// The visit's part of the batch, for each of the plan's inputs that it has.
+    /// Returns each of the plan's input matrices that the batch has, with the visit's rows of it.
     pub fn inputs<'a>(&self, plan: &Plan, batch: &'a Batch) -> Vec<(Matrix, Cow<'a, [f32]>)> {
         let part = |matrix: Matrix, values: &'a [f32], rows: &Range<usize>| {
             (matrix, Cow::Borrowed(&values[rows.start * matrix.stride..rows.end * matrix.stride]))
@@ -95,7 +98,7 @@ impl Visit {
         inputs
     }
 
-    /// [`Batch::starts`] for this visit's own rows.
+    /// Returns [`Batch::starts`] for the visit's series, counted from the visit's first rows.
     pub fn starts(&self, batch: &Batch) -> impl Iterator<Item = [usize; 2]> {
         let within = |row: usize, rows: &Range<usize>| row.clamp(rows.start, rows.end) - rows.start;
         let starts = batch.starts[self.series.start..=self.series.end].iter();
@@ -103,7 +106,8 @@ impl Visit {
     }
 }
 
-/// Visits in order. One takes no further series once it has `enough` rows.
+/// Cuts a batch into visits, in the order in which they must run. A visit takes no further series once it has `enough`
+/// rows.
 pub fn schedule(batch: &Batch, capacity: Capacity, enough: usize, training: bool) -> Vec<Visit> {
     let whole = |series: Range<usize>| Visit {
         part: Part::Whole,

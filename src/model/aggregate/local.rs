@@ -1,17 +1,19 @@
 //! The local mean: sums around learned places along x, which keep detail.
 
 use crate::Random;
-use crate::model::layout::Place;
+use crate::model::layout::TensorLayout;
 use crate::model::{Layout, padded};
 use crate::plan::{Builder, Matrix, Op, Rows, Wiring, split_live};
 
-/// Groups of the local mean, each with its own slots and sharpness.
+/// The number of groups in the local mean. Each group has separate slots and a separate sharpness.
 pub const GROUPS: usize = 8;
-/// Slots cover standardised x from minus this to plus this.
+/// With one x column, the slots' first centres cover standardised x from `-REACH` to `REACH`.
 const REACH: f64 = 2.2;
 
-/// What one slot holds: `channels` of the representation, then for each block `[p, p y, p y^2, 1]` and for each of
-/// its x columns `[p x, p x^2, p x y, 0]`. There is a block for each number, and at least one.
+/// The sizes of the local mean.
+///
+/// One slot holds `channels` of the representation. Then, for each block, it holds `[p, p y, p y^2, 1]` and, for each
+/// of the `x` columns, `[p x, p x^2, p x y, 0]`. There is a block for each number, and at least one.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct LocalShape {
     pub slots: usize,
@@ -25,40 +27,40 @@ impl LocalShape {
         Self { slots, x, channels: padded(representation.div_ceil(GROUPS)), blocks: numbers.max(1) }
     }
 
-    /// Its tensors, where its parameters start at `first`.
-    pub fn places(self, first: usize) -> Vec<Place<'static>> {
+    /// Returns the layouts of the local mean's tensors, whose parameters start at `first`.
+    pub fn places(self, first: usize) -> Vec<TensorLayout<'static>> {
         let Self { slots, x, .. } = self;
         // The file has the x column last; the back ends want it first.
         let centre = move |i| first + i % x * GROUPS * slots + i / x;
         let sharpness = move |i| first + self.centres() + i % x * GROUPS + i / x;
         vec![
-            Place::new("slots.centres", vec![GROUPS, slots, x], centre),
-            Place::new("slots.log_sharpness", vec![GROUPS, x], sharpness),
+            TensorLayout::new("slots.centres", vec![GROUPS, slots, x], centre),
+            TensorLayout::new("slots.log_sharpness", vec![GROUPS, x], sharpness),
         ]
     }
 
-    /// Values in a slot, and as many features from each group.
+    /// Returns the number of values in a slot, which is also the number of features that each group gives.
     pub fn width(&self) -> usize {
         self.block(self.blocks)
     }
 
-    /// Where a block starts within a slot.
+    /// Returns the offset of a block within a slot.
     pub fn block(&self, index: usize) -> usize {
         self.channels + index * 4 * (1 + self.x)
     }
 
-    /// Learned centres: `[x, GROUPS, slots]`.
+    /// Returns the number of parameters in the centres, which are `[x, GROUPS, slots]`.
     pub fn centres(&self) -> usize {
         self.x * GROUPS * self.slots
     }
 
-    /// The centres, then the log sharpness `[x, GROUPS]`.
+    /// Returns the number of parameters: the centres, and then the log sharpness as `[x, GROUPS]`.
     pub fn parameters(&self) -> usize {
         self.centres() + self.x * GROUPS
     }
 }
 
-/// Writing and reading are each other's backward pass.
+/// Wires the four phases of a model with the local mean. Writing and reading are each other's backward pass.
 pub fn wire(plan: &mut Builder, local: LocalShape, context: Matrix, targets: Matrix) -> Wiring {
     let Layout { encoder, decoder, own: slot_parameters, .. } = plan.layout.clone();
     let (shares, values) = (GROUPS * local.slots, GROUPS * local.width());
@@ -96,14 +98,16 @@ pub fn wire(plan: &mut Builder, local: LocalShape, context: Matrix, targets: Mat
     Wiring { phases: [write, read, read_back, plan.end_phase()], sums, outputs, truth, sums_gradient }
 }
 
-/// Groups run geometrically from as sharp as their slots' spacing allows to one that sees the whole series.
+/// Sets a new model's centres and log sharpness. The groups' sharpness runs geometrically from the most that the slots'
+/// spacing allows to one that sees the whole series.
 pub fn place_slots(local: LocalShape, random: &mut Random, flat: &mut [f32]) {
     let sharpest = match local.x {
         1 => local.slots as f64 / 3.0,
         columns => (local.slots as f64).powf(1.0 / columns as f64) / 2.0,
     };
     for group in 0..GROUPS {
-        let centres = if local.x == 1 { evenly(local.slots, random) } else { scattered(local, random) };
+        let centres =
+            if local.x == 1 { even_centres(local.slots, random) } else { scattered_centres(local, random) };
         let along = group as f64 / (GROUPS - 1) as f64;
         let log_sharpness = (1.0 - along) * sharpest.ln() + along * 0.6f64.ln();
         for column in 0..local.x {
@@ -115,15 +119,16 @@ pub fn place_slots(local: LocalShape, random: &mut Random, flat: &mut [f32]) {
     }
 }
 
-fn evenly(slots: usize, random: &mut Random) -> Vec<Vec<f64>> {
+/// Returns evenly spaced centres along one x column, all shifted by a random part of their spacing.
+fn even_centres(slots: usize, random: &mut Random) -> Vec<Vec<f64>> {
     let spacing = 2.0 * REACH / (slots - 1) as f64;
     let start = -REACH + random.uniform(-0.5, 0.5) * spacing;
     (0..slots).map(|slot| vec![start + slot as f64 * spacing]).collect()
 }
 
-/// Each centre is the candidate farthest from those before it: even cover that favours no column. Corners hold little
-/// data, so the box is only as wide as a uniform column.
-fn scattered(local: LocalShape, random: &mut Random) -> Vec<Vec<f64>> {
+/// Returns centres that cover several x columns evenly and favour none. Each is the random candidate that is farthest
+/// from the centres before it. Corners hold little data, so the box is only as wide as a standardised uniform column.
+fn scattered_centres(local: LocalShape, random: &mut Random) -> Vec<Vec<f64>> {
     let reach = 3f64.sqrt();
     let mut centres: Vec<Vec<f64>> = Vec::new();
     for _ in 0..local.slots {

@@ -3,8 +3,10 @@
 use crate::model::{Layer, Layout};
 use crate::plan::{Builder, Matrix, Op, Rows, Wiring, split_live};
 
-/// Uses both identities of the plain mean: the encoder's last layer, and the decoder's weights for r, run once
-/// a series. The last layer's bias rides on the averaged count, which is 0 for an empty context and else 1.
+/// Wires the four phases of a model with the plain mean.
+///
+/// The mean is linear, so the encoder's last layer and the decoder's weights for r run only once for each series. The
+/// last layer's bias acts as the weight of the averaged count, which is 0 for an empty context and otherwise 1.
 pub fn wire(plan: &mut Builder, context: Matrix, targets: Matrix) -> Wiring {
     let Layout { mut encoder, decoder, .. } = plan.layout.clone();
     let (last, first) = (encoder.pop().expect("an encoder has a layer"), decoder[0]);
@@ -42,7 +44,8 @@ pub fn wire(plan: &mut Builder, context: Matrix, targets: Matrix) -> Wiring {
     Wiring { phases: [write, read, read_back, plan.end_phase()], sums, outputs, truth, sums_gradient }
 }
 
-/// Multiply-adds for each context row, target row and series, given those of the two networks whole.
+/// Returns the multiply-adds for each context row, target row and series, given those of the whole encoder and the
+/// whole decoder.
 pub fn products(layout: &Layout, [encoder, decoder]: [usize; 2]) -> [usize; 3] {
     let first = layout.decoder[0];
     let moved = [layout.encoder.last().map_or(0, Layer::weights), first.inputs[0] * first.outputs];

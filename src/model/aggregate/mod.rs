@@ -7,7 +7,7 @@ pub mod neighbours;
 pub use local::{GROUPS, LocalShape};
 
 use self::neighbours::{FEATURES, KERNELS, NeighbourShape, SETTINGS};
-use super::layout::Place;
+use super::layout::TensorLayout;
 use super::{Aggregate, Config, Layer, Layout};
 use crate::Random;
 use crate::plan::{Builder, Matrix, Wiring};
@@ -32,7 +32,7 @@ impl AggregateShape {
         }
     }
 
-    /// The values that it gives the decoder.
+    /// Returns the number of values that the aggregate gives the decoder.
     pub fn summary(self) -> usize {
         match self {
             Self::Mean { representation } => representation,
@@ -41,7 +41,7 @@ impl AggregateShape {
         }
     }
 
-    /// The decoder's outputs that it takes for itself, before those of the heads.
+    /// Returns the number of the decoder's outputs that the aggregate uses. They come before those of the heads.
     pub fn choices(self) -> usize {
         match self {
             Self::Mean { .. } | Self::Local(_) => 0,
@@ -49,7 +49,7 @@ impl AggregateShape {
         }
     }
 
-    /// Its sizes, if it gives each target a neighbourhood and has no encoder.
+    /// Returns the sizes of the neighbour aggregate, if this is one.
     pub fn neighbours(self) -> Option<NeighbourShape> {
         match self {
             Self::Mean { .. } | Self::Local(_) => None,
@@ -57,7 +57,7 @@ impl AggregateShape {
         }
     }
 
-    /// The length of its own part of the flat parameters.
+    /// Returns the length of the aggregate's part of the flat parameters.
     pub fn parameters(self) -> usize {
         match self {
             Self::Mean { .. } => 0,
@@ -66,8 +66,8 @@ impl AggregateShape {
         }
     }
 
-    /// Its tensors in the model file, where its parameters start at `first`.
-    pub fn places(self, first: usize) -> Vec<Place<'static>> {
+    /// Returns the layouts of the aggregate's tensors, whose parameters start at `first`.
+    pub fn places(self, first: usize) -> Vec<TensorLayout<'static>> {
         match self {
             Self::Mean { .. } => Vec::new(),
             Self::Local(local) => local.places(first),
@@ -75,16 +75,16 @@ impl AggregateShape {
         }
     }
 
-    /// Sets its parameters for a new model.
-    pub fn initialise(self, random: &mut Random, own: &mut [f32]) {
+    /// Sets the aggregate's parameters for a new model.
+    pub fn initialise(self, random: &mut Random, parameters: &mut [f32]) {
         match self {
             Self::Mean { .. } => {}
-            Self::Local(local) => local::place_slots(local, random, own),
-            Self::Neighbours(shape) => shape.initialise(own),
+            Self::Local(local) => local::place_slots(local, random, parameters),
+            Self::Neighbours(shape) => shape.initialise(parameters),
         }
     }
 
-    /// The whole model's stages.
+    /// Wires the four phases of the whole model.
     pub fn wire(self, plan: &mut Builder, context: Matrix, targets: Matrix) -> Wiring {
         match self {
             Self::Mean { .. } => mean::wire(plan, context, targets),
@@ -93,7 +93,7 @@ impl AggregateShape {
         }
     }
 
-    /// The whole model's multiply-adds for each context row, target row and series, padding not counted.
+    /// Returns the whole model's multiply-adds for each context row, target row and series. Padding is not counted.
     pub fn products(self, layout: &Layout) -> [usize; 3] {
         let [encoder, decoder] =
             [&layout.encoder, &layout.decoder].map(|layers| layers.iter().map(Layer::weights).sum());

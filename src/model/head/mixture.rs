@@ -6,6 +6,7 @@ use super::gaussian::Gaussian;
 use crate::Distribution;
 use crate::model::Unit;
 
+/// The head that gives each of `numbers` outputs a mixture of `components` Gaussians.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Mixture {
     pub numbers: usize,
@@ -13,11 +14,12 @@ pub struct Mixture {
 }
 
 impl Mixture {
+    /// Returns the columns of the means, the raw sigmas and the logits.
     pub fn columns(self) -> Range<usize> {
         0..3 * self.components * self.numbers
     }
 
-    /// Where each component of a number has its mean, its sigma and its weight.
+    /// Returns the columns of the mean, the sigma and the weight of each component of a number.
     #[inline]
     pub fn places(self, number: usize) -> impl Iterator<Item = [usize; 3]> + Clone {
         let part = self.components * self.numbers;
@@ -25,6 +27,7 @@ impl Mixture {
         means.map(move |mean| [mean, part + mean, 2 * part + mean])
     }
 
+    /// Writes each component's mean and sd in the data's units, and its weight, to `row`.
     pub fn to_units(self, floor: f64, frame: &[Unit], outputs: &[f32], row: &mut [f64]) {
         for (number, &unit) in frame.iter().enumerate() {
             let top = self.places(number).map(|[.., logit]| outputs[logit]).fold(f32::MIN, f32::max);
@@ -38,7 +41,8 @@ impl Mixture {
         }
     }
 
-    /// The reverse of [`Self::distribution`]. A lone Gaussian is repeated, with no weight.
+    /// Writes a distribution into a row of predictions, as the reverse of [`Self::distribution`]. If it has too few
+    /// components, the first is repeated with no weight.
     #[inline]
     pub fn put(self, row: &mut [f64], number: usize, distribution: &Distribution) {
         let components = distribution.parameters();
@@ -48,6 +52,7 @@ impl Mixture {
         }
     }
 
+    /// Returns the distribution of one number in a row of predictions.
     #[inline]
     pub fn distribution(self, row: &[f64], number: usize, log: bool) -> Distribution {
         Distribution::mixture(

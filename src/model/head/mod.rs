@@ -15,7 +15,8 @@ use super::shape::ClassShape;
 use crate::Distribution;
 use crate::plan::Op;
 
-/// Match it without a wildcard, so that the compiler finds where a new one is needed.
+/// The meaning of some columns of the decoder's output. Match it without a wildcard, so that the compiler finds where a
+/// new one is needed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Head {
     Gaussian(Gaussian),
@@ -24,7 +25,7 @@ pub enum Head {
 }
 
 impl Head {
-    /// The head of the numbers, then one for each class output.
+    /// Returns the head of the numbers, and then one for each class output.
     pub fn all(numbers: usize, components: usize, classes: &[ClassShape]) -> Vec<Self> {
         let first = if components > 1 && numbers > 0 {
             Self::Mixture(Mixture { numbers, components })
@@ -38,12 +39,12 @@ impl Head {
         [first].into_iter().chain(classes.iter().enumerate().map(class)).collect()
     }
 
-    /// That of one class output, in a row of its own.
+    /// Returns the head for a row that holds one class output and nothing else.
     pub fn of_class(labels: usize) -> Self {
         Self::Categorical(Categorical { first_logit: 0, labels, truth_pair: 0 })
     }
 
-    /// Its part of the decoder's output, and of a row of predictions.
+    /// Returns the head's columns, which are the same in the decoder's output and in a row of predictions.
     pub fn columns(self) -> Range<usize> {
         match self {
             Self::Gaussian(head) => head.columns(),
@@ -52,7 +53,7 @@ impl Head {
         }
     }
 
-    /// The stage that gives its loss and gradient.
+    /// Returns the operation that computes the head's loss and gradient.
     pub fn op(self) -> Op {
         match self {
             Self::Gaussian(_) => Op::Gaussian,
@@ -61,7 +62,7 @@ impl Head {
         }
     }
 
-    /// Sets its columns of a `row` of predictions from the decoder's `outputs`. `frame` has each number's unit.
+    /// Sets the head's columns of a `row` of predictions from the decoder's `outputs`. `frame` has each number's unit.
     pub fn to_units(self, floor: f64, frame: &[Unit], outputs: &[f32], row: &mut [f64]) {
         match self {
             Self::Gaussian(head) => head.to_units(floor, frame, outputs, row),
@@ -70,7 +71,7 @@ impl Head {
         }
     }
 
-    /// Where such a row has the mean and the standard deviation of each Gaussian of a number.
+    /// Returns the columns of the mean and the sd of each Gaussian of a number, in a row of predictions.
     pub fn gaussians(self, number: usize) -> impl Iterator<Item = [usize; 2]> {
         let (numbers, components) = match self {
             Self::Gaussian(head) => (head.numbers, 1),
@@ -81,7 +82,7 @@ impl Head {
             .map(move |component| [component, components + component].map(|part| part * numbers + number))
     }
 
-    /// The reverse of [`Self::distribution`].
+    /// Writes one number's distribution into a row of predictions, as the reverse of [`Self::distribution`].
     #[inline]
     pub fn put(self, row: &mut [f64], number: usize, distribution: &Distribution) {
         match self {
@@ -93,7 +94,7 @@ impl Head {
         }
     }
 
-    /// The distribution of one of the numbers in such a row, if this is their head.
+    /// Returns the distribution of one number in a row of predictions, or `None` if this is the head of a class output.
     #[inline]
     pub fn distribution(self, row: &[f64], number: usize, log: bool) -> Option<Distribution> {
         match self {
