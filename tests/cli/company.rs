@@ -27,6 +27,22 @@ fn a_helper_tells_after_a_delay() {
     assert!(error(&folder.run("fill t.csv").succeeds(), |row| flow[row]) < 0.2);
 }
 
+#[test]
+fn a_helpers_spike_is_ignored_at_either_end_of_a_record() {
+    let mut random = Random::new(0, 0);
+    let level = Vec::from_iter((0..600).map(|row| (f64::from(row) / 23.0).sin() + 0.02 * random.normal()));
+    let folder = table("x,helper,y", 600, |x| {
+        let (truth, spike) = (level[x as usize], if x == 10.0 || x == 590.0 { 1.5 } else { 0.0 });
+        format!("{x},{},{}", truth + spike, unless(!(20.0..580.0).contains(&x), truth))
+    });
+    let filled = folder.run("fill t.csv --period none").succeeds().numbers("y");
+    assert!(
+        [10, 590].iter().all(|&row| (filled[row] - level[row]).abs() < 0.7),
+        "{:?}",
+        [filled[10], filled[590]]
+    );
+}
+
 /// Fills a temperature through a frost that only another sensor saw. Both feel the same `weather`, of this sd.
 fn frost(weather: f64) -> (Run, Vec<f64>) {
     let is_cold = |x: f64| (300.0..330.0).contains(&x);

@@ -66,6 +66,19 @@ fn cells_on_the_globe_count_by_their_area() {
 }
 
 #[test]
+fn the_sd_of_an_average_on_the_globe_counts_cells_by_their_area() {
+    // Only the caps are noisy, and they have far less of the area than of the cells.
+    let mut random = Random::new(0, 0);
+    let folder = table("lon,lat,v", 1500, |_| {
+        let (lon, lat) = (random.uniform(-180.0, 180.0), random.uniform(-90.0, 90.0));
+        format!("{lon},{lat},{}", random.normal() * if lat.abs() > 65.0 { 1.0 } else { 0.01 })
+    });
+    let run = folder.run("total general t.csv --sphere lon,lat --y v --cell 10").succeeds();
+    let unweighted = run.numbers("v_total_sd")[0] / run.numbers("rows")[0];
+    assert!((0.2..0.75).contains(&(run.numbers("v_average_sd")[0] / unweighted)), "{run:?}");
+}
+
+#[test]
 fn an_uneven_log_is_averaged_over_time() {
     // It is read ten times as often where it is high.
     let (mut random, mut t) = (Random::new(0, 0), 0.0f64);

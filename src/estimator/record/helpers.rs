@@ -38,6 +38,8 @@ pub struct Member {
 #[derive(Clone)]
 pub struct HelperSet {
     pub members: Vec<Member>,
+    /// Whether its targets come with their x negated, as they do before the start of a record.
+    pub is_mirrored: bool,
     step: f64,
     /// The sums of products of the members' changes and then the output's, as `[members + 1, members + 1]`.
     covariances: Vec<f64>,
@@ -81,7 +83,7 @@ impl HelperSet {
             .chain(delayed);
         let members =
             members.map(|(_, member)| Member { stuck: stuck(readings, member.helper), ..member }).collect();
-        let mut helper_set = Self { members, step, covariances: Vec::new() };
+        let mut helper_set = Self { members, is_mirrored: false, step, covariances: Vec::new() };
 
         let column = |member: &Member| helper_set.at_readings(member, readings, |_| true).0;
         let columns = Vec::from_iter(helper_set.members.iter().map(column).chain([known.y.clone()]));
@@ -108,7 +110,9 @@ impl HelperSet {
             delay => series.row_at(target.x[0] - delay, self.step).map(Source::Hidden),
         };
         let source = source.filter(|source| !matches!(source, Source::Hidden(row) if !has(*row)));
-        let value = source.map(|source| series.helper(member.helper, Target { source, ..target }));
+        // The series knows a helper's faults by their true x.
+        let x = &[if self.is_mirrored { -target.x[0] } else { target.x[0] }];
+        let value = source.map(|source| series.helper(member.helper, Target { source, x }));
         value.filter(|&value| Some(value) != member.stuck).map_or(f64::NAN, f64::from)
     }
 

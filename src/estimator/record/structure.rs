@@ -109,6 +109,7 @@ impl Structure {
         if side == Side::Before {
             stretch.known.x.iter_mut().for_each(|x| *x = -*x);
             structure.seasons.cycles.iter_mut().for_each(|cycle| cycle.is_mirrored = true);
+            structure.helper_set.is_mirrored = true;
             structure.helper_set.members.retain(|member| member.delay == 0.0);
         }
         let context = Context::new(&structure, stretch);

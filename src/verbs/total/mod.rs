@@ -45,8 +45,9 @@ struct Sum {
     variance: f64,
     /// The sum of the rows' weights. A cell's weight is its area, and any other row's is 1.
     weight: f64,
-    /// The sum of the weighted values.
+    /// The sum of the weighted values, and its variance.
     weighted: f64,
+    weighted_variance: f64,
 }
 
 /// The sums of each output in each group.
@@ -174,9 +175,10 @@ fn sums(
 
     let (mut sums, lattice) = (Sums::new(), question.targets.lattice(question.geography.as_ref()));
     let map = lattice.as_ref().zip(question.geography.as_ref());
+    let weight_of = |row: usize| map.map_or(1.0, |(lattice, geography)| geography.area(lattice, rows.x(row)));
     for (row, key) in keys.iter().enumerate().filter(|(row, _)| !rows.is_stray(*row)) {
         let target = gap_rows.binary_search(&row).ok();
-        let weight = map.map_or(1.0, |(lattice, geography)| geography.area(lattice, rows.x(row)));
+        let weight = weight_of(row);
         for (output, sum) in
             sums.entry(*key).or_insert_with(|| vec![Sum::default(); outputs]).iter_mut().enumerate()
         {
@@ -197,8 +199,13 @@ fn sums(
         reading(gap_rows[target], output).is_none().then(|| Some(predicted.number(target, output)?.sd()))?
     };
     for errors in trials::errors(job, estimator, question, [context, &targets], &sd)? {
-        for (key, variance) in errors.variances(|target| keys[gap_rows[target]]) {
-            sums.entry(key).and_modify(|sums| sums[errors.output].variance += variance);
+        for (key, [plain, weighted]) in
+            errors.variances(|target| keys[gap_rows[target]], |target| weight_of(gap_rows[target]))
+        {
+            sums.entry(key).and_modify(|sums| {
+                sums[errors.output].variance += plain;
+                sums[errors.output].weighted_variance += weighted;
+            });
         }
     }
     Ok(sums)
@@ -227,11 +234,17 @@ fn write(
         cell.iter().try_for_each(|_| out.number(sums[0].weight))?;
         for (sum, average) in sums.iter().zip(averages.get(&key).unwrap_or(sums)) {
             // With no prediction there is no total, and no sd either.
-            let sd = |sum: &Sum| if sum.total.is_nan() { f64::NAN } else { sum.variance.sqrt() };
-            let rows = average.rows as f64;
-            [sum.readings as f64, sum.total, sd(sum), average.weighted / average.weight, sd(average) / rows]
-                .into_iter()
-                .try_for_each(|value| out.number(value))?;
+            let sd = |value: f64, variance: f64| if value.is_nan() { f64::NAN } else { variance.sqrt() };
+            let mean = average.weighted / average.weight;
+            [
+                sum.readings as f64,
+                sum.total,
+                sd(sum.total, sum.variance),
+                mean,
+                sd(mean, average.weighted_variance) / average.weight,
+            ]
+            .into_iter()
+            .try_for_each(|value| out.number(value))?;
         }
         out.end_row()?;
     }

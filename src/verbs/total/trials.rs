@@ -37,14 +37,27 @@ pub struct Errors {
 }
 
 impl Errors {
-    /// Returns the variance of the sum over the targets of each `key`.
-    pub fn variances<K: Ord + Send>(&self, key: impl Fn(usize) -> K) -> Vec<(K, f64)> {
-        let mut groups = BTreeMap::<K, Vec<&Site>>::new();
-        self.targets
-            .iter()
-            .zip(&self.sites)
-            .for_each(|(&target, site)| groups.entry(key(target)).or_default().push(site));
-        let of = |(key, sites): (K, Vec<&Site>)| (key, self.correlation.of_sum(&sites));
+    /// Returns, for the targets of each `key`, the variance of their sum and that of their weighted sum.
+    pub fn variances<K: Ord + Send>(
+        &self,
+        key: impl Fn(usize) -> K,
+        weight: impl Fn(usize) -> f64,
+    ) -> Vec<(K, [f64; 2])> {
+        let mut groups = BTreeMap::<K, Vec<(&Site, f64)>>::new();
+        for (&target, site) in self.targets.iter().zip(&self.sites) {
+            groups.entry(key(target)).or_default().push((site, weight(target)));
+        }
+        let of = |(key, group): (K, Vec<(&Site, f64)>)| {
+            let (sites, weights): (Vec<_>, Vec<_>) = group.iter().copied().unzip();
+            let plain = self.correlation.of_sum(&sites);
+            if weights.iter().all(|&weight| weight == weights[0]) {
+                return (key, [plain, plain * weights[0].powi(2)]);
+            }
+            let scaled = Vec::from_iter(
+                group.iter().map(|&(site, weight)| Site { sd: weight * site.sd, ..site.clone() }),
+            );
+            (key, [plain, self.correlation.of_sum(&Vec::from_iter(&scaled))])
+        };
         groups.into_par_iter().map(of).collect()
     }
 }
