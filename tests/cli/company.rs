@@ -35,12 +35,12 @@ fn a_helpers_spike_is_ignored_at_either_end_of_a_record() {
         let (truth, spike) = (level[x as usize], if x == 10.0 || x == 590.0 { 1.5 } else { 0.0 });
         format!("{x},{},{}", truth + spike, unless(!(20.0..580.0).contains(&x), truth))
     });
-    let filled = folder.run("fill t.csv --period none").succeeds().numbers("y");
-    assert!(
-        [10, 590].iter().all(|&row| (filled[row] - level[row]).abs() < 0.7),
-        "{:?}",
-        [filled[10], filled[590]]
-    );
+    let run = folder.run("fill t.csv --period none").succeeds();
+    for row in [10, 590] {
+        let (error, sd) =
+            (run.numbers("y")[row] - level[row], run.column("y_sd")[row].parse::<f64>().unwrap());
+        assert!(error.abs() < 4.0 * sd, "row {row} is off by {error}, with an sd of {sd}");
+    }
 }
 
 /// Fills a temperature through a frost that only another sensor saw. Both feel the same `weather`, of this sd.
