@@ -5,7 +5,8 @@ use crate::text::{listed, quoted};
 /// `Result` with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Each message is one line that says what to do. It names an option in backticks: see [`respell`](crate::respell).
+/// Why a call failed. Each message is one line that says what to do. It names an option in backticks: see
+/// [`respell`](crate::respell).
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -34,11 +35,11 @@ pub enum Error {
     /// A buffer slice holds less than the call reads or writes.
     #[error("the slice for {name} has {found} bytes and needs {needed}")]
     BufferTooSmall {
-        /// The argument.
+        /// The name of the argument.
         name: &'static str,
-        /// Bytes that it must have.
+        /// The number of bytes that the slice must have.
         needed: u64,
-        /// Bytes that it has.
+        /// The number of bytes that the slice has.
         found: u64,
     },
     /// A buffer slice does not start on a float, or does not hold whole rows.
@@ -46,24 +47,24 @@ pub enum Error {
         "the slice for {name} has {size} bytes at offset {offset}: it must start at a multiple of 4 and hold whole rows of {row} bytes"
     )]
     BufferMisaligned {
-        /// The argument.
+        /// The name of the argument.
         name: &'static str,
-        /// Where the slice starts in its buffer.
+        /// The byte at which the slice starts in its buffer.
         offset: u64,
-        /// Its length in bytes.
+        /// The slice's length in bytes.
         size: u64,
-        /// Bytes in one row.
+        /// The number of bytes in one row.
         row: u64,
     },
     /// A buffer was made without a usage that the call needs.
     #[error("the buffer for {name} must be made with {needed:?}")]
     BufferUsage {
-        /// The argument.
+        /// The name of the argument.
         name: &'static str,
-        /// The usage that it lacks.
+        /// The usage that the buffer lacks.
         needed: wgpu::BufferUsages,
     },
-    /// No device answers to the name asked for.
+    /// No device matches the name that was asked for.
     #[error("{0}")]
     NoDevice(String),
     /// The GPU refused the work, or the model does not fit its limits.
@@ -75,7 +76,7 @@ pub enum Error {
     /// Training diverged.
     #[error("the loss is not finite at step {step}: lower the learning rate, or raise the sigma floor")]
     Diverged {
-        /// The first such step, counted from 1.
+        /// The first step whose loss or weights were not finite, counted from 1.
         step: u64,
     },
     /// A row or a cell of a table cannot be read.
@@ -84,7 +85,7 @@ pub enum Error {
     Cell {
         /// The table and the row, in words.
         place: String,
-        /// In a file, the row's line, counted from 1. In a [`Table`](crate::Table), its index.
+        /// The row's line in a file, counted from 1, or its index in a [`Table`](crate::Table).
         row: u64,
         /// The cell's column, unless the whole row is at fault.
         column: Option<String>,
@@ -105,7 +106,7 @@ pub enum Error {
         table: String,
         /// The column asked for.
         name: String,
-        /// The column most like it, if any is.
+        /// The column with the most similar name, if any is similar.
         nearest: Option<String>,
         /// The columns that the table has.
         columns: Vec<String>,
@@ -117,7 +118,7 @@ pub enum Error {
     #[error("{message}")]
     #[non_exhaustive]
     Limit {
-        /// The most rows or values that are taken.
+        /// The greatest number of rows or values that is allowed.
         limit: usize,
         /// What was too large.
         message: String,
@@ -128,19 +129,19 @@ pub enum Error {
     Io {
         /// The system's reason.
         kind: std::io::ErrorKind,
-        /// The same in words, with the file's name where it is known.
+        /// The reason in words, with the file's name where it is known.
         message: String,
     },
-    /// The checkpoint is of a run on other data, or with other settings.
+    /// The checkpoint belongs to a run on other data, or with other settings.
     #[error("{0}")]
     CannotResume(String),
     /// The call makes no sense for the model's aggregate.
     #[error("{call} does not work with this model's aggregate: {instead}")]
     #[non_exhaustive]
     Unsupported {
-        /// The method.
+        /// The name of the method that was called.
         call: &'static str,
-        /// What to do.
+        /// What to do instead.
         instead: &'static str,
     },
     /// The caller [cancelled](crate::Job::cancel_when) the work.
@@ -160,7 +161,7 @@ impl Error {
         crate::mention::options(&self.to_string())
     }
 
-    /// Says what was being done when reading failed.
+    /// Returns this error with `what` was being read put before its message.
     #[cfg(any(feature = "csv", feature = "gis", feature = "images", feature = "parquet"))]
     pub(crate) fn during(self, what: impl std::fmt::Display) -> Self {
         match self {

@@ -1,4 +1,4 @@
-//! What the table verbs run in: a device, and the caller's ear for warnings, progress and cancelling.
+//! What the table verbs run in: a device, and the caller's callbacks for warnings, progress and cancelling.
 
 use std::fmt::{self, Display};
 use std::ops::Range;
@@ -7,19 +7,23 @@ use crate::device::{Kind, Work};
 use crate::plan::Plan;
 use crate::{Checkpoint, Device, Error, Model, Overview, Predictor, Report, Result};
 
-/// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict), [`total`](Self::total), [`eval`](Self::eval),
-/// [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the results of the commands of those names.
+/// Runs the table verbs on one device: [`fill`](Self::fill), [`train`](Self::train), [`predict`](Self::predict),
+/// [`total`](Self::total), [`eval`](Self::eval), [`sample`](Self::sample) and [`suggest`](Self::suggest). They give the
+/// results of the commands of those names.
 ///
-/// A job never prints. Its messages name options in backticks: see [`respell`](crate::respell). It stays
-/// on the thread that made it, as its listener may; a [`Device`] and a [`Model`] can be shared by many.
+/// A job never prints. Its messages name options in backticks: see [`respell`](crate::respell).
+///
+/// A job is not `Send`, so its callbacks need not be. A [`Device`] and a [`Model`] can be shared by jobs on many
+/// threads.
 pub struct Job<'a> {
-    /// What was given, and what of that the last verb took.
+    /// The device that the caller gave, which may leave the choice to each verb.
     offered: Device,
+    /// The device that the last verb chose.
     device: Device,
     listener: Box<dyn FnMut(Event) + 'a>,
     cancelled: Box<dyn FnMut() -> bool + 'a>,
     warnings: Vec<Warning>,
-    has_told_failure: bool,
+    has_reported_failure: bool,
     /// The part of a larger task that is under way, and that task's size.
     part: Option<(Range<usize>, usize)>,
     pub(crate) reports_fit: bool,
@@ -33,27 +37,28 @@ pub struct Job<'a> {
 pub enum Event<'a> {
     /// The result may not be what was meant.
     Warning(&'a Warning),
-    /// What was assumed or chosen, in a sentence.
+    /// A sentence that says what was assumed or chosen.
     Note(&'a str),
-    /// The input has proved good, and the model starts to run.
+    /// The input has been checked, and the model starts to run on this device.
     Started(&'a Device),
-    /// Long work has come this far.
+    /// A long task reports how far it has come.
     #[non_exhaustive]
     Progress {
-        /// One word: `training`, `predicting`, `scoring`, `drawing` or `choosing` so far.
+        /// The task, in one word: `training`, `predicting`, `scoring`, `drawing` or `choosing`. Releases may add more.
         task: &'static str,
-        /// Steps, rows or series done.
+        /// The number of steps, rows or series that are done.
         done: u64,
-        /// Their number in all.
+        /// The number of steps, rows or series in the whole task.
         total: u64,
-        /// In training, the losses so far.
+        /// The losses so far. It is empty outside training.
         history: &'a [Report],
     },
-    /// A run to [resume](crate::TrainSettings::resume) from, as often as the settings ask.
+    /// The state of a training run, to [resume](crate::TrainSettings::resume) from. It is sent as often as the settings
+    /// ask.
     Checkpoint(&'a Checkpoint),
     /// What was fitted to each series, as JSON, if the job was made [with a report](Job::with_report).
     Fit(&'a str),
-    /// What to draw, where the options ask for it.
+    /// The data for a plot of the result. It is sent if the verb's options set `overview`.
     Overview(&'a Overview),
 }
 
@@ -61,9 +66,9 @@ pub enum Event<'a> {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Warning {
-    /// What it is about.
+    /// What the warning is about.
     pub kind: WarningKind,
-    /// One line, with what to do.
+    /// One line that says what may be wrong, and what to do.
     pub message: String,
 }
 
@@ -84,7 +89,8 @@ pub enum WarningKind {
 }
 
 impl<'a> Job<'a> {
-    /// A job that keeps its [warnings](Self::warnings), and runs to the end.
+    /// Returns a job on this device. It collects its [warnings](Self::warnings), has no listener, and is never
+    /// cancelled.
     pub fn new(device: &Device) -> Self {
         Self {
             offered: device.clone(),
@@ -92,7 +98,7 @@ impl<'a> Job<'a> {
             listener: Box::new(|_| {}),
             cancelled: Box::new(|| false),
             warnings: Vec::new(),
-            has_told_failure: false,
+            has_reported_failure: false,
             part: None,
             reports_fit: false,
             #[cfg(feature = "csv")]
@@ -100,39 +106,42 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Hands every [`Event`] to `listener` as it happens.
+    /// Returns this job with a `listener`, which is called with every [`Event`] as it happens.
     #[must_use]
     pub fn on_event(self, listener: impl FnMut(Event) + 'a) -> Self {
         Self { listener: Box::new(listener), ..self }
     }
 
-    /// Asks `cancelled` between pieces of work. Once it says yes, the verb ends with [`Error::Cancelled`]; but
-    /// training that has started returns [what it has](crate::Trained::unfinished).
+    /// Returns this job with a callback that is polled between pieces of work.
+    ///
+    /// Once `cancelled` returns true, the verb ends with [`Error::Cancelled`]. Training that has started returns its
+    /// [unfinished run](crate::Trained::unfinished) instead.
     #[must_use]
     pub fn cancel_when(self, cancelled: impl FnMut() -> bool + 'a) -> Self {
         Self { cancelled: Box::new(cancelled), ..self }
     }
 
-    /// Sets whether [`fill_csv`](Self::fill_csv) and its like put tabs between the cells. Needs the feature `csv`.
+    /// Returns this job with tabs as the separator of [`fill_csv`](Self::fill_csv) and the other `_csv` methods, if
+    /// `writes_tabs` is set. It needs the feature `csv`.
     #[cfg(feature = "csv")]
     #[must_use]
     pub fn with_tabs(self, writes_tabs: bool) -> Self {
         Self { writes_tabs, ..self }
     }
 
-    /// Sets whether the verbs that fill or predict send an [`Event::Fit`]: the cycles, helpers, ranges, noise and
-    /// cross-validated error of each series.
+    /// Returns this job with reports switched on or off. With them, the verbs that fill or predict send an
+    /// [`Event::Fit`]: the cycles, helpers, ranges, noise and cross-validated error of each series.
     #[must_use]
     pub fn with_report(self, reports_fit: bool) -> Self {
         Self { reports_fit, ..self }
     }
 
-    /// The warnings of all verbs so far.
+    /// Returns the warnings of all verbs that this job has run.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 
-    /// The same, leaving none behind.
+    /// Returns the warnings so far, and clears them from the job.
     pub fn take_warnings(&mut self) -> Vec<Warning> {
         std::mem::take(&mut self.warnings)
     }
@@ -141,10 +150,12 @@ impl<'a> Job<'a> {
         &self.device
     }
 
+    /// Sends an event to the listener.
     pub(crate) fn tell(&mut self, event: Event) {
         (self.listener)(event);
     }
 
+    /// Sends a warning to the listener, and keeps it.
     pub(crate) fn warn(&mut self, kind: WarningKind, message: impl Display) {
         let warning = Warning { kind, message: message.to_string() };
         self.tell(Event::Warning(&warning));
@@ -155,26 +166,29 @@ impl<'a> Job<'a> {
         self.tell(Event::Note(&message.to_string()));
     }
 
+    /// Tells the listener that the model starts to run, and on which device.
     pub(crate) fn announce(&mut self) {
         (self.listener)(Event::Started(&self.device));
     }
 
-    /// Takes the device that suits a job of so many operations.
+    /// Switches to the device that suits work of this many operations.
     pub(crate) fn choose_device(&mut self, model: &Model, operations: f64) {
         self.device = self.offered.for_work(Work { kind: Kind::of(model.config()), operations });
     }
 
-    /// Announces the device for about so many context rows and targets, and puts the model on it.
+    /// Chooses and announces the device for about this many context rows and targets, and returns a predictor on it.
     pub(crate) fn start(&mut self, model: &Model, rows: [usize; 2]) -> Result<Predictor> {
         self.choose_device(model, Plan::new(model.config()).prediction_cost(rows));
         self.announce();
         Ok(Predictor::new(&self.device, model)?.guarded())
     }
 
-    /// Fails if the caller has cancelled.
+    /// Fails if the caller has cancelled. It also warns, once, if the CPU has taken over from a failed GPU.
     pub(crate) fn go_on(&mut self) -> Result<()> {
-        if let Some(cause) = self.device.failure().filter(|_| !self.has_told_failure).map(Error::to_string) {
-            self.has_told_failure = true;
+        if let Some(cause) =
+            self.device.failure().filter(|_| !self.has_reported_failure).map(Error::to_string)
+        {
+            self.has_reported_failure = true;
             self.warn(
                 WarningKind::Device,
                 format_args!(
@@ -198,7 +212,7 @@ impl<'a> Job<'a> {
         self.go_on()
     }
 
-    /// Runs `work`, whose progress is told as that of a `part` of a larger task.
+    /// Runs `work`, and reports its progress as the range `part` of a task of size `whole`.
     pub(crate) fn part_of<T>(
         &mut self,
         part: Range<usize>,

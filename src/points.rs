@@ -7,9 +7,9 @@ use crate::Random;
 /// NaN in `y` marks a missing value. A class is given as the index of its label.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Points<'a> {
-    /// `[points, x columns]`
+    /// The inputs, as `[points, x columns]`.
     pub x: &'a [f64],
-    /// `[points, outputs]`
+    /// The outputs, as `[points, outputs]`.
     pub y: &'a [f64],
 }
 
@@ -18,7 +18,7 @@ pub struct Points<'a> {
 pub struct Query<'a> {
     /// The observed points. With none, the prediction is the prior.
     pub context: Points<'a>,
-    /// `[targets, x columns]`
+    /// The inputs of the targets, as `[targets, x columns]`.
     pub at: &'a [f64],
 }
 
@@ -32,29 +32,29 @@ pub struct Episode {
 }
 
 impl Episode {
-    /// Appends one or more points to the context.
+    /// Appends one or more points to the context. `x` and `y` are laid out as in [`Points`].
     pub fn push_context(&mut self, x: &[f64], y: &[f64]) {
         self.context_x.extend_from_slice(x);
         self.context_y.extend_from_slice(y);
     }
 
-    /// Appends one or more points to the targets.
+    /// Appends one or more points to the targets. `x` and `y` are laid out as in [`Points`].
     pub fn push_target(&mut self, x: &[f64], y: &[f64]) {
         self.target_x.extend_from_slice(x);
         self.target_y.extend_from_slice(y);
     }
 
-    /// The points that the model sees.
+    /// Returns the context: the points that the model sees.
     pub fn context(&self) -> Points<'_> {
         Points { x: &self.context_x, y: &self.context_y }
     }
 
-    /// The points that the model is scored on.
+    /// Returns the targets with their true values: the points that the model is scored on.
     pub fn targets(&self) -> Points<'_> {
         Points { x: &self.target_x, y: &self.target_y }
     }
 
-    /// The episode without its answers.
+    /// Returns the context and the targets' x, without the targets' true values.
     pub fn query(&self) -> Query<'_> {
         Query { context: self.context(), at: &self.target_x }
     }
@@ -62,12 +62,12 @@ impl Episode {
 
 /// Where training gets its series. A closure `|random: &mut Random| -> Episode` is one.
 ///
-/// Draws run on several threads and in any order, so a run repeats only if all chance comes from `random`.
+/// Draws run on several threads and in any order, so a run repeats only if all randomness comes from `random`.
 pub trait Source: Sync {
-    /// Draws one series, split into context and targets.
+    /// Returns one random series, split into context and targets.
     fn draw(&self, random: &mut Random) -> Episode;
 
-    /// Draws the series of one step. Override it where they share something, such as their sizes.
+    /// Returns this many series for one training step. Override it where they share something, such as their sizes.
     fn draw_batch(&self, random: &mut Random, series: usize) -> Vec<Episode> {
         (0..series).map(|_| self.draw(random)).collect()
     }

@@ -1,39 +1,40 @@
-//! What a context cannot tell a model that has no scale of its own, and the predictions that follow from that. It serves
-//! pooling models. The neighbour aggregate has `neighbours/extent.rs`.
+//! Corrects the predictions of a pooling model that takes its scale from the context, where the context is empty,
+//! constant or far from the target. The neighbour aggregate does that in `neighbours/extent.rs`.
 
 use super::Predictions;
 use crate::model::{Moments, extent};
 use crate::neighbours::{extent::FAR, lift, tamed};
 use crate::{Config, Points};
 
-/// From the first of these distances beyond the data, in its spans, to the second, the mean of a pooling model goes to
-/// the data's centre: its network runs off.
-const LOST: [f64; 2] = [2.0, 4.0];
+/// Between these distances beyond the data, in spans of the data, the prediction reverts to the data's mean. The
+/// network's extrapolation diverges there.
+const REVERSION_SPANS: [f64; 2] = [2.0, 4.0];
 
-/// With no value there is no prediction (NaN). One value throughout gives that value. Far from the data, no band is
-/// narrower than the data's own spread.
+/// The corrections that follow from one context. An output with no value gets no prediction (NaN), and a constant
+/// output gets its value. Far from the data, no sd is less than the data's.
 #[derive(Debug, Clone)]
 pub struct Guard {
     sphere: Option<[usize; 2]>,
     columns: usize,
-    /// For each output that is a number.
-    outputs: Vec<(usize, Option<Seen>)>,
+    /// The index of each numeric output, with its summary if the context has a value of it.
+    outputs: Vec<(usize, Option<Summary>)>,
 }
 
+/// What the context holds of one output.
 #[derive(Debug, Clone)]
-struct Seen {
+struct Summary {
     count: usize,
-    /// On the model's own scale.
+    /// The moments of the values, or of their logarithms where those are modelled.
     values: Moments,
-    /// Without wild values.
-    tame: Moments,
-    /// Of each dimension.
+    /// The moments after outliers are clamped.
+    robust: Moments,
+    /// The least and greatest coordinate of the points in each dimension.
     ranges: Vec<[f64; 2]>,
 }
 
 impl Guard {
     pub fn new(config: &Config, context: Points) -> Self {
-        let seen = |output: usize| {
+        let summary = |output: usize| {
             let values = context.y.chunks(config.y.len()).map(move |y| config.y[output].warp(y[output]));
             let points = context.x.chunks(config.x.len()).zip(values).filter(|(_, value)| !value.is_nan());
             let (mut ranges, mut place) = (Vec::new(), Vec::new());
@@ -47,15 +48,15 @@ impl Guard {
                     .for_each(|(range, &x)| *range = [range[0].min(x), range[1].max(x)]);
             }
             let values = points.map(|(_, value)| value);
-            Some(Seen {
+            Some(Summary {
                 count: values.clone().count(),
                 values: Moments::of(values.clone())?,
-                tame: tamed(values)?,
+                robust: tamed(values)?,
                 ranges,
             })
         };
         let numbers = (0..config.y.len()).filter(|&output| !config.y[output].is_class());
-        let outputs = numbers.map(|output| (output, seen(output))).collect();
+        let outputs = numbers.map(|output| (output, summary(output))).collect();
         Self { sphere: config.sphere, columns: config.x.len(), outputs }
     }
 
@@ -65,56 +66,58 @@ impl Guard {
         for (target, x) in (first..).zip(at.chunks(self.columns)) {
             place.clear();
             lift(x, self.sphere, &mut place);
-            for (output, seen) in &self.outputs {
-                match seen {
-                    Some(seen) => self.correct(seen, &place, predictions, target, *output),
+            for (output, summary) in &self.outputs {
+                match summary {
+                    Some(summary) => self.correct(summary, &place, predictions, target, *output),
                     None => predictions.adjust(target, *output, |_| [f64::NAN; 2]),
                 }
             }
         }
     }
 
+    /// Corrects one output of the target at `place`.
     fn correct(
         &self,
-        seen: &Seen,
+        summary: &Summary,
         place: &[f64],
         predictions: &mut Predictions,
         target: usize,
         output: usize,
     ) {
-        let spans = self.spans_beyond(seen, place);
+        let spans = self.spans_beyond(summary, place);
         let ramp = |[start, end]: [f64; 2]| ((spans - start) / (end - start)).clamp(0.0, 1.0);
         let far = ramp(FAR.map(f64::from));
-        if seen.values.sd == 0.0 {
-            // Nothing shows how it could vary. Each reading that agrees makes a change among them less likely.
-            let doubt = (1.0 / seen.count as f64).max(far);
+        if summary.values.sd == 0.0 {
+            // Constant readings give no scale. The more of them agree, the less likely is another value between them.
+            let sd_share = (1.0 / summary.count as f64).max(far);
             return predictions
-                .adjust(target, output, |_| [seen.values.mean, seen.values.spread_or(1.0) * doubt]);
+                .adjust(target, output, |_| [summary.values.mean, summary.values.spread_or(1.0) * sd_share]);
         }
         if far > 0.0 {
-            let (lost, centre) = (ramp(LOST), seen.tame.mean);
+            let (reversion, centre) = (ramp(REVERSION_SPANS), summary.robust.mean);
             predictions.adjust(target, output, |[mean, sd]| {
-                let mean = (1.0 - lost) * mean + lost * centre;
+                let mean = (1.0 - reversion) * mean + reversion * centre;
                 [
                     mean,
-                    ((1.0 - lost) * sd + lost * 2.0 * seen.values.sd)
-                        .max(far * seen.values.sd.hypot(mean - centre)),
+                    ((1.0 - reversion) * sd + reversion * 2.0 * summary.values.sd)
+                        .max(far * summary.values.sd.hypot(mean - centre)),
                 ]
             });
         }
     }
 
-    /// How far a place lies outside the data, in spans of the dimension where that is most.
-    fn spans_beyond(&self, seen: &Seen, place: &[f64]) -> f64 {
+    /// Returns how far a place lies outside the data, in spans of the dimension in which it is furthest out. The
+    /// dimensions of a sphere share the largest of their spans.
+    fn spans_beyond(&self, summary: &Summary, place: &[f64]) -> f64 {
         let on_sphere =
             |index: usize| self.sphere.is_some_and(|both| index == self.columns || both.contains(&index));
-        let span = |index: usize| seen.ranges[index][1] - seen.ranges[index][0];
-        let beyond = place.iter().zip(&seen.ranges).enumerate().filter_map(|(index, (&x, [low, high]))| {
+        let span = |index: usize| summary.ranges[index][1] - summary.ranges[index][0];
+        let sphere_span =
+            || extent((0..place.len()).filter(|&other| on_sphere(other)).map(span)).unwrap_or_default()[1];
+        let dimensions = place.iter().zip(&summary.ranges).enumerate();
+        let beyond = dimensions.filter_map(|(index, (&x, [low, high]))| {
             let outside = (low - x).max(x - high);
-            let shared = || {
-                extent((0..place.len()).filter(|&other| on_sphere(other)).map(span)).unwrap_or_default()[1]
-            };
-            (outside > 0.0).then(|| outside / if on_sphere(index) { shared() } else { span(index) })
+            (outside > 0.0).then(|| outside / if on_sphere(index) { sphere_span() } else { span(index) })
         });
         beyond.fold(0.0, f64::max)
     }

@@ -5,6 +5,7 @@ mod distribution;
 mod guard;
 mod limits;
 mod near;
+mod normal;
 mod predictions;
 mod queue;
 
@@ -14,7 +15,8 @@ pub use distribution::{Distribution, standard_quantile};
 use guard::Guard;
 pub use limits::Limits;
 pub use near::{Indexed, Surveys};
-pub use predictions::{Normal, Predictions};
+pub use normal::Normal;
+pub use predictions::Predictions;
 use queue::{Answers, Piece, Queue};
 
 use crate::backend::{Backend, Request};
@@ -24,12 +26,13 @@ use crate::model::{Frame, parameters};
 use crate::plan::Plan;
 use crate::{Device, Error, Model, Points, Query, Result, Scaling, device};
 
-/// Series in one request.
+/// The most series in one request to the back end.
 const BATCH_SERIES: usize = 1 << 14;
 
+/// A callback that is given the number of targets done so far. It stops the work by returning an error.
 pub type Watch<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
 
-/// A model on a device. Its calls block until their results are there.
+/// Runs a model on a device. Each call blocks until its results are ready.
 ///
 /// It takes numbers as the network does: times as seconds, and for a model with a [window](crate::Config::window), the
 /// first x measured from the window's start. [`Job::predict`](crate::Job::predict) takes a whole record instead.
@@ -37,14 +40,19 @@ pub struct Predictor {
     model: Model,
     packer: Packer,
     backend: Box<dyn Backend>,
+    /// The number of floats in one series' sums.
     sums: usize,
     output_stride: usize,
+    /// The most context and target rows in one request.
     batch_rows: usize,
+    /// Whether a [`Guard`] corrects the predictions.
     guarded: bool,
 }
 
-/// An encoded context, which answers any number of targets: a fixed-size summary of any number of points or, with
-/// neighbours, the points themselves, ready to be searched.
+/// An encoded context, from which any number of targets can be predicted.
+///
+/// For a pooling model it is a summary whose size does not depend on the number of points. With neighbours it holds the
+/// points themselves, indexed for searching.
 #[derive(Debug, Clone)]
 pub struct Context {
     model: Model,
@@ -59,16 +67,17 @@ enum Encoded {
         frame: Frame,
         sums: Vec<f64>,
     },
-    /// One for each output.
+    /// A model with neighbours has one index for each output.
     Indices(Vec<Indexed>),
 }
 
 impl Predictor {
-    /// Puts the model's weights on the device.
+    /// Returns a predictor with the model's weights loaded on the device. It fails if the device cannot hold the model.
     pub fn new(device: &Device, model: &Model) -> Result<Self> {
         Ok(Self::on(device::backend(device, model)?, model))
     }
 
+    /// Returns a predictor on a back end that already holds the model's weights.
     pub(crate) fn on(backend: Box<dyn Backend>, model: &Model) -> Self {
         let plan = Plan::new(model.config());
         Self {
@@ -82,30 +91,30 @@ impl Predictor {
         }
     }
 
-    /// Makes a pooling model that takes its scale from the context admit what that cannot tell it: see [`Guard`].
+    /// Returns this predictor with a [`Guard`], if its model is a pooling one that takes its scale from the context.
     pub(crate) fn guarded(self) -> Self {
         let config = self.model.config();
         Self { guarded: config.scaling == Scaling::Context && !config.takes_any_columns(), ..self }
     }
 
-    /// The model that it runs.
+    /// Returns the model that this predictor runs.
     pub fn model(&self) -> &Model {
         &self.model
     }
 
-    /// Predicts one series at `at`, which is `[targets, x columns]`.
+    /// Returns the predictions for one series at `at`, which is `[targets, x columns]`.
     pub fn predict(&mut self, context: Points, at: &[f64]) -> Result<Predictions> {
         self.predict_many([Query { context, at }])
     }
 
-    /// Predicts many series together, which is much faster than one by one. Their targets follow each other in the
-    /// result.
+    /// Predicts many series together, which is much faster than one by one. The result has the targets of each query in
+    /// turn.
     pub fn predict_many<'a>(&mut self, queries: impl IntoIterator<Item = Query<'a>>) -> Result<Predictions> {
         self.predict_watched(queries.into_iter().map(|query| (query, &[][..])), &mut |_| Ok(()))
     }
 
-    /// The same, telling `watch` the number of targets done between calls to the back end. It may stop the work.
-    /// Each query comes with the [surveys](Self::surveys) of a context like its own, or with none.
+    /// Predicts many series, and calls `watch` between requests to the back end. Each query comes with the
+    /// [surveys](Self::surveys) of a similar context, or with none.
     pub(crate) fn predict_watched<'a>(
         &mut self,
         queries: impl IntoIterator<Item = (Query<'a>, &'a Surveys)>,
@@ -128,6 +137,8 @@ impl Predictor {
         Ok(predictions)
     }
 
+    /// Predicts with a pooling model. Short series share a request, and one too long for a request is split over
+    /// several.
     fn predict_pooled<'a>(
         &mut self,
         queries: impl Iterator<Item = Query<'a>>,
@@ -145,7 +156,7 @@ impl Predictor {
                 watch(answers.done)?;
             }
             if rows > self.batch_rows {
-                let (sums, _) = self.add_up(&frame, context, &mut |_| watch(answers.done))?;
+                let (sums, _) = self.encode_sums(&frame, context, &mut |_| watch(answers.done))?;
                 self.decode_sums(&frame, &sums, at, &mut answers, watch)?;
             } else {
                 self.packer.push(&mut batch, &frame, context, at);
@@ -156,7 +167,7 @@ impl Predictor {
         self.collect(answers)
     }
 
-    /// Encodes a context once, for [`decode`](Self::decode).
+    /// Encodes the points and returns them as a context, which [`decode`](Self::decode) can use any number of times.
     pub fn encode(&mut self, points: Points) -> Result<Context> {
         let (encoded, count) = if self.packer.shape.aggregate.neighbours().is_some() {
             let has_value = |y: &&[f64]| y.iter().any(|value| !value.is_nan());
@@ -166,23 +177,27 @@ impl Predictor {
             )
         } else {
             let frame = self.packer.frame(points)?;
-            let (sums, count) = self.add_up(&frame, points, &mut |_| Ok(()))?;
+            let (sums, count) = self.encode_sums(&frame, points, &mut |_| Ok(()))?;
             (Encoded::Sums { frame, sums }, count)
         };
         let guard = self.guarded.then(|| Guard::new(&self.packer.config, points));
         Ok(Context { model: self.model.clone(), encoded, points: count, guard })
     }
 
-    /// Adds points to a context at the cost of those points alone. Needs [`Scaling::Fixed`], and no neighbours.
+    /// Adds points to a context at the cost of those points alone.
+    ///
+    /// It fails with [`Error::CannotGrow`] unless the model has [`Scaling::Fixed`] and no neighbours.
     pub fn extend(&mut self, context: &mut Context, points: Points) -> Result<()> {
         context.merge(&self.encode(points)?)
     }
 
-    /// Predicts from an encoded context at `at`, which is `[targets, x columns]`.
+    /// Returns the predictions from an encoded context at `at`, which is `[targets, x columns]`. It fails if another
+    /// model encoded the context.
     pub fn decode(&mut self, context: &Context, at: &[f64]) -> Result<Predictions> {
         self.decode_watched(context, at, &mut |_| Ok(()))
     }
 
+    /// Does what [`decode`](Self::decode) does, and calls `watch` between requests to the back end.
     pub(crate) fn decode_watched(
         &mut self,
         context: &Context,
@@ -194,7 +209,8 @@ impl Predictor {
         match &context.encoded {
             Encoded::Sums { frame, sums } => self.decode_sums(frame, sums, at, &mut answers, watch)?,
             Encoded::Indices(indices) => {
-                let indices = Vec::from_iter(indices.iter().map(|own| (own.index.clone(), Some(&own.sums))));
+                let indices =
+                    Vec::from_iter(indices.iter().map(|output| (output.index.clone(), Some(&output.sums))));
                 self.search(&indices, at, &mut answers, watch)?;
             }
         }
@@ -203,8 +219,8 @@ impl Predictor {
         Ok(predictions)
     }
 
-    /// The sums of some points, and how many of them count.
-    fn add_up(&mut self, frame: &Frame, points: Points, watch: Watch) -> Result<(Vec<f64>, usize)> {
+    /// Returns the encoder's sums over the points, and the number of points that were not skipped for missing values.
+    fn encode_sums(&mut self, frame: &Frame, points: Points, watch: Watch) -> Result<(Vec<f64>, usize)> {
         let (mut totals, mut count) = (vec![0.0; self.sums], 0);
         let shape = &self.packer.shape;
         let (x, y) =
@@ -225,6 +241,7 @@ impl Predictor {
         Ok((totals, count))
     }
 
+    /// Requests the predictions at `at` from a series' sums, in as many batches as they need.
     fn decode_sums(
         &mut self,
         frame: &Frame,
@@ -244,7 +261,7 @@ impl Predictor {
         Ok(())
     }
 
-    /// Asks for the series that have gathered in a batch, and empties it.
+    /// Requests the predictions of the series in `batch`, and empties it.
     fn flush(&mut self, answers: &mut Answers, batch: &mut Batch, pieces: &mut Vec<Piece>) -> Result<()> {
         if pieces.is_empty() {
             return Ok(());
@@ -255,17 +272,17 @@ impl Predictor {
 }
 
 impl Context {
-    /// The number of points in it.
+    /// Returns the number of points in the context. Those skipped for missing values do not count.
     pub fn len(&self) -> usize {
         self.points
     }
 
-    /// Whether it has no points, and so gives the prior or, from `general`, NaN.
+    /// Returns whether the context has no points. Its predictions are then the prior or, from `general`, NaN.
     pub fn is_empty(&self) -> bool {
         self.points == 0
     }
 
-    /// With neighbours, one for each output.
+    /// Returns the index of each output, or none for a pooling model.
     pub(crate) fn indices(&self) -> &[Indexed] {
         match &self.encoded {
             Encoded::Sums { .. } => &[],
@@ -273,7 +290,9 @@ impl Context {
         }
     }
 
-    /// Adds the points of another context of the same model. Needs [`Scaling::Fixed`], and no neighbours.
+    /// Adds the points of another context of the same model to this one.
+    ///
+    /// It fails with [`Error::CannotGrow`] unless the model has [`Scaling::Fixed`] and no neighbours.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         self.check_model(&other.model)?;
         let (Scaling::Fixed, Encoded::Sums { sums, .. }, Encoded::Sums { sums: others, .. }) =

@@ -10,15 +10,17 @@ use crate::model::{Layout, parameters};
 use crate::neighbours::{Index, MapFrom, Survey, links};
 use crate::{Points, Query, Result};
 
-/// Series that are indexed side by side.
+/// The number of series that are indexed in parallel.
 const SERIES_AT_ONCE: usize = 32;
-/// A series with more targets is searched on the device, in calls of so many.
+/// The neighbours of a series with more targets than this are searched for on the device.
 const MANY_TARGETS: usize = 1024;
+/// The most targets in one such search.
 const CALL_TARGETS: usize = 1 << 17;
-/// In the trees of the series that wait for one request.
+/// A request is sent once the trees of its series hold more points than this, which bounds their memory.
 const HELD_POINTS: usize = 1 << 20;
 
-/// For each output, what was learned of a context; none unless the model has neighbours and adapts.
+/// What was estimated from a context, for each output. It is empty unless the model has neighbours and takes its scale
+/// from the context.
 pub type Surveys = [Arc<Survey>];
 
 /// An index with the sums of its probes.
@@ -29,7 +31,7 @@ pub struct Indexed {
 }
 
 impl Predictor {
-    /// So that contexts which differ from this one by a few points need not be surveyed again.
+    /// Returns the surveys of a context, which contexts that differ from it by a few points can reuse.
     pub(crate) fn surveys(&self, context: Points) -> Result<Vec<Arc<Survey>>> {
         if !self.packer.config.takes_any_columns() {
             return Ok(Vec::new());
@@ -37,27 +39,31 @@ impl Predictor {
         Ok(indices(&self.model, context, &[])?.into_iter().map(|index| index.survey).collect())
     }
 
+    /// Returns an encoded index of the context for each output.
     pub(super) fn encode_near(&mut self, context: Points) -> Result<Vec<Indexed>> {
-        indices(&self.model, context, &[])?.into_iter().map(|index| self.sum_up(index)).collect()
+        indices(&self.model, context, &[])?.into_iter().map(|index| self.encode_probes(index)).collect()
     }
 
-    /// Encodes a context with each output's map from an earlier one. Where there is none, the x columns count as they are.
+    /// Encodes a context, reusing each output's linear map of x from an earlier one. An output with no map measures
+    /// distance in the x columns as they are.
     pub(crate) fn encode_in(&mut self, context: Points, maps: &[Vec<f64>]) -> Result<Vec<Indexed>> {
         let model = self.model.clone();
         model.config().check_points(context)?;
         let map = |output: usize| maps.get(output).map_or(MapFrom::Columns, |map| MapFrom::Earlier(map));
         (0..model.config().y.len())
-            .map(|output| self.sum_up(Index::in_metric(model.config(), context, output, map(output))))
+            .map(|output| self.encode_probes(Index::in_metric(model.config(), context, output, map(output))))
             .collect()
     }
 
-    fn sum_up(&mut self, index: Index) -> Result<Indexed> {
+    /// Returns the index with the sums of its probes, which the back end computes.
+    fn encode_probes(&mut self, index: Index) -> Result<Indexed> {
         let mut batch = self.packer.empty();
         index.push(&mut batch, true, &[]);
         Ok(Indexed { sums: self.backend.encode(&batch)?, index: Arc::new(index) })
     }
 
-    /// `context` has each output's index, and its sums if they are known.
+    /// Requests the predictions at `at`, and leaves the search for neighbours to the back end. `context` has each
+    /// output's index, and its sums if they are known.
     pub(super) fn search(
         &mut self,
         context: &[(Arc<Index>, Option<&Vec<f32>>)],
@@ -83,6 +89,7 @@ impl Predictor {
         Ok(())
     }
 
+    /// Indexes each query's context, and returns the predictions of all queries in turn.
     pub(super) fn predict_near<'a>(
         &mut self,
         queries: &[(Query<'a>, &Surveys)],
@@ -93,13 +100,14 @@ impl Predictor {
             model.config().check_x(at)?;
             Ok((indices(&model, context, like)?.into_iter().map(Arc::new).collect(), at))
         };
-        let some = |queries: &[(Query<'a>, &Surveys)]| {
+        let index_chunk = |queries: &[(Query<'a>, &Surveys)]| {
             queries.par_iter().filter(|(query, _)| !query.at.is_empty()).map(indexed).collect::<Vec<_>>()
         };
-        self.predict_indexed(queries.chunks(SERIES_AT_ONCE).flat_map(some), watch)
+        self.predict_indexed(queries.chunks(SERIES_AT_ONCE).flat_map(index_chunk), watch)
     }
 
-    /// Each series has an index for each output, and its targets.
+    /// Returns the predictions of series that are indexed already. Each query is an index for each output, and the
+    /// targets' x.
     pub(crate) fn predict_indexed<'a>(
         &mut self,
         queries: impl Iterator<Item = Result<(Vec<Arc<Index>>, &'a [f64])>>,
@@ -136,6 +144,7 @@ impl Predictor {
     }
 }
 
+/// Builds an index of the context for each output, reusing the survey in `like` where there is one.
 fn indices(model: &crate::Model, context: Points, like: &Surveys) -> Result<Vec<Index>> {
     let (config, settings) = (model.config(), &parameters(model)[Layout::of(model.config()).own..]);
     config.check_points(context)?;

@@ -2,118 +2,64 @@
 
 use rayon::prelude::*;
 
-use super::Distribution;
+use super::{Distribution, Normal};
 use crate::Config;
 use crate::batch::Packer;
 use crate::model::{Frame, Head, Unit, padded};
 use crate::neighbours::Index;
 
-/// The predicted distribution of one number: a Gaussian, on the logarithm where the column is so marked.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Normal {
-    /// The Gaussian's mean.
-    pub location: f64,
-    /// The Gaussian's standard deviation.
-    pub scale: f64,
-    /// Whether it is the Gaussian of the value's natural logarithm.
-    pub log: bool,
-}
-
-impl Normal {
-    /// The distribution with this mean and standard deviation, of the value or of its logarithm.
-    pub fn new(location: f64, scale: f64, log: bool) -> Self {
-        Self { location, scale, log }
-    }
-
-    /// The expected value.
-    #[inline]
-    pub fn mean(self) -> f64 {
-        self.at(if self.log { self.scale / 2.0 } else { 0.0 })
-    }
-
-    /// The value's standard deviation.
-    #[inline]
-    pub fn sd(self) -> f64 {
-        if self.log {
-            (self.mean() * self.scale.powi(2).exp_m1().sqrt()).clamp(0.0, f64::MAX)
-        } else {
-            self.scale
-        }
-    }
-
-    /// The value `z` standard deviations along the Gaussian: 0 gives the median, and ±1.645 the 90% band.
-    #[inline]
-    pub fn at(self, z: f64) -> f64 {
-        // Inlined, the exponential would be worked out for every value and then thrown away.
-        #[inline(never)]
-        fn exp(value: f64) -> f64 {
-            value.exp()
-        }
-        let value = self.location + z * self.scale;
-        if self.log { exp(value) } else { value }.clamp(f64::MIN, f64::MAX)
-    }
-
-    /// The inverse of [`at`](Self::at).
-    #[inline]
-    pub fn z(self, value: f64) -> f64 {
-        (if self.log { value.ln() } else { value } - self.location) / self.scale
-    }
-
-    /// The natural logarithm of the density at `value`, in the data's units.
-    pub fn log_density(self, value: f64) -> f64 {
-        let stretch = if self.log { value.ln() } else { 0.0 };
-        -0.5 * (self.z(value).powi(2) + std::f64::consts::TAU.ln()) - self.scale.ln() - stretch
-    }
-}
-
+/// Where one output lies in a target's row, and how to read it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Output {
     head: Head,
-    /// Where its head's row starts within ours: with neighbours, each output has one of its own.
+    /// The column at which its head's values start. With neighbours, each output has a head to itself.
     first: usize,
-    /// Its place among the numbers, if it is one.
+    /// Its index among the numeric outputs of its head.
     number: usize,
     log: bool,
 }
 
-/// One row for each target, in the order asked. An `output` is an index into [`Config::y`](crate::Config::y).
+/// The predicted distributions of every output at some targets, in the order in which the targets were given.
+///
+/// In its methods, `target` is an index into those targets, and `output` an index into [`Config::y`](crate::Config::y).
 #[derive(Debug, Clone, PartialEq)]
 pub struct Predictions {
     outputs: Vec<Output>,
     width: usize,
-    /// In the data's units, each head's in its columns.
+    /// `[targets, width]`: the heads' values, in the data's units.
     values: Vec<f64>,
 }
 
 impl Predictions {
-    /// The number of targets.
+    /// Returns the number of targets.
     pub fn len(&self) -> usize {
         self.values.len() / self.width
     }
 
-    /// Whether there are no targets.
+    /// Returns whether there are no targets.
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }
 
-    /// A number's distribution or, for a mixture, the Gaussian with its mean and standard deviation. `None` for a class output, or past the end.
+    /// Returns the distribution of a numeric output at a target. For a mixture, it returns the [`Normal`] with the same
+    /// mean and standard deviation. The result is `None` for a class output, or if an index is out of range.
     pub fn number(&self, target: usize, output: usize) -> Option<Normal> {
         self.distribution(target, output).map(|distribution| distribution.normal())
     }
 
-    /// A number's whole distribution. `None` for a class output, or past the end.
+    /// Returns the full distribution of a numeric output at a target, which may be a mixture. The result is `None` for
+    /// a class output, or if an index is out of range.
     #[inline]
     pub fn distribution(&self, target: usize, output: usize) -> Option<Distribution> {
         let &Output { head, first, number, log } = self.outputs.get(output)?;
         head.distribution(&self.row(target)?[first..], number, log)
     }
 
-    /// A value fit to join a context: the quantile that `z` is of the standard normal, or the label `share` of the way
-    /// through the probabilities.
+    /// Returns a value to add to a context. For a number it is the quantile at Φ(z), and for a class the label at which
+    /// the cumulative probability passes `share`.
     pub(crate) fn value_at(&self, target: usize, output: usize, z: f64, share: f64) -> f64 {
         if let Some(distribution) = self.distribution(target, output) {
-            // A wild value would set the scale of the draws around it.
+            // An outlier would set the scale of the draws around it.
             return distribution.tamed().at(z);
         }
         let (probabilities, mut sum) = (self.probabilities(target, output).unwrap_or_default(), 0.0);
@@ -124,12 +70,13 @@ impl Predictions {
         passed.count().min(probabilities.len().saturating_sub(1)) as f64
     }
 
-    /// A numeric output's distribution at every target.
+    /// Returns the result of [`number`](Self::number) at every target in turn. It is empty for a class output.
     pub fn numbers(&self, output: usize) -> impl Iterator<Item = Normal> {
         (0..self.len()).map_while(move |target| self.number(target, output))
     }
 
-    /// The probability of each label of a class output. `None` for a number, or past the end.
+    /// Returns the probability of each label of a class output at a target. The result is `None` for a numeric output,
+    /// or if an index is out of range.
     pub fn probabilities(&self, target: usize, output: usize) -> Option<&[f64]> {
         let Output { head: head @ Head::Categorical(_), first, .. } = *self.outputs.get(output)? else {
             return None;
@@ -137,8 +84,8 @@ impl Predictions {
         self.row(target).map(|row| &row[first..][head.columns()])
     }
 
-    /// The log density of a number, or the log probability of a label's index. `None` if `value` is missing (NaN),
-    /// or is the index of no label.
+    /// Returns the log density of a number `value`, or the log probability of the label whose index is `value`. The
+    /// result is `None` if `value` is missing (NaN) or is the index of no label, or if an index is out of range.
     pub fn log_density(&self, target: usize, output: usize, value: f64) -> Option<f64> {
         match self.distribution(target, output) {
             _ if value.is_nan() => None,
@@ -155,6 +102,7 @@ impl Predictions {
         self.values.get(target.checked_mul(self.width)?..)?.get(..self.width)
     }
 
+    /// Returns predictions with no rows, and with memory for this many targets.
     pub(crate) fn with_capacity(Packer { config, shape }: &Packer, targets: usize) -> Self {
         let mut outputs =
             vec![Output { head: shape.heads[0], first: 0, number: 0, log: false }; config.y.len()];
@@ -181,14 +129,14 @@ impl Predictions {
         Self::with_capacity(&Packer::new(config), 0)
     }
 
-    /// Values in a target's row.
+    /// Returns the number of values in a target's row.
     pub(crate) fn width(config: &Config) -> usize {
         Self::empty(config).width
     }
 
-    /// Appends rows that are yet to be set, and returns the number of the first.
+    /// Appends rows of zeros for these targets, and returns the index of the first.
     pub(crate) fn append(&mut self, targets: usize) -> usize {
-        // Fresh memory is slow to touch, so that is shared out too.
+        // Fresh memory is slow to touch, so even this runs in parallel.
         self.values.par_extend(rayon::iter::repeat_n(0.0, targets * self.width).with_min_len(1 << 16));
         self.len() - targets
     }
@@ -198,8 +146,10 @@ impl Predictions {
         self.values.extend(&other.values[targets.start * self.width..targets.end * self.width]);
     }
 
-    /// Sets a number of some targets, each from a distribution on the model's own scale, of as many Gaussians as the head has or of one.
-    /// The numbers of the `targets` count from `first`, and ascend. `distribution` takes a position in that list.
+    /// Sets a numeric output of some targets. The indices in `targets` count from `first`, and must ascend.
+    ///
+    /// `distribution` is given a position in `targets`. It returns a distribution on the model's scale, with one
+    /// Gaussian or as many as the head has.
     pub(crate) fn put_each(
         &mut self,
         first: usize,
@@ -213,7 +163,8 @@ impl Predictions {
         });
     }
 
-    /// Does the same from the rows of `source`, from `source_first` on. That has one output, with the same head and in this `unit`.
+    /// Sets a numeric output of some targets, as [`put_each`](Self::put_each) does, from the rows of `source` that
+    /// start at `source_first`. The source has one output with the same head, and its values are measured in `unit`.
     pub(crate) fn copy_each(
         &mut self,
         first: usize,
@@ -254,14 +205,18 @@ impl Predictions {
         });
     }
 
+    /// Sets the label probabilities of a class output at one target.
     pub(crate) fn put_probabilities(&mut self, target: usize, output: usize, probabilities: &[f64]) {
         let Output { head, first, .. } = self.outputs[output];
         self.values[target * self.width + first..][head.columns()].copy_from_slice(probabilities);
     }
 
-    /// Sets one output from target `first` on, from rows of the head's columns and a target's frame. A model that
-    /// takes its scale from the context predicts nothing (NaN) from an empty one. Each target's row is at its
-    /// `positions`, if there are any.
+    /// Sets the output that `index` belongs to, from target `first` on, converting a back end's rows to the data's
+    /// units.
+    ///
+    /// Each row of `outputs` holds the head's columns and then the target's frame. If the rows were reordered,
+    /// `positions` gives each target's row. A model that takes its scale from the context predicts NaN from an empty
+    /// one.
     pub(crate) fn set(
         &mut self,
         first: usize,
@@ -274,8 +229,8 @@ impl Predictions {
         let stride = padded(head.columns().end) + 4;
         let rows = self.values[first * self.width..].par_chunks_mut(self.width).take(outputs.len() / stride);
         rows.enumerate().with_min_len(1024).for_each(|(target, row)| {
-            let outputs =
-                &outputs[positions.get(target).map_or(target, |&own| own as usize) * stride..][..stride];
+            let position = positions.get(target).map_or(target, |&position| position as usize);
+            let outputs = &outputs[position * stride..][..stride];
             head.to_units(floor, &[index.unit(&outputs[stride - 4..])], outputs, &mut row[column..]);
             if index.shape.adapts && index.tree.len() == 0 {
                 head.gaussians(0).flatten().for_each(|place| row[column + place] = f64::NAN);
@@ -283,7 +238,8 @@ impl Predictions {
         });
     }
 
-    /// Replaces the mean and standard deviation of each Gaussian of a number.
+    /// Replaces the mean and standard deviation of each Gaussian of a numeric output with what `change` returns for
+    /// them.
     pub(crate) fn adjust(&mut self, target: usize, output: usize, change: impl Fn([f64; 2]) -> [f64; 2]) {
         let Output { head, first, number, .. } = self.outputs[output];
         let row = &mut self.values[target * self.width + first..];
@@ -292,7 +248,7 @@ impl Predictions {
         }
     }
 
-    /// Appends the decoder's padded rows for one series.
+    /// Converts the decoder's padded rows for one series to the data's units, and appends them.
     pub(crate) fn push(&mut self, Packer { config, shape }: &Packer, frame: &Frame, outputs: &[f32]) {
         const BLOCK: usize = 4096;
         let (start, width, stride) = (self.values.len(), self.width, padded(self.width));

@@ -1,4 +1,4 @@
-//! Keeps a device fed: one request is always under way while the host unpacks the one before and packs the next.
+//! Keeps a device busy: one request is always under way while the host unpacks the one before and packs the next.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::error::require;
 use crate::model::Frame;
 use crate::neighbours::Index;
 
-/// The request under way, with what its caller wants to remember.
+/// The request under way, with a note that its caller gets back with the result.
 pub struct Queue<T>(Option<(Request<'static>, Option<Ticket>, T)>);
 
 impl<T> Queue<T> {
@@ -19,7 +19,7 @@ impl<T> Queue<T> {
         Self(None)
     }
 
-    /// Starts the `next` request, if any, and then waits for the one before.
+    /// Starts the `next` request, if any. It then waits for the one before, and returns that one's note and result.
     pub fn swap(
         &mut self,
         backend: &mut dyn Backend,
@@ -34,23 +34,25 @@ impl<T> Queue<T> {
     }
 }
 
-/// So many targets of a request, and their way back to the data's units.
+/// A run of targets in a request, with what converts their results to the data's units.
 pub enum Piece {
-    /// They follow the predictions so far.
+    /// Targets of a pooling model, whose rows are appended to the predictions.
     Pooled { targets: usize, frame: Frame },
-    /// They are one output of the predictions from `first` on. If they were reordered, `positions` says where each went.
+    /// One output of the predictions from target `first` on. If the targets were reordered, `positions` says where each
+    /// went.
     Near { targets: usize, index: Arc<Index>, first: usize, positions: Vec<u32> },
 }
 
-/// Predictions in the making.
+/// The predictions received so far, and the request under way.
 pub struct Answers {
     queue: Queue<Vec<Piece>>,
     pub predictions: Predictions,
-    /// Targets that have come back.
+    /// The number of targets whose results have arrived.
     pub done: usize,
 }
 
 impl Predictor {
+    /// Returns an empty set of answers, with memory for this many targets.
     pub(super) fn answers(&self, targets: usize) -> Answers {
         Answers {
             queue: Queue::new(),
@@ -59,6 +61,7 @@ impl Predictor {
         }
     }
 
+    /// Starts a request, and stores the results of the one before in `answers`.
     pub(super) fn ask(
         &mut self,
         answers: &mut Answers,
@@ -68,6 +71,7 @@ impl Predictor {
         self.advance(answers, Some((request, pieces)))
     }
 
+    /// Waits for the last request, and returns all the predictions.
     pub(super) fn collect(&mut self, mut answers: Answers) -> Result<Predictions> {
         self.advance(&mut answers, None)?;
         Ok(answers.predictions)
@@ -86,15 +90,15 @@ impl Predictor {
         );
         let mut rest = &outputs[..];
         for piece @ (Piece::Pooled { targets, .. } | Piece::Near { targets, .. }) in &pieces {
-            let own;
-            (own, rest) = rest.split_at(targets * self.output_stride);
+            let rows;
+            (rows, rest) = rest.split_at(targets * self.output_stride);
             match piece {
                 Piece::Pooled { frame, .. } => {
-                    predictions.push(&self.packer, frame, own);
+                    predictions.push(&self.packer, frame, rows);
                     *done = predictions.len();
                 }
                 Piece::Near { index, first, positions, .. } => {
-                    predictions.set(*first, index, self.packer.config.floor, own, positions);
+                    predictions.set(*first, index, self.packer.config.floor, rows, positions);
                     *done = (*done).max(first + targets);
                 }
             }
