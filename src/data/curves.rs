@@ -1,11 +1,12 @@
-//! The mix of curves behind the `curves` model: meant to cover what one series of measurements tends to look like.
-//! Units do not matter, since that model scales by its context.
+//! The mix of curves that the `curves` model is trained on. It is meant to cover what a series of measurements tends to
+//! look like. Units do not matter, since that model scales by its context.
 
 use std::f64::consts::TAU;
 
 use super::gp::{Kernel, sample};
 use crate::{Episode, Random};
 
+/// The least and greatest number of context points.
 pub const CONTEXT_SIZES: [usize; 2] = [2, 400];
 const TARGETS: usize = 32;
 /// Above this many points a Cholesky factor would cost more than the training step, and waves are summed instead.
@@ -13,6 +14,7 @@ const EXACT_POINTS: usize = 96;
 /// How far from the context's mean a target may lie, in the context's standard deviations.
 const REACH: f64 = 25.0;
 
+/// Returns one random curve, split into context and targets.
 pub fn draw(random: &mut Random) -> Episode {
     let most = if random.chance(0.85) { 48 } else { CONTEXT_SIZES[1] };
     let least = if random.chance(0.3) { CONTEXT_SIZES[0] } else { most / 12 };
@@ -27,14 +29,16 @@ pub fn draw(random: &mut Random) -> Episode {
     episode
 }
 
-/// Two points that happen to agree would put targets thousands of spreads away, and drown their batch's gradient.
+/// Returns whether every value is within [`REACH`] of the context's mean. Two context points that happen to agree would
+/// put targets thousands of sds away, and those would dominate their batch's gradient.
 fn within_reach(y: &[f64], context: usize) -> bool {
     let mean = y[..context].iter().sum::<f64>() / context as f64;
     let variance = y[..context].iter().map(|y| (y - mean).powi(2)).sum::<f64>() / context as f64;
     y.iter().all(|y| (y - mean).abs() <= REACH * variance.sqrt())
 }
 
-/// The context within 0 to 1, scattered or evenly spaced and perhaps with a gap; then targets among and beyond it.
+/// Returns the x of the context and then of the targets. The context lies between 0 and 1, scattered or evenly spaced
+/// and perhaps with a gap. The targets lie among and beyond it.
 fn places(random: &mut Random, context: usize) -> Vec<f64> {
     let gap = if random.chance(0.3) { random.uniform(0.05, 0.4) } else { 0.0 };
     let (gap_start, even) = (random.uniform(0.0, 1.0 - gap), random.chance(0.3));
@@ -50,7 +54,7 @@ fn places(random: &mut Random, context: usize) -> Vec<f64> {
         x.push(match target % 8 {
             0..=2 => random.uniform(-beyond, 1.0 + beyond),
             3 if gap > 0.0 => gap_start + random.uniform(0.0, gap),
-            // At an observed x again, so that the band there is that of a repeated measurement.
+            // One target repeats an observed x, so that the band there is that of a repeated measurement.
             4 if target == 4 => x[random.integer(0, context - 1)],
             _ => random.uniform(0.0, 1.0),
         });
@@ -58,6 +62,7 @@ fn places(random: &mut Random, context: usize) -> Vec<f64> {
     x
 }
 
+/// Returns the values at `x`: a Gaussian process and noise, and at random a finer process, a cycle, a trend and a step.
 fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
     // People measure often enough for neighbouring points to agree, so series with more points show more turns.
     let shortest = (0.8 / context as f64).clamp(0.01, 0.12);
@@ -97,7 +102,7 @@ fn values(random: &mut Random, x: &[f64], context: usize) -> Vec<f64> {
     y
 }
 
-/// A draw with unit variance from one of four kernels, from smooth to rough.
+/// Returns a draw with unit variance from a Gaussian process with one of four kernels, from smooth to rough.
 fn process(random: &mut Random, x: &[f64], length: f64) -> Vec<f64> {
     let kernels = [(Kernel::Rbf, 0), (Kernel::Matern52, 5), (Kernel::Matern32, 3), (Kernel::Exponential, 1)];
     let (kernel, freedom) = kernels[[0, 1, 1, 2, 2, 2, 3][random.integer(0, 6)]];

@@ -12,7 +12,7 @@ pub struct Dataset {
     x: Vec<f64>,
     y: Vec<f64>,
     starts: Vec<usize>,
-    /// Whether rows with no output stay, for the sake of their helpers.
+    /// Whether rows with no output are kept, which they are when their helpers are of use.
     pub keeps_empty: bool,
 }
 
@@ -21,7 +21,8 @@ impl Dataset {
         Self { x_columns, outputs, x: Vec::new(), y: Vec::new(), starts: vec![0], keeps_empty: false }
     }
 
-    /// Appends one series, less its rows with no output at all. The order of its rows makes no difference.
+    /// Appends one series, sorted so that the order of its rows makes no difference. Rows with no output at all are
+    /// dropped unless `keeps_empty` is set.
     pub fn push(&mut self, points: Points) {
         let rows = points.x.chunks(self.x_columns).zip(points.y.chunks(self.outputs));
         let row = |index: usize| {
@@ -43,7 +44,7 @@ impl Dataset {
         self.starts.push(self.x.len() / self.x_columns);
     }
 
-    /// The number of series.
+    /// Returns the number of series.
     pub fn len(&self) -> usize {
         self.starts.len() - 1
     }
@@ -52,6 +53,7 @@ impl Dataset {
         self.len() == 0
     }
 
+    /// Returns the points of one series.
     pub fn series(&self, index: usize) -> Points<'_> {
         let (start, end) = (self.starts[index], self.starts[index + 1]);
         Points {
@@ -60,17 +62,17 @@ impl Dataset {
         }
     }
 
-    /// The number of rows in one series.
+    /// Returns the number of rows in one series.
     pub fn rows(&self, index: usize) -> usize {
         self.starts[index + 1] - self.starts[index]
     }
 
-    /// One x column over all series.
+    /// Returns the values of one x column over all series.
     pub fn x_values(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
         self.x.iter().copied().skip(column).step_by(self.x_columns)
     }
 
-    /// One output over all series, NaN where it is missing.
+    /// Returns the values of one output over all series, with NaN where it is missing.
     pub fn y_values(&self, output: usize) -> impl Iterator<Item = f64> + Clone {
         self.y.iter().copied().skip(output).step_by(self.outputs)
     }

@@ -3,18 +3,19 @@
 use super::{Sampler, Window, thinned};
 use crate::{Episode, Random, Source};
 
-/// The share of draws left to the table's own sampler, for sparse contexts and the prior.
+/// The share of draws that are left to the plain [`Sampler`], to train sparse contexts and the prior.
 const SPARSE: f64 = 0.15;
 /// The share of masks that hide one end of the window, as in a forecast.
 const FORECASTS: f64 = 0.1;
 
+/// A [`Source`] that hides runs of readings in a record's windows, and makes them the targets.
 pub struct GapSampler<'a> {
     pub sampler: Sampler<'a>,
     pub window: Window,
 }
 
 impl GapSampler<'_> {
-    /// Fixed episodes for validation, taking the windows in turn.
+    /// Returns `count` repeatable episodes for validation, taking the windows in turn.
     pub fn episodes(&self, count: usize, seed: u64) -> Vec<Episode> {
         let mut random = Random::new(seed, u64::MAX - 1);
         self.sampler
@@ -26,7 +27,8 @@ impl GapSampler<'_> {
             .collect()
     }
 
-    /// The targets are hidden values in the window itself; the margins serve only as context.
+    /// Returns a random split of one window. The targets are hidden values in the window itself, and the margins serve
+    /// only as context.
     fn split(&self, series: usize, random: &mut Random) -> Episode {
         let Sampler { dataset, sampling, .. } = &self.sampler;
         let (points, x_dim, y_dim) = (dataset.series(series), dataset.x_columns, dataset.outputs);
@@ -66,23 +68,25 @@ impl Source for GapSampler<'_> {
     }
 }
 
-/// Which rows each output hides. A logger that stops loses them all at once; a sensor that fails, only its own.
+/// Returns for each output which rows are hidden. Either all outputs share one mask, as when a logger stops, or some
+/// have separate masks, as when sensors fail.
 fn masks(rows: usize, outputs: usize, random: &mut Random) -> Vec<Vec<bool>> {
     if outputs == 1 || random.integer(0, 2) == 0 {
         return vec![mask(rows, random); outputs];
     }
-    let (surely, share) = (random.integer(0, outputs - 1), random.uniform(0.0, 1.0));
-    let own = |output| {
-        if output == surely || random.uniform(0.0, 1.0) < share {
+    let (always_masked, share) = (random.integer(0, outputs - 1), random.uniform(0.0, 1.0));
+    let output_mask = |output| {
+        if output == always_masked || random.uniform(0.0, 1.0) < share {
             mask(rows, random)
         } else {
             vec![false; rows]
         }
     };
-    (0..outputs).map(own).collect()
+    (0..outputs).map(output_mask).collect()
 }
 
-/// Runs of one scale, from single rows to all of them, with runs of readings between.
+/// Returns which rows of one output are hidden: either one end, or gaps of about one random length with readings
+/// between them.
 fn mask(rows: usize, random: &mut Random) -> Vec<bool> {
     if random.uniform(0.0, 1.0) < FORECASTS {
         let (cut, forward) = (random.integer(0, rows), random.integer(0, 3) > 0);

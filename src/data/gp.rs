@@ -8,7 +8,7 @@ use crate::{Episode, Random, Source};
 /// The standard deviation of the noise on every published protocol's points.
 pub const NOISE: f64 = 0.02;
 
-/// A kernel's shape, at a distance measured in its length.
+/// A family of correlation functions.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kernel {
     Rbf,
@@ -19,6 +19,7 @@ pub enum Kernel {
 }
 
 impl Kernel {
+    /// Returns the correlation of two points at this distance, for the length scale `length`.
     pub fn correlation(self, distance: f64, length: f64) -> f64 {
         let d = distance.abs() / length;
         match self {
@@ -31,7 +32,7 @@ impl Kernel {
     }
 }
 
-/// One draw of `size` values with zero mean and this covariance.
+/// Returns one draw of `size` Gaussian values with zero mean and this covariance.
 pub fn sample(size: usize, covariance: impl Fn(usize, usize) -> f64, random: &mut Random) -> Vec<f64> {
     let factor = cholesky(size, covariance);
     let noise: Vec<f64> = (0..size).map(|_| random.normal()).collect();
@@ -47,7 +48,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// Of two points this far apart, or of one point with itself, which has its noise too.
+    /// Returns the covariance of two points at this distance. For a point with itself, it includes the noise.
     pub fn covariance(self, distance: f64, same_point: bool) -> f64 {
         let noise = if same_point { NOISE * NOISE } else { 0.0 };
         self.scale * self.scale * self.kernel.correlation(distance, self.length) + noise
@@ -62,23 +63,25 @@ pub enum Protocol {
     Notebook,
     /// RBF processes of varied length and scale.
     Rbf,
-    /// Matern 5/2 processes, likewise.
+    /// Matern 5/2 processes of varied length and scale.
     Matern,
-    /// Periodic processes, likewise.
+    /// Periodic processes of varied length, scale and period.
     Periodic,
     /// A mix of kernels, trends, noise and spacings, for the `curves` model.
     Mixed,
-    /// Fields and records of one to four dimensions, for the `general` model. It needs neighbours, and is for training only.
+    /// Fields and records of one to four dimensions, for the `general` model. It needs neighbours, and is for training
+    /// only.
     Fields,
 }
 
-/// A curve of a protocol, and its process. The mix has no single one.
+/// A curve of a protocol, with the process that it was drawn from. `Mixed` and `Fields` have no single process.
 pub struct Curve {
     pub episode: Episode,
     pub process: Option<Process>,
 }
 
-/// A batch to score: its series share their sizes, and the targets are the points outside the context.
+/// Returns a batch of curves to score, whose targets are the points outside the context. Under a published protocol
+/// they all have the same sizes.
 pub fn batch(protocol: Protocol, random: &mut Random, series: usize) -> Vec<Episode> {
     protocol.curves(random, series).into_iter().map(|curve| curve.episode).collect()
 }
@@ -88,7 +91,7 @@ impl Protocol {
     pub const ALL: &[Self] =
         &[Self::Notebook, Self::Rbf, Self::Matern, Self::Periodic, Self::Mixed, Self::Fields];
 
-    /// Its name for `--gp`.
+    /// Returns the protocol's name in lower case, as the command line takes it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Notebook => "notebook",
@@ -100,6 +103,7 @@ impl Protocol {
         }
     }
 
+    /// Returns the least and greatest number of context points. It does not apply to `Fields`.
     pub(crate) fn context_sizes(self) -> [usize; 2] {
         match self {
             Self::Notebook => [3, 9],
@@ -108,7 +112,7 @@ impl Protocol {
         }
     }
 
-    /// A [`batch`] with its processes.
+    /// Returns a [`batch`] with the process of each curve.
     pub(crate) fn curves(self, random: &mut Random, series: usize) -> Vec<Curve> {
         if self == Self::Mixed {
             return (0..series)
@@ -147,8 +151,8 @@ impl Protocol {
     }
 }
 
-/// As a source to train on. The notebook's recipe shares sizes within a batch and scores the context too; the others
-/// draw sizes for each series, which steadies the gradient.
+/// Draws curves to train on. The notebook's recipe shares sizes within a batch and scores the context too. The others
+/// draw sizes for each series, which lowers the gradient's variance.
 impl Source for Protocol {
     fn draw(&self, random: &mut Random) -> Episode {
         batch(*self, random, 1).swap_remove(0)

@@ -3,7 +3,8 @@
 use super::Dataset;
 use crate::{Episode, Points, Random, Source};
 
-/// How a series is split. The targets are never in the context: with a low floor, that would reward memorising it.
+/// How a series is split into context and targets. A target is never in the context, since with a low floor that would
+/// reward memorising the context.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sampling {
     /// The least and greatest context size. Sizes between are drawn about log-uniformly, so that each scale is trained.
@@ -14,12 +15,13 @@ pub struct Sampling {
     pub empty: f64,
     /// The share of draws whose targets are a run of rows, as in a real gap or a forecast.
     pub gaps: f64,
-    /// With several outputs, the share of draws that hide some of the context's values, so that any may be missing later.
+    /// The share of draws that hide some of the context's values, so that the model learns to do without any of them.
+    /// It applies only where there are several outputs.
     pub hidden: f64,
 }
 
 impl Sampling {
-    /// Splits one series whose rows are in order of x.
+    /// Returns a random split of one series, whose rows must be in order of x.
     pub fn split(&self, points: Points, x_columns: usize, random: &mut Random) -> Episode {
         let rows = points.x.len() / x_columns;
         let mut episode = Episode::default();
@@ -28,7 +30,7 @@ impl Sampling {
         let (x, y) =
             (|row| &points.x[row * x_columns..][..x_columns], |row| &points.y[row * outputs..][..outputs]);
 
-        // Each output gets its own rate, up to vanishing altogether, as when one sensor is down.
+        // Each output is hidden at a separate rate, which may reach 1, as when one sensor is down.
         let hiding = outputs > 1 && random.chance(self.hidden);
         let rates: Vec<f64> =
             (0..outputs).map(|_| if hiding { random.uniform(-0.7, 1.3) } else { 0.0 }).collect();
@@ -57,6 +59,7 @@ impl Sampling {
         episode
     }
 
+    /// Returns the rows of the context and the rows of the targets.
     fn choose_rows(&self, rows: usize, random: &mut Random) -> (Vec<usize>, Vec<usize>) {
         let size = |random: &mut Random, room: usize| {
             let most = self.context[1].min(room);
@@ -81,17 +84,17 @@ impl Sampling {
     }
 }
 
-/// Some series of a dataset as a [`Source`], each as likely as another.
+/// A [`Source`] that draws uniformly from some series of a dataset.
 #[derive(Debug, Clone)]
 pub struct Sampler<'a> {
     pub dataset: &'a Dataset,
-    /// At least one.
+    /// The indices of the series to draw from. There must be at least one.
     pub series: Vec<usize>,
     pub sampling: Sampling,
 }
 
 impl Sampler<'_> {
-    /// Fixed episodes for validation: `count` of them, taking the series in turn.
+    /// Returns `count` repeatable episodes for validation, taking the series in turn.
     pub fn episodes(&self, count: usize, seed: u64) -> Vec<Episode> {
         let mut random = Random::new(seed, u64::MAX - 1);
         self.series.iter().cycle().take(count).map(|&series| self.split(series, &mut random)).collect()

@@ -9,19 +9,20 @@ use crate::gpu::{self, Cache, Gpu};
 
 /// About the time that a driver takes to load and to compile the kernels.
 const START_SECONDS: f64 = 0.33;
-/// About what one core does in that time. A smaller job loads no driver.
+/// About how many operations one core does in that time. A job with fewer for each core loads no driver.
 const START_OPERATIONS: f64 = 1e10;
-/// The first probe of an adapter takes a few times as long as a start. It waits for a job that is so many times larger.
+/// An adapter is first probed for a job of this many times that size, since a probe takes a few times as long as a
+/// start.
 const PROBE_STARTS: f64 = 15.0;
 
-/// The size of a job.
+/// The kind and the size of a job.
 #[derive(Debug, Clone, Copy)]
 pub struct Work {
     pub kind: Kind,
     pub operations: f64,
 }
 
-/// Each field is filled when it is first needed.
+/// What `auto` has found out about the machine. Each field is filled when it is first needed.
 #[derive(Debug, Default)]
 pub struct Auto {
     /// The candidates, best first.
@@ -30,12 +31,12 @@ pub struct Auto {
     /// The first candidate that opens.
     opened: OnceLock<Option<Gpu>>,
     device: OnceLock<Device>,
-    /// For each kind of work. `None` means that the probe failed.
+    /// The measured rates for each [`Kind`] of work. `None` means that the probe failed.
     rates: [OnceLock<Option<Rates>>; 2],
 }
 
 impl Auto {
-    /// Considers these adapters, software ones too, and keeps their rates in this folder.
+    /// Returns a chooser that considers these adapters, software ones too, and caches their rates in this folder.
     pub fn among(adapters: Vec<wgpu::Adapter>, cache_folder: PathBuf) -> Self {
         Self { adapters: adapters.into(), cache_folder: Some(cache_folder).into(), ..Self::default() }
     }
@@ -53,19 +54,20 @@ impl Auto {
         Some(self.device.get_or_init(|| falling_back(gpu.clone())).clone())
     }
 
+    /// Returns the rates for this kind of work from memory, from the cache or, if `may_probe`, from a new probe.
     fn rates(&self, kind: Kind, may_probe: bool) -> Option<Rates> {
         let (known, name) = (&self.rates[kind as usize], kind.file_name());
         if let Some(rates) = known.get() {
             return *rates;
         }
-        let kept = self.adapters().iter().find_map(|adapter| self.cache(&adapter.get_info())?.read(&name));
-        if kept.is_none() && !may_probe {
+        let cached = self.adapters().iter().find_map(|adapter| self.cache(&adapter.get_info())?.read(&name));
+        if cached.is_none() && !may_probe {
             return None;
         }
-        let rates = kept.or_else(|| {
+        let rates = cached.or_else(|| {
             let gpu = self.open()?;
             let rates = probe::measure(gpu, kind).ok()?;
-            // Where nothing can be kept, the next run measures again.
+            // Where the cache cannot be written, the next run measures again.
             let _ = self.cache(&gpu.device.adapter_info()).map(|cache| cache.write(&name, rates));
             Some(rates)
         });

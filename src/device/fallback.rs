@@ -1,4 +1,4 @@
-//! A GPU that `auto` chose, and the CPU once that fails.
+//! A back end that runs on the GPU that `auto` chose, and moves to the CPU if that GPU fails.
 
 use std::sync::{Arc, OnceLock};
 
@@ -8,21 +8,22 @@ use crate::cpu::CpuBackend;
 use crate::plan::Plan;
 use crate::{Config, Error, Result};
 
-/// In the batches that are kept to be taken again.
+/// The most floats in the batches that are kept for the CPU to repeat. Beyond it, the GPU's state is read back.
 const MOST_FLOATS: usize = 1 << 24;
 
 /// Why a device's GPU is no longer used. Clones of the device share it.
 pub type Failure = Arc<OnceLock<Error>>;
 
+/// A GPU back end that replaces itself with the CPU's at the first failure, losing no work.
 pub struct Fallback {
     backend: Box<dyn Backend>,
-    /// `None` once the CPU has taken over.
+    /// It is `None` once the CPU has taken over.
     standby: Option<Standby>,
-    /// Of steps that `losses` has not yet returned.
+    /// The losses that were read back, and that [`Backend::losses`] has not yet returned.
     losses: Vec<f32>,
 }
 
-/// All that the CPU needs to go on from where the GPU is.
+/// What the CPU needs to take over: the last state that was read back, and the steps since then.
 struct Standby {
     config: Config,
     failure: Failure,
@@ -30,6 +31,7 @@ struct Standby {
     steps_since: Vec<Step>,
 }
 
+/// Returns whether the error is one that the CPU would not meet.
 pub fn is_the_gpus_fault(error: &Error) -> bool {
     matches!(error, Error::Gpu(_) | Error::DeviceLost(_))
 }
@@ -44,6 +46,7 @@ impl Fallback {
         }
     }
 
+    /// Runs `work`, and runs it again on the CPU if the GPU fails.
     fn attempt<T>(&mut self, mut work: impl FnMut(&mut dyn Backend) -> Result<T>) -> Result<T> {
         match work(&mut *self.backend) {
             Err(error) => self.take_over(error).and_then(|()| work(&mut *self.backend)),
@@ -51,7 +54,8 @@ impl Fallback {
         }
     }
 
-    /// Returns the error, unless the CPU can go on.
+    /// Moves to the CPU, and repeats the steps since the saved state. It returns the error instead if the GPU did not
+    /// cause it.
     fn take_over(&mut self, error: Error) -> Result<()> {
         let Some(Standby { config, failure, state, steps_since }) =
             self.standby.take_if(|_| is_the_gpus_fault(&error))
@@ -64,7 +68,7 @@ impl Fallback {
         if steps_since.is_empty() { Ok(()) } else { self.backend.train(&steps_since) }
     }
 
-    /// Waits for the steps so far, and keeps their losses and their result.
+    /// Waits for the steps so far, and saves their losses and the state after them.
     fn catch_up(&mut self) -> Result<()> {
         let (losses, state) = self.attempt(|backend| Ok((backend.losses()?, backend.state()?)))?;
         self.losses.extend(losses);
@@ -74,6 +78,7 @@ impl Fallback {
         Ok(())
     }
 
+    /// Returns whether the steps since the saved state hold more than this many floats.
     fn is_behind(&self, floats: usize) -> bool {
         let size =
             |Step { batch, .. }: &Step| 1 + batch.context.len() + batch.targets.len() + batch.truth.len();

@@ -18,28 +18,29 @@ use crate::model::{Model, parameters};
 use crate::plan::Plan;
 use crate::{Error, Result};
 
-/// The CPU back end or one GPU. It displays as its name. Clones share the device.
+/// Where a model runs: the CPU back end or one GPU. It displays as its name. Clones share the device.
 #[derive(Debug, Clone)]
 pub struct Device {
     gpu: Option<Gpu>,
-    /// It is there only if the CPU may take over from the GPU.
+    /// The GPU's failure, once there is one. It is `Some` only if the CPU may take over from the GPU.
     failure: Option<Failure>,
-    /// It is there only if each job gets the device that suits it.
+    /// The chooser, if each job gets the device that suits it.
     auto: Option<Arc<Auto>>,
     /// A benchmark of the host puts this in the place of the back end.
     stand_in: Option<fn() -> Box<dyn Backend>>,
 }
 
 impl Device {
-    /// The CPU back end, on rayon's threads.
+    /// Returns the CPU back end, which runs on rayon's threads.
     pub fn cpu() -> Self {
         Self { gpu: None, failure: None, auto: None, stand_in: None }
     }
 
-    /// Returns a device that gives each [`Job`](crate::Job) the CPU or the best hardware GPU, whichever will end it sooner.
+    /// Returns a device that gives each [`Job`](crate::Job) the CPU or the best hardware GPU, whichever will finish it
+    /// sooner.
     ///
-    /// A small job loads no driver. The first large one times a probe on both, and the rates are kept in the user's cache
-    /// folder. Outside a job, this is the CPU.
+    /// A small job loads no driver. The first large one times a probe on both, and the rates are kept in the user's
+    /// cache folder. Outside a job, this is the CPU.
     pub fn on_demand() -> Self {
         Self { auto: Some(Arc::default()), ..Self::cpu() }
     }
@@ -52,15 +53,15 @@ impl Device {
         }
     }
 
-    /// Returns the device that `--device` means by these words:
-    /// - `auto`: the best hardware GPU if it is measured to be faster than the CPU, and else the CPU. A [`Job`](crate::Job)
-    ///   chooses again for its own work, as with [`on_demand`](Self::on_demand). If the GPU fails, the CPU takes over the
-    ///   work under way and all later work: see [`failure`](Self::failure);
+    /// Returns the device that `choice` names, or [`Error::NoDevice`] if there is none:
+    /// - `auto`: the best hardware GPU if it is measured to be faster than the CPU, and else the CPU. A
+    ///   [`Job`](crate::Job) chooses again for its own work, as with [`on_demand`](Self::on_demand). If the GPU fails,
+    ///   the CPU takes over the work under way and all later work: see [`failure`](Self::failure);
     /// - `gpu`: the best adapter, software included;
-    /// - `cpu`;
+    /// - `cpu`: the CPU back end;
     /// - anything else: the best adapter whose displayed name contains it, in any letter case.
     ///
-    /// It blocks, so in a browser use [`cpu`](Self::cpu) or the recorded API.
+    /// It blocks, so in a browser use [`cpu`](Self::cpu) or [`embed`](crate::embed).
     pub fn select(choice: &str) -> Result<Self> {
         let wanted = choice.trim().to_lowercase();
         if wanted == "cpu" {
@@ -85,30 +86,31 @@ impl Device {
         }
     }
 
-    /// Every GPU adapter, best first, each opened or with the reason why it cannot be. It blocks.
+    /// Opens every GPU adapter, and returns them best first. One that cannot be opened gives an error. It blocks.
     pub fn gpus() -> Vec<Result<Self>> {
         gpu::adapters().iter().map(|adapter| Gpu::open(adapter).map(Self::from)).collect()
     }
 
-    /// What to install where a GPU is not found.
+    /// Advice for a user on what to install when no GPU is found.
     pub const DRIVER_ADVICE: &str = gpu::REMEDY;
 
-    /// What the driver says of the GPU, if this is one.
+    /// Returns the driver's description of the GPU, or `None` for the CPU.
     pub fn adapter_info(&self) -> Option<wgpu::AdapterInfo> {
         gpu_of(self).map(|gpu| gpu.device.adapter_info())
     }
 
-    /// Whether this is a GPU and no software adapter, so that `auto` may take it.
+    /// Returns whether this is a GPU and not a software adapter. `auto` chooses only such GPUs.
     pub fn is_hardware_gpu(&self) -> bool {
         self.adapter_info().is_some_and(|info| gpu::is_hardware(&info))
     }
 
-    /// Whether the WGSL kernels run here, on hardware or on a software adapter.
+    /// Returns whether the WGSL kernels run here, on hardware or on a software adapter.
     pub fn is_gpu(&self) -> bool {
         gpu_of(self).is_some()
     }
 
-    /// Why the GPU that `auto` took has been left for the CPU, if it has. A [`Job`](crate::Job) warns of it.
+    /// Returns the error that made the CPU take over from the GPU that `auto` chose, if that has happened. A
+    /// [`Job`](crate::Job) also warns of it.
     pub fn failure(&self) -> Option<&Error> {
         self.failure.as_ref()?.get()
     }
@@ -130,12 +132,12 @@ impl fmt::Display for Device {
     }
 }
 
-/// The GPU behind a device, if it is one.
+/// Returns the device's GPU, unless it has none or that has failed.
 pub fn gpu_of(device: &Device) -> Option<&Gpu> {
     device.gpu.as_ref().filter(|_| device.failure().is_none())
 }
 
-/// A GPU as `auto` takes it.
+/// Returns a device that runs on this GPU and moves to the CPU if it fails, as under `auto`.
 pub fn falling_back(gpu: Gpu) -> Device {
     Device { failure: Some(Failure::default()), ..gpu.into() }
 }
@@ -150,7 +152,7 @@ pub fn standing_in(backend: fn() -> Box<dyn Backend>) -> Device {
     Device { stand_in: Some(backend), ..Device::cpu() }
 }
 
-/// Puts a model's weights on a device.
+/// Returns a back end on the device that holds the model's weights.
 pub fn backend(device: &Device, model: &Model) -> Result<Box<dyn Backend>> {
     if let Some(stand_in) = device.stand_in {
         return Ok(stand_in());

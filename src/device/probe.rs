@@ -11,11 +11,11 @@ use crate::plan::Plan;
 use crate::reference::cases;
 use crate::{Aggregate, Column, Config, Model, Predictor, Result, Scaling};
 
-/// The probe doubles until it takes this long, or has reached its full size.
+/// The probe doubles in size until a run takes this long, or it has doubled [`DOUBLINGS`] times.
 const LONG_ENOUGH_SECONDS: f64 = 0.04;
 const DOUBLINGS: u32 = 8;
 
-/// A device that is good at one of these may be poor at the other.
+/// A kind of work. Each is timed separately, since a device that is fast at one may be slow at the other.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     /// Matrix products, as in a pooling model.
@@ -24,7 +24,7 @@ pub enum Kind {
     Neighbours,
 }
 
-/// In operations a second.
+/// The measured speeds of the two back ends, in operations a second.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Rates {
     pub gpu: f64,
@@ -32,6 +32,7 @@ pub struct Rates {
 }
 
 impl Kind {
+    /// Returns the kind of work that a model mostly does.
     pub fn of(config: &Config) -> Self {
         if config.aggregate == Aggregate::Neighbours { Self::Neighbours } else { Self::Layers }
     }
@@ -42,6 +43,7 @@ impl Kind {
     }
 }
 
+/// Times this kind of work on the GPU and on the CPU, and returns both rates.
 pub fn measure(gpu: &Gpu, kind: Kind) -> Result<Rates> {
     let rate = if kind == Kind::Layers { training_rate } else { mapping_rate };
     Ok(Rates { gpu: rate(&gpu.clone().into())?, cpu: rate(&Device::cpu())? })
@@ -71,7 +73,8 @@ fn mapping_rate(device: &Device) -> Result<f64> {
     rate(operations, |blocks| predictor.decode(&context, &at[..2 * 256 * blocks]).map(drop))
 }
 
-/// Returns the operations a second of `run`, which does a given number of units of so many `operations` each.
+/// Returns the best operations a second that `run` reaches. It is given a number of units of work, each of which has
+/// this many `operations`.
 fn rate(operations: f64, mut run: impl FnMut(usize) -> Result<()>) -> Result<f64> {
     // The first run compiles the kernels.
     run(1)?;

@@ -1,7 +1,7 @@
 //! The checkpoint file: a training run between two steps.
 //!
-//! Safetensors again. The vectors are in the flat layout of `model/layout.rs`, so a change to that layout needs a new
-//! version and a migration here.
+//! Like a model, it is a safetensors file. The vectors are in the flat layout of `model/layout.rs`, so a change to that
+//! layout needs a new version and a migration here.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,22 +36,22 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// The run's best model so far.
+    /// Returns the run's best model so far.
     pub fn model(&self) -> &Model {
         &self.kept
     }
 
-    /// Steps done.
+    /// Returns the number of steps done.
     pub fn step(&self) -> u64 {
         self.progress.step
     }
 
-    /// The run's settings.
+    /// Returns the run's settings.
     pub fn options(&self) -> &TrainOptions {
         &self.options
     }
 
-    /// The checkpoint file.
+    /// Returns the contents of a checkpoint file, which [`from_bytes`](Self::from_bytes) reads.
     pub fn to_bytes(&self) -> Vec<u8> {
         let (config, State { parameters: current, moments, corrections }) = (self.kept.config(), &self.state);
         let header = Header {
@@ -71,7 +71,7 @@ impl Checkpoint {
         file::pack(KEY, VERSION, &header, &VECTORS.into_iter().zip(vectors).map(tensor).collect::<Vec<_>>())
     }
 
-    /// Reads a checkpoint file.
+    /// Reads the contents of a checkpoint file. It fails if they are damaged, are a model, or come from a later format.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (tensors, header) = file::unpack(bytes, KEY, VERSION)?;
         let file::Versioned {

@@ -21,7 +21,7 @@ use crate::{Device, Episode, Error, Model, Random, Result, Source, device};
 
 /// The most steps handed to the back end at once.
 const GROUP_STEPS: u64 = 64;
-/// Operations after which a group takes no more steps, so that a caller gets control back several times a second.
+/// The most operations in a group of steps, so that a caller gets control back several times a second.
 const GROUP_OPERATIONS: u64 = 20_000_000_000;
 /// The share of the averaged weights that each report replaces.
 const AVERAGING: f32 = 0.25;
@@ -30,11 +30,11 @@ const AVERAGING: f32 = 0.25;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Steps done.
+    /// The number of steps done.
     pub step: u64,
-    /// The mean over the steps since the report before.
+    /// The mean training loss over the steps since the previous report.
     pub loss: f64,
-    /// On the validation episodes, if there are any, with no miss counted as more than five standard deviations.
+    /// The loss on the validation episodes, if there are any. No error counts as more than five standard deviations.
     pub validation: Option<f64>,
 }
 
@@ -57,6 +57,7 @@ pub struct Trainer<'a> {
     backend: Box<dyn Backend>,
     validation: Option<Validation>,
     progress: Progress,
+    /// The model with the best validation loss so far, or the initial model if nothing has been validated.
     kept: Model,
     /// A running mean of the weights at the reports. It often does better on new series than the latest weights.
     average: Vec<f32>,
@@ -66,7 +67,8 @@ pub struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    /// A run that starts from the model's weights, new or trained.
+    /// Returns a run that starts from the model's weights, which may be new or trained. It fails if an option is out of
+    /// range.
     pub fn new(
         device: &Device,
         model: &Model,
@@ -80,7 +82,8 @@ impl<'a> Trainer<'a> {
         Self::resume(device, start, source)
     }
 
-    /// Continues a saved run. With the same source, validation episodes and device, it ends as if never stopped.
+    /// Returns the run that continues from a checkpoint. With the same source, validation episodes and device, it ends
+    /// as if it had never stopped.
     pub fn resume(device: &Device, checkpoint: Checkpoint, source: &'a dyn Source) -> Result<Self> {
         let Checkpoint { kept, average, state, options, progress } = checkpoint;
         let mut backend = device::backend(device, &kept)?;
@@ -100,7 +103,8 @@ impl<'a> Trainer<'a> {
         })
     }
 
-    /// Scores these held-out episodes at every report, and keeps the weights that do best instead of the last.
+    /// Returns this run with held-out episodes to score at every report. It then keeps the weights that do best on
+    /// them, instead of the last.
     pub fn validate_on(mut self, episodes: &[Episode]) -> Result<Self> {
         self.validation = Validation::new(&self.device, &self.kept, episodes)?;
         Ok(self)
@@ -112,15 +116,15 @@ impl<'a> Trainer<'a> {
         self.model()
     }
 
-    /// Runs a few steps, and says whether any remain. Call it in a loop to show progress or stop early.
+    /// Runs a few steps, and returns whether any remain. Call it in a loop to show progress or stop early.
     pub fn advance(&mut self) -> Result<bool> {
         let (start, end) = (self.progress.step, self.options.steps);
         if start == end {
             return Ok(false);
         }
-        let drawing = Drawing { source: self.source, packer: &self.packer, options: &self.options };
+        let step_source = StepSource { source: self.source, packer: &self.packer, options: &self.options };
         let steps = if self.ahead.is_empty() {
-            drawing.steps(start..start + 1)?
+            step_source.steps(start..start + 1)?
         } else {
             std::mem::take(&mut self.ahead)
         };
@@ -130,7 +134,7 @@ impl<'a> Trainer<'a> {
 
         let mut ahead = Ok(Vec::new());
         rayon::in_place_scope(|scope| {
-            scope.spawn(|_| ahead = drawing.steps(next));
+            scope.spawn(|_| ahead = step_source.steps(next));
             self.backend.train(&steps)
         })?;
         self.progress.step = done;
@@ -141,29 +145,29 @@ impl<'a> Trainer<'a> {
         Ok(done < end)
     }
 
-    /// Steps done.
+    /// Returns the number of steps done.
     pub fn step(&self) -> u64 {
         self.progress.step
     }
 
-    /// The run's settings.
+    /// Returns the run's settings.
     pub fn options(&self) -> &TrainOptions {
         &self.options
     }
 
-    /// The reports so far: about a hundred in a run.
+    /// Returns the reports so far. A whole run has about a hundred.
     pub fn history(&self) -> &[Report] {
         &self.progress.history
     }
 
-    /// The best weights so far, or with no validation the latest.
+    /// Returns the model with the best validation loss so far or, without validation, the latest weights.
     pub fn model(&mut self) -> Result<Model> {
         Ok(self.checkpoint()?.kept)
     }
 
-    /// The run as it stands, to [`resume`](Self::resume) from.
+    /// Waits for the steps under way, and returns the state of the run, to [`resume`](Self::resume) from.
     pub fn checkpoint(&mut self) -> Result<Checkpoint> {
-        let state = self.settle()?;
+        let state = self.finite_state()?;
         Ok(Checkpoint {
             kept: if self.progress.best.is_some() {
                 self.kept.clone()
@@ -177,6 +181,7 @@ impl<'a> Trainer<'a> {
         })
     }
 
+    /// Returns how many steps to hand to the back end next, judging their cost by the `last` group.
     fn group_size(&self, last: &[Step]) -> u64 {
         let cost = |Step { batch, .. }: &Step| {
             let rows = [batch.rows()[0], batch.rows()[1], batch.series()];
@@ -189,8 +194,8 @@ impl<'a> Trainer<'a> {
         (GROUP_OPERATIONS / each.max(1)).clamp(1, GROUP_STEPS)
     }
 
-    /// Waits for the back end, and fails if training has diverged.
-    fn settle(&mut self) -> Result<State> {
+    /// Waits for the back end, collects its losses and returns its state. It fails if training has diverged.
+    fn finite_state(&mut self) -> Result<State> {
         let Progress { step, losses, .. } = &mut self.progress;
         losses.extend(self.backend.losses()?);
         if let Some(index) = losses.iter().position(|loss| !loss.is_finite()) {
@@ -201,8 +206,9 @@ impl<'a> Trainer<'a> {
         if finite { Ok(state) } else { Err(Error::Diverged { step: *step }) }
     }
 
+    /// Updates the averaged weights, validates those and the latest, keeps the best, and appends a [`Report`].
     fn report(&mut self) -> Result<()> {
-        let latest = self.settle()?.parameters;
+        let latest = self.finite_state()?.parameters;
         let share = AVERAGING.max(1.0 / (self.progress.history.len() + 1) as f32);
         self.average.iter_mut().zip(&latest).for_each(|(mean, value)| *mean += share * (value - *mean));
         let mut validation = None;
@@ -225,13 +231,15 @@ impl<'a> Trainer<'a> {
     }
 }
 
-struct Drawing<'a> {
+/// The parts of a trainer that draw steps, borrowed apart from the back end so that both can work at once.
+struct StepSource<'a> {
     source: &'a dyn Source,
     packer: &'a Packer,
     options: &'a TrainOptions,
 }
 
-impl Drawing<'_> {
+impl StepSource<'_> {
+    /// Draws and packs the steps with these numbers, in parallel.
     fn steps(&self, numbers: Range<u64>) -> Result<Vec<Step>> {
         let Self { source, packer, options } = self;
         let draw = |number: u64| {

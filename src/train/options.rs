@@ -5,23 +5,26 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::error::require;
 
+/// The most series in one step.
 pub const MAX_BATCH: usize = 65_536;
 
-/// How to train. Start from the default and set what differs.
+/// The settings of a [`Trainer`](crate::Trainer). Start from the default and set what differs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TrainOptions {
-    /// Steps of Adam. Default 5,000.
+    /// The number of steps of Adam. The default is 5,000.
     pub steps: u64,
-    /// Series in each step. Default 32.
+    /// The number of series in each step. The default is 32.
     pub batch: usize,
-    /// Each step's series are drawn from this and the step's number. Default 0.
+    /// The seed that, with a step's number, fixes the series of that step. The default is 0.
     pub seed: u64,
-    /// The learning rate at its peak. Default 0.001.
+    /// The learning rate at its peak. The default is 0.001.
     pub rate: f64,
-    /// Whether the rate rises over the first 2% of the steps and then falls to zero along a cosine. Default true.
+    /// Whether the rate rises over the first 2% of the steps and then falls to zero along a cosine. The default is
+    /// true.
     pub decay: bool,
-    /// A gradient with a greater norm is scaled down to it. Default 1.
+    /// The greatest norm of a gradient: a larger one is scaled down to it. `None` switches clipping off. The default is
+    /// 1.
     pub clip: Option<f64>,
 }
 
@@ -32,6 +35,7 @@ impl Default for TrainOptions {
 }
 
 impl TrainOptions {
+    /// Fails if a setting is out of range.
     pub(super) fn check(&self) -> Result<()> {
         let Self { steps, batch, rate, .. } = *self;
         require!((1..1 << 40).contains(&steps), Config, "training takes 1 to 2^40 steps, not {steps}");
@@ -46,7 +50,7 @@ impl TrainOptions {
         Ok(())
     }
 
-    /// The rate of a step, counted from 0.
+    /// Returns the learning rate of a step, counted from 0.
     pub(super) fn rate_at(&self, step: u64) -> f64 {
         if !self.decay {
             return self.rate;
@@ -56,7 +60,7 @@ impl TrainOptions {
         self.rate * rising * 0.5 * (1.0 + (std::f64::consts::PI * step / steps).cos())
     }
 
-    /// Steps from one report to the next.
+    /// Returns the number of steps from one report to the next.
     pub(super) fn report_every(&self) -> u64 {
         (self.steps / 100).clamp(20, 2000)
     }

@@ -7,9 +7,13 @@ use crate::{Aggregate, Column, Config, Job, Random, Scaling, TrainOptions};
 /// The largest context drawn from a table by default. Predictions may use more.
 const MOST_CONTEXT: usize = 512;
 const MOST_TARGETS: usize = 32;
-/// What a default run on a table may cost: about a minute on two cores.
+/// The operations that a default run on a table may cost: about a minute on two cores.
 const OPERATIONS: f64 = 8e12;
+/// The local mean keeps `outputs * (1 + x columns)` vectors of moments in each slot. With more than this many, the
+/// default is the plain mean.
+const MOST_LOCAL_MOMENTS: usize = 64;
 
+/// The model to train on a table, and how to train it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TableRecipe {
     pub config: Config,
@@ -19,10 +23,10 @@ pub struct TableRecipe {
     pub validation_episodes: usize,
 }
 
-/// Settings for a table. `x` and `y` are the dataset's columns; their scaling figures are fitted here.
+/// Returns the default settings for a table. `x` and `y` are the dataset's columns, whose scaling is fitted here.
 ///
-/// With no `aggregate` given, it is the local mean with centring, or the plain one where there are too many columns
-/// for that. `Some(Mean)` is the paper's model, with no centring.
+/// With no `aggregate` given, the model is the local mean with centring, or the plain mean where there are too many
+/// columns for that. `Some(Mean)` is the paper's model, with no centring.
 pub fn for_table(
     dataset: &Dataset,
     x: Vec<Column>,
@@ -38,7 +42,7 @@ pub fn for_table(
 
     let mut config = Config { floor: 0.01, context_sizes: Some([0, context[1]]), ..Config::new(x, y) };
     config.slots = if dataset.x_columns == 1 { 32 } else { 64 };
-    let few_columns = dataset.outputs * (1 + dataset.x_columns) <= 64;
+    let few_columns = dataset.outputs * (1 + dataset.x_columns) <= MOST_LOCAL_MOMENTS;
     config.aggregate = aggregate.unwrap_or(if few_columns { Aggregate::Local } else { Aggregate::Mean });
     match aggregate {
         Some(Aggregate::Mean) => {}
@@ -54,20 +58,23 @@ pub fn for_table(
     TableRecipe { config, options, sampling, validation_episodes: 512 }
 }
 
-/// A family of series is known well enough from few neighbours. The floor is a share of their spread.
+/// Switches to the neighbour aggregate. A model of one family of series needs few neighbours, and its floor is a share
+/// of their spread.
 fn take_neighbours(config: &mut Config) {
     (config.aggregate, config.neighbours, config.floor) = (Aggregate::Neighbours, 24, 1e-3);
 }
 
-/// About what one draw from a series of this many rows costs to train on. Zero for a configuration past the limits.
+/// Returns about how many operations it takes to train on one draw from a series of this many rows. It returns zero for
+/// a configuration past the limits.
 fn operations_per_series(config: &Config, rows: usize) -> f64 {
     let [context, target, _] = config.check().map_or([0; 3], |()| Plan::new(config).operations_per_row(true));
-    // The mean of a log-uniform size.
+    // The mean of a log-uniform context size is about most / ln(most).
     let most = rows.clamp(3, MOST_CONTEXT) as f64;
     most / most.ln() * context as f64 + (rows.min(MOST_TARGETS) * target) as f64
 }
 
-/// Contexts are dense and span two windows, so a step costs more, and short gaps need finer slots.
+/// Adjusts a recipe to the windows of a long record. Their contexts are dense and span two windows, so a step costs
+/// more, and short gaps need finer slots.
 pub fn adapt_to_windows(recipe: &mut TableRecipe, windows: &Dataset, job: &mut Job) {
     recipe.config.slots = 64;
     recipe.options.batch = 16;
@@ -82,7 +89,7 @@ pub fn adapt_to_windows(recipe: &mut TableRecipe, windows: &Dataset, job: &mut J
     }
 }
 
-/// Splits windows into those to train on and the last tenth in time.
+/// Returns the indices of the windows to train on, and of the last tenth in time, which is held out.
 pub fn hold_out_last(places: &[Cut]) -> (Vec<usize>, Vec<usize>) {
     let mut training: Vec<usize> = (0..places.len()).collect();
     training.sort_by(|&a, &b| places[a].start.total_cmp(&places[b].start));
@@ -97,12 +104,12 @@ pub fn hold_out(count: usize, seed: u64) -> (Vec<usize>, Vec<usize>) {
     (training, held_out)
 }
 
-/// A tenth of `count` series, at most a thousand, leaving at least one to train on.
+/// Returns how many of `count` series to hold out: a tenth, but at most a thousand, and leaving one to train on.
 fn held_out_count(count: usize) -> usize {
     count.div_ceil(10).min(1000).min(count.saturating_sub(1))
 }
 
-/// Settings for generated curves. `Notebook` with the plain mean is the published recipe and nothing more.
+/// Returns the settings for generated curves. `Notebook` with the plain mean is exactly the published recipe.
 pub fn for_gp(protocol: Protocol, aggregate: Option<Aggregate>) -> (Config, TrainOptions) {
     let mut config = Config::new(vec![Column::new("x")], vec![Column::new("y")]);
     if protocol == Protocol::Fields {

@@ -5,19 +5,20 @@ use crate::batch::{Batch, Packer};
 use crate::model::{Head, Unit};
 use crate::{Device, Episode, Model, Result, device};
 
-/// A miss counts as at most this many standard deviations. Otherwise one faulty reading among the held-out series
+/// An error counts as at most this many standard deviations. Otherwise one faulty reading among the held-out series
 /// outweighs all the others, and selects the barely trained weights that have the widest band.
 const MOST_Z: f64 = 5.0;
 
+/// Held-out episodes, packed once, with a back end to score weights on them.
 pub struct Validation {
-    /// Apart from the one that trains, so that it can score averaged weights.
+    /// This is separate from the back end that trains, so that it can score averaged weights.
     backend: Box<dyn Backend>,
     packer: Packer,
     batch: Batch,
 }
 
 impl Validation {
-    /// `None` if the episodes have no target value to score.
+    /// Packs the episodes. It returns `None` if they have no target value to score.
     pub fn new(device: &Device, model: &Model, episodes: &[Episode]) -> Result<Option<Self>> {
         let packer = Packer::new(model.config());
         let batch = packer.episodes(episodes)?;
@@ -27,11 +28,11 @@ impl Validation {
         Ok(Some(Self { backend: device::backend(device, model)?, packer, batch }))
     }
 
-    /// The mean negative log-likelihood of a target value.
+    /// Returns the mean negative log-likelihood of a target value under these parameters.
     pub fn loss(&mut self, parameters: &[f32]) -> Result<f64> {
         self.backend.set_parameters(parameters)?;
         let (Packer { config, shape }, outputs) = (&self.packer, self.backend.predict(&self.batch)?);
-        // In the batch's own standardised units, as the training loss has them.
+        // The loss stays in the batch's standardised units, as the training loss does.
         let units = vec![Unit { centre: 0.0, spread: 1.0 }; shape.numbers.len()];
         let (mut row, mut sum, mut count) = (vec![0.0; shape.decoder_outputs()], 0.0, 0.0);
         let outputs = outputs.chunks(outputs.len() / self.batch.rows()[1]);

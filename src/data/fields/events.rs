@@ -5,8 +5,10 @@ use super::places::Places;
 use super::{TARGETS, padded};
 use crate::{Episode, Random};
 
-/// A quiet record with a few sudden events and short gaps. Random targets would seldom lie in an event, so these are the
-/// hidden steps beside the largest jumps. That choice looks at the context alone, and so teaches no bias.
+/// Returns a quiet record with a few sudden events and short gaps, or `None` if no target was hidden.
+///
+/// Random targets would seldom lie in an event, so the targets are the hidden steps beside the largest jumps. That
+/// choice depends on the context alone, and so teaches no bias.
 pub fn eventful(random: &mut Random) -> Option<Episode> {
     let steps = random.log_integer(30, 1000);
     let spacing = 1.0 / steps as f64;
@@ -19,7 +21,7 @@ pub fn eventful(random: &mut Random) -> Option<Episode> {
 
     let height =
         noise.hypot(1.0) * random.log_uniform(3.0, 500.0) * if random.chance(0.8) { 1.0 } else { -1.0 };
-    let (usual, flutter) = (random.integer(0, 4), random.log_uniform(0.002, 0.1));
+    let (usual, relative_noise) = (random.integer(0, 4), random.log_uniform(0.002, 0.1));
     for _ in 0..random.log_integer(1, 1 + steps / 40) {
         let kind = if random.chance(0.8) { usual } else { random.integer(0, 4) };
         let start = if kind == 4 { steps - random.log_integer(2, steps) } else { random.integer(0, steps) };
@@ -28,7 +30,7 @@ pub fn eventful(random: &mut Random) -> Option<Episode> {
         let height = height * random.log_uniform(0.4, 1.0);
         for (step, y) in y.iter_mut().enumerate() {
             let time = step as f64 - start as f64 + offset;
-            // A flood, a bell, a plateau, a lone wild value, or a lasting shift.
+            // The kinds are a flood, a bell, a plateau, a single outlier and a lasting shift.
             let share = match kind {
                 0 if time < 0.0 => (-(time / rise).powi(2)).exp(),
                 0 => (-time / fall).exp(),
@@ -37,7 +39,7 @@ pub fn eventful(random: &mut Random) -> Option<Episode> {
                 3 => f64::from(step == start),
                 _ => f64::from(time >= 0.0),
             };
-            *y += height * share * (1.0 + flutter * random.normal());
+            *y += height * share * (1.0 + relative_noise * random.normal());
         }
     }
 
@@ -49,7 +51,7 @@ pub fn eventful(random: &mut Random) -> Option<Episode> {
         gap > 0 || step >= ahead
     });
     let with_range = |step: usize| {
-        let next = seen.partition_point(|&own| own < step);
+        let next = seen.partition_point(|&observed| observed < step);
         let around = &seen[next.saturating_sub(4)..seen.len().min(next + 4)];
         crate::model::extent(around.iter().map(|&step| y[step])).map(|[low, high]| (step, low, high - low))
     };
@@ -59,7 +61,7 @@ pub fn eventful(random: &mut Random) -> Option<Episode> {
     let mut episode = Episode::default();
     seen.iter().for_each(|&step| episode.push_context(&x(step), &[y[step]]));
     for &(step, low, swing) in targets.iter().take(TARGETS) {
-        // An event that is wholly hidden is too great a surprise: see `hold_targets`.
+        // An event that is wholly hidden would dominate the gradient: see `clamp_targets`.
         episode.push_target(&x(step), &[y[step].clamp(low - 3.0 * swing, low + 4.0 * swing)]);
     }
     (!targets.is_empty()).then_some(episode)

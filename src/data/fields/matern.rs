@@ -8,11 +8,14 @@ use crate::Random;
 use crate::cpu::simd::vectorised;
 use crate::statistics::dot;
 
-/// Waves for each halving of the wavelength, by dimensions.
+/// The number of waves for each halving of the wavelength, in one to four dimensions.
 const WAVES_AN_OCTAVE: [usize; COLUMNS] = [8, 14, 20, 24];
 
-/// A Matern field of unit variance as a sum of waves, `detail` times the usual number in each octave. What is finer than
-/// a sixteenth of the spacing is noise.
+/// Returns a Matern field of unit variance at the places, as a sum of random waves.
+///
+/// `stretch` multiplies the frequencies along one random direction. `detail` multiplies the number of waves in each
+/// octave and the highest frequency. At a `detail` of 1, what is finer than a sixteenth of the spacing is added as
+/// white noise.
 pub fn matern(
     random: &mut Random,
     places: &Places,
@@ -40,16 +43,16 @@ pub fn matern(
         let norm = dot(&vector, &vector).sqrt();
         vector.into_iter().map(|part| part / norm).collect::<Vec<_>>()
     };
-    let (grain, count) = (direction(random), places.columns[0].len());
+    let (stretch_axis, count) = (direction(random), places.columns[0].len());
     let (mut sums, mut turns) = (vec![0.0f32; count], vec![0.0f32; count]);
     for k in frequencies.into_iter().filter(|&k| power(k) > 1e-12 * total) {
-        let (own, height) =
+        let (heading, height) =
             (direction(random), (random.normal().hypot(random.normal()) * (power(k) / total).sqrt()) as f32);
-        let along = dot(&own, &grain) * (stretch - 1.0);
+        let along = dot(&heading, &stretch_axis) * (stretch - 1.0);
         turns.fill(random.uniform(0.0, 1.0) as f32);
         vectorised!({
-            for ((own, grain), x) in own.iter().zip(&grain).zip(&places.columns) {
-                let frequency = ((own + along * grain) * k / length / TAU) as f32;
+            for ((component, stretch_axis), x) in heading.iter().zip(&stretch_axis).zip(&places.columns) {
+                let frequency = ((component + along * stretch_axis) * k / length / TAU) as f32;
                 turns.iter_mut().zip(x).for_each(|(turns, x)| *turns += frequency * x);
             }
             sums.iter_mut().zip(&turns).for_each(|(sum, &turns)| *sum += height * cosine(turns));
@@ -61,9 +64,10 @@ pub fn matern(
         .collect()
 }
 
-/// Of so many whole turns, to 1e-6, in a form that vectorises.
+/// Returns cos(2π `turns`) to within 1e-6, in a form that vectorises.
 #[inline(always)]
 fn cosine(turns: f32) -> f32 {
+    /// Adding and subtracting 1.5 * 2^23 rounds an f32 to a whole number.
     const ROUND: f32 = 12_582_912.0;
     let angle = (0.25 - (turns - ((turns + ROUND) - ROUND)).abs()) * TAU as f32;
     let square = angle * angle;

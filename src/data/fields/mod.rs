@@ -1,6 +1,8 @@
-//! The fields and records behind the `general` model: of every roughness, at two scales, warped, stepped, noisy or
-//! counted; seen on grids, at random, in clusters, along lines and in replicates, with holes, ahead and far outside.
-//! Units do not matter, since that model scales by its context.
+//! The generated fields and records that the `general` model is trained on.
+//!
+//! They have every roughness and up to two scales, and may be warped, stepped, noisy or counted. They are observed on
+//! grids, at random, in clusters, along lines and in replicates. Targets lie among the points, in holes, ahead and far
+//! outside. Units do not matter, since that model scales by its context.
 //!
 //! A field of fewer dimensions than [`COLUMNS`] leaves the other columns at zero.
 
@@ -10,18 +12,21 @@ mod places;
 mod values;
 
 use events::eventful;
-use places::{lines, log, replicates, sites};
+use places::{even_record, lines, replicates, sites};
 use values::{counts, values};
 
 use crate::{Episode, Random};
 
+/// The number of x columns of every episode.
 pub const COLUMNS: usize = 4;
 const TARGETS: usize = 24;
 
+/// Returns one random field or record, split into context and targets.
 pub fn draw(random: &mut Random) -> Episode {
     std::iter::repeat_with(|| try_draw(random)).flatten().next().expect("the draws never end")
 }
 
+/// Returns a random episode, or `None` if the draw has too few points or a constant context.
 fn try_draw(random: &mut Random) -> Option<Episode> {
     if random.chance(0.05) {
         return eventful(random);
@@ -34,14 +39,14 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
         _ => random.log_integer(12, 3000),
     };
     let lined = size > 40 && random.chance([0.0, 0.22, 0.45, 0.25][dimensions - 1]);
-    let is_log = dimensions == 1 && random.chance(0.3);
+    let is_even_record = dimensions == 1 && random.chance(0.3);
     let (places, context) = match lined {
-        _ if is_log => log(random),
+        _ if is_even_record => even_record(random),
         true => lines(random, dimensions, size),
         false if size > 8 && random.chance(0.1) => replicates(random, dimensions, size)?,
         false => sites(random, dimensions, size)?,
     };
-    let is_counted = random.chance(if is_log {
+    let is_counted = random.chance(if is_even_record {
         0.65
     } else if dimensions == 1 {
         0.2
@@ -60,6 +65,7 @@ fn try_draw(random: &mut Random) -> Option<Episode> {
     Some(episode)
 }
 
+/// Returns a place's coordinates, filled up with zeros.
 fn padded(x: impl IntoIterator<Item = f64>) -> [f64; COLUMNS] {
     let mut x = x.into_iter();
     std::array::from_fn(|_| x.next().unwrap_or(0.0))

@@ -1,22 +1,24 @@
-//! Where a field is seen, and where it is asked for.
+//! The places of a generated field's context and targets.
 
 use super::TARGETS;
 use super::matern::matern;
 use crate::Random;
 
-/// Places in the unit cube, as `[dimensions][points]`.
+/// The places of a context, in or near the unit cube, followed by those of its targets.
 pub struct Places {
+    /// The coordinates, as `[dimensions][points]`.
     pub columns: Vec<Vec<f32>>,
-    /// The distance at which they are about as dense as the context.
+    /// The typical distance between neighbouring points of the context.
     pub spacing: f64,
-    /// Whether they are stations through time, which is the first dimension.
+    /// Whether the places are stations through time, which is the first dimension.
     pub are_stations: bool,
-    /// Whether each is measured several times, so that there must be noise.
+    /// Whether some places are measured several times, so that there must be noise.
     pub repeated: bool,
 }
 
-/// As [`sites`], for a record at even steps whose targets lie in one stretch: a gap, or the steps ahead.
-pub fn log(random: &mut Random) -> (Places, usize) {
+/// Returns the places of a record at even steps, and the size of its context. The targets lie in one stretch: a gap, or
+/// the steps ahead.
+pub fn even_record(random: &mut Random) -> (Places, usize) {
     let context =
         if random.chance(0.7) { random.log_integer(12, 200) } else { random.log_integer(200, 4000) };
     let length = if random.chance(0.75) {
@@ -32,7 +34,8 @@ pub fn log(random: &mut Random) -> (Places, usize) {
     (Places { columns, spacing, are_stations: false, repeated: false }, context)
 }
 
-/// As [`sites`], for transects, boreholes, or stations through time. Targets lie on a line, beside one, or anywhere.
+/// Returns places along transects, boreholes or stations through time, and the size of the context. The targets lie on
+/// a line, beside one, or anywhere.
 pub fn lines(random: &mut Random, dimensions: usize, size: usize) -> (Places, usize) {
     // A survey is about as wide as it is long. Its lines may bend, and there may be samples between them.
     let is_survey = random.chance(if dimensions == 2 { 0.7 } else { 0.3 });
@@ -70,7 +73,8 @@ pub fn lines(random: &mut Random, dimensions: usize, size: usize) -> (Places, us
     (Places { columns, spacing, are_stations: !is_survey, repeated: false }, count * length + samples)
 }
 
-/// As [`sites`], but some or all are measured several times, and a third of the targets are at one of them. Now and then there is only one.
+/// Returns [`sites`] of which some or all are measured several times, and the size of the context. A third of the
+/// targets are at an observed site. Now and then there is only one site.
 pub fn replicates(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places, usize)> {
     let times = random.log_integer(2, (size / 3).min(100));
     if random.chance(0.05) {
@@ -95,7 +99,8 @@ pub fn replicates(random: &mut Random, dimensions: usize, size: usize) -> Option
     Some((Places { repeated: true, ..places }, readings))
 }
 
-/// A context of about `size` points and then the targets, and how many the context has.
+/// Returns about `size` context places followed by the targets, and the exact size of the context. They lie on a grid
+/// or at random, perhaps with clusters and holes. The result is `None` if the draw left too few points.
 pub fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Places, usize)> {
     let (on_grid, clustered) = (dimensions <= 2 && random.chance(0.45), size > 30 && random.chance(0.2));
     let seen = if on_grid && random.chance(0.7) {
@@ -140,14 +145,14 @@ pub fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Pla
         .then(|| (pattern(random, longest), random.uniform(0.2, 1.4)));
 
     // A hole that is being sampled has a few points in it, and then ever more.
-    let strays = if size > 100 && random.chance(0.45) { random.log_uniform(0.005, 0.3) } else { 0.0 };
+    let share_in_holes = if size > 100 && random.chance(0.45) { random.log_uniform(0.005, 0.3) } else { 0.0 };
     let (mut context, mut between, mut inside) = (Vec::new(), Vec::new(), Vec::new());
     for point in 0..count {
         let chance = density
             .as_ref()
             .map_or(1.0, |(field, contrast)| (contrast * (field[point] - 0.8)).exp().min(1.0));
         if holes.as_ref().is_some_and(|(field, level)| field[point] > *level) {
-            if random.chance(strays) { &mut context } else { &mut inside }.push(point);
+            if random.chance(share_in_holes) { &mut context } else { &mut inside }.push(point);
         } else if random.chance(seen * chance) {
             context.push(point);
         } else if random.chance(chance.sqrt()) {
@@ -173,9 +178,9 @@ pub fn sites(random: &mut Random, dimensions: usize, size: usize) -> Option<(Pla
         let point = among[random.integer(0, among.len() - 1)];
         let nudge =
             if target > 0 && (target % 4 == 1 || among.len() < TARGETS) { all.spacing / 2.0 } else { 0.0 };
-        for (dimension, (own, x)) in places.columns.iter_mut().zip(&all.columns).enumerate() {
+        for (dimension, (column, x)) in places.columns.iter_mut().zip(&all.columns).enumerate() {
             let outside = dimension == 0 && beyond > 0.0 && target % 2 == 1;
-            own.push(if outside {
+            column.push(if outside {
                 1.0 + random.uniform(0.0, beyond)
             } else {
                 f64::from(x[point]) + random.uniform(-nudge, nudge)

@@ -1,4 +1,4 @@
-//! What is measured or counted at some places.
+//! The values of a generated field at its places: measurements or counts.
 
 use std::f64::consts::TAU;
 
@@ -7,6 +7,7 @@ use super::matern::matern;
 use super::places::Places;
 use crate::Random;
 
+/// Returns measurements at the places: a Matern field, to which each of several effects is added at random.
 pub fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     let (spacing, dimensions) = (places.spacing, places.columns.len());
     let field = |random: &mut Random, lengths: [f64; 2], smoothness: [f64; 2], stretch: f64| {
@@ -17,9 +18,9 @@ pub fn values(random: &mut Random, places: &Places) -> Vec<f64> {
         matern(random, places, length, smoothness, stretch, 1.0)
     };
     let stretch = if random.chance(0.6) { 1.0 } else { random.log_uniform(1.0, 2.5) };
-    // With many columns, data is mostly a smooth law and noise.
-    let lawful = random.chance([0.35, 0.1, 0.5, 0.7][dimensions - 1]);
-    let mut y = if lawful {
+    // With many columns, real data is mostly a smooth function plus noise.
+    let is_smooth = random.chance([0.35, 0.1, 0.5, 0.7][dimensions - 1]);
+    let mut y = if is_smooth {
         field(random, [(3.0 * spacing).min(0.3), 1.5], [3.0, 20.0], stretch)
     } else if dimensions == 2 {
         // Maps return to their mean sooner than records.
@@ -27,19 +28,19 @@ pub fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     } else {
         field(random, [(1.5 * spacing).min(0.3), 1.0], [0.3, 3.0], stretch)
     };
-    if !lawful && random.chance(0.65) {
+    if !is_smooth && random.chance(0.65) {
         let (finer, height) =
             (field(random, [0.5 * spacing, 0.12], [0.3, 3.0], stretch), random.log_uniform(0.05, 1.5));
-        let (swell, contrast) =
+        let (envelope, contrast) =
             (field(random, [4.0 * spacing, 0.5], [2.0, 3.0], 1.0), random.uniform(0.0, 0.7));
         y.iter_mut()
-            .zip(finer.iter().zip(swell))
-            .for_each(|(y, (finer, swell))| *y += height * finer * (contrast * swell).exp());
+            .zip(finer.iter().zip(envelope))
+            .for_each(|(y, (finer, envelope))| *y += height * finer * (contrast * envelope).exp());
     }
     if places.are_stations && random.chance(0.5) {
         let (height, seed) = (random.log_uniform(0.1, 5.0), random.integer(0, 1 << 30) as u64);
-        let own = |across: &f32| Random::new(seed, across.to_bits().into()).normal();
-        y.iter_mut().zip(&places.columns[1]).for_each(|(y, across)| *y += height * own(across));
+        let station_offset = |across: &f32| Random::new(seed, across.to_bits().into()).normal();
+        y.iter_mut().zip(&places.columns[1]).for_each(|(y, across)| *y += height * station_offset(across));
     }
     if (dimensions == 1 || places.are_stations) && random.chance(0.2) {
         let (period, height, overtone) = (
@@ -58,18 +59,18 @@ pub fn values(random: &mut Random, places: &Places) -> Vec<f64> {
         y.iter_mut().zip(&places.columns[0]).for_each(|(y, &x)| *y += slope * (f64::from(x) - 0.5));
     }
     // Noise comes before the warp or after it: in skewed data it mostly grows with the level.
-    let noise = if lawful && random.chance(0.25) {
-        // A good instrument.
+    let noise = if is_smooth && random.chance(0.25) {
+        // This is a precise instrument.
         random.log_uniform(0.001, 0.05)
     } else if places.repeated || random.chance(0.7) {
-        random.log_uniform(if lawful { 0.002 } else { 0.01 }, if lawful { 0.8 } else { 1.5 })
+        random.log_uniform(if is_smooth { 0.002 } else { 0.01 }, if is_smooth { 0.8 } else { 1.5 })
     } else {
         0.0
     };
-    let (heavy, early) = (random.chance(0.25), random.chance(0.6));
+    let (is_heavy_tailed, is_before_warp) = (random.chance(0.25), random.chance(0.6));
     let add_noise = |y: &mut [f64], random: &mut Random, size: f64| {
         for y in y.iter_mut().filter(|_| size > 0.0) {
-            let tail = if heavy {
+            let tail = if is_heavy_tailed {
                 0.7 * (3.0 / (0..3).map(|_| random.normal().powi(2)).sum::<f64>()).sqrt()
             } else {
                 1.0
@@ -77,12 +78,12 @@ pub fn values(random: &mut Random, places: &Places) -> Vec<f64> {
             *y += size * tail * random.normal();
         }
     };
-    add_noise(&mut y, random, if early { noise } else { 0.0 });
+    add_noise(&mut y, random, if is_before_warp { noise } else { 0.0 });
     warp(random, places, &mut y);
     let spread = crate::model::Moments::of(y.iter().copied()).map_or(0.0, |moments| moments.sd);
-    add_noise(&mut y, random, if early { 0.0 } else { noise * spread });
-    hold_targets(places, &mut y);
-    // Targets never tie exactly, or a spike of no width would outweigh all else that the model could learn.
+    add_noise(&mut y, random, if is_before_warp { 0.0 } else { noise * spread });
+    clamp_targets(places, &mut y);
+    // Targets of exactly zero are jittered. A point mass has unbounded likelihood, and would dominate the loss.
     let context = y.len() - TARGETS;
     y[context..].iter_mut().filter(|y| **y == 0.0).for_each(|y| *y = 0.01 * spread * random.normal());
     if random.chance(0.08) {
@@ -105,8 +106,8 @@ pub fn values(random: &mut Random, places: &Places) -> Vec<f64> {
     y
 }
 
-/// Events at a rate that drifts, from one in a hundred places to dozens at each. Like sales or showers, each may bring a
-/// batch of some size.
+/// Returns counts of events at a rate that drifts, from one in a hundred places to dozens at each. As with sales or
+/// showers, each event may bring an amount of random size.
 pub fn counts(random: &mut Random, places: &Places) -> Vec<f64> {
     // Showers are short and far between, so that a dry neighbourhood says little of a gap.
     let has_showers = places.spacing < 0.005 && random.chance(0.5);
@@ -146,8 +147,8 @@ pub fn counts(random: &mut Random, places: &Places) -> Vec<f64> {
         total
     };
     let mut y = Vec::from_iter(field.into_iter().zip(&places.columns[0]).map(&mut count));
-    hold_targets(places, &mut y);
-    // Targets are spread around their whole numbers, or a spike of no width would outweigh all else.
+    clamp_targets(places, &mut y);
+    // Targets are jittered around their whole numbers, since a point mass would dominate the loss.
     let context = y.len() - TARGETS;
     let spread = crate::model::Moments::of(y.iter().copied()).map_or(0.0, |moments| moments.sd);
     for y in &mut y[context..] {
@@ -160,9 +161,9 @@ pub fn counts(random: &mut Random, places: &Places) -> Vec<f64> {
     y
 }
 
-/// Keeps the targets within some widths of the context's range: more for a few points, and far outside them. No Gaussian
-/// may be wide enough for a greater surprise, whose gradient would drown the rest of its batch.
-fn hold_targets(places: &Places, y: &mut [f64]) {
+/// Clamps the targets to the context's range plus a margin, which is wider for a few points and far outside them. The
+/// model's Gaussians are limited in width, so a more extreme target would dominate its batch's gradient.
+fn clamp_targets(places: &Places, y: &mut [f64]) {
     let (context, targets) = y.split_at_mut(y.len() - TARGETS);
     let [low, high] = crate::model::extent(context.iter().copied()).unwrap_or_default();
     for (y, &x) in targets.iter_mut().zip(&places.columns[0][context.len()..]) {
@@ -171,14 +172,14 @@ fn hold_targets(places: &Places, y: &mut [f64]) {
     }
 }
 
-/// Skews, saturates, cuts off, steps or floods some fields.
+/// Applies one non-linear change to about half of the fields: skew, saturation, censoring, steps or surges.
 fn warp(random: &mut Random, places: &Places, y: &mut [f64]) {
     let (strength, sign) = (random.uniform(0.0, 1.0), if random.chance(0.8) { 1.0 } else { -1.0 });
     match random.uniform(0.0, 1.0) {
         ..0.2 => y.iter_mut().for_each(|y| *y = sign * ((0.2 + 0.8 * strength) * y.min(5.0)).exp()),
         ..0.27 => y.iter_mut().for_each(|y| *y = ((1.0 + 3.0 * strength) * *y).tanh() + 0.2 * *y),
         ..0.32 => y.iter_mut().for_each(|y| *y = (*y + 1.5 - 2.0 * strength).max(0.0)),
-        // Like rain: mostly none.
+        // Like rain, this is mostly zero.
         ..0.39 => y.iter_mut().for_each(|y| *y = (*y - 1.5 * strength).max(0.0).powf(1.5)),
         ..0.45 => {
             let (length, height, level) =
