@@ -8,7 +8,8 @@ use crate::model::{AggregateShape, Layout, Shape, Tensor, parameters};
 use crate::plan::Plan;
 use crate::{Aggregate, Column, Config, Episode, Model, Random, Result};
 
-/// A small configuration with odd sizes: `x` inputs, `numbers` numeric outputs, then a class output for each count.
+/// Returns a small configuration with odd sizes: `x` inputs, `numbers` numeric outputs, and then a class output for
+/// each count of labels in `classes`.
 pub fn config(aggregate: Aggregate, x: usize, numbers: usize, classes: &[usize]) -> Config {
     let named =
         |stem: &'static str, count| (0..count).map(move |index| Column::new(format!("{stem}{index}")));
@@ -20,26 +21,27 @@ pub fn config(aggregate: Aggregate, x: usize, numbers: usize, classes: &[usize])
     Config { aggregate, slots: 16, neighbours, encoder: vec![7, 13, 9], decoder: vec![11, 6], ..columns }
 }
 
-/// A model whose layers are scaled up until signals keep their size, so that an error deep inside shows outside.
-/// Its sharpnesses all differ, as they do after training, so that mixing up their columns shows too.
+/// Returns a random model whose layers are scaled up until signals keep their size, so that an error in an early layer
+/// shows in the output. Its sharpnesses all differ, as after training, so that mixing up their columns shows too.
 pub fn model(config: Config, seed: u64) -> Result<Model> {
     let (layers, model) = (Layout::of(&config).own, Model::new(config, seed)?);
-    let mut lively = parameters(&model).to_vec();
-    lively[..layers].iter_mut().for_each(|weight| *weight *= 2.0);
+    let mut weights = parameters(&model).to_vec();
+    weights[..layers].iter_mut().for_each(|weight| *weight *= 2.0);
     if let AggregateShape::Local(local) = Shape::of(model.config()).aggregate {
         let mut random = Random::new(seed, 1);
-        let log_sharpness = lively[layers + local.centres()..].iter_mut();
+        let log_sharpness = weights[layers + local.centres()..].iter_mut();
         log_sharpness.for_each(|value| *value += random.uniform(-0.3, 0.0) as f32);
     }
     if model.config().aggregate == Aggregate::Neighbours {
         // With little noise a system loses most of f32's digits, and would hide a real fault among them.
-        let noises = lively[layers + 3 * KERNELS..].iter_mut().take(KERNELS);
+        let noises = weights[layers + 3 * KERNELS..].iter_mut().take(KERNELS);
         noises.for_each(|value| *value = value.max(0.03f32.ln() / SETTING_SCALE));
     }
-    Ok(model.with_parameters(&lively))
+    Ok(model.with_parameters(&weights))
 }
 
-/// The model with its raw sigmas and logits pushed to about 100 and -100 in turn, where a careless `exp` overflows.
+/// Returns the model with its raw sigmas and logits pushed to about 100 and -100 in turn, where a careless `exp`
+/// overflows.
 pub fn saturated(model: &Model) -> Model {
     let (layout, numbers) = (Layout::of(model.config()), Shape::of(model.config()).numbers.len());
     let (head, mut pushed) = (layout.decoder[layout.decoder.len() - 1], parameters(model).to_vec());
@@ -49,8 +51,8 @@ pub fn saturated(model: &Model) -> Model {
     model.with_parameters(&pushed)
 }
 
-/// One series for each `[context, targets]`. With several outputs, a fifth of the values are missing, but never all
-/// of a point's.
+/// Returns one random series for each `[context, targets]`. With several outputs, a fifth of the values are missing,
+/// but never all of a point's.
 pub fn episodes(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Vec<Episode> {
     let mut random = Random::new(seed, 0);
     let mut point = |level: f64| {
@@ -74,14 +76,14 @@ pub fn episodes(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Vec<Episode
     series.collect()
 }
 
-/// The built-in `general`, on so many x columns.
+/// Returns the built-in `general` with this many x columns.
 pub fn general(columns: usize) -> Result<Model> {
     let names = Vec::from_iter((0..columns).map(|column| format!("x{column}")));
     Model::general().with_columns(&Vec::from_iter(names.iter().map(String::as_str)), &["y"])
 }
 
-/// A smooth field with next to no noise, which asks the most of f32. The context and the targets each lie at random or,
-/// as `on_grids` says, on a grid of their own.
+/// Returns a smooth field with almost no noise, which is the hardest case for f32. `counts` and `on_grids` say for the
+/// context and for the targets how many points there are, and whether they lie on a grid or at random.
 pub fn smooth_field(columns: usize, counts: [usize; 2], on_grids: [bool; 2], seed: u64) -> Episode {
     let (mut random, mut episode) = (Random::new(seed, 0), Episode::default());
     for (part, (count, on_grid)) in counts.into_iter().zip(on_grids).enumerate() {
@@ -100,11 +102,12 @@ pub fn smooth_field(columns: usize, counts: [usize; 2], on_grids: [bool; 2], see
     episode
 }
 
+/// Returns random [`episodes`] packed as one batch.
 pub fn batch(config: &Config, sizes: &[[usize; 2]], seed: u64) -> Result<Batch> {
     Packer::new(config).episodes(&episodes(config, sizes, seed))
 }
 
-/// A back end's padded rows as the reference gives them.
+/// Returns a back end's output rows without their padding, as the reference gives them.
 pub fn unpadded(config: &Config, outputs: &[f32]) -> Vec<f64> {
     let columns = Shape::of(config).decoder_outputs();
     outputs
@@ -114,7 +117,7 @@ pub fn unpadded(config: &Config, outputs: &[f32]) -> Vec<f64> {
         .collect()
 }
 
-/// A back end's summed gradient as the reference gives it: the mean loss, and its gradient by tensor.
+/// Converts a back end's summed gradient to what the reference gives: the mean loss, and its gradient by tensor.
 pub fn mean_gradient(config: &Config, summed: &[f32]) -> (f64, Vec<Tensor<f64>>) {
     let layout = Layout::of(config);
     let count = f64::from(summed[layout.len + 1]).max(1.0);
@@ -123,7 +126,8 @@ pub fn mean_gradient(config: &Config, summed: &[f32]) -> (f64, Vec<Tensor<f64>>)
     (f64::from(summed[layout.len]) / count, tensors)
 }
 
-/// The local mean's variances are differences of f32 sums, which costs it a digit. So do the neighbours' solves.
+/// Returns the [`relative_error`] that a back end is allowed. The local mean's variances are differences of f32 sums,
+/// which costs a digit. So do the neighbours' solves.
 pub fn tolerance(config: &Config) -> f64 {
     match config.aggregate {
         Aggregate::Mean => 2e-5,
@@ -131,10 +135,10 @@ pub fn tolerance(config: &Config) -> f64 {
     }
 }
 
-/// What was compared, and its [`relative_error`].
+/// The name of each quantity that was compared, with its error.
 pub type Errors = Vec<(String, f64)>;
 
-/// The error in the outputs, the loss and each tensor's gradient.
+/// Returns the back end's errors in the outputs, the loss and each tensor's gradient.
 pub fn errors(backend: &mut dyn Backend, model: &Model, batch: &Batch) -> Result<Errors> {
     let (config, reference) = (model.config(), Reference::new(model));
     let outputs = relative_error(&unpadded(config, &backend.predict(batch)?), &reference.predict(batch));
@@ -153,21 +157,22 @@ pub fn errors(backend: &mut dyn Backend, model: &Model, batch: &Batch) -> Result
     Ok(errors)
 }
 
-/// Padding that learned would act as weights which the model file does not hold.
+/// Returns whether the padding has no gradient. If it had one, it would learn weights that the model file does not
+/// hold.
 fn padding_is_zero(config: &Config, mut summed: Vec<f32>) -> bool {
     let layout = Layout::of(config);
     layout.places().iter().flat_map(|place| place.positions()).for_each(|position| summed[position] = 0.0);
     summed[..layout.len].iter().all(|&value| value == 0.0)
 }
 
-/// The error in the losses along some steps, and in how far the weights moved. Adam divides by a gradient's own size,
-/// which magnifies rounding in the smallest ones, so the movement is compared as a whole.
+/// Takes the steps, and returns the errors in their losses and in how far the weights moved. Adam divides by a
+/// gradient's size, which magnifies rounding in the smallest ones, so the movement is compared as a whole.
 pub fn training_errors(backend: &mut dyn Backend, model: &Model, steps: &[Step]) -> Result<Errors> {
     backend.train(steps)?;
     Ok(errors_after(model, steps, &backend.losses()?, &backend.state()?.parameters))
 }
 
-/// [`training_errors`] for steps that were taken elsewhere.
+/// Returns the [`training_errors`] of steps that were taken elsewhere, given their losses and the final weights.
 pub fn errors_after(model: &Model, steps: &[Step], losses: &[f32], trained: &[f32]) -> Errors {
     let mut reference = Reference::new(model);
     let start = reference.tensors.clone();

@@ -2,8 +2,8 @@
 
 use crate::model::Tensor;
 
-/// The largest difference over the largest expected magnitude. Infinite for a NaN or a wrong length, so that no
-/// tolerance lets either pass.
+/// Returns the largest difference divided by the largest expected magnitude. It is infinite for a NaN or a wrong
+/// length, so that no tolerance lets either pass.
 pub fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
     if found.len() != expected.len() || found.iter().chain(expected).any(|value| !value.is_finite()) {
         return f64::INFINITY;
@@ -13,11 +13,11 @@ pub fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
         / size
 }
 
-/// What `general`'s results may differ by between devices, by [`error_in_sds`].
+/// The most that `general`'s results may differ between devices, as measured by [`error_in_sds`].
 pub const SD_TOLERANCE: f64 = 0.03;
 
-/// For each target's mean and sd in turn: the greater difference, in the expected sd, that 99% of targets stay within.
-/// Infinite for a NaN or a wrong length.
+/// Returns the error that 99% of targets stay within, in units of their expected sd. Both lists hold each target's mean
+/// and sd in turn, and a target's error is the greater of the two. It is infinite for a NaN or a wrong length.
 pub fn error_in_sds(found: &[f64], expected: &[f64]) -> f64 {
     if relative_error(found, expected).is_infinite() {
         return f64::INFINITY;
@@ -30,6 +30,7 @@ pub fn error_in_sds(found: &[f64], expected: &[f64]) -> f64 {
     errors.get(errors.len() / 100).copied().unwrap_or(0.0)
 }
 
+/// Returns the tensors in f64.
 pub fn widen(tensors: &[Tensor]) -> Vec<Tensor<f64>> {
     let widen = |Tensor { name, shape, values }: &Tensor| Tensor {
         name: name.clone(),

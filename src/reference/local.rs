@@ -1,14 +1,14 @@
 //! The local mean, for one point at a time.
 
-use std::ops::{Add, Div, Mul, Sub};
-
+use super::dual::Dual;
 use crate::model::{Shape, Tensor};
 
+/// The local mean's parameters and sizes. `docs/model.md` has its equations.
 pub struct Slots<'a> {
     shape: &'a Shape,
-    /// `[groups, slots, x]`
+    /// The slots' centres, as `[groups, slots, x]`.
     centres: &'a [f64],
-    /// `[groups, x]`
+    /// The logarithms of the sharpnesses, as `[groups, x]`.
     log_sharpness: &'a [f64],
     groups: usize,
     slots: usize,
@@ -18,6 +18,7 @@ pub struct Slots<'a> {
 }
 
 impl<'a> Slots<'a> {
+    /// Takes the centres and the log sharpnesses from the first two `tensors`.
     pub fn new(shape: &'a Shape, tensors: &'a [Tensor<f64>]) -> Self {
         let (groups, slots) = (tensors[0].shape[0], tensors[0].shape[1]);
         let (channels, blocks) = (4 * shape.representation.div_ceil(4 * groups), shape.numbers.len().max(1));
@@ -34,22 +35,26 @@ impl<'a> Slots<'a> {
         }
     }
 
-    /// The length of a series' sums, `[groups, slots, width]`.
+    /// Returns the length of a series' sums, which are `[groups, slots, width]`.
     pub fn sums(&self) -> usize {
         self.groups * self.slots * self.width
     }
 
+    /// Adds a context point with the representation `r` to the sums.
     pub fn write(&self, point: &[f64], r: &[f64], sums: &mut [f64]) {
         for group in 0..self.groups {
             self.deposit(group, point, &self.payload(group, point, r), sums);
         }
     }
 
+    /// Returns the features that a target reads from the sums.
     pub fn read(&self, sums: &[f64], target: &[f64]) -> Vec<f64> {
         let group = |group| self.features(&self.inputs(group, sums, target), target);
         (0..self.groups).flat_map(group).map(|feature| feature.value).collect()
     }
 
+    /// Propagates the features' gradient back through [`read`](Self::read), adding to `d_sums` and to the parameters'
+    /// `gradient`.
     pub fn read_back(
         &self,
         sums: &[f64],
@@ -77,7 +82,8 @@ impl<'a> Slots<'a> {
         }
     }
 
-    /// Returns the gradient for r.
+    /// Propagates the sums' gradient back through [`write`](Self::write). It adds to the parameters' `gradient`, and
+    /// returns the gradient for r.
     pub fn write_back(
         &self,
         point: &[f64],
@@ -98,12 +104,13 @@ impl<'a> Slots<'a> {
         self.log_sharpness[group * self.shape.x + column].exp()
     }
 
-    /// `s (x - c)` along one column.
+    /// Returns `s (x - c)` along one column.
     fn distance(&self, group: usize, slot: usize, column: usize, x: &[f64]) -> f64 {
         self.sharpness(group, column)
             * (x[column] - self.centres[(group * self.slots + slot) * self.shape.x + column])
     }
 
+    /// Returns a point's share in each slot of a group: the softmax of -|s (x - c)|² / 2.
     fn shares(&self, group: usize, x: &[f64]) -> Vec<f64> {
         let logit = |slot| {
             -(0..self.shape.x).map(|column| self.distance(group, slot, column, x).powi(2)).sum::<f64>() / 2.0
@@ -119,7 +126,7 @@ impl<'a> Slots<'a> {
         start..start + self.width
     }
 
-    /// Adds `values` to each slot of a group, by the point's share in it.
+    /// Adds `values` to each slot of a group, weighted by the point's share in it.
     fn deposit(&self, group: usize, x: &[f64], values: &[f64], sums: &mut [f64]) {
         for (slot, share) in self.shares(group, x).into_iter().enumerate() {
             sums[self.slot(group, slot)]
@@ -129,7 +136,7 @@ impl<'a> Slots<'a> {
         }
     }
 
-    /// Adds up a group's slots, by the point's share in each.
+    /// Returns the sum of a group's slots, weighted by the point's share in each.
     fn collect(&self, group: usize, x: &[f64], sums: &[f64]) -> Vec<f64> {
         let mut values = vec![0.0; self.width];
         for (slot, share) in self.shares(group, x).into_iter().enumerate() {
@@ -165,6 +172,7 @@ impl<'a> Slots<'a> {
         }
     }
 
+    /// Returns what a point adds to a group: its channels of r, and then the moments of its x and y.
     fn payload(&self, group: usize, point: &[f64], r: &[f64]) -> Vec<f64> {
         let (x, numbers) = (&point[..self.shape.x], self.shape.numbers.len());
         let channel = |channel| r.get(group * self.channels + channel).copied().unwrap_or(0.0);
@@ -178,12 +186,14 @@ impl<'a> Slots<'a> {
         payload
     }
 
-    /// What a target reads from a group, then the group's sharpness along each column.
+    /// Returns the inputs of the features: what a target reads from a group, and then the group's sharpness along each
+    /// column.
     fn inputs(&self, group: usize, sums: &[f64], target: &[f64]) -> Vec<Dual> {
         let sharpness = (0..self.shape.x).map(|column| self.sharpness(group, column));
         self.collect(group, target, sums).into_iter().chain(sharpness).map(Dual::from).collect()
     }
 
+    /// Returns one group's features, as `docs/model.md` tabulates them.
     fn features(&self, inputs: &[Dual], target: &[f64]) -> Vec<Dual> {
         let (read, sharpness) = inputs.split_at(self.width);
         let (channels, blocks) = read.split_at(self.channels);
@@ -202,44 +212,3 @@ impl<'a> Slots<'a> {
         features
     }
 }
-
-/// A number with its derivative along one input. The features are differentiated with these, so that the back ends'
-/// hand-derived formulas are checked against the chain rule itself.
-#[derive(Clone, Copy)]
-struct Dual {
-    value: f64,
-    slope: f64,
-}
-
-impl From<f64> for Dual {
-    fn from(value: f64) -> Self {
-        Self { value, slope: 0.0 }
-    }
-}
-
-impl Dual {
-    fn ln(self) -> Self {
-        Self { value: self.value.ln(), slope: self.slope / self.value }
-    }
-
-    fn sqrt(self) -> Self {
-        Self { value: self.value.sqrt(), slope: self.slope / (2.0 * self.value.sqrt()) }
-    }
-}
-
-macro_rules! rule {
-    ($trait:ident, $method:ident, |$a:ident, $b:ident| $slope:expr) => {
-        impl<T: Into<Dual>> $trait<T> for Dual {
-            type Output = Self;
-
-            fn $method(self, other: T) -> Self {
-                let ($a, $b): (Self, Self) = (self, other.into());
-                Self { value: $a.value.$method($b.value), slope: $slope }
-            }
-        }
-    };
-}
-rule!(Add, add, |a, b| a.slope + b.slope);
-rule!(Sub, sub, |a, b| a.slope - b.slope);
-rule!(Mul, mul, |a, b| a.slope * b.value + a.value * b.slope);
-rule!(Div, div, |a, b| (a.slope - a.value / b.value * b.slope) / b.value);

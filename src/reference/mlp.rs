@@ -2,12 +2,14 @@
 
 use crate::model::Tensor;
 
+/// The result of a forward pass, with what the backward pass needs.
 pub struct Pass {
-    /// What each layer was given.
+    /// The input of each layer, after any ReLU.
     inputs: Vec<Vec<f64>>,
     pub output: Vec<f64>,
 }
 
+/// Runs the layers on one row of inputs.
 pub fn forward(tensors: &[Tensor<f64>], mut values: Vec<f64>) -> Pass {
     let mut inputs = Vec::new();
     for (index, [weight, bias]) in tensors.as_chunks().0.iter().enumerate() {

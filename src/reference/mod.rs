@@ -1,11 +1,11 @@
 //! The equations of `docs/model.md` as plain f64 loops, one point at a time, forward and backward.
 //!
-//! It takes no shortcut and shares no arithmetic, layout or constant with a back end, but for the rows that it is
-//! given: it is what they are checked
-//! against, and is itself checked against finite differences and PyTorch.
+//! It takes no shortcut, and shares no arithmetic, layout or constant with a back end, except for the rows that it is
+//! given. The back ends are checked against it, and it is checked against finite differences and PyTorch.
 
 pub mod cases;
 mod compare;
+mod dual;
 mod heads;
 mod local;
 mod mlp;
@@ -21,9 +21,10 @@ use local::Slots;
 use crate::batch::Batch;
 use crate::model::{AggregateShape, Layout, Model, Shape, Tensor, parameters};
 
+/// A model's weights in f64, with Adam's state.
 #[derive(Debug, Clone)]
 pub struct Reference {
-    /// In the order of `Layout::places`.
+    /// The weights, in the order of `Layout::places`.
     pub tensors: Vec<Tensor<f64>>,
     shape: Shape,
     floor: f64,
@@ -37,7 +38,7 @@ pub struct Reference {
 struct Series {
     context: Vec<Vec<f64>>,
     targets: Vec<Vec<f64>>,
-    /// With neighbours, those of the whole batch.
+    /// The anchors of the whole batch, for a model with neighbours.
     anchors: Vec<Vec<f64>>,
     truth: Vec<Vec<f64>>,
 }
@@ -57,7 +58,7 @@ impl Reference {
         }
     }
 
-    /// The decoder's output for every target, unpadded: means, raw sigmas, logits.
+    /// Returns the decoder's output for every target, unpadded: means, raw sigmas and logits.
     pub fn predict(&self, batch: &Batch) -> Vec<f64> {
         let mut outputs = Vec::new();
         for series in self.series(batch) {
@@ -73,7 +74,7 @@ impl Reference {
         outputs
     }
 
-    /// The mean loss over the target values that are present, and its gradient.
+    /// Returns the mean loss over the target values that are present, and its gradient.
     pub fn gradient(&self, batch: &Batch) -> (f64, Vec<Tensor<f64>>) {
         let mut gradient = zeros_like(&self.tensors);
         let (mut loss, mut count) = (0.0, 0.0);
@@ -87,7 +88,7 @@ impl Reference {
         (loss / count, gradient)
     }
 
-    /// One step of PyTorch's Adam, after its `clip_grad_norm_`. Returns the loss before it.
+    /// Takes one step of PyTorch's Adam, after its `clip_grad_norm_`, and returns the loss before the step.
     pub fn step(&mut self, batch: &Batch, rate: f64, clip: Option<f64>) -> f64 {
         let (loss, gradient) = self.gradient(batch);
         let norm = gradient.iter().flat_map(|tensor| &tensor.values).map(|g| g * g).sum::<f64>().sqrt();
@@ -110,6 +111,7 @@ impl Reference {
         loss
     }
 
+    /// Returns each series of a batch as unpadded f64 rows.
     fn series(&self, batch: &Batch) -> impl Iterator<Item = Series> {
         let rows = |values: &[f32], stride: usize, columns: usize, rows: std::ops::Range<usize>| {
             let rows = values.chunks(stride).skip(rows.start).take(rows.len());
@@ -155,7 +157,7 @@ impl Reference {
         }
     }
 
-    /// The mean of the representations, or the sums in the slots.
+    /// Returns the mean of the representations, or the sums in the slots.
     fn pool(&self, series: &Series) -> Vec<f64> {
         let mut pooled = vec![0.0; self.slots().map_or(self.shape.representation, |slots| slots.sums())];
         for point in &series.context {
@@ -175,7 +177,7 @@ impl Reference {
         [&summary, target].concat()
     }
 
-    /// Returns the series' summed loss.
+    /// Adds one series' gradient to `gradient`, and returns its summed loss.
     fn add_gradient(&self, series: &Series, gradient: &mut [Tensor<f64>]) -> f64 {
         if let Some(network) = self.neighbours() {
             return network.add_gradient(&self.shape, self.floor, series, gradient);

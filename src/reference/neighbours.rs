@@ -1,4 +1,5 @@
-//! The neighbour aggregate: its search by sorting every point, and its network on a [`Tape`].
+//! The neighbour aggregate: its search by sorting every point, and its network on a [`Tape`]. `docs/neighbours.md` has
+//! the equations.
 
 use super::tape::{Tape, Traced};
 use super::{Series, heads};
@@ -7,7 +8,8 @@ use crate::model::{Shape, Tensor};
 use crate::neighbours::Index;
 use crate::neighbours::tree::{Found, Pair};
 
-/// An anchor's neighbours, ring by ring.
+/// Returns an anchor's neighbours, ring by ring: the nearest points, points opposite the nearest one, and then cells of
+/// each level.
 pub fn search(Index { tree, rings, .. }: &Index, place: &[Pair]) -> Found {
     let whole = |pair: &Pair| f64::from(pair[0]) + f64::from(pair[1]);
     let offsets = |point: usize| tree.point(point).iter().zip(place).map(move |(a, b)| whole(a) - whole(b));
@@ -38,19 +40,23 @@ pub fn search(Index { tree, rings, .. }: &Index, place: &[Pair]) -> Found {
     Found::of(&found)
 }
 
-/// `tensors` are the decoder's, then the kernels' settings.
+/// The kernels and the decoder of a model with neighbours.
 pub struct Network<'a> {
     pub shape: NeighbourShape,
+    /// The decoder's tensors, and then the kernels' settings.
     pub tensors: &'a [Tensor<f64>],
 }
 
-/// What one kernel makes of a neighbourhood.
+/// The result of solving one kernel on a neighbourhood.
 #[derive(Clone, Copy)]
 struct Solved<'t> {
+    /// The log-likelihood of the neighbours' values, up to a constant.
     fit: Traced<'t>,
+    /// The logarithm of the fitted amplitude.
     amplitude: Traced<'t>,
     mean: Traced<'t>,
     log_sd: Traced<'t>,
+    /// The logarithm of the closest neighbours' amplitude, relative to that of them all.
     near: Traced<'t>,
 }
 
@@ -62,7 +68,7 @@ fn log_softmax<'t>(tape: &'t Tape, logits: impl Iterator<Item = Traced<'t>>) -> 
 }
 
 impl Network<'_> {
-    /// The target lies at `offset` from the neighbourhood's anchor.
+    /// Solves one kernel on the neighbourhood in `row`, for a target at `offset` from its anchor.
     fn solve<'t>(
         &self,
         tape: &'t Tape,
@@ -76,11 +82,11 @@ impl Network<'_> {
         let count = row[header::COUNT] as usize;
         let jitter = f64::from(self.shape.jitter);
         let [freedom, repeated] = [row[REPEATS], row[REPEATS + 1]];
-        // The target is point `count`: one reading.
+        // The target comes last, as point `count`, and counts as one reading.
         let of = |point: usize, part: usize| match part {
             _ if point < count => row[self.shape.start_of(part) + point],
             part::OFFSETS.. => {
-                offset.get(part - part::OFFSETS).map_or(0.0, |own| (own / row[UNIT]).clamp(-1e4, 1e4))
+                offset.get(part - part::OFFSETS).map_or(0.0, |offset| (offset / row[UNIT]).clamp(-1e4, 1e4))
             }
             _ => f64::from(part == part::WEIGHT),
         };
@@ -104,15 +110,15 @@ impl Network<'_> {
         let dot = |a: &[Traced<'t>], b: &[Traced<'t>]| tape.sum(a.iter().zip(b).map(|(&a, &b)| a * b));
         let (mut factor, mut whitened): (Vec<Vec<Traced>>, _) = (Vec::new(), Vec::new());
         for i in 0..=count {
-            let mut own = Vec::new();
+            let mut factor_row = Vec::new();
             for (j, above) in factor.iter().enumerate() {
-                own.push((covariance(i, j) - dot(&own, above)) / above[j]);
+                factor_row.push((covariance(i, j) - dot(&factor_row, above)) / above[j]);
             }
-            own.push((covariance(i, i) - dot(&own, &own)).powf(0.5));
+            factor_row.push((covariance(i, i) - dot(&factor_row, &factor_row)).powf(0.5));
             if i < count {
-                whitened.push((dot(&whitened, &own) * -1.0 + of(i, part::VALUE)) / own[i]);
+                whitened.push((dot(&whitened, &factor_row) * -1.0 + of(i, part::VALUE)) / factor_row[i]);
             }
-            factor.push(own);
+            factor.push(factor_row);
         }
         let squares = |count: usize| dot(&whitened[..count], &whitened) + row[header::PRIOR];
         let nugget = noise + kernel(0.0) * jitter;
@@ -129,26 +135,31 @@ impl Network<'_> {
         }
     }
 
-    /// A probe's part in the summary: each kernel's fit, then its amplitude.
+    /// Returns a probe's term in the summary: each kernel's fit, and then each kernel's amplitude.
     fn probe<'t>(&self, tape: &'t Tape, settings: &[Traced<'t>], row: &[f64]) -> Vec<Traced<'t>> {
         let solved: Vec<_> = (0..8).map(|kernel| self.solve(tape, settings, kernel, row, &[])).collect();
-        solved.iter().map(|own| own.fit).chain(solved.iter().map(|own| own.amplitude)).collect()
+        solved
+            .iter()
+            .map(|solution| solution.fit)
+            .chain(solved.iter().map(|solution| solution.amplitude))
+            .collect()
     }
 
+    /// Returns the mean of the probes' terms.
     fn summary(&self, series: &Series) -> Vec<f64> {
         let mut summary = vec![0.0; 16];
         for row in &series.context {
             let tape = Tape::default();
-            let own = self.probe(&tape, &tape.inputs(&self.tensors[self.tensors.len() - 1].values), row);
+            let terms = self.probe(&tape, &tape.inputs(&self.tensors[self.tensors.len() - 1].values), row);
             summary
                 .iter_mut()
-                .zip(own)
-                .for_each(|(mean, own)| *mean += own.value / series.context.len() as f64);
+                .zip(terms)
+                .for_each(|(mean, term)| *mean += term.value / series.context.len() as f64);
         }
         summary
     }
 
-    /// The weighted mean of a target's solves, and of its anchors' headers.
+    /// Returns the weighted means, over a target's links, of each kernel's solve and of the anchors' headers.
     fn interpolate<'t>(
         &self,
         tape: &'t Tape,
@@ -172,14 +183,16 @@ impl Network<'_> {
             };
             let solves = Vec::from_iter(links.iter().map(solve));
             let mean = |is_value: bool, part: fn(&Solved<'t>) -> Traced<'t>| {
-                tape.sum(solves.iter().zip(weights(is_value)).map(|(own, weight)| part(own) * weight))
+                tape.sum(
+                    solves.iter().zip(weights(is_value)).map(|(solution, weight)| part(solution) * weight),
+                )
             };
             Solved {
-                fit: mean(false, |own| own.fit),
-                amplitude: mean(false, |own| own.amplitude),
-                mean: mean(true, |own| own.mean),
-                log_sd: mean(false, |own| own.log_sd),
-                near: mean(false, |own| own.near),
+                fit: mean(false, |solution| solution.fit),
+                amplitude: mean(false, |solution| solution.amplitude),
+                mean: mean(true, |solution| solution.mean),
+                log_sd: mean(false, |solution| solution.log_sd),
+                near: mean(false, |solution| solution.near),
             }
         };
         let head = (0..header::LEN).map(|column| {
@@ -189,51 +202,55 @@ impl Network<'_> {
         ((0..8).map(blended).collect(), head.collect())
     }
 
-    /// The head's columns for one target.
+    /// Returns the head's columns for one target.
     fn decode<'t>(
         &self,
         tape: &'t Tape,
         tensors: &[Vec<Traced<'t>>],
         summary: &[Traced<'t>],
         series: &Series,
-        own: &[f64],
+        target_row: &[f64],
     ) -> Vec<Traced<'t>> {
         let (layers, settings) = (tensors.as_chunks::<2>().0, &tensors[tensors.len() - 1]);
-        let (solved, row) = self.interpolate(tape, settings, series, own);
-        let under = |choices: &[Traced<'t>], part: fn(&Solved<'t>) -> Traced<'t>| {
+        let (solved, row) = self.interpolate(tape, settings, series, target_row);
+        let over_kernels = |choices: &[Traced<'t>], part: fn(&Solved<'t>) -> Traced<'t>| {
             let logits = (0..8)
                 .map(|kernel| (solved[kernel].fit + summary[kernel]) * row[header::TRUST] + choices[kernel]);
             tape.sum(
                 log_softmax(tape, logits)
                     .into_iter()
                     .zip(&solved)
-                    .map(|(weight, own)| weight.exp() * part(own)),
+                    .map(|(weight, solution)| weight.exp() * part(solution)),
             )
         };
-        let none = tape.inputs(&[0.0; 8]);
-        let (mean, log_sd) = (under(&none, |own| own.mean), under(&none, |own| own.log_sd));
-        let away = |value: Traced<'t>| ((value - mean) / log_sd.exp()).asinh();
+        let no_choices = tape.inputs(&[0.0; 8]);
+        let (mean, log_sd) = (
+            over_kernels(&no_choices, |solution| solution.mean),
+            over_kernels(&no_choices, |solution| solution.log_sd),
+        );
+        let standardised = |value: Traced<'t>| ((value - mean) / log_sd.exp()).asinh();
 
-        let mut values: Vec<_> = solved.iter().map(|own| away(own.mean)).collect();
-        values.extend(solved.iter().map(|own| own.log_sd - log_sd));
+        let mut values: Vec<_> = solved.iter().map(|solution| standardised(solution.mean)).collect();
+        values.extend(solved.iter().map(|solution| solution.log_sd - log_sd));
         values.extend(
-            log_softmax(tape, solved.iter().map(|own| own.fit)).into_iter().map(|share| (share / 3.0).exp()),
+            log_softmax(tape, solved.iter().map(|solution| solution.fit))
+                .into_iter()
+                .map(|share| (share / 3.0).exp()),
         );
         values.extend(
             log_softmax(tape, summary[..8].iter().copied()).into_iter().map(|share| (share / 2.0).exp()),
         );
-        values.extend(solved.iter().map(|own| own.near));
+        values.extend(solved.iter().map(|solution| solution.near));
         values.extend(
             solved
                 .iter()
                 .zip(&summary[8..])
-                .map(|(own, &usual)| (own.amplitude - usual + row[header::LIVELINESS]).asinh()),
+                .map(|(solution, &usual)| (solution.amplitude - usual + row[header::LIVELINESS]).asinh()),
         );
-        values.extend(tape.inputs(&row[header::LANDMARKS..header::FACTS]).into_iter().map(away));
+        values.extend(tape.inputs(&row[header::LANDMARKS..header::FACTS]).into_iter().map(standardised));
         values.push(log_sd / 3.0);
-        values.extend(tape.inputs(
-            &[&row[header::FACTS + 1..header::LEN], &own[self.shape.link_at(self.shape.links())..]].concat(),
-        ));
+        let target_inputs = &target_row[self.shape.link_at(self.shape.links())..];
+        values.extend(tape.inputs(&[&row[header::FACTS + 1..header::LEN], target_inputs].concat()));
         for (index, [weights, biases]) in layers.iter().enumerate() {
             let inputs: Vec<_> = values
                 .iter()
@@ -245,27 +262,32 @@ impl Network<'_> {
                 .collect();
         }
 
-        let (mean, log_sd) = (under(&values[..8], |own| own.mean), under(&values[8..16], |own| own.log_sd));
+        let (mean, log_sd) = (
+            over_kernels(&values[..8], |solution| solution.mean),
+            over_kernels(&values[8..16], |solution| solution.log_sd),
+        );
         let [least, most] = [target::LEAST_SD, target::MOST_SD]
-            .map(|bound| (own[bound].max(1e-30) / row[header::FRAME + 3]).ln());
-        let (varies, ceiling) = (own[target::VARIES], (log_sd + 0.9).clamp(most, f64::MAX));
-        let column = |(index, &own): (usize, &Traced<'t>)| match index / self.shape.components {
-            0 => mean + own * log_sd.exp() * varies,
+            .map(|bound| (target_row[bound].max(1e-30) / row[header::FRAME + 3]).ln());
+        let (varies, ceiling) = (target_row[target::VARIES], (log_sd + 0.9).clamp(most, f64::MAX));
+        let column = |(index, &raw): (usize, &Traced<'t>)| match index / self.shape.components {
+            0 => mean + raw * log_sd.exp() * varies,
             1 => {
-                let widened = if (log_sd + own).value <= ceiling.value { log_sd + own } else { ceiling };
+                let widened = if (log_sd + raw).value <= ceiling.value { log_sd + raw } else { ceiling };
                 let widened =
                     widened.clamp(least, if varies == 0.0 { least } else { f64::MAX }).clamp(f64::MIN, 12.0);
                 widened + widened.exp()
             }
-            _ => own,
+            _ => raw,
         };
         values[16..].iter().enumerate().map(column).collect()
     }
 
+    /// Returns the tensors as inputs on the tape.
     fn traced<'t>(&self, tape: &'t Tape) -> Vec<Vec<Traced<'t>>> {
         self.tensors.iter().map(|tensor| tape.inputs(&tensor.values)).collect()
     }
 
+    /// Returns the head's columns for each target of a series.
     pub(super) fn predict(&self, series: &Series) -> Vec<f64> {
         let summary = self.summary(series);
         let target = |row: &Vec<f64>| {
@@ -273,13 +295,13 @@ impl Network<'_> {
             Vec::from_iter(
                 self.decode(&tape, &self.traced(&tape), &tape.inputs(&summary), series, row)
                     .iter()
-                    .map(|own| own.value),
+                    .map(|output| output.value),
             )
         };
         series.targets.iter().flat_map(target).collect()
     }
 
-    /// Returns the series' summed loss.
+    /// Adds one series' gradient to `gradient`, and returns its summed loss.
     pub(super) fn add_gradient(
         &self,
         shape: &Shape,
@@ -295,10 +317,14 @@ impl Network<'_> {
             let tape = Tape::default();
             let (tensors, summary) = (self.traced(&tape), tape.inputs(&summary));
             let mut outputs = self.decode(&tape, &tensors, &summary, series, row);
-            let (mut loss, mut d_outputs) =
-                heads::all(shape, floor, &Vec::from_iter(outputs.iter().map(|own| own.value)), &truth[..2]);
+            let (mut loss, mut d_outputs) = heads::all(
+                shape,
+                floor,
+                &Vec::from_iter(outputs.iter().map(|output| output.value)),
+                &truth[..2],
+            );
             if let components @ 2.. = self.shape.components {
-                // The pseudo-Huber loss of the mixture's mean.
+                // Training also minimises the pseudo-Huber loss of the mixture's mean.
                 let weights = log_softmax(&tape, outputs[2 * components..].iter().copied());
                 let mean =
                     tape.sum(weights.into_iter().zip(&outputs).map(|(weight, &mean)| weight.exp() * mean));
@@ -309,7 +335,10 @@ impl Network<'_> {
                 d_outputs.push(1.0);
             }
             let slope = tape.back(&outputs, &d_outputs);
-            gradient.iter_mut().zip(&tensors).for_each(|(sums, own)| add(&mut sums.values, own, &slope));
+            gradient
+                .iter_mut()
+                .zip(&tensors)
+                .for_each(|(sums, tensor)| add(&mut sums.values, tensor, &slope));
             add(&mut d_summary, &summary, &slope);
             total += loss;
         }

@@ -1,4 +1,5 @@
-//! The recorded API's distance from the reference, for the tests and the self-test.
+//! Compares whole predictions, and the work that `embed` records, with the reference. The tests and the self-test use
+//! it.
 
 use wgpu::{Buffer, BufferSlice, CommandEncoder};
 
@@ -15,14 +16,14 @@ use crate::{
     Aggregate, Config, Device, Episode, Error, Model, Points, Predictions, Predictor, Query, Result,
 };
 
-/// Points as a buffer holds them.
+/// Returns points as `embed` takes them in a buffer: each point's x and then its y, with [`MISSING`] for NaN.
 pub fn rows(config: &Config, points: Points) -> Vec<f32> {
     let points = points.x.chunks(config.x.len()).zip(points.y.chunks(config.y.len()));
     let values = points.flat_map(|(x, y)| x.iter().chain(y));
     values.map(|&value| if value.is_nan() { MISSING } else { value as f32 }).collect()
 }
 
-/// Submits the encoder, waits, and returns the slice.
+/// Submits the encoder, waits, and returns the floats in the slice.
 pub fn finish(gpu: &Gpu, mut encoder: CommandEncoder, slice: BufferSlice) -> Result<Vec<f32>> {
     let mut readback = Readback::new(&gpu.device, slice.size() as usize / 4);
     readback.request(&mut encoder, slice)?;
@@ -38,11 +39,12 @@ pub fn finish(gpu: &Gpu, mut encoder: CommandEncoder, slice: BufferSlice) -> Res
     Err(Error::Gpu("it finished its work and sent no results".into()))
 }
 
-/// The reference's rows of results.
+/// Returns the reference's results for a query, laid out as `embed` writes them.
 pub fn results(model: &Model, query: Query) -> Result<Vec<f64>> {
     Ok(flattened(model.config(), &predictions(model, query)?))
 }
 
+/// Returns the reference's predictions, in the data's units.
 fn predictions(model: &Model, Query { context, at }: Query) -> Result<Predictions> {
     let (packer, reference) = (Packer::new(model.config()), Reference::new(model));
     let (config, width) = (model.config(), packer.shape.decoder_outputs());
@@ -76,7 +78,8 @@ fn predictions(model: &Model, Query { context, at }: Query) -> Result<Prediction
     Ok(predictions)
 }
 
-/// A back end's error, by some `measure`, where it is given one context and finds any neighbours itself.
+/// Returns a device's error on each episode, by some `measure`, through `encode` and `decode`. The back end searches
+/// for any neighbours itself.
 pub fn decoding_errors(
     device: &Device,
     model: &Model,
@@ -92,6 +95,7 @@ pub fn decoding_errors(
     errors.collect()
 }
 
+/// Returns for each target and output in turn a number's mean and sd, or a class's probabilities.
 fn flattened(config: &Config, predictions: &Predictions) -> Vec<f64> {
     let mut results = Vec::new();
     for target in 0..predictions.len() {
@@ -109,11 +113,13 @@ fn widened(results: &[f32]) -> Vec<f64> {
     results.iter().map(|&value| if value == MISSING { f64::NAN } else { value.into() }).collect()
 }
 
+/// Returns the [`relative_error`] of results that were read from a buffer.
 pub fn error(found: &[f32], expected: &[f64]) -> f64 {
     error_where_known(&widened(found), expected)
 }
 
-/// The [`relative_error`] of results of which some may be unknown (NaN), if both lists agree on which.
+/// Returns the [`relative_error`] over the results that are not NaN. It is infinite if the lists disagree on which
+/// those are.
 pub fn error_where_known(found: &[f64], expected: &[f64]) -> f64 {
     let pairs = found.iter().zip(expected).filter(|(found, expected)| !(found.is_nan() && expected.is_nan()));
     let (known, known_expected): (Vec<f64>, Vec<f64>) = pairs.unzip();
@@ -127,6 +133,7 @@ pub struct Recorded {
     pub measure: Measure,
 }
 
+/// A function from the floats of a results buffer to their errors.
 pub type Measure = Box<dyn FnOnce(&[f32]) -> Errors>;
 
 impl Recorded {
@@ -136,6 +143,7 @@ impl Recorded {
     }
 }
 
+/// Runs a recorded [`prediction`], and returns its errors.
 pub fn prediction_errors(
     gpu: &Gpu,
     model: &Model,
@@ -145,11 +153,12 @@ pub fn prediction_errors(
     prediction(&gpu.device, model, chunk_rows, episodes, error_where_known)?.errors(gpu)
 }
 
+/// Runs a recorded [`training`], and returns its errors.
 pub fn training_errors(gpu: &Gpu, model: &Model, sizes: &[[usize; 2]], count: u64) -> Result<Errors> {
     training(&gpu.device, model, sizes, count)?.errors(gpu)
 }
 
-/// Predicts each episode in turn through one context, all in one encoder.
+/// Records the prediction of each episode in turn, all in one encoder. A pooling model reuses one context for them.
 pub fn prediction(
     device: &wgpu::Device,
     model: &Model,
@@ -188,7 +197,7 @@ pub fn prediction(
     Ok(Recorded { encoder, results: found, measure: Box::new(measure) })
 }
 
-/// Takes some steps on series of these sizes, each at its own rate, all in one encoder.
+/// Records `count` training steps on series of these sizes, each at a different rate, all in one encoder.
 pub fn training(device: &wgpu::Device, model: &Model, sizes: &[[usize; 2]], count: u64) -> Result<Recorded> {
     let (config, network, clip) = (model.config(), Network::new(device, model)?, Some(0.5));
     let training = network.training(sizes, clip)?;

@@ -1,4 +1,5 @@
-//! The self-test: every kernel against the f64 reference, on a user's device. `cnp selftest` and the web page report it.
+//! The self-test, which checks every kernel against the f64 reference on a user's device. `cnp selftest` and the web
+//! page report it.
 
 use super::cases::{self, Errors, tolerance};
 use super::recorded::{self, Recorded};
@@ -7,27 +8,32 @@ use crate::backend::Step;
 use crate::device::{backend, gpu_of};
 use crate::{Aggregate, Config, Device, Model, Result, Scaling};
 
+/// The `[context, targets]` of series of unequal sizes, with an empty context and an empty set of targets among them.
 const RAGGED: &[[usize; 2]] = &[[5, 3], [0, 2], [1, 1], [9, 0], [17, 21]];
 const STEPS: u64 = 10;
 
+/// What a check runs and compares.
 #[derive(Clone, Copy)]
 enum Work {
-    /// Outputs, loss and every gradient, on series of these sizes.
+    /// The outputs, the loss and every gradient, on series of these sizes.
     Gradient(&'static [[usize; 2]]),
+    /// The losses and the weights along some steps of Adam.
     Training,
     /// The search for neighbours, and all that follows it.
     Search,
-    /// The same with the shipped weights, on so many points that lie on a grid or at random. Its error is in sds.
+    /// The search and the predictions of `general`, on this many points that lie on a grid or at random. The error is
+    /// in sds.
     General {
         points: usize,
         on_grid: bool,
     },
-    /// These go through `embed`, and so need a GPU but no waiting.
+    /// This and the next two go through `embed`, so they need a GPU but no waiting.
     RecordedPrediction,
     RecordedGeneral,
     RecordedTraining,
 }
 
+/// One comparison of a device with the reference.
 pub struct Check {
     name: &'static str,
     model: Model,
@@ -101,6 +107,7 @@ fn checks(aggregate: Aggregate) -> Result<Vec<Check>> {
 }
 
 impl Check {
+    /// Returns every check, in the order of the report.
     pub fn all() -> Result<Vec<Self>> {
         let each = [Aggregate::Mean, Aggregate::Local, Aggregate::Neighbours].into_iter().map(checks);
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -130,7 +137,7 @@ impl Check {
         }
     }
 
-    /// Runs the check and waits for it. One that is recorded needs a GPU.
+    /// Runs the check, waits for it, and returns its errors. A recorded check needs a GPU.
     pub fn errors(&self, device: &Device) -> Result<Errors> {
         let (model, config) = (&self.model, self.model.config());
         match self.work {
@@ -181,8 +188,8 @@ impl Check {
     }
 }
 
-/// Whether a check passed, and the rest of its line. A failure names all that is over the limit, since the first
-/// tensor to go wrong points at the kernel.
+/// Returns whether a check passed, and the rest of its line. A failure names everything that is over the limit, since
+/// the first tensor to go wrong points at the kernel.
 fn judge(outcome: Result<Errors>, limit: f64) -> (bool, String) {
     let errors = match outcome {
         Ok(errors) => errors,

@@ -1,13 +1,14 @@
-//! Numbers that remember how they were made, so that the reference's gradient for neighbours follows from its forward
+//! Reverse-mode automatic differentiation, so that the reference's gradient for neighbours follows from its forward
 //! equations alone.
 
 use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Sub};
 
-/// For each number, the two that it was made of and its slopes for them.
+/// A record of operations. For each number it holds the indices of its two operands, and its derivative for each.
 #[derive(Default)]
 pub struct Tape(RefCell<Vec<[(usize, f64); 2]>>);
 
+/// A number whose operations are recorded on a tape.
 #[derive(Clone, Copy)]
 pub struct Traced<'a> {
     pub value: f64,
@@ -16,6 +17,7 @@ pub struct Traced<'a> {
 }
 
 impl Tape {
+    /// Returns a number that depends on no other.
     pub fn input(&self, value: f64) -> Traced<'_> {
         self.push(value, [(0, 0.0); 2])
     }
@@ -28,7 +30,8 @@ impl Tape {
         terms.into_iter().fold(self.input(0.0), Add::add)
     }
 
-    /// Given the gradient for some `outputs`, returns that for any number.
+    /// Propagates the `gradient` of some `outputs` backwards, and returns a function that gives the gradient for any
+    /// number on the tape.
     pub fn back(&self, outputs: &[Traced], gradient: &[f64]) -> impl Fn(&Traced) -> f64 + use<> {
         let steps = self.0.borrow();
         let mut slopes = vec![0.0; steps.len()];
@@ -47,6 +50,7 @@ impl Tape {
 }
 
 impl Traced<'_> {
+    /// Records a function of this number, given the function's value and derivative here.
     fn map(self, value: f64, slope: f64) -> Self {
         self.tape.push(value, [(self.index, slope), (0, 0.0)])
     }
@@ -79,8 +83,8 @@ macro_rules! operators {
 
             fn $method(self, other: Self) -> Self {
                 let ($a, $b) = (self.value, other.value);
-                let [own, others] = $slopes;
-                self.tape.push($a.$method($b), [(self.index, own), (other.index, others)])
+                let [left_slope, right_slope] = $slopes;
+                self.tape.push($a.$method($b), [(self.index, left_slope), (other.index, right_slope)])
             }
         }
 
