@@ -32,7 +32,7 @@ pub struct Args {
     /// Keep this many pixels; several counts stand side by side [default: a tenth]
     #[arg(long, value_name = "N,..", value_delimiter = ',')]
     pixels: Vec<usize>,
-    /// How those pixels are chosen: any, or one at a time, each where the model is least sure
+    /// How those pixels are chosen: at random, or one at a time where the model is least sure
     #[arg(long, value_name = "HOW", default_value = "random", value_parser = choices())]
     choose: Choice,
     /// Keep the pixels where this image is white
@@ -47,7 +47,7 @@ pub struct Args {
     /// Write just this panel, one pixel for each prediction
     #[arg(long, value_name = "PANEL")]
     only: Option<Panel>,
-    /// Fixes the random pixels
+    /// The seed of the random pixels
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]

@@ -7,7 +7,8 @@ use super::output::print;
 
 #[derive(clap::Args)]
 pub struct DeviceArg {
-    /// auto (the CPU or the best hardware GPU, whichever is faster for the job), gpu (any adapter), cpu, or part of a name from `cnp devices`
+    /// auto (the CPU or the best hardware GPU, whichever is faster for the job), gpu (any adapter), cpu, or part of a
+    /// name from `cnp devices`
     #[arg(long, value_name = "NAME", default_value = "auto")]
     device: String,
 }
@@ -18,7 +19,7 @@ impl DeviceArg {
         select_by_size(&self.device)
     }
 
-    /// Returns the device to check. For `auto` that is the GPU which it may take, however slow.
+    /// Returns the device for the self-test. For `auto` that is the GPU which it could choose, however slow.
     pub fn candidate(&self) -> Result<Device> {
         if !self.device.trim().eq_ignore_ascii_case("auto") {
             return self.select();
@@ -27,20 +28,21 @@ impl DeviceArg {
     }
 }
 
+/// Returns the device of this name. For `auto`, the choice waits until the size of the job is known.
 pub fn select_by_size(name: &str) -> Result<Device> {
     Ok(if name.trim().eq_ignore_ascii_case("auto") { Device::on_demand() } else { Device::select(name)? })
 }
 
-/// With no desktop session, Mesa's layer for choosing a GPU has nothing to go by, and prints an error about it.
+/// Switches off Mesa's layer for choosing a GPU where there is no desktop session, since it then prints an error.
 ///
 /// # Safety
 ///
-/// That of [`std::env::set_var`].
+/// It calls [`std::env::set_var`], so no other thread may be running.
 pub(super) unsafe fn quieten_mesa() {
     let is_unset = |variable| std::env::var_os(variable).is_none();
     let variables = ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME", "NODEVICE_SELECT"];
     if cfg!(target_os = "linux") && variables.into_iter().all(is_unset) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller promises that no other thread is running.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
 }

@@ -50,10 +50,11 @@ pub struct Args {
     /// The least and greatest number of context points to draw [default: as in training]
     #[arg(long, value_name = "LO:HI", value_parser = context_sizes)]
     context: Option<[usize; 2]>,
-    /// Splits of each series [default: up to 64], origins of forecasts [default: 40], or with --gp batches of 16 curves [default: 3000]
+    /// The number of splits of each series [default: up to 64], of forecast origins [default: 40], or with --gp of
+    /// batches of 16 curves [default: 3000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     draws: Option<u16>,
-    /// Fixes the draws
+    /// The seed of the random splits
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Also score each series' targets jointly, each given those before it, as `cnp sample` draws them
@@ -80,6 +81,7 @@ pub struct Args {
     images: ImageArgs,
 }
 
+/// The flags that apply only to a table, and so conflict with `--gp` and `--images`.
 const TABLE_FLAGS: [&str; 23] = [
     "groups",
     "residuals",
@@ -116,7 +118,7 @@ struct ImageArgs {
     /// The context sizes to score [default: 10,30,100]
     #[arg(long, value_name = "N,..", value_delimiter = ',', conflicts_with_all = ["data", "gp"])]
     pixels: Vec<usize>,
-    /// With variance, also score the model on pixels that it chooses itself, at one prediction for each
+    /// With variance, also score the model on pixels that it chooses itself; each pixel costs a prediction
     #[arg(long, value_name = "HOW", default_value = "random", value_parser = choices(), conflicts_with_all = ["data", "gp"])]
     choose: Choice,
     /// The most images to score, drawn at random
@@ -126,12 +128,16 @@ struct ImageArgs {
 
 impl Args {
     fn options<'a>(&self, observed: Option<&'a dyn Tabular>) -> EvalOptions<'a> {
-        let mut options = EvalOptions::default();
-        (options.columns, options.observed) = (self.columns.columns(), observed);
-        (options.context, options.draws) = (self.context, self.draws.map(usize::from));
-        (options.seed, options.joint) = (self.seed, self.joint);
-        (options.hints, options.horizon) = (self.hints.hints(), self.horizon);
-        options.groups.clone_from(&self.groups);
+        let mut options = EvalOptions::default()
+            .columns(self.columns.columns())
+            .hints(self.hints.hints())
+            .groups(&self.groups)
+            .seed(self.seed)
+            .joint(self.joint);
+        options.observed = observed;
+        options.horizon = self.horizon;
+        options.context = self.context;
+        options.draws = self.draws.map(usize::from);
         options
     }
 }
@@ -156,6 +162,7 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json { print(scores.to_json()) } else { print(scores) }
 }
 
+/// Returns the model's scores on the images, the generated curves or the table that the flags name.
 fn score(job: &mut Job, model: &Model, args: &Args) -> Result<Scores> {
     if let ImageArgs { images: Some(path), pixels, choose, limit } = &args.images {
         let mut options = ImageEvalOptions::default();

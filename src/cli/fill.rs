@@ -18,8 +18,8 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(mut_arg("x", |arg| arg.help("The time, or other inputs [default: the column that looks like the time]")))]
-#[command(mut_arg("y", |arg| arg.help("The columns to fill [default: all of numbers that have gaps, but for flags, IDs and codes]")))]
-#[command(mut_arg("helpers", |arg| arg.help("The only columns that may tell of those filled [default: all of numbers]")))]
+#[command(mut_arg("y", |arg| arg.help("The columns to fill [default: all numeric ones with gaps, except flags, IDs and codes]")))]
+#[command(mut_arg("helpers", |arg| arg.help("The only columns that may help to fill the others [default: all numeric ones]")))]
 pub struct Args {
     /// A table with empty cells, or a GeoTIFF with holes; - is standard input
     #[arg(value_name = "FILE")]
@@ -42,11 +42,14 @@ pub struct Args {
 
 impl Args {
     fn options(&self) -> cnp_wgpu::Result<FillOptions> {
-        let mut options = FillOptions::default();
-        (options.columns, options.hints) = (self.common.columns.columns(), self.common.hints.hints());
-        (options.every, options.max_gap, options.overview) = (self.every, self.max_gap, self.plot.is_some());
-        options.together = self.together;
-        options.region = self.common.region()?;
+        let mut options = FillOptions::default()
+            .columns(self.common.columns.columns())
+            .hints(self.common.hints.hints())
+            .region(self.common.region()?)
+            .together(self.together)
+            .overview(self.plot.is_some());
+        options.every = self.every;
+        options.max_gap = self.max_gap;
         Ok(options)
     }
 }

@@ -11,12 +11,13 @@ use flate2::write::GzEncoder;
 use super::output::{Files, Output};
 use super::usage;
 
-/// Endings that promise a format which is neither read nor written.
+/// The endings of formats that are neither read nor written.
 const OTHERS: &str = "7z accdb arrow avro bmp br bz2 db dbf doc docx dta duckdb dxf feather fgb fits fst ftr geojson geojsonl \
     gif gml gpkg gpx grb grib grib2 gzip h5 hdf hdf5 htm html ipc jpeg jpg json jsonl kml kmz las laz lz4 mat mdb nc nc4 ndjson \
     npy npz numbers ods orc pdf pickle pkl png pt rar rda rdata rds rtf safetensors sas7bdat sav shp sql sqlite sqlite3 svg tar \
     tdms tgz toml topojson webp xls xlsb xml xpt xz yaml yml zarr zip zst zstd";
-/// Endings that promise another format, but that are also given to text tables, or to files with one in them.
+/// The endings of other formats that are also given to text tables, or to files that contain one. Such a file is read
+/// as text, but never written.
 const READ_ONLY: &str = "arff asc geoeas grd gslib md ply sgems tex vtk";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,11 +53,12 @@ impl Format {
     }
 }
 
-/// Whether a file's ending is Parquet's.
+/// Returns whether a file's ending is Parquet's.
 pub fn is_parquet(path: &Path) -> bool {
     Format::of(path) == Format::Parquet
 }
 
+/// An opened table, in any format that can be read.
 pub enum Input {
     Csv(Csv),
     Parquet(Parquet),
@@ -64,7 +66,8 @@ pub enum Input {
 }
 
 impl Input {
-    /// `-` is standard input, and a folder holds Parquet parts. The `encoding` is for text, and the `sheet` for a workbook.
+    /// Opens a table by its file's ending. `-` is standard input, and a folder holds Parquet parts. The `encoding` is
+    /// for text, and the `sheet` for a workbook.
     pub fn open(path: &Path, encoding: Option<&str>, sheet: Option<&str>) -> Result<Self> {
         static STDIN_TAKEN: AtomicBool = AtomicBool::new(false);
         let name = path.display().to_string();
@@ -109,21 +112,21 @@ pub enum Stream<'a> {
     GeoTiff(&'a mut dyn Write),
 }
 
-/// Where a table goes.
+/// The destination of a table, with the format that its ending asks for.
 pub struct TableOutput {
     output: Output,
     format: Format,
 }
 
 impl TableOutput {
-    /// Standard output for `None` or `-`.
+    /// Checks that a table can be written to `path`, and returns the destination. `None` and `-` mean standard output.
     pub fn new(path: Option<&Path>, files: &mut Files) -> Result<Self> {
         let output = Self::or_raster(path, files)?;
         ensure!(output.format != Format::GeoTiff, usage("only predict, fill and sample write a GeoTIFF"));
         Ok(output)
     }
 
-    /// The same for a verb that can write a GeoTIFF.
+    /// Does what [`new`](Self::new) does, but also accepts a GeoTIFF.
     pub fn or_raster(path: Option<&Path>, files: &mut Files) -> Result<Self> {
         let format = Format::of(path.unwrap_or(Path::new("-")));
         if let (Some(path), Format::Xlsx | Format::Other | Format::Text { can_write: false, .. }) =
@@ -137,12 +140,15 @@ impl TableOutput {
         Ok(Self { output: files.output(path)?, format })
     }
 
+    /// Returns whether the table is written as text with tabs between its cells.
     pub fn has_tabs(&self) -> bool {
         matches!(self.format, Format::Text { has_tabs: true, .. })
     }
 
-    /// `verb` may write to a stream that it is given, instead of returning its table. Parquet gets the
-    /// types of `source`, or those that its text has when it is read as `columns` says.
+    /// Runs `verb` and writes its result. The verb either returns a table, or writes to the stream that it is given.
+    ///
+    /// A Parquet file gets the column types of `source` if that is Parquet too. Otherwise it gets those that the text
+    /// has when it is read as `columns` says.
     pub fn write(
         &self,
         source: Option<&Input>,

@@ -8,7 +8,7 @@ pub struct HintArgs {
     /// The lengths of the cycles, such as 1d,1w or 24; `none` switches cycles and trends off [default: found]
     #[arg(long, value_name = "LENGTH,..", value_parser = periods)]
     period: Option<Periods>,
-    /// Columns that are known at the targets too, and may tell of the outputs
+    /// Columns that are known at the targets too, and may help to predict the outputs
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     helpers: Vec<String>,
     /// Positive, skewed outputs, to model as logarithms
@@ -29,6 +29,7 @@ pub struct HintArgs {
 struct Periods(Vec<Length>);
 
 impl HintArgs {
+    /// Returns these flags as the library's hints.
     pub fn hints(&self) -> Hints {
         let mut hints = Hints::default().helpers(&self.helpers).log(&self.log).categorical(&self.categorical);
         hints.periods = self.period.clone().map(|Periods(lengths)| lengths);

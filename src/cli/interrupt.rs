@@ -10,6 +10,7 @@ static DEFERRED: AtomicBool = AtomicBool::new(false);
 static ASKED: AtomicBool = AtomicBool::new(false);
 static TEMPORARY: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
+/// Installs the handler of Ctrl-C, which removes the temporary files and ends the program.
 pub fn listen() {
     // Under `ulimit -f` this signal would end the program at once. Ignored, it makes the write fail, which is handled.
     #[cfg(unix)]
@@ -28,25 +29,29 @@ pub fn listen() {
     });
 }
 
-/// From now on, the first Ctrl-C only makes [`is_asked`] true.
+/// Makes the next Ctrl-C only set [`is_asked`], so that training can stop and save its state.
 pub fn defer() {
     DEFERRED.store(true, Ordering::Relaxed);
 }
 
+/// Returns whether a deferred Ctrl-C has arrived.
 pub fn is_asked() -> bool {
     ASKED.load(Ordering::Relaxed)
 }
 
-/// Those that Ctrl-C removes. It waits while this is held, so hold it while making one.
+/// Locks and returns the list of files that Ctrl-C removes. The handler waits for the lock, so hold it while creating
+/// such a file.
 pub fn temporary_files() -> MutexGuard<'static, Vec<PathBuf>> {
     TEMPORARY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Takes a file off the list of those that Ctrl-C removes.
 pub fn forget(file: &Path) {
-    temporary_files().retain(|own| own != file);
+    temporary_files().retain(|listed| listed != file);
 }
 
-/// For a program that must end now. It does not wait for the list, which this thread may hold.
+/// Removes the temporary files of a program that must end at once. It does nothing if the list is locked, since this
+/// thread may hold the lock.
 pub fn remove_temporary_files() {
     if let Ok(files) = TEMPORARY.try_lock() {
         files.iter().for_each(|file| drop(std::fs::remove_file(file)));

@@ -8,6 +8,7 @@ use super::interrupt;
 /// The system's allocator, which ends the program with a message where it fails.
 pub struct Allocator;
 
+/// Returns the pointer, or ends the program if the allocation failed.
 fn checked(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {
         interrupt::remove_temporary_files();

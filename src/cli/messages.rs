@@ -12,12 +12,13 @@ static QUIET: AtomicBool = AtomicBool::new(false);
 static STRICT: AtomicBool = AtomicBool::new(false);
 static WARNED: AtomicBool = AtomicBool::new(false);
 
+/// Stores the values of `--quiet` and `--strict`.
 pub fn configure(quiet: bool, strict: bool) {
     QUIET.store(quiet, Ordering::Relaxed);
     STRICT.store(strict, Ordering::Relaxed);
 }
 
-/// Whether there has been a warning under `--strict`. Work then stops, and nothing more is written.
+/// Returns whether there has been a warning under `--strict`. Work then stops, and nothing more is written.
 pub fn has_failed() -> bool {
     STRICT.load(Ordering::Relaxed) && WARNED.load(Ordering::Relaxed)
 }
@@ -35,6 +36,7 @@ pub fn warn(message: impl Display) {
     say(format_args!("warning: {message}"));
 }
 
+/// Says why the command failed.
 pub fn error(message: impl Display) {
     say(format_args!("error: {message}"));
 }
@@ -50,13 +52,15 @@ fn as_flag(Mention { option, value, .. }: Mention) -> String {
     }
 }
 
+/// Writes a message to standard error, with options spelled as flags and control characters escaped.
 fn say(message: impl Display) {
     let lines: Vec<String> = respell(&message.to_string(), as_flag).lines().map(printable).collect();
     // There is nowhere left to report a failure to report.
     let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
 }
 
-/// A bar with a message and the time left; hidden under `--quiet` and where standard error is no terminal.
+/// Returns a bar with a message and the time left. It is hidden under `--quiet`, and where standard error is not a
+/// terminal.
 fn progress_bar(length: u64) -> ProgressBar {
     if QUIET.load(Ordering::Relaxed) {
         return ProgressBar::hidden();
@@ -67,23 +71,25 @@ fn progress_bar(length: u64) -> ProgressBar {
         .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
+/// Says which device is in use.
 pub fn announce(device: &Device) {
     note(format_args!("device: {device}"));
 }
 
+/// Returns the latest training loss and the best validation loss, as text.
 pub fn losses(history: &[Report]) -> String {
     let best = history.iter().filter_map(|report| report.validation).reduce(f64::min);
     let best = best.map(|best| format!(", best validation {best:.3}")).unwrap_or_default();
     history.last().map(|report| format!("loss {:.3}{best}", report.loss)).unwrap_or_default()
 }
 
-/// A job that says what happens.
+/// Returns a job that prints its events, and stops at a warning under `--strict`.
 pub fn job(device: &Device) -> Job<'static> {
     let mut listener = Listener::default();
     Job::new(device).on_event(move |event| listener.hear(event)).cancel_when(has_failed)
 }
 
-/// Says a job's events.
+/// Prints a job's events, and shows its progress bar.
 #[derive(Default)]
 pub struct Listener {
     /// The task under way, and its bar.
@@ -91,13 +97,14 @@ pub struct Listener {
 }
 
 impl Listener {
+    /// Prints one event, or updates the progress bar.
     pub fn hear(&mut self, event: Event) {
         match event {
             Event::Warning(warning) => self.warn(warning),
             Event::Note(message) => self.above_bar(|| note(message)),
             Event::Started(device) => self.above_bar(|| announce(device)),
             Event::Progress { task, done, total, history, .. } => {
-                self.bar.take_if(|(own, _)| *own != task || done >= total);
+                self.bar.take_if(|(shown, _)| *shown != task || done >= total);
                 if done < total {
                     let (_, bar) = self.bar.get_or_insert_with(|| {
                         let bar = progress_bar(total).with_position(done);
@@ -112,6 +119,7 @@ impl Listener {
         }
     }
 
+    /// Prints a warning above any progress bar.
     pub fn warn(&self, message: impl Display) {
         self.above_bar(|| warn(message));
     }

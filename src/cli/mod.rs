@@ -1,6 +1,7 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
 //!
-//! The Python package calls [`main`] for its `cnp` command. It also shares the public modules, which write files and plots.
+//! The Python package calls [`main`] for its `cnp` command. It also uses the public modules, which write files and
+//! plots.
 
 mod bench;
 mod columns;
@@ -137,12 +138,13 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
     Ok(std::io::stdout().write_all(&script)?)
 }
 
-/// Wrong usage that only shows after parsing, such as flags that contradict each other: exit status 2.
+/// Returns the error for wrong usage that shows only after parsing, such as flags that contradict each other. Its exit
+/// status is 2.
 fn usage(message: impl Into<String>) -> Error {
     Error::Usage(message.into())
 }
 
-/// Ctrl-C, after what could be saved was saved.
+/// The error of a command that Ctrl-C stopped, after it saved what it could.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Interrupted(String);
@@ -159,13 +161,13 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     })
 }
 
-/// Gives the exit status.
+/// Runs the `cnp` command with these arguments, and returns its exit status.
 ///
 /// # Safety
 ///
 /// It sets an environment variable, so no other thread may have started.
 pub unsafe fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller promises that no other thread has started.
     unsafe { device::quieten_mesa() };
     let cli = Cli::parse_from(arguments);
     messages::configure(cli.quiet, cli.strict);

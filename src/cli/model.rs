@@ -1,4 +1,4 @@
-//! Loading MODEL.
+//! Loads the model that a command's MODEL argument names.
 
 use std::path::Path;
 
@@ -7,10 +7,10 @@ use cnp_wgpu::Model;
 
 use super::messages::note;
 
-/// Above the checkpoint of the largest model that the library takes.
+/// The largest file that is read. The checkpoint of the largest model that the library takes is smaller.
 const MAX_FILE_BYTES: u64 = 512 << 20;
 
-/// The model in the file at `path` or, where there is no such file, the built-in one of that name.
+/// Returns the model in the file at `path` or, where there is no such file, the built-in one of that name.
 pub fn load(path: &Path) -> Result<Model> {
     if !path.is_file() {
         if let Some(name) = Model::built_in_names().find(|name| path == Path::new(name)) {
@@ -41,12 +41,14 @@ pub fn read<T>(path: &Path, parse: fn(&[u8]) -> cnp_wgpu::Result<T>) -> Result<T
 
 #[derive(clap::Args)]
 pub struct NeighboursArg {
-    /// The most neighbours of a target, 8 to 80: fewer are faster, and more reach further into holes [default: the model's]
+    /// The most neighbours of a target, 8 to 80: fewer are faster, and more reach further into holes
+    /// [default: the model's]
     #[arg(long, value_name = "N")]
     neighbours: Option<usize>,
 }
 
 impl NeighboursArg {
+    /// Returns the model with the number of neighbours that the flag asks for, if it was given.
     pub fn apply(&self, model: Model) -> cnp_wgpu::Result<Model> {
         self.neighbours.map_or(Ok(model.clone()), |neighbours| model.with_neighbours(neighbours))
     }

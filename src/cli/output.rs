@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use same_file::Handle;
 
-use super::replace::{Successor, folder};
+use super::replace::{Replacement, folder};
 use super::{format, messages};
+
+/// The most symbolic links that are followed from one path, as on Linux. It ends a loop of links.
+const MOST_LINKS: usize = 40;
 
 /// A destination known to be writable. Make it before long work, and write to it after.
 pub struct Output {
-    /// As it was typed.
+    /// The name for messages, as the user typed it.
     name: String,
     kind: Kind,
 }
@@ -22,7 +25,7 @@ enum Kind {
     StandardError,
     /// A device, a pipe or another descriptor: written in place, since renaming over it would destroy it.
     Stream(PathBuf),
-    /// Behind any symbolic links, so that a link stays a link.
+    /// A regular file. The path has any symbolic links resolved, so that a link stays a link.
     File(PathBuf),
 }
 
@@ -30,16 +33,19 @@ enum Kind {
 pub struct Files(Vec<PathBuf>);
 
 impl Files {
-    /// `-` is standard input, and a folder stands for the pictures or Parquet parts in it.
+    /// Returns the list of a command's inputs. `-` is standard input, and a folder stands for the pictures or Parquet
+    /// parts in it.
     pub fn reading<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
         Self(inputs.into_iter().cloned().collect())
     }
 
+    /// Adds more inputs to the list.
     pub fn also_reading<'a>(&mut self, inputs: impl IntoIterator<Item = &'a PathBuf>) {
         self.0.extend(inputs.into_iter().cloned());
     }
 
-    /// The file at `path`; standard output for `None` or `-`.
+    /// Returns the destination at `path`, or standard output for `None` or `-`. It fails if the file cannot be written,
+    /// or if the command uses it already.
     pub fn output(&mut self, path: Option<&Path>) -> Result<Output> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else { return Ok(Output::standard()) };
         let output = Output { name: path.display().to_string(), kind: Kind::of(path) };
@@ -57,7 +63,8 @@ impl Files {
     }
 }
 
-/// Under any spelling: through links of either kind, in other letter case, or as standard input.
+/// Returns whether `file` is `other`, or an input in the folder `other`. It sees through symbolic and hard links,
+/// letter case, and redirection to standard input.
 fn is_among(file: &Path, other: &Path) -> bool {
     if other.is_dir() {
         let is_picture = image::ImageFormat::from_path(file).is_ok() && file.is_file();
@@ -67,22 +74,23 @@ fn is_among(file: &Path, other: &Path) -> bool {
         // A new Parquet file in the folder would be read as one of its parts from then on.
         return (is_picture || format::is_parquet(file)) && (is_inside || is_linked());
     }
-    let theirs = || {
+    let other_handle = || {
         if other == Path::new("-") {
             Handle::stdin().ok()
         } else {
             other.is_file().then(|| Handle::from_path(other).ok())?
         }
     };
-    matches!(Kind::of(other), Kind::File(own) if own == file)
-        || Handle::from_path(file).is_ok_and(|own| Some(own) == theirs())
+    matches!(Kind::of(other), Kind::File(resolved) if resolved == file)
+        || Handle::from_path(file).is_ok_and(|handle| Some(handle) == other_handle())
 }
 
 impl Kind {
-    /// Follows links one by one, since a descriptor's leads on to a file that is not ours to replace, and the last may dangle.
+    /// Returns what kind of destination a path is. It follows links one by one, because a descriptor's link leads to a
+    /// file that must not be replaced, and because the last link may dangle.
     fn of(path: &Path) -> Self {
         let mut path = path.to_owned();
-        for _ in 0..40 {
+        for _ in 0..MOST_LINKS {
             if let (Ok(folder), Some(name)) = (fs::canonicalize(folder(&path)), path.file_name()) {
                 let is_descriptor =
                     folder.ends_with("fd") && (folder.starts_with("/proc") || folder.starts_with("/dev"));
@@ -96,7 +104,7 @@ impl Kind {
             let Ok(target) = fs::read_link(&path) else { break };
             path = folder(&path).join(target);
         }
-        if fs::metadata(&path).is_ok_and(|own| !own.is_file() && !own.is_dir()) {
+        if fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
             Self::Stream(path)
         } else {
             Self::File(path)
@@ -109,26 +117,28 @@ impl Output {
         Self { name: "to standard output".into(), kind: Kind::StandardOutput }
     }
 
-    /// The path, if this is a regular file.
+    /// Returns the path, if this is a regular file.
     pub fn file(&self) -> Option<&Path> {
         if let Kind::File(path) = &self.kind { Some(path) } else { None }
     }
 
+    /// Writes the bytes as the whole result.
     pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
         self.write(|out| Ok(out.write_all(bytes)?))
     }
 
-    /// The same for a file that is written again and again, so that one which cannot take its place is not kept.
+    /// Writes a file that is replaced again and again, such as a checkpoint. If it cannot be replaced, the new bytes
+    /// are dropped instead of being kept under another name.
     pub fn refresh(&self, bytes: &[u8]) -> Result<()> {
         self.write_as(false, |out| Ok(out.write_all(bytes)?))
     }
 
-    /// Runs `fill` on a buffered writer. A file takes its place only once `fill` has succeeded.
+    /// Runs `fill` on a buffered writer. A file is replaced only once `fill` has succeeded.
     pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         self.write_as(true, fill)
     }
 
-    fn write_as(&self, precious: bool, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    fn write_as(&self, keep_on_failure: bool, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let result = match &self.kind {
             Kind::StandardOutput => buffered(io::stdout().is_terminal(), io::stdout().lock(), fill),
             Kind::StandardError => buffered(io::stderr().is_terminal(), io::stderr(), fill),
@@ -138,8 +148,8 @@ impl Output {
                 .map_err(Into::into)
                 .and_then(|file| buffered(file.is_terminal(), file, fill)),
             Kind::File(path) => {
-                let mut successor = Successor::of(path);
-                buffered(false, &mut successor, fill).and_then(|()| successor.finish(precious))
+                let mut replacement = Replacement::of(path);
+                buffered(false, &mut replacement, fill).and_then(|()| replacement.finish(keep_on_failure))
             }
         };
         let is_io = |error: &anyhow::Error| {
@@ -158,6 +168,7 @@ pub fn print(text: impl std::fmt::Display) -> Result<()> {
     Output::standard().write(|out| Ok(writeln!(out, "{text}")?))
 }
 
+/// Fails unless a file can be written at `path`, which is the `typed` path with its links resolved.
 fn check(typed: &Path, path: &Path) -> Result<()> {
     ensure!(
         !path.is_dir() && !typed.to_string_lossy().ends_with(std::path::is_separator),
@@ -173,8 +184,8 @@ fn check(typed: &Path, path: &Path) -> Result<()> {
     }
     let absent = format!("there is no folder {}", folder(path).display());
     ensure!(folder(path).is_dir(), io::Error::new(io::ErrorKind::NotFound, absent));
-    // One byte finds a disk that is full already.
-    Ok(Successor::of(path).write_all(b"0")?)
+    // Writing one byte detects a disk that is full already.
+    Ok(Replacement::of(path).write_all(b"0")?)
 }
 
 fn buffered(
@@ -182,21 +193,21 @@ fn buffered(
     sink: impl Write,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, Guarded { sink, is_terminal, held: false });
+    let mut out = BufWriter::with_capacity(1 << 16, GuardedWriter { sink, is_terminal, held: false });
     fill(&mut out)?;
     Ok(out.flush()?)
 }
 
-/// Writes nothing once `--strict` has failed. To a terminal, it shows the control characters of a table's cells, which
-/// the terminal would obey.
-struct Guarded<W> {
+/// A writer that writes nothing once `--strict` has failed. For a terminal it escapes control characters, which a
+/// table's cells may hold and the terminal would obey.
+struct GuardedWriter<W> {
     sink: W,
     is_terminal: bool,
-    /// Whether the last byte, which is not yet written, may start a control character of two.
+    /// Whether the last byte was 0xc2, which is held back because it may start a two-byte control character.
     held: bool,
 }
 
-impl<W: Write> Write for Guarded<W> {
+impl<W: Write> Write for GuardedWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if messages::has_failed() {
             return Err(io::Error::other("--strict"));
@@ -230,7 +241,7 @@ mod tests {
 
     #[test]
     fn a_terminal_is_shown_escape_codes() {
-        let mut out = Guarded { sink: Vec::new(), is_terminal: true, held: false };
+        let mut out = GuardedWriter { sink: Vec::new(), is_terminal: true, held: false };
         "\x1b[31m°C\t\u{9b}\r\n".bytes().for_each(|byte| out.write_all(&[byte]).unwrap());
         assert_eq!(String::from_utf8(out.sink).unwrap(), "\\u{1b}[31m°C\t\\u{9b}\\r\n");
     }

@@ -27,8 +27,8 @@ pub struct Args {
     /// Also write <y>_filled: the reading where there is one, else the prediction. Implied for a model with a window
     #[arg(long, conflicts_with_all = ["at", "grid", "horizon", "step", "cell"])]
     fill: bool,
-    /// Predict each reading without itself, and also write <y>_z: its distance from that, in standard deviations.
-    /// With a length, such as --leave-out=1w, whole stretches are hidden, which finds a sensor that sticks or drifts
+    /// Predict each reading from the others, and also write <y>_z: its error in standard deviations. With a length,
+    /// such as --leave-out=1w, whole stretches are hidden, which finds a sensor that sticks or drifts
     #[arg(long, value_name = "LENGTH", require_equals = true, conflicts_with_all = ["at", "grid", "horizon", "step", "cell"])]
     leave_out: Option<Option<Length>>,
     /// Also write <y>_above_<VALUE>, the chance of a greater value; it may be repeated
@@ -46,13 +46,18 @@ pub struct Args {
 
 impl Args {
     fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<PredictOptions<'a>> {
-        let (mut options, common) = (PredictOptions::default(), &self.inputs.common);
-        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
-        options.targets = self.every.map_or(self.inputs.targets(at), Targets::Every);
-        (options.fill, options.leave_out) = (self.fill, self.leave_out.is_some());
-        (options.stretch, options.above) = (self.leave_out.flatten(), self.above.clone());
-        (options.quantiles, options.overview) = (self.quantiles.clone(), self.plot.is_some());
-        options.region = common.region()?;
+        let common = &self.inputs.common;
+        let mut options = PredictOptions::default()
+            .columns(common.columns.columns())
+            .hints(common.hints.hints())
+            .targets(self.every.map_or(self.inputs.targets(at), Targets::Every))
+            .region(common.region()?)
+            .fill(self.fill)
+            .leave_out(self.leave_out.is_some())
+            .above(self.above.clone())
+            .quantiles(self.quantiles.clone())
+            .overview(self.plot.is_some());
+        options.stretch = self.leave_out.flatten();
         Ok(options)
     }
 }

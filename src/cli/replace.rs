@@ -9,23 +9,27 @@ use tempfile::NamedTempFile;
 
 use super::interrupt;
 
+/// The prefix of a temporary file's name.
 const HIDDEN: &str = ".cnp-";
 
-/// The file that will replace another. It is made by the first write, so that work cut short leaves nothing behind.
-pub struct Successor<'a> {
+/// A temporary file that will replace another. The first write creates it, so that work cut short leaves nothing
+/// behind.
+pub struct Replacement<'a> {
     path: &'a Path,
     temporary: Option<NamedTempFile>,
 }
 
+/// Returns the folder that holds `path`, which is `.` for a bare name.
 pub fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-impl<'a> Successor<'a> {
+impl<'a> Replacement<'a> {
     pub fn of(path: &'a Path) -> Self {
         Self { path, temporary: None }
     }
 
+    /// Takes the temporary file out of `self`, creating it if there is none yet.
     fn take(&mut self) -> io::Result<NamedTempFile> {
         if let Some(temporary) = self.temporary.take() {
             return Ok(temporary);
@@ -43,8 +47,9 @@ impl<'a> Successor<'a> {
         Ok(temporary)
     }
 
-    /// Puts it in the other's place. If that fails and it is `precious`, it is kept under a name that the error gives.
-    pub fn finish(mut self, precious: bool) -> Result<()> {
+    /// Renames the temporary file over the destination. If that fails and `keep_on_failure` is set, the file is kept
+    /// under a name that the error gives.
+    pub fn finish(mut self, keep_on_failure: bool) -> Result<()> {
         let temporary = self.take()?;
         temporary
             .as_file()
@@ -52,7 +57,7 @@ impl<'a> Successor<'a> {
             .or_else(|error| if loses_data(&error) { Err(error) } else { Ok(()) })?;
         let hidden = temporary.path().to_owned();
         let outcome = temporary.persist(self.path).map(drop).or_else(|failure| {
-            if !precious {
+            if !keep_on_failure {
                 return Err(failure.error.into());
             }
             let mark = hidden.file_name().unwrap_or_default().to_string_lossy().replace(HIDDEN, "");
@@ -74,14 +79,15 @@ impl<'a> Successor<'a> {
     }
 }
 
-/// Any other failure to sync means that the file system cannot, as on some network shares.
+/// Returns whether a failure to sync means that data was lost. Any other failure means that the file system cannot
+/// sync, as on some network shares.
 fn loses_data(error: &io::Error) -> bool {
     const EIO: i32 = 5;
     matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
         || (cfg!(unix) && error.raw_os_error() == Some(EIO))
 }
 
-impl Write for Successor<'_> {
+impl Write for Replacement<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let temporary = self.take()?;
         self.temporary.insert(temporary).as_file().write(bytes)
@@ -100,10 +106,10 @@ mod tests {
     fn a_result_that_cannot_take_its_place_is_kept_and_named() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out.csv");
-        let mut successor = Successor::of(&path);
-        successor.write_all(b"result").unwrap();
+        let mut replacement = Replacement::of(&path);
+        replacement.write_all(b"result").unwrap();
         fs::create_dir(&path).unwrap();
-        let message = successor.finish(true).unwrap_err().to_string();
+        let message = replacement.finish(true).unwrap_err().to_string();
         let kept = message.rsplit_once("is in ").unwrap().1;
         assert!(kept.contains("out-") && kept.ends_with(".csv"), "{message}");
         assert_eq!((fs::read(kept).unwrap(), fs::read_dir(&folder).unwrap().count()), (b"result".into(), 2));

@@ -19,7 +19,7 @@ pub struct Args {
     /// Curves to draw for each series; they become the columns <y>_1, <y>_2, ...
     #[arg(short = 'n', long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..=10_000))]
     samples: u16,
-    /// Fixes the draws
+    /// The seed of the random draws
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Also draw the first few curves over the band, as .svg or .png
@@ -31,12 +31,15 @@ pub struct Args {
 
 impl Args {
     fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SampleOptions<'a>> {
-        let (mut options, common) = (SampleOptions::default(), &self.inputs.common);
-        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
-        (options.targets, options.overview) = (self.inputs.targets(at), self.plot.is_some());
-        (options.samples, options.seed) = (self.samples.into(), self.seed);
-        options.region = common.region()?;
-        Ok(options)
+        let common = &self.inputs.common;
+        Ok(SampleOptions::default()
+            .columns(common.columns.columns())
+            .hints(common.hints.hints())
+            .targets(self.inputs.targets(at))
+            .region(common.region()?)
+            .samples(self.samples.into())
+            .seed(self.seed)
+            .overview(self.plot.is_some()))
     }
 }
 

@@ -1,4 +1,5 @@
-//! `cnp selftest`: every kernel against the f64 reference on the user's device, as a report for a bug report.
+//! `cnp selftest`: checks every kernel against the f64 reference on the user's device, and prints a report to put in a
+//! bug report.
 
 use anyhow::{Result, ensure};
 use cnp_wgpu::Device;
@@ -10,6 +11,7 @@ use super::device::DeviceArg;
 use super::messages::announce;
 use super::output::print;
 
+/// Returns the lines above the results: the version, the device, its driver and the columns' titles.
 fn heading(device: &Device) -> String {
     use std::env::consts::{ARCH, OS};
     let mut lines =

@@ -1,4 +1,4 @@
-//! The set-up that `fill`, `predict`, `sample` and `suggest` share: their files, the model and the device.
+//! The set-up that `fill`, `predict`, `total`, `sample` and `suggest` share: their files, the model and the device.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use super::model::{self, NeighboursArg};
 use super::output::{Files, Output};
 use super::plot::{self, Plot};
 
+/// The arguments of a verb that takes a model, observed points and targets.
 #[derive(clap::Args)]
 pub struct Inputs {
     /// A model file, or the name of a built-in model such as `general`
@@ -24,7 +25,8 @@ pub struct Inputs {
     /// Predict at the rows of this file, or at the cells of a GeoTIFF, whose bands are then the helpers
     #[arg(long, value_name = "TARGETS.csv")]
     at: Option<PathBuf>,
-    /// Predict each series at N even places from LO to HI, which may be dates or times; one for each x column that varies. N alone covers the data
+    /// Predict each series at N evenly spaced places from LO to HI, which may be dates or times; give one for each
+    /// x column that varies. N alone covers the data
     #[arg(
         long,
         value_name = "[LO:HI:]N",
@@ -36,7 +38,7 @@ pub struct Inputs {
     /// Forecast this far beyond each series' last reading: a duration such as 2d, or a number of steps
     #[arg(long, value_name = "N|LENGTH", conflicts_with_all = ["at", "grid"])]
     horizon: Option<Length>,
-    /// Take an even grid of this step, such as 5min or 0.5, at its round places from each series' first row to its last
+    /// Predict at the multiples of this step, such as 5min or 0.5, from each series' first row to its last
     #[arg(long, value_name = "STEP", conflicts_with_all = ["at", "grid", "horizon"])]
     step: Option<Length>,
     /// Map square cells of this size, with their edges at round coordinates
@@ -48,6 +50,7 @@ pub struct Inputs {
     pub common: Common,
 }
 
+/// The flags that all these verbs share.
 #[derive(clap::Args)]
 pub struct Common {
     /// Write here instead of to standard output: .csv, .tsv, .csv.gz, .parquet or, for a map, .tif
@@ -72,7 +75,7 @@ struct RegionArgs {
     /// Leave the places outside these polygons empty
     #[arg(long, value_name = "FILE.geojson")]
     within: Option<PathBuf>,
-    /// Leave the places further from a reading empty: in the coordinates' units, or in km with --sphere
+    /// Leave the places further than this from any reading empty: in the coordinates' units, or in km with --sphere
     #[arg(long, value_name = "DISTANCE")]
     reach: Option<f64>,
     /// The system that the coordinates are in, to label a GeoTIFF. They are not converted
@@ -84,17 +87,19 @@ struct RegionArgs {
 #[derive(Default)]
 pub struct Verb<'a> {
     pub plot: Option<&'a Path>,
+    /// A further file that the verb reads, which no output may replace.
     pub reads: Option<&'a PathBuf>,
     pub writes_rasters: bool,
 }
 
 impl<'a> Verb<'a> {
-    /// One that draws and writes maps.
+    /// Describes a verb that can draw a plot and write a GeoTIFF.
     pub fn mapping(plot: Option<&'a Path>) -> Self {
         Self { plot, reads: None, writes_rasters: true }
     }
 }
 
+/// A verb's destinations, all known to be writable.
 pub struct Outputs {
     table: TableOutput,
     plot: Option<Plot>,
@@ -105,7 +110,7 @@ pub struct Outputs {
 pub type Answer = cnp_wgpu::Result<Option<Table>>;
 
 impl Common {
-    /// Reads any polygons.
+    /// Returns the flags for maps as the library's options, reading any polygons from their file.
     pub fn region(&self) -> cnp_wgpu::Result<Region> {
         let mut region = Region::default();
         region.within = self.region.within.as_ref().map(Zones::open).transpose()?;
@@ -113,7 +118,7 @@ impl Common {
         Ok(region)
     }
 
-    /// Checks that the result, the report and any plot can be written.
+    /// Checks that the result, the report and any plot can be written, and returns their destinations.
     pub fn outputs(&self, Verb { plot, reads, writes_rasters }: Verb, files: &mut Files) -> Result<Outputs> {
         files.also_reading(self.region.within.iter().chain(reads));
         let table = if writes_rasters { TableOutput::or_raster } else { TableOutput::new };
@@ -124,8 +129,8 @@ impl Common {
         })
     }
 
-    /// Calls `verb` with a job that says what happens, and writes any overview and report that it sends. The result has the
-    /// columns of `source`.
+    /// Calls `verb` with a job that prints its events, and writes the result and any overview and report that the job
+    /// sends. `source` is the table whose columns the result has.
     pub fn run(
         &self,
         source: &Input,
@@ -161,6 +166,7 @@ pub struct Setup<'a, 'out> {
 }
 
 impl Inputs {
+    /// Returns the targets that the flags ask for. `at` is the opened table of `--at`.
     pub fn targets<'a>(&self, at: Option<&'a dyn Tabular>) -> Targets<'a> {
         match at {
             Some(at) => Targets::At(at),

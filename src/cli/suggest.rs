@@ -14,8 +14,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(mut_arg("horizon", |arg| arg.help("Choose among the steps this far beyond each series' last reading")))]
 #[command(mut_arg("at", |arg| arg.help("Choose among the rows of this file")))]
-#[command(mut_arg("grid", |arg| arg.help("Choose among N even places from LO to HI; one for each x column")))]
-#[command(mut_arg("observed", |arg| arg.help("The points observed so far; - is standard input. Without --at or --grid, the candidates are its rows with empty cells, or else even places over the model's range")))]
+#[command(mut_arg("grid", |arg| arg.help("Choose among N evenly spaced places from LO to HI; one for each x column")))]
+#[command(mut_arg("observed", |arg| arg.help("The points observed so far; - is standard input. Without --at or --grid, the candidates are its rows with empty cells, or else evenly spaced places over the model's range")))]
 pub struct Args {
     /// Places to suggest for each series
     #[arg(short = 'k', long, value_name = "K", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=1000))]
@@ -32,13 +32,15 @@ pub struct Args {
 
 impl Args {
     fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<SuggestOptions<'a>> {
-        let (mut options, common) = (SuggestOptions::default(), &self.inputs.common);
+        let common = &self.inputs.common;
         let goal = self.maximise.clone().map(Goal::Maximise).or(self.minimise.clone().map(Goal::Minimise));
-        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
-        (options.targets, options.goal, options.count) =
-            (self.inputs.targets(at), goal.unwrap_or_default(), self.count.into());
-        options.region = common.region()?;
-        Ok(options)
+        Ok(SuggestOptions::default()
+            .columns(common.columns.columns())
+            .hints(common.hints.hints())
+            .targets(self.inputs.targets(at))
+            .region(common.region()?)
+            .goal(goal.unwrap_or_default())
+            .count(self.count.into()))
     }
 }
 

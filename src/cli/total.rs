@@ -28,14 +28,17 @@ pub struct Args {
 
 impl Args {
     fn options<'a>(&self, at: Option<&'a dyn Tabular>) -> cnp_wgpu::Result<TotalOptions<'a>> {
-        let (mut options, common) = (TotalOptions::default(), &self.inputs.common);
-        (options.columns, options.hints) = (common.columns.columns(), common.hints.hints());
-        options.targets = self.inputs.targets(at);
-        options.per = self.per.as_deref().map(Per::from);
-        if let Some(path) = &self.zones {
-            options.per = Some(Per::Zones(Zones::open(path)?));
-        }
-        options.region = common.region()?;
+        let common = &self.inputs.common;
+        let per = match &self.zones {
+            Some(path) => Some(Per::Zones(Zones::open(path)?)),
+            None => self.per.as_deref().map(Per::from),
+        };
+        let mut options = TotalOptions::default()
+            .columns(common.columns.columns())
+            .hints(common.hints.hints())
+            .targets(self.inputs.targets(at))
+            .region(common.region()?);
+        options.per = per;
         Ok(options)
     }
 }

@@ -68,6 +68,7 @@ pub struct Args {
     settings: Settings,
 }
 
+/// The flags that apply only to a table, and so conflict with `--gp` and `--images`.
 const TABLE_FLAGS: [&str; 14] = [
     "sheet",
     "time",
@@ -94,7 +95,7 @@ struct Settings {
     /// Series in each step
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     batch: Option<u32>,
-    /// Fixes the first weights and every draw [default: 0]
+    /// The seed of the first weights and of every draw [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// The peak learning rate
@@ -103,7 +104,8 @@ struct Settings {
     /// The least and greatest number of context points to train with
     #[arg(long, value_name = "LO:HI", value_parser = context_sizes)]
     context: Option<[usize; 2]>,
-    /// How the context is pooled: the paper's mean, the local mean, which keeps detail, or kernels solved on each target's neighbours
+    /// How the context is pooled: the paper's mean, the local mean, which keeps detail, or kernels solved on each
+    /// target's neighbours
     #[arg(long, value_name = "KIND", value_parser = aggregates(), conflicts_with = "init")]
     aggregate: Option<Aggregate>,
     /// The width of each encoder layer, such as 128,128,128,128
@@ -139,7 +141,7 @@ struct Settings {
 }
 
 impl Args {
-    /// With no checkpoints.
+    /// Returns the library's settings for these flags, apart from those for checkpoints.
     fn settings(&self, init: Option<Model>) -> TrainSettings {
         let (mut settings, flags) = (TrainSettings::default(), &self.settings);
         (settings.columns, settings.window) = (self.columns.columns(), self.window);
@@ -154,7 +156,8 @@ impl Args {
         settings
     }
 
-    /// `saved` is the checkpoint of an earlier run, if there is one.
+    /// Returns the full settings, loading the model of `--init` and the checkpoint to resume. `saved` is the checkpoint
+    /// of an earlier run, if there is one.
     fn settings_with_files(&self, saved: Option<&Path>) -> Result<TrainSettings> {
         let flags = &self.settings;
         let mut settings = self.settings(flags.init.as_deref().map(model::load).transpose()?);
@@ -166,6 +169,7 @@ impl Args {
         Ok(settings)
     }
 
+    /// Trains on the images, the generated curves or the table that the flags name.
     fn train(&self, job: &mut Job, settings: &TrainSettings) -> Result<Trained> {
         if let Some(path) = &self.images {
             let images = match &settings.init {
@@ -190,7 +194,7 @@ pub fn run(args: &Args) -> Result<()> {
     // The model may replace the one that it starts from; nothing else may.
     files.also_reading(&args.settings.init);
     let history = args.history.as_deref().map(|path| TableOutput::new(Some(path), &mut files)).transpose()?;
-    // There is none where the model goes to a pipe or a device.
+    // There is no checkpoint where the model goes to a pipe or a device.
     let checkpoint = output.file().map(|_| {
         let mut name = args.output.as_os_str().to_owned();
         name.push(".checkpoint");
@@ -201,24 +205,24 @@ pub fn run(args: &Args) -> Result<()> {
     let (settings, device) = (args.settings_with_files(saved())?, args.device.select()?);
 
     let (mut listener, mut warned) = (Listener::default(), false);
-    let (mut began, mut seconds, mut told) = (Instant::now(), 0.0, 0.0);
+    let (mut began, mut seconds, mut last_line_at) = (Instant::now(), 0.0, 0.0);
     let between_lines = 6.0 * args.settings.checkpoint_every.min(5) as f64;
     let listen = |event: Event| {
         match event {
             Event::Started(_) => {
-                start(saved(), args.settings.resume);
+                on_start(saved(), args.settings.resume);
                 began = Instant::now();
             }
             Event::Progress { task: "training", done, total, history, .. } => {
                 seconds = began.elapsed().as_secs_f64();
-                // A log has no bar.
-                if seconds >= told + between_lines
+                // Where standard error is not a terminal there is no bar, so a line is printed now and then.
+                if seconds >= last_line_at + between_lines
                     && !history.is_empty()
                     && done < total
                     && !std::io::stderr().is_terminal()
                 {
                     note(format_args!("step {done} of {total} after {seconds:.0} s: {}", losses(history)));
-                    told = seconds;
+                    last_line_at = seconds;
                 }
             }
             // Space may be freed before the end, so a full disk does not stop the run.
@@ -248,7 +252,7 @@ pub fn run(args: &Args) -> Result<()> {
     if let (Some(run), Some(file)) = (&trained.unfinished, &checkpoint) {
         file.refresh(&run.to_bytes()).unwrap_or_else(|error| warn(format_args!("{error:#}")));
     }
-    // Only what an earlier stop of the same run left may give way to an unfinished model.
+    // An unfinished model may replace only the one that an earlier stop of the same run left.
     let earlier = settings.resume.as_ref().map(|run| run.model().to_bytes());
     if let (Some(run), Some(path)) = (&trained.unfinished, output.file())
         && std::fs::read(path).is_ok_and(|bytes| Some(bytes) != earlier)
@@ -280,8 +284,9 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// The data has proved good. Until now Ctrl-C had nothing to save, and ended the program.
-fn start(saved: Option<&Path>, resume: bool) {
+/// Warns of a checkpoint that does not match `--resume`, and defers Ctrl-C. It is called once the data has been
+/// checked: until then there is nothing to save, so Ctrl-C ends the program at once.
+fn on_start(saved: Option<&Path>, resume: bool) {
     match (saved, resume) {
         (Some(path), false) => {
             warn(format_args!("{} will be replaced; --resume would continue it", path.display()))
@@ -296,6 +301,7 @@ fn cannot_resume(path: &Path) -> String {
     format!("cannot resume {}", path.display())
 }
 
+/// Returns the losses of a run as a table with the columns `step`, `loss` and `validation`.
 pub fn history_table(history: &[Report]) -> cnp_wgpu::Result<Table> {
     Table::new()
         .with_numbers("step", history.iter().map(|report| report.step as f64))?

@@ -10,7 +10,7 @@ pub const DECIMALS: [(&str, Decimal); 2] = [("point", Decimal::Point), ("comma",
 pub const DATE_ORDERS: [(&str, DateOrder); 3] =
     [("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd)];
 
-/// One of some values, by its name.
+/// Returns a parser that takes one of these names and gives its value.
 pub fn one_of<T: Copy + Send + Sync + 'static>(
     values: impl IntoIterator<Item = (&'static str, T)>,
 ) -> impl TypedValueParser<Value = T> {
@@ -28,10 +28,12 @@ pub fn protocols() -> impl TypedValueParser<Value = Protocol> {
     one_of(Protocol::ALL.iter().map(|&protocol| (protocol.name(), protocol)))
 }
 
+/// Returns the parser of how an image's pixels are chosen.
 pub fn choices() -> impl TypedValueParser<Value = Choice> {
     one_of([("random", Choice::Random), ("variance", Choice::Variance)])
 }
 
+/// Parses a number strictly between 0 and 1.
 pub fn probability(text: &str) -> Result<f64, &'static str> {
     text.trim()
         .parse()
@@ -40,6 +42,7 @@ pub fn probability(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a probability between 0 and 1, such as 0.05")
 }
 
+/// Parses `LO:HI`, the least and greatest size of a context.
 pub fn context_sizes(text: &str) -> Result<[usize; 2], &'static str> {
     let sizes =
         text.split_once(':').and_then(|(low, high)| Some([low.parse::<u32>().ok()?, high.parse().ok()?]));

@@ -12,7 +12,8 @@ use super::workload::{Case, Task, Workload};
 const WIDTH: usize = 128;
 const LINEAR_ROWS: usize = 16_384;
 
-/// The adapter under each choice of tile, the rest left as they are.
+/// Returns a label and a copy of the GPU for each choice of tile: first for the layers, and then for the gradients. The
+/// other tiles stay as they are.
 pub fn tile_choices(gpu: &Gpu) -> [Vec<(String, Gpu)>; 2] {
     let usual = gpu.kernels.tiles;
     let layers = Tiles::LAYER_CHOICES.iter().filter(|tile| tile.fits(&gpu.device.limits())).map(|&tile| {
@@ -28,7 +29,7 @@ pub fn tile_choices(gpu: &Gpu) -> [Vec<(String, Gpu)>; 2] {
 }
 
 impl Bench {
-    /// One 128-wide layer with its bias and ReLU: the first dispatch of a model with 128 inputs.
+    /// Times one 128-wide layer with its bias and ReLU, which is the first dispatch of a model with 128 inputs.
     pub fn linear(&mut self, gpu: &Gpu, tile: &str) -> Result<()> {
         let x = (1..WIDTH).map(|index| Column::new(format!("x{index}"))).collect();
         let mut config = Config::new(x, vec![Column::new("y")]);
@@ -48,7 +49,7 @@ impl Bench {
         self.report.add(row, Timing::measure(self.seconds, |calls| Ok(replay.run(0, calls)?))?)
     }
 
-    /// Each dispatch of a training step, on as much of the case as the device takes at once.
+    /// Times each dispatch of a training step, on as much of the case as the device takes at once.
     pub fn each_kernel(&mut self, gpu: &Gpu, case: &Case) -> Result<()> {
         let replay = Replay::new(gpu, &case.model, &case.batch()?)?;
         let ([context, targets, _], labels) = (replay.counts, replay.labels());
@@ -62,7 +63,7 @@ impl Bench {
                 points: context + targets,
                 ..Row::default()
             };
-            // A step has dozens, so each gets a tenth of the time.
+            // A step has dozens of dispatches, so each gets a tenth of the time.
             self.report
                 .add(row, Timing::measure(self.seconds / 10.0, |calls| Ok(replay.run(index, calls)?))?)?;
         }

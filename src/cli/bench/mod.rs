@@ -74,7 +74,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    /// The workloads asked for, or else the standard ones, with each aggregate.
+    /// Returns the cases to time: the workloads asked for, or else the standard ones, with each aggregate.
     fn cases(&self, large_too: bool) -> impl Iterator<Item = Result<Case>> {
         let workloads = match self.workload[..] {
             _ if self.curve => Workload::cost_curve(),
@@ -95,6 +95,7 @@ impl Args {
         })
     }
 
+    /// Opens and announces the devices to time.
     fn devices(&self) -> Result<Vec<Device>> {
         let devices = match self.device.as_deref().or((self.kernels || self.sweep).then_some("gpu")) {
             Some(name) => vec![Device::select(name)?],
@@ -113,7 +114,7 @@ struct Bench {
     seconds: f64,
 }
 
-/// A device, and the tile it was given if that is not its own.
+/// A device to time, with the label of its tile if that was chosen for a sweep.
 type Contender = (Option<String>, Device);
 
 pub fn run(args: &Args) -> Result<()> {
@@ -149,6 +150,7 @@ pub fn run(args: &Args) -> Result<()> {
     bench.report.finish()
 }
 
+/// Returns the bytes that are allocated on a GPU, if its driver reports them.
 fn allocated_bytes(device: &Device) -> Option<u64> {
     let gpu = gpu_of(device)?;
     // Dropped buffers are freed by a wait.
@@ -157,8 +159,8 @@ fn allocated_bytes(device: &Device) -> Option<u64> {
 }
 
 impl Bench {
-    /// Each device must agree with the reference on as much of the case as that can finish, and a GPU with the CPU
-    /// back end on all of it.
+    /// Checks and times one case on each contender. Each must agree with the reference on as much of the case as that
+    /// can finish, and a GPU must agree with the CPU back end on all of it.
     fn compare(&mut self, case: &Case, contenders: &[Contender], time_reference: bool) -> Result<()> {
         let (workload, aggregate) = (case.workload, case.model.config().aggregate);
         let row = |device: String, operations| Row {
@@ -167,7 +169,7 @@ impl Bench {
             aggregate: Some(aggregate),
             device,
             points: workload.points(),
-            // Solves are no matrix products, and their size depends on the data.
+            // Solves are not matrix products, and their size depends on the data.
             operations: Some(operations).filter(|_| aggregate != Aggregate::Neighbours),
             ..Row::default()
         };
@@ -214,7 +216,8 @@ impl Bench {
         Ok(())
     }
 
-    /// Only the plain mean is swept by default: the local mean's layers are the same kernels.
+    /// Times the cases under each choice of tile. By default it takes only the plain mean, since the local mean's
+    /// layers are the same kernels.
     fn sweep(&mut self, args: &Args, gpu: &Gpu) -> Result<()> {
         let [layers, gradients] = kernels::tile_choices(gpu);
         for case in args.cases(gpu::is_hardware(&gpu.device.adapter_info())) {
@@ -230,7 +233,7 @@ impl Bench {
         layers.iter().try_for_each(|(tile, gpu)| self.linear(gpu, tile))
     }
 
-    /// A call is one training step's batch of that recipe: the curves, their Cholesky factors and the packing.
+    /// Times drawing the batch of one training step of a protocol: the curves, their Cholesky factors and the packing.
     fn draw(&mut self, protocol: Protocol) -> Result<()> {
         const COUNTED: usize = 256;
         let (config, options) = recipe::for_gp(protocol, None);

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::timing::Timing;
 use crate::cli::output::print;
 
+/// What one measurement timed, and on which device.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Row {
     pub workload: String,
@@ -19,10 +20,10 @@ pub struct Row {
     pub kernel: Option<String>,
     pub points: usize,
     pub operations: Option<usize>,
-    /// What the case allocated on a GPU, where the driver's interface says.
+    /// The bytes that the case allocated on a GPU, if its driver reports them.
     pub device_bytes: Option<u64>,
-    /// The largest difference found before timing, as a share of the largest value. For `general`'s predictions it is in
-    /// their sds, and 99% of them are within it.
+    /// The largest difference found before timing, as a share of the largest value. For `general`'s predictions it is
+    /// in their sds, and 99% of them are within it.
     pub error: Option<f64>,
 }
 
@@ -34,15 +35,17 @@ struct Timed {
     timing: Timing,
     points_per_second: f64,
     gflops: Option<f64>,
-    /// The reference's time over this one.
+    /// The reference's time divided by this one.
     speedup: Option<f64>,
 }
 
+/// The measurements so far.
 pub struct Report {
     json: bool,
     results: Vec<Timed>,
 }
 
+/// The name of the f64 reference in the place of a device's.
 pub const REFERENCE: &str = "reference";
 
 impl Report {
@@ -50,6 +53,7 @@ impl Report {
         Self { json, results: Vec::new() }
     }
 
+    /// Adds a measurement, and prints its line unless the report is JSON.
     pub fn add(&mut self, row: Row, timing: Timing) -> Result<()> {
         let (title, seconds) = (row.title(), timing.median_seconds);
         let group = || self.results.iter().rev().take_while(|earlier| earlier.row.title() == title);
@@ -74,6 +78,7 @@ impl Report {
         Ok(())
     }
 
+    /// Prints the JSON object, if the report is one.
     pub fn finish(self) -> Result<()> {
         if !self.json {
             return Ok(());
@@ -123,7 +128,7 @@ fn line(cells: [impl std::fmt::Display; 7], name: &str) -> String {
     format!("{}  {name}", cells.collect::<String>()).trim_end().into()
 }
 
-/// Three significant digits, and all of a whole part.
+/// Formats a value with three significant digits, or with all the digits of a longer whole part.
 fn digits(value: f64) -> String {
     format!("{value:.*}", (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize)
 }

@@ -12,16 +12,19 @@ use cnp_wgpu::{Aggregate, Device, Episode, Predictor};
 
 use super::workload::{Case, Task};
 
-/// Of the largest value. Rounding stays far below it, even where it turns a ReLU the other way.
+/// The greatest difference between results, as a share of the largest value. Rounding stays far below it, even where it
+/// flips a ReLU.
 const TOLERANCE: f64 = 2e-3;
 const RATE: f32 = 1e-4;
-/// Steps are handed over as training does it: up to so many, of up to so many operations together.
+/// The most steps that are handed to the back end at once, as in training.
 const GROUP_STEPS: usize = 64;
+/// The most operations in such a group of steps.
 const GROUP_OPERATIONS: usize = 20_000_000_000;
 
+/// A case that is ready to run on a device or on the reference.
 pub enum Runner<'a> {
     Train(&'a Case, Box<dyn Backend>, Vec<Step>),
-    /// Through the public API, so that packing, the readback and the change of units all count.
+    /// Prediction goes through the public API, so that packing, the readback and the change of units all count.
     Predict(&'a Case, Box<Predictor>),
     Reference(&'a Case, Box<Reference>, Batch),
 }
@@ -44,7 +47,7 @@ impl<'a> Runner<'a> {
         Ok(Self::Reference(case, Box::new(Reference::new(&case.model)), case.batch()?))
     }
 
-    /// The gradient, or each target's mean and sigma. It changes no weight, and warms the device up.
+    /// Returns the gradient, or each target's mean and sigma. It changes no weight, and warms the device up.
     pub fn results(&mut self) -> Result<Vec<f64>> {
         let flat = |tensors: Vec<Tensor<f64>>| tensors.into_iter().flat_map(|tensor| tensor.values).collect();
         Ok(match self {
@@ -70,7 +73,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// Does so many training steps or predictions, and waits for them.
+    /// Runs this many training steps or predictions, and waits for them.
     pub fn run(&mut self, calls: usize) -> Result<()> {
         match self {
             Self::Train(_, backend, steps) => {
@@ -93,7 +96,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// How far apart two sets of results are, or an error if that is too far for a time to mean anything.
+/// Returns how far apart two sets of results are. It fails if they are too far apart for a time to mean anything.
 pub fn agreement(found: &[f64], expected: &[f64], with: &str, in_sds: bool) -> Result<f64> {
     let (error, limit) = match in_sds {
         true => (error_in_sds(found, expected), SD_TOLERANCE),

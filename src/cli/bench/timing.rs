@@ -6,9 +6,10 @@ use anyhow::Result;
 
 /// Calls are grouped into samples this long, so that the wait for the device is not what is timed.
 const SAMPLE_SECONDS: f64 = 0.05;
-/// Slow calls may take this many budgets to reach three samples.
+/// Slow calls may take this many times the budget to reach three samples.
 const OVERRUN: f64 = 8.0;
 
+/// The time of one call, summarised over samples.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub struct Timing {
     pub median_seconds: f64,

@@ -14,9 +14,9 @@ use crate::cli::messages::{announce, warn};
 use crate::cli::output::print;
 use crate::cli::usage;
 
-/// For each of the three choices. No tile is started after it.
+/// The time allowed for each of the three choices. No tile is started after it has run out.
 const SECONDS: f64 = 12.0;
-/// A tile must beat the usual one by more than timings vary.
+/// A tile must take less than this share of the usual tile's time, so that noise in the timings does not choose it.
 const MARGIN: f64 = 0.97;
 
 #[derive(clap::Args)]
@@ -66,7 +66,8 @@ pub fn run(args: &Args) -> Result<()> {
     print(format_args!("those marked * agree with the reference, and are kept in {}", path.display()))
 }
 
-/// Times a training step of these sizes under each choice, the usual one first.
+/// Times a training step of these sizes under each choice, the usual one first. It prints the times and returns the
+/// best tile.
 fn fastest(
     gpu: &Gpu,
     what: &str,
@@ -90,7 +91,7 @@ fn fastest(
         }
     }
     let better = times.iter().filter(|(_, seconds)| *seconds < MARGIN * times[0].1);
-    let best = better.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(usual, |own| own.0);
+    let best = better.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(usual, |(tile, _)| *tile);
     print(format_args!(
         "{what}, in a step of {} ({} of {} tiles timed):",
         case.workload,
@@ -105,7 +106,7 @@ fn fastest(
     Ok(best)
 }
 
-/// On sizes that end within a tile.
+/// Fails unless the device agrees with the reference, on sizes that are not multiples of a tile.
 fn check(device: &Device) -> Result<()> {
     for task in [Task::Train, Task::Predict] {
         let case = Case::new(Workload::new(task, [3, 67, 131]), Aggregate::Mean)?;

@@ -19,6 +19,7 @@ pub enum Task {
     Raster,
 }
 
+/// A task with its sizes: the number of series, and the context points and targets of each.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Workload {
     pub task: Task,
@@ -44,7 +45,7 @@ impl Workload {
         Self { task, series, context, targets }
     }
 
-    /// One series with n = m, for n + m from 10 to a million.
+    /// Returns workloads of one series with as many targets as context points, from 10 points in all to a million.
     pub fn cost_curve() -> Vec<Self> {
         let sizes =
             || (0..5).flat_map(|power| [5, 15].map(|half| half * 10usize.pow(power))).chain([500_000]);
@@ -52,6 +53,7 @@ impl Workload {
         curve(Task::Predict).chain(curve(Task::Train)).collect()
     }
 
+    /// Returns the name of a standard workload, or else its task and sizes.
     pub fn name(self) -> String {
         let standard = STANDARD.iter().chain([&RASTER]).find(|(_, workload)| *workload == self);
         standard.map_or_else(|| self.to_string(), |(name, _)| (*name).into())
@@ -61,12 +63,12 @@ impl Workload {
         self.series * (self.context + self.targets)
     }
 
-    /// Whether it takes seconds on a software adapter.
+    /// Returns whether it takes seconds on a software adapter.
     pub fn is_large(self) -> bool {
         self.points() > 100_000
     }
 
-    /// The same, or a part of it, that the reference finishes in about a second.
+    /// Returns this workload, cut down if need be so that the reference finishes it in about a second.
     pub fn for_reference(self) -> Self {
         const POINTS: usize = 2000;
         if self.points() <= POINTS {
@@ -117,6 +119,7 @@ pub struct Case {
 }
 
 impl Case {
+    /// Returns the case with the default network and this aggregate. A raster always takes `general`.
     pub fn new(workload: Workload, aggregate: Aggregate) -> Result<Self> {
         if workload.task == Task::Raster {
             return Self::general(workload);
@@ -126,11 +129,13 @@ impl Case {
         Self::of(workload, config)
     }
 
+    /// Returns the case with random weights of this configuration.
     pub fn of(workload: Workload, config: Config) -> Result<Self> {
         Ok(Self::with(workload, cases::model(config, 0)?))
     }
 
-    /// The shipped weights or, since their gradient is too near 0 to compare, made-up ones for training.
+    /// Returns the case with `general`. Training gets random weights, since the gradient at the shipped ones is too
+    /// near 0 to compare.
     pub fn general(workload: Workload) -> Result<Self> {
         let general = cases::general(2)?;
         match workload.task {
@@ -139,6 +144,7 @@ impl Case {
         }
     }
 
+    /// Returns the case with this model, and draws its data.
     pub fn with(workload: Workload, model: Model) -> Self {
         let (sizes, mut case) =
             ([workload.context, workload.targets], Self { workload, model, episodes: Vec::new() });
@@ -150,7 +156,7 @@ impl Case {
         case
     }
 
-    /// Whether its results are `general`'s predictions, which are compared in their own sds.
+    /// Returns whether its results are `general`'s predictions, which are compared in units of their sds.
     pub fn is_general(&self) -> bool {
         self.workload.task != Task::Train && self.model.config().takes_any_columns()
     }
@@ -159,13 +165,14 @@ impl Case {
         Ok(Packer::new(self.model.config()).episodes(&self.episodes)?)
     }
 
-    /// The operations in a back end's matrix products.
+    /// Returns the number of operations in a back end's matrix products.
     pub fn operations(&self) -> usize {
         let ([context, target, series], workload) = (self.operations_per_row(), self.workload);
         workload.series * (workload.context * context + workload.targets * target + series)
     }
 
-    /// The reference does for every point what the identities do once a series: one of two equal layers.
+    /// Returns the number of operations in the reference's products. A back end applies two equal layers once for each
+    /// series, where the reference applies one of them at every point.
     pub fn reference_operations(&self) -> usize {
         let [_, _, series] = self.operations_per_row();
         self.operations() - self.workload.series * series + self.workload.points() * series / 2

@@ -8,6 +8,7 @@ use super::scale::Scale;
 
 const MOST_PANELS: usize = 12;
 
+/// Returns the figure of a run's training and validation losses.
 pub fn losses(history: &[Report]) -> Figure {
     let curve = |loss: fn(&Report) -> Option<f64>| -> Vec<Point> {
         history.iter().filter_map(|report| Some((report.step as f64, loss(report)?))).collect()
@@ -26,6 +27,8 @@ pub fn losses(history: &[Report]) -> Figure {
     Figure { panels, columns: 1, panel_size: [760.0, 420.0], footnote: String::new() }
 }
 
+/// Returns a figure with a panel for each output, which plots each method's stated probabilities against the observed
+/// shares.
 pub fn calibration(outputs: &[Calibration]) -> Figure {
     let panel = |Calibration { output, is_class, curves, .. }: &Calibration| {
         let (stated, found) = match is_class {

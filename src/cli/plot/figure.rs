@@ -9,7 +9,7 @@ use super::scale::{Scale, Tick};
 
 pub const INK: RGBColor = RGBColor(33, 37, 41);
 pub const GREY: RGBColor = RGBColor(150, 155, 160);
-/// Told apart with any colour vision (Okabe and Ito's palette).
+/// Okabe and Ito's palette, whose colours can be told apart with any colour vision.
 pub const COLOURS: [RGBColor; 7] = [
     RGBColor(0, 114, 178),
     RGBColor(230, 159, 0),
@@ -20,23 +20,25 @@ pub const COLOURS: [RGBColor; 7] = [
     RGBColor(240, 228, 66),
 ];
 const GRID: RGBColor = RGBColor(232, 234, 237);
-const TITLE: Text = Text { size: 17.0, colour: INK, anchor: HPos::Left, turned: false };
+const TITLE: Text = Text { size: 17.0, colour: INK, anchor: HPos::Left, is_rotated: false };
 const LABEL: Text = Text { size: 14.5, colour: RGBColor(70, 75, 80), ..TITLE };
 const CENTRED: Text = Text { anchor: HPos::Center, ..LABEL };
+/// The height of the footnote, in pixels.
 const FOOT: f64 = 26.0;
 
-/// From one colour at 0 to another at 1.
+/// Returns the colour that lies `share` of the way from one colour to another.
 pub fn blend(from: RGBColor, to: RGBColor, share: f64) -> RGBColor {
     let mix = |a: u8, b: u8| (f64::from(a) + share * (f64::from(b) - f64::from(a))).round() as u8;
     RGBColor(mix(from.0, to.0), mix(from.1, to.1), mix(from.2, to.2))
 }
 
+/// The geometry of a mark, in the data's units.
 pub enum Shape {
     Line(Vec<Point>),
     ThinLine(Vec<Point>),
     Dots(Vec<Point>),
     /// Dots that are small enough to leave a map visible.
-    Specks(Vec<Point>),
+    SmallDots(Vec<Point>),
     /// The region between a lower and an upper line.
     Band(Vec<Point>, Vec<Point>),
     /// A rectangle by two corners.
@@ -45,10 +47,11 @@ pub enum Shape {
     Swatch,
 }
 
+/// One coloured shape in a panel.
 pub struct Mark {
     pub shape: Shape,
     pub colour: RGBColor,
-    /// Its entry in the legend; none if empty.
+    /// The mark's entry in the legend. An empty label gives no entry.
     pub label: String,
 }
 
@@ -58,26 +61,29 @@ impl Mark {
     }
 }
 
+/// One pair of axes with its marks.
 pub struct Panel {
     pub title: String,
     pub x: Scale,
     pub y: Scale,
-    /// From back to front.
+    /// The marks, from back to front.
     pub marks: Vec<Mark>,
     /// The plotting area's height over its width, if that matters.
     pub aspect: Option<f64>,
 }
 
+/// A grid of panels, filled row by row.
 pub struct Figure {
     pub panels: Vec<Panel>,
     pub columns: usize,
-    /// Of each panel, in pixels.
+    /// The width and height of each panel, in pixels.
     pub panel_size: [f64; 2],
-    /// A line below the panels; none if empty.
+    /// A line of text below the panels, which may be empty.
     pub footnote: String,
 }
 
 impl Figure {
+    /// Returns the width and height of the whole figure, in pixels.
     pub fn size(&self) -> [u32; 2] {
         let ([width, height], rows) = (self.panel_size, self.panels.len().div_ceil(self.columns).max(1));
         let foot = if self.footnote.is_empty() { 0.0 } else { FOOT };
@@ -156,11 +162,11 @@ impl Panel {
         self.marks.iter().try_for_each(|mark| self.draw_mark(canvas, area, mark))?;
         canvas.line(&[(x0, y1), (x0, y0), (x1, y0)], 1.0, GREY)?;
         canvas.text(&LABEL.fitted(&self.x.caption(), x1 - x0), (x0.midpoint(x1), y0 + 35.0), CENTRED)?;
-        let turned = Text { turned: true, ..CENTRED };
-        canvas.text(&LABEL.fitted(&self.y.caption(), y0 - y1), (left + 18.0, y0.midpoint(y1)), turned)
+        let rotated = Text { is_rotated: true, ..CENTRED };
+        canvas.text(&LABEL.fitted(&self.y.caption(), y0 - y1), (left + 18.0, y0.midpoint(y1)), rotated)
     }
 
-    /// What lies outside the scales is held at their ends.
+    /// Returns the pixel of a point in the data's units. A point outside the scales is clamped to their ends.
     fn place(&self, area: Area, (x, y): Point) -> Point {
         let (x, y) = (self.x.share(x).clamp(0.0, 1.0), self.y.share(y).clamp(0.0, 1.0));
         (area.left + x * (area.right - area.left), area.bottom - y * (area.bottom - area.top))
@@ -178,7 +184,7 @@ impl Panel {
                 let radius = (30.0 / (points.len() as f64).sqrt()).clamp(1.0, 3.5);
                 canvas.dots(&placed(points), radius, mark.colour)
             }
-            Shape::Specks(points) => canvas.dots(
+            Shape::SmallDots(points) => canvas.dots(
                 &placed(points),
                 (18.0 / (points.len() as f64).sqrt()).clamp(0.7, 2.2),
                 mark.colour,
@@ -189,14 +195,14 @@ impl Panel {
             }
             Shape::Cell(lower, upper) => {
                 let ((left, bottom), (right, top)) = (self.place(area, *lower), self.place(area, *upper));
-                // Overlapping their neighbours, cells show no seams.
+                // Cells overlap their neighbours slightly, so that no seams show.
                 canvas.rectangle((left, top - 0.75), (right + 0.75, bottom), mark.colour)
             }
             Shape::Swatch => Ok(()),
         }
     }
 
-    /// Returns where the room below it starts.
+    /// Draws the legend at the top of the area, and returns the y at which the room below it starts.
     fn draw_legend<B: DrawingBackend>(&self, canvas: &mut Canvas<B>, area: Area) -> Result<f64> {
         let (mut x, mut y) = (area.right, area.top - 10.0);
         for Mark { shape, colour, label } in self.marks.iter().filter(|mark| !mark.label.is_empty()) {

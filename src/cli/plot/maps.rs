@@ -10,16 +10,18 @@ use super::series::Drawing;
 
 type Ramp = [RGBColor; 4];
 
-/// From low to high values, and from low to high chances.
+/// The colours from low to high values.
 const VALUES: Ramp =
     [RGBColor(255, 247, 200), RGBColor(140, 210, 180), RGBColor(45, 150, 195), RGBColor(40, 70, 155)];
+/// The colours from low to high probabilities.
 const CHANCES: Ramp =
     [RGBColor(255, 245, 225), RGBColor(253, 190, 120), RGBColor(235, 100, 60), RGBColor(150, 20, 30)];
-/// The most observed points on any panel, and on the panels of results. More would hide them.
+/// The most observed points that are drawn on any panel, and on a panel of results. More would hide the cells.
 const MOST_DOTS: [usize; 2] = [1500, 300];
 /// The share of the cells at each end whose values lie beyond the colour scale. Outliers would flatten the rest.
 const CLIPPED: f64 = 0.02;
 
+/// Returns the sentences that explain a map's colours and dots.
 pub fn footnotes(overview: &Overview) -> Vec<String> {
     let views = || overview.views.iter();
     let clipped = views().any(|view| !view.numbers.is_empty()).then(|| {
@@ -35,7 +37,7 @@ pub fn footnotes(overview: &Overview) -> Vec<String> {
 
 /// How values become colours.
 struct Colours {
-    /// Over the values, or their logarithms.
+    /// The scale of the values, or of their logarithms to base 10.
     scale: Scale,
     is_log: bool,
     ramp: Ramp,
@@ -47,7 +49,7 @@ impl Colours {
         let mut sorted = Vec::from_iter(warped.filter(|value| value.is_finite()));
         sorted.sort_by(f64::total_cmp);
         let cut = (CLIPPED * sorted.len() as f64) as usize;
-        // Where nearly all cells are alike, the rest are the picture.
+        // If the middle values are all equal, only the extremes carry information, so nothing is clipped.
         let middle = Some(&sorted[cut..sorted.len() - cut]).filter(|middle| middle.first() != middle.last());
         Self {
             scale: Scale::new("", Axis::Number, middle.unwrap_or(&sorted).iter().copied(), 0.0),
@@ -66,7 +68,7 @@ impl Colours {
         blend(self.ramp[along as usize], self.ramp[along as usize + 1], along.fract())
     }
 
-    /// Some round values with their colours.
+    /// Returns the legend: some round values with their colours.
     fn key(&self) -> Vec<Mark> {
         let ticks =
             if self.is_log { self.scale.logarithmic_ticks() } else { self.scale.ticks(1.0, |_| 0.16) };
@@ -78,7 +80,8 @@ impl Colours {
 }
 
 impl Drawing<'_> {
-    /// The mean, its sd and the chance of exceeding each threshold; or the likeliest label and its probability.
+    /// Returns the maps of one output. A number has its mean, its sd and the chance of exceeding each threshold. A
+    /// class has the likeliest label and its probability.
     pub fn maps(&self) -> Vec<Panel> {
         if !self.view.y.labels.is_empty() {
             return self.class_maps().into();
@@ -142,6 +145,8 @@ impl Drawing<'_> {
         self.map(what, values.iter().map(|&value| colours.of(value)), key, is_result)
     }
 
+    /// Returns a panel with one colour for each cell. A panel that `is_result` shows the observed points only if they
+    /// are few.
     fn map(
         &self,
         what: &str,
@@ -165,7 +170,7 @@ impl Drawing<'_> {
                     .map(|point| dots[point])
                     .collect();
             }
-            marks.push(Mark::new(Shape::Specks(dots), INK, ""));
+            marks.push(Mark::new(Shape::SmallDots(dots), INK, ""));
         }
         let series = &self.view.series;
         let title = format!("{series}{}{}: {what}", if series.is_empty() { "" } else { ", " }, self.name());

@@ -18,7 +18,7 @@ use image::{ImageFormat, RgbImage, imageops};
 use plotters::prelude::{BitMapBackend, FontStyle, SVGBackend};
 pub use series::predictions;
 
-use self::canvas::{Canvas, FINE, FONT};
+use self::canvas::{Canvas, FONT, OVERSAMPLING};
 use super::output::{Files, Output};
 use super::usage;
 
@@ -29,7 +29,7 @@ pub struct Plot {
 }
 
 impl Plot {
-    /// The plot that `--plot` asks for, if any.
+    /// Returns the destination that `--plot` names, if any. It fails unless that is a writable .svg or .png file.
     pub fn new(path: Option<&Path>, files: &mut Files) -> Result<Option<Self>> {
         let Some(path) = path else { return Ok(None) };
         let vector = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
@@ -42,6 +42,7 @@ impl Plot {
         Ok(Some(Self { output: files.output(Some(path))?, vector }))
     }
 
+    /// Draws the figure and writes it.
     pub fn write(&self, figure: &Figure) -> Result<()> {
         load_font()?;
         self.output.write_bytes(&if self.vector { svg(figure)?.into_bytes() } else { png(figure)? })
@@ -57,15 +58,18 @@ fn load_font() -> Result<&'static str> {
 
 fn svg(figure: &Figure) -> Result<String> {
     let (mut text, [width, height]) = (String::new(), figure.size());
-    figure.draw(Canvas::new(SVGBackend::with_string(&mut text, (width * FINE, height * FINE)), true))?;
-    // The view box stays fine, and the picture shows at its own size.
+    figure.draw(Canvas::new(
+        SVGBackend::with_string(&mut text, (width * OVERSAMPLING, height * OVERSAMPLING)),
+        true,
+    ))?;
+    // The view box stays oversampled, and the picture is shown at the figure's size.
     let size = |scale: u32| format!("width=\"{}\" height=\"{}\"", width * scale, height * scale);
-    Ok(text.replacen(&size(FINE), &format!("{} stroke-linejoin=\"round\"", size(1)), 1))
+    Ok(text.replacen(&size(OVERSAMPLING), &format!("{} stroke-linejoin=\"round\"", size(1)), 1))
 }
 
-/// Drawn fine and halved, which smooths its edges.
+/// Returns the figure as a PNG. It is drawn oversampled and then halved, which smooths its edges.
 fn png(figure: &Figure) -> Result<Vec<u8>> {
-    let [width, height] = figure.size().map(|side| side * FINE);
+    let [width, height] = figure.size().map(|side| side * OVERSAMPLING);
     let (mut image, mut bytes) = (RgbImage::new(width, height), Vec::new());
     figure.draw(Canvas::new(BitMapBackend::with_buffer(&mut image, (width, height)), false))?;
     imageops::thumbnail(&image, width / 2, height / 2)

@@ -11,6 +11,7 @@ const MONTH: f64 = 30.44 * DAY;
 const SECONDS: [f64; 6] = [1.0, 2.0, 5.0, 10.0, 15.0, 30.0];
 const HOURS: [f64; 9] = [1.0, 2.0, 3.0, 6.0, 12.0, 24.0, 48.0, 168.0, 336.0];
 
+/// One axis of a panel.
 #[derive(Clone)]
 pub struct Scale {
     pub title: String,
@@ -18,13 +19,14 @@ pub struct Scale {
     pub range: [f64; 2],
 }
 
+/// A labelled place on an axis.
 pub struct Tick {
     pub value: f64,
     pub label: String,
 }
 
 impl Scale {
-    /// A scale that holds `values`, with a `margin` at each end as a share of their range.
+    /// Returns a scale that holds `values`, with a `margin` at each end as a share of their range.
     pub fn new(title: &str, axis: Axis, values: impl IntoIterator<Item = f64>, margin: f64) -> Self {
         let finite: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
         let range = Column::new(title).fitted(finite.into_iter()).range;
@@ -34,12 +36,12 @@ impl Scale {
         Self { title: title.into(), axis, range: [low - room, high + room] }
     }
 
-    /// 0 at the low end and 1 at the high one.
+    /// Returns where a value lies on the scale, from 0 at the low end to 1 at the high one.
     pub fn share(&self, value: f64) -> f64 {
         (value - self.range[0]) / (self.range[1] - self.range[0])
     }
 
-    /// Round places with their labels: as many as fit in a `length` where a label takes `room(label)`.
+    /// Returns as many ticks at round places as fit in a `length`, where each label takes `room(label)`.
     pub fn ticks(&self, length: f64, room: impl Fn(&str) -> f64) -> Vec<Tick> {
         let fits = |ticks: &Vec<Tick>| {
             ticks.windows(2).all(|pair| {
@@ -51,7 +53,7 @@ impl Scale {
         tries.into_iter().find(fits).unwrap_or_default()
     }
 
-    /// For a scale over logarithms to base 10: a few round values, not their logarithms.
+    /// Returns a few ticks for a scale of logarithms to base 10. Each holds a round value, and not its logarithm.
     pub fn logarithmic_ticks(&self) -> Vec<Tick> {
         const MOST: usize = 6;
         let [low, high] = self.range;
@@ -71,6 +73,7 @@ impl Scale {
         values.into_iter().map(|value| Tick { value, label: Axis::Number.text(value) }).collect()
     }
 
+    /// Returns ticks at round numbers, clock times or dates that are at least about `least` apart.
     fn ticks_apart(&self, least: f64) -> Vec<Tick> {
         let offset = match self.axis {
             Axis::TimeOfDay => 0.0,
@@ -113,7 +116,7 @@ impl Scale {
         multiples(self.range, step).into_iter().map(|value| Tick { value, label: label(value) }).collect()
     }
 
-    /// The title, and for dates the start, which the labels leave out.
+    /// Returns the title. For a short range of dates it adds the day or the year, which the labels leave out.
     pub fn caption(&self) -> String {
         match self.axis {
             Axis::Date { offset } if self.range[1] - self.range[0] < 6.0 * MONTH => {
@@ -130,18 +133,19 @@ fn instant(seconds: f64) -> Option<Timestamp> {
     Timestamp::from_microsecond((seconds * 1e6).round() as i64).ok()
 }
 
-/// The first of 1, 2, 5, 10, ... times a power of ten that is at least `least`.
+/// Returns the smallest number that is 1, 2 or 5 times a power of ten and at least `least`.
 fn round_step(least: f64) -> f64 {
     let power = 10f64.powf(least.log10().floor());
     [1.0, 2.0, 5.0].map(|n| n * power).into_iter().find(|&step| step >= least).unwrap_or(10.0 * power)
 }
 
+/// Returns the multiples of `step` in a range, up to 16 of them.
 fn multiples([low, high]: [f64; 2], step: f64) -> Vec<f64> {
     let first = (low / step - 1e-9).ceil();
     (0..16).map(|i| (first + f64::from(i)) * step).filter(|&place| place <= high + 1e-9 * step).collect()
 }
 
-/// The starts of months or years, at least about `least` seconds apart.
+/// Returns the starts of months or years in a range, at least about `least` seconds apart.
 fn months([low, high]: [f64; 2], least: f64) -> Vec<f64> {
     let step = [1.0, 2.0, 3.0, 6.0].into_iter().find(|n| n * MONTH >= least);
     let step = step.unwrap_or(12.0 * round_step((least / MONTH / 12.0).max(1.0)));

@@ -11,6 +11,7 @@ use super::scale::Scale;
 /// Each band's name, the share of values below it, and how deep its colour is.
 const BANDS: [(&str, f64, f64); 2] = [("90% band", 0.05, 0.17), ("50% band", 0.25, 0.33)];
 
+/// Returns the figure of a verb's overview: curves for one x column, and maps for more.
 pub fn predictions(overview: &Overview) -> Figure {
     let mapped = overview.x.len() > 1;
     let each = if mapped || !overview.above.is_empty() { 2 } else { 1 };
@@ -64,6 +65,7 @@ pub fn predictions(overview: &Overview) -> Figure {
     }
 }
 
+/// One output of one series, to be drawn.
 pub(super) struct Drawing<'a> {
     pub overview: &'a Overview,
     pub view: &'a View,
@@ -74,15 +76,18 @@ impl Drawing<'_> {
         &self.view.y.name
     }
 
+    /// Returns the scale of one x column.
     pub fn scale(&self, column: usize, margin: f64) -> Scale {
         let x = &self.overview.x[column];
         Scale::new(&x.name, x.axis, self.view.ranges[column], margin)
     }
 
+    /// Returns the x and the value of each observed point.
     pub fn context(&self) -> impl Iterator<Item = (&[f64], f64)> {
         self.view.observed_x.chunks(self.overview.x.len()).zip(self.view.observed_y.iter().copied())
     }
 
+    /// Returns the probability of each label at each target.
     pub fn probabilities(&self) -> impl Iterator<Item = &[f64]> {
         self.view.probabilities.chunks(self.view.y.labels.len())
     }
@@ -91,6 +96,7 @@ impl Drawing<'_> {
         self.view.at.iter().copied().zip(values).collect()
     }
 
+    /// Returns the panel of a number: its bands, its mean, any samples and thresholds, and the observed points.
     fn curve(&self) -> Panel {
         let View { numbers, samples, .. } = self.view;
         let quantile = |share: f64| self.line(numbers.iter().map(|number| number.quantile(share)));
@@ -136,7 +142,7 @@ impl Drawing<'_> {
         self.overview.above.iter().zip(COLOURS[1..].iter().cycle())
     }
 
-    /// The chance of exceeding each threshold, if there is one.
+    /// Returns the panel of the chance of exceeding each threshold, or `None` if there is no threshold.
     fn chances(&self) -> Option<Panel> {
         let line = |(&value, &colour): (&f64, _)| {
             let chances = self.line(self.view.numbers.iter().map(|number| number.chance_above(value)));
@@ -147,7 +153,7 @@ impl Drawing<'_> {
         Some(Panel { title: self.view.series.clone(), x: self.scale(0, 0.01), y, marks, aspect: None })
     }
 
-    /// The labels that get a colour of their own, in order: those likeliest overall.
+    /// Returns the indices, in ascending order, of the labels that get a colour: those that are likeliest overall.
     pub fn main_labels(&self, labels: &[String]) -> Vec<usize> {
         let totals: Vec<f64> =
             (0..labels.len()).map(|label| self.probabilities().map(|p| p[label]).sum()).collect();
@@ -158,7 +164,7 @@ impl Drawing<'_> {
         main
     }
 
-    /// Probabilities stacked up to 1, and the observed labels as dots above them.
+    /// Returns the panel of a class: its probabilities stacked up to 1, and the observed labels as dots above them.
     fn classes(&self, labels: &[String]) -> Panel {
         const DOT_HEIGHT: f64 = 1.06;
         let (main, mut marks) = (self.main_labels(labels), Vec::new());

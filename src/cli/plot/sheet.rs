@@ -11,18 +11,18 @@ use super::load_font;
 
 /// Small panels are enlarged, by a whole factor, until their longer side is at least this.
 const PANEL_SIDE: u32 = 112;
-/// Room for the widest caption, and for the height of one.
+/// The width and height that are kept for a caption, in pixels.
 const CAPTION: [u32; 2] = [96, 26];
 const GAP: u32 = 4;
 const GROUP_GAP: u32 = 16;
-/// 192 MiB.
+/// The most pixels in a picture, which then takes 192 MiB.
 const MAX_PIXELS: u64 = 1 << 26;
-/// What stands for a pixel outside the context: a colour that no grey image has.
+/// The colour of a pixel outside the context. No grey image has it.
 const UNKNOWN: [f64; 3] = [0.2, 0.4, 0.8];
 /// The standard deviation that gets the brightest colour.
 const GREATEST_SD: f64 = 0.4;
 
-/// An image whose pixels, numbered row by row, have these colours from 0 to 1.
+/// Returns an image whose pixels, numbered row by row, have these colours from 0 to 1.
 fn panel(size: Size, colour: impl Fn(usize) -> [f64; 3]) -> RgbImage {
     let [width, height] = size.sides().map(|side| side as u32);
     RgbImage::from_fn(width, height, |col, row| {
@@ -34,20 +34,23 @@ fn original(completion: &Completion, pixel: usize) -> [f64; 3] {
     completion.image[pixel].map(|byte| f64::from(byte) / 255.0)
 }
 
+/// Returns the image with only the pixels of its context shown.
 pub fn context(completion: &Completion) -> RgbImage {
     let kept: std::collections::HashSet<_> = completion.kept.iter().collect();
     panel(completion.size, |pixel| if kept.contains(&pixel) { original(completion, pixel) } else { UNKNOWN })
 }
 
+/// Returns the image of the predicted means.
 pub fn mean(completion: &Completion) -> RgbImage {
     panel(completion.fine, |pixel| completion.mean[pixel])
 }
 
+/// Returns a heat map of the predicted standard deviations.
 pub fn sd(completion: &Completion) -> RgbImage {
     panel(completion.fine, |pixel| heat(completion.sd[pixel]))
 }
 
-/// From black through purple and orange to pale yellow.
+/// Returns the colour of a standard deviation, from black through purple and orange to pale yellow.
 fn heat(sd: f64) -> [f64; 3] {
     const STOPS: [[f64; 3]; 5] =
         [[0.0, 0.0, 0.0], [0.1, 0.04, 0.22], [0.6, 0.15, 0.45], [0.97, 0.52, 0.15], [1.0, 0.97, 0.7]];
@@ -56,13 +59,14 @@ fn heat(sd: f64) -> [f64; 3] {
     [0, 1, 2].map(|i| STOPS[below][i] + (STOPS[below + 1][i] - STOPS[below][i]) * (along - below as f64))
 }
 
+/// The whole picture, into which panels are drawn one by one.
 pub struct Sheet {
     pub canvas: RgbImage,
     panel: [u32; 2],
 }
 
 impl Sheet {
-    /// `size` is that of the predictions.
+    /// Returns a white sheet for `rows` images with `groups` contexts each. `size` is that of the predictions.
     pub fn new(size: Size, rows: usize, groups: usize) -> Result<Self> {
         let sides = size.sides().map(|side| side as u32);
         let panel = sides.map(|side| side * PANEL_SIDE.div_ceil(sides[0].max(sides[1])));
@@ -77,7 +81,8 @@ impl Sheet {
         Ok(Self { canvas: RgbImage::from_pixel(width as u32, height as u32, Rgb([255; 3])), panel })
     }
 
-    /// Draws one context's panels; with the first of a row the image itself, and with the first row the captions.
+    /// Draws the three panels of one context. The first group also draws the original image, and the first row the
+    /// captions.
     pub fn place(&mut self, row: usize, group: usize, completion: &Completion) -> Result<()> {
         if group == 0 {
             self.draw(row, 0, "image", &panel(completion.size, |pixel| original(completion, pixel)))?;
@@ -106,7 +111,7 @@ impl Sheet {
     }
 }
 
-/// The top left of a panel.
+/// Returns the top left corner of a panel, in pixels.
 fn corner([width, height]: [u32; 2], row: usize, column: usize) -> [u64; 2] {
     let times = |count: usize, length: u32| count as u64 * u64::from(length);
     let left =
