@@ -28,7 +28,7 @@ SOFTWARE_WEBGPU = [
     "--use-webgpu-adapter=swiftshader",
 ]
 # Where the controls are, in pixels.
-SELF_TEST, MEAN, SD, CLEAR, COPY = (70, 12), (180, 12), (260, 12), (350, 12), (45, 118)
+SELF_TEST, MEAN, SD, CLEAR, COPY = (70, 12), (196, 12), (290, 12), (385, 12), (45, 118)
 # The colours of a mean of 100, and of no prediction.
 YELLOW, GREY = (250, 235, 64), (217, 217, 217)
 

@@ -7,7 +7,9 @@ mod report;
 
 use eframe::egui;
 
-fn create(context: &eframe::CreationContext) -> Result<Box<dyn eframe::App>, Box<dyn std::error::Error + Send + Sync>> {
+fn create(
+    context: &eframe::CreationContext,
+) -> Result<Box<dyn eframe::App>, Box<dyn std::error::Error + Send + Sync>> {
     context.egui_ctx.set_theme(egui::Theme::Light);
     let gpu = context.wgpu_render_state.as_ref().ok_or("eframe has no wgpu device")?;
     Ok(Box::new(app::App::new(gpu)?))

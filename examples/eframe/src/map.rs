@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use cnp_wgpu::embed::{Canvas, Context, Network};
 use cnp_wgpu::wgpu::{self, TextureFormat, TextureUsages};
 use cnp_wgpu::{Model, Points, Result};
-use eframe::egui::emath::RectTransform;
 use eframe::egui::{Rect, TextureId};
 use eframe::egui_wgpu::RenderState;
 
@@ -66,7 +65,12 @@ pub fn network(device: &wgpu::Device) -> Result<Network> {
     Network::new(device, &Model::general().with_columns(&["east", "south"], &["value"])?)
 }
 
-pub fn texture(device: &wgpu::Device, side: u32, format: TextureFormat, usage: TextureUsages) -> wgpu::Texture {
+pub fn texture(
+    device: &wgpu::Device,
+    side: u32,
+    format: TextureFormat,
+    usage: TextureUsages,
+) -> wgpu::Texture {
     device.create_texture(&wgpu::TextureDescriptor {
         label: None,
         size: wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 },
@@ -80,17 +84,26 @@ pub fn texture(device: &wgpu::Device, side: u32, format: TextureFormat, usage: T
 }
 
 impl Level {
-    fn new(gpu: &RenderState, network: &Network, colouring: &wgpu::ComputePipeline, side: u32) -> Result<Self> {
+    fn new(
+        gpu: &RenderState,
+        network: &Network,
+        colouring: &wgpu::ComputePipeline,
+        side: u32,
+    ) -> Result<Self> {
         let results = texture(&gpu.device, side, TextureFormat::Rg32Float, TextureUsages::COPY_DST);
         let image = || texture(&gpu.device, side, TextureFormat::Rgba8Unorm, TextureUsages::STORAGE_BINDING);
         let views = [&results, &image(), &image()].map(|texture| texture.create_view(&Default::default()));
-        let entry = |binding: u32| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::TextureView(&views[binding as usize]) };
+        let entry = |binding: u32| wgpu::BindGroupEntry {
+            binding,
+            resource: wgpu::BindingResource::TextureView(&views[binding as usize]),
+        };
         let bindings = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: None,
             layout: &colouring.get_bind_group_layout(0),
             entries: &[0, 1, 2].map(entry),
         });
-        let register = |view| gpu.renderer.write().register_native_texture(&gpu.device, view, wgpu::FilterMode::Linear);
+        let register =
+            |view| gpu.renderer.write().register_native_texture(&gpu.device, view, wgpu::FilterMode::Linear);
         Ok(Self { canvas: network.canvas(&results)?, bindings, images: [&views[1], &views[2]].map(register) })
     }
 }
@@ -106,8 +119,17 @@ impl Map {
             compilation_options: Default::default(),
             cache: None,
         });
-        let levels = SIDES.iter().map(|&side| Level::new(gpu, &network, &colouring, side)).collect::<Result<_>>()?;
-        Ok(Self { gpu: gpu.clone(), context: network.context(), network, colouring, levels, quick_level: 0, last: None })
+        let levels =
+            SIDES.iter().map(|&side| Level::new(gpu, &network, &colouring, side)).collect::<Result<_>>()?;
+        Ok(Self {
+            gpu: gpu.clone(),
+            context: network.context(),
+            network,
+            colouring,
+            levels,
+            quick_level: 0,
+            last: None,
+        })
     }
 
     /// Returns the latest image, and the area of the map that it covers.
@@ -115,15 +137,19 @@ impl Map {
         self.last.as_ref().map(|last| (self.levels[last.level].images[shown as usize], last.area))
     }
 
-    /// Starts the next drawing, if one is needed and the last has ended. Returns whether the GPU is still at work.
-    pub fn advance(&mut self, points: Points, to_screen: RectTransform, now: f64) -> Result<bool> {
-        let (area, mut level) = (*to_screen.from(), self.quick_level);
+    /// Starts the next drawing of an `area` of the map, if one is needed and the last has ended. Returns whether the GPU is still at work.
+    pub fn advance(&mut self, points: Points, area: Rect, now: f64) -> Result<bool> {
+        let mut level = self.quick_level;
         if let Some(last) = &mut self.last {
             if !last.is_done.load(Ordering::Relaxed) {
                 return Ok(true);
             }
             let seconds = *last.seconds.get_or_insert(now - last.start);
-            let quick_level = if seconds < QUICK_SECONDS { last.level.max(level) } else { last.level.saturating_sub(1).min(level) };
+            let quick_level = if seconds < QUICK_SECONDS {
+                last.level.max(level)
+            } else {
+                last.level.saturating_sub(1).min(level)
+            };
             (self.quick_level, level) = (quick_level, quick_level);
             if last.area == area && last.x == points.x && last.y == points.y {
                 level = last.level + 1;
@@ -133,7 +159,15 @@ impl Map {
             }
         }
         let is_done = self.draw(points, area, level)?;
-        self.last = Some(Drawing { x: points.x.into(), y: points.y.into(), area, level, start: now, is_done, seconds: None });
+        self.last = Some(Drawing {
+            x: points.x.into(),
+            y: points.y.into(),
+            area,
+            level,
+            start: now,
+            is_done,
+            seconds: None,
+        });
         Ok(true)
     }
 
@@ -141,8 +175,15 @@ impl Map {
     fn draw(&mut self, points: Points, area: Rect, level: usize) -> Result<Arc<AtomicBool>> {
         let (Level { canvas, bindings, .. }, side) = (&self.levels[level], SIDES[level]);
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+        // This context keeps the default metric, since east and south are in one unit.
         self.network.update(&mut encoder, &mut self.context, points)?;
-        self.network.draw(&mut encoder, &self.context, canvas, area.min.into(), (area.size() / side as f32).into())?;
+        self.network.draw(
+            &mut encoder,
+            &self.context,
+            canvas,
+            area.min.into(),
+            (area.size() / side as f32).into(),
+        )?;
 
         let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_pipeline(&self.colouring);
@@ -153,7 +194,7 @@ impl Map {
     }
 }
 
-/// Returns a flag that is set when the work ends.
+/// Returns a flag that is set when the work ends. wgpu sets it during a later submit or poll, and eframe submits in each frame.
 pub fn submit(queue: &wgpu::Queue, encoder: wgpu::CommandEncoder) -> Arc<AtomicBool> {
     let is_done = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&is_done);

@@ -47,16 +47,39 @@ struct Round {
 impl Round {
     fn new(gpu: &RenderState, network: Network, side: u32) -> Result<Box<Self>> {
         let field = cases::smooth_field(2, [(side * side / CELLS_A_POINT) as usize, 0], [false; 2], 0);
-        let canvas = network.canvas(&map::texture(&gpu.device, side, TextureFormat::Rg32Float, TextureUsages::COPY_DST))?;
-        Ok(Box::new(Self { context: network.context_from(field.context())?, network, canvas, side, running: None }))
+        let canvas = network.canvas(&map::texture(
+            &gpu.device,
+            side,
+            TextureFormat::Rg32Float,
+            TextureUsages::COPY_DST,
+        ))?;
+        Ok(Box::new(Self {
+            context: network.context_from(field.context())?,
+            network,
+            canvas,
+            side,
+            running: None,
+        }))
     }
 }
 
 impl Report {
     pub fn new(gpu: &RenderState) -> Self {
         let info = gpu.adapter.get_info();
-        let text = format!("device: {} ({:?}, {:?}) {}\n\n{}\n", info.name, info.backend, info.device_type, info.driver, selftest::titles());
-        let checks = Check::all().expect("the checks' models are valid").into_iter().filter(Check::is_recorded).rev().collect();
+        let text = format!(
+            "device: {} ({:?}, {:?}) {}\n\n{}\n",
+            info.name,
+            info.backend,
+            info.device_type,
+            info.driver,
+            selftest::titles()
+        );
+        let checks = Check::all()
+            .expect("the checks' models are valid")
+            .into_iter()
+            .filter(Check::is_recorded)
+            .rev()
+            .collect();
         Self { text, gpu: gpu.clone(), checks, failed: 0, stage: Stage::Ready }
     }
 
@@ -76,7 +99,9 @@ impl Report {
         match stage {
             Stage::Ready => self.start_next(),
             Stage::Checking(check, mut readback, measure) => {
-                let Some(results) = readback.take()? else { return Ok(Stage::Checking(check, readback, measure)) };
+                let Some(results) = readback.take()? else {
+                    return Ok(Stage::Checking(check, readback, measure));
+                };
                 let (passed, line) = check.verdict(Ok(measure(&results)));
                 self.failed += usize::from(!passed);
                 self.text += &(line + "\n");
@@ -109,7 +134,13 @@ impl Report {
         let side = round.side;
         let Some((start, is_done)) = &round.running else {
             let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-            round.network.draw(&mut encoder, &round.context, &round.canvas, [0.0; 2], [1.0 / side as f32; 2])?;
+            round.network.draw(
+                &mut encoder,
+                &round.context,
+                &round.canvas,
+                [0.0; 2],
+                [1.0 / side as f32; 2],
+            )?;
             round.running = Some((now, map::submit(&self.gpu.queue, encoder)));
             return Ok(Stage::Timing(round));
         };
@@ -118,7 +149,8 @@ impl Report {
         }
         let seconds = now - start;
         let rate = f64::from(side * side) / seconds;
-        self.text += &format!("{side:>4} x {side:<4} {:>7.0} ms {rate:>11.0} cells a second\n", 1e3 * seconds);
+        self.text +=
+            &format!("{side:>4} x {side:<4} {:>7.0} ms {rate:>11.0} cells a second\n", 1e3 * seconds);
         // The first round may include the driver's compiling, so it is never the last.
         if (seconds > ROUND_SECONDS && side > 64) || side == LARGEST_SIDE {
             return Ok(Stage::Done);

@@ -38,7 +38,7 @@ pub fn run(args: &Args) -> Result<()> {
         || format!("cannot write {}: name another folder in CNP_CACHE", cache.path("tiles").display());
     if args.forget {
         cache.clear().with_context(unwritable)?;
-        return print("the usual tiles are in use");
+        return print("the usual tiles are in use, and --device auto will measure again");
     }
 
     // A software adapter is as busy with a few rows as a large chip with many.
