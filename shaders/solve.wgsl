@@ -233,7 +233,7 @@ fn terms(w: vec4f, tile: u32, count: u32) -> vec2f {
 
 // e.w and w.w for the target, by forward substitution. It takes eight points at a time, so that each load of w serves 32 multiply-adds.
 fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
-    var w: array<mat2x4f, MOST_NEIGHBOURS / 8u>;
+    var w: array<vec4f, MOST_NEIGHBOURS / 4u>;
     var sums = vec2(0.0);
     for (var tile = 0u; 4u * tile < count; tile += 2u) {
         var upper = covariances(kernel, first, tile);
@@ -242,13 +242,14 @@ fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
         for (var pair = 0u; pair < tile / 2u; pair++) {
             // The mask changes nothing, and serves as the bound in `tile_at` does.
             let at = rows + 32u * (pair & 15u);
-            let known = w[pair & 15u];
+            let known = mat2x4(w[2u * (pair & 15u)], w[2u * (pair & 15u) + 1u]);
             upper = less_tile(less_tile(upper, at.x, known[0]), at.x + 16u, known[1]);
             lower = less_tile(less_tile(lower, at.y, known[0]), at.y + 16u, known[1]);
         }
         upper = substituted(upper, tile, count);
         lower = substituted(less_tile(lower, tile_at(tile + 1u, tile), upper), tile + 1u, count);
-        w[tile / 2u] = mat2x4(upper, lower);
+        w[tile] = upper;
+        w[tile + 1u] = lower;
         sums += terms(upper, tile, count) + terms(lower, tile + 1u, count);
     }
     return sums;
