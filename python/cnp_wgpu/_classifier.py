@@ -1,4 +1,4 @@
-"""A scikit-learn classifier."""
+"""This module offers the built-in model as a scikit-learn classifier."""
 
 import warnings
 from typing import Self
@@ -15,19 +15,21 @@ class Classifier(Estimator):
 
     It is the built-in model `general`: there is nothing to tune, and nothing needs scaling.
 
-    neighbours: the most points that a target sees, 8 to 80.
-    sphere: the numbers or names of the two features that are longitude and latitude in degrees.
-    device: "auto", "cpu", "gpu" or part of an adapter's name.
-    progress: False shows none on long work.
+    `neighbours` is the most points that a target sees, from 8 to 80.
+    `sphere` gives the numbers or names of the two features that are longitude and latitude in degrees.
+    `device` is "auto", "cpu", "gpu" or part of an adapter's name.
+    `progress=False` hides the progress of long work.
     """
 
     classes_: Array
+    # scikit-learn 1.5 reads this and `_more_tags`, and later versions read `__sklearn_tags__`.
+    _estimator_type = "classifier"
 
     def __init__(
         self,
         *,
         neighbours: int | None = None,
-        sphere: tuple[int | str, int | str] | None = None,
+        sphere: tuple[int | str, int | str] | ArrayLike | None = None,
         device: str = "auto",
         progress: bool = True,
     ) -> None:
@@ -37,7 +39,7 @@ class Classifier(Estimator):
         self.progress = progress
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keeps and studies the points. `y` has a label for each row of `X`."""
+        """Fits the model and returns the estimator. `y` has a label for each row of `X`."""
         inputs, labels = inputs_of(X), _labels(y)
         if len(labels) != len(inputs):
             raise ValueError(
@@ -51,20 +53,23 @@ class Classifier(Estimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """(rows, classes), in the order of `classes_`."""
+        """Returns the probabilities as (rows, classes), with the columns in the order of `classes_`."""
         targets = self._targets(X)
         result = self._fitted.predict(targets)
         return np.column_stack([result[f"y_p_{number}"] for number in range(len(self.classes_))])
 
     def predict(self, X: ArrayLike) -> Array:
-        """The likeliest label of each row."""
+        """Returns the likeliest label of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of labels that are predicted right."""
+        """Returns the share of labels that are predicted correctly, weighted by `sample_weight`."""
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
         return float(np.average(self.predict(X) == _labels(y), weights=weights))
+
+    def _more_tags(self) -> dict[str, bool]:
+        return {"requires_y": True}
 
     def __sklearn_tags__(self) -> object:
         from sklearn.utils import ClassifierTags, Tags, TargetTags
@@ -73,6 +78,7 @@ class Classifier(Estimator):
 
 
 def _labels(y: ArrayLike) -> Array:
+    """Returns `y` as a vector of labels, and refuses missing or continuous values."""
     if y is None:
         raise ValueError("Classifier requires y to be passed, but the target y is None")
     labels = np.asarray(y)
@@ -83,7 +89,7 @@ def _labels(y: ArrayLike) -> Array:
     if labels.ndim != 1:
         raise ValueError(f"y should be a 1d array, not of shape {labels.shape}")
     if labels.dtype.kind == "O":
-        has_gaps = any(own is None or str(own) in ("nan", "<NA>", "NaT") for own in labels)
+        has_gaps = any(label is None or str(label) in ("nan", "<NA>", "NaT") for label in labels)
     else:
         has_gaps = labels.dtype.kind in "fc" and not np.isfinite(labels).all()
     if has_gaps:

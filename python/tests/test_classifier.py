@@ -3,6 +3,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import clone, config_context
+from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.inspection import partial_dependence
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cnp_wgpu
@@ -13,6 +17,30 @@ from cnp_wgpu import Classifier
 @parametrize_with_checks([Classifier()])
 def test_scikit_learns_checks(estimator: Classifier, check: Callable[[Classifier], None]) -> None:
     check(estimator)
+
+
+def test_ensembles_and_partial_dependence(survey: pd.DataFrame) -> None:
+    X, y = survey[["east", "north"]][:80], np.where(survey["east"][:80] > 3, "wet", "dry")
+    model = Classifier(neighbours=8, device="cpu")
+    members = [("cnp", model)]
+    for ensemble in VotingClassifier(members, voting="soft"), StackingClassifier(members, cv=2):
+        assert ensemble.fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.8
+    found = partial_dependence(model.fit(X, y), X, ["east"], grid_resolution=2)
+    np.testing.assert_allclose(found["average"][0], [0, 1], atol=0.2)
+
+
+@config_context(enable_metadata_routing=True)
+def test_a_cloned_pipeline_routes_weights_to_the_score(survey: pd.DataFrame) -> None:
+    X, y = survey[["east", "north"]][:60], survey["east"][:60] > 3
+    model = Classifier(neighbours=8, device="cpu").set_score_request(sample_weight=True)
+    pipeline = clone(make_pipeline(model)).fit(X, y)
+    assert pipeline.score(X, np.ones(60, bool), sample_weight=pipeline.predict(X)) == 1
+
+
+def test_sphere_may_be_an_array_of_names(survey: pd.DataFrame) -> None:
+    X, y = survey[["east", "north"]][:60], survey["depth"][:60] > 0
+    named, numbered = (Classifier(sphere=sphere, device="cpu").fit(X, y) for sphere in [X.columns, (0, 1)])
+    np.testing.assert_array_equal(named.predict_proba(X), numbered.predict_proba(X))
 
 
 def test_probabilities_follow_the_true_ones_among_many_features() -> None:

@@ -1,10 +1,17 @@
 import pickle
+import subprocess
+import sys
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn import clone, config_context
+from sklearn.ensemble import StackingRegressor, VotingRegressor
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.inspection import partial_dependence
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -24,6 +31,75 @@ def test_pipelines_and_searches(survey: pd.DataFrame) -> None:
     assert GridSearchCV(Regressor(), {"neighbours": [8, 32]}, cv=2).fit(X, y).best_params_ == {
         "neighbours": 32
     }
+
+
+def test_ensembles_and_partial_dependence(survey: pd.DataFrame) -> None:
+    X, y = survey[["east", "north"]][:80], 2 * survey["east"][:80] + survey["depth"][:80]
+    model = Regressor(neighbours=8, device="cpu")
+    for ensemble in VotingRegressor([("cnp", model)]), StackingRegressor([("cnp", model)], cv=2):
+        assert ensemble.fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
+    found = partial_dependence(model.fit(X, y), X, ["east"], grid_resolution=3)
+    np.testing.assert_allclose(found["average"][0], 2 * found["grid_values"][0], atol=0.7)
+
+
+@config_context(enable_metadata_routing=True)
+def test_requests_are_routed_and_survive_cloning_and_pickling(survey: pd.DataFrame) -> None:
+    X, y, weights = survey.to_numpy()[:60, :2], survey["depth"][:60], np.arange(60.0) ** 2
+    model = Regressor(neighbours=8, device="cpu")
+    pipeline = make_pipeline(model).fit(X[:40], y[:40])
+    mean, sd = model.predict(X, return_std=True)
+    assert pipeline.score(X, y) == r2_score(y, mean)
+    with pytest.raises(UnsetMetadataPassedError):
+        pipeline.score(X, y, sample_weight=weights)
+
+    model.set_score_request(sample_weight=True).set_predict_request(return_std=True)
+    copied = pickle.loads(pickle.dumps(clone(pipeline).fit(X[:40], y[:40])))
+    np.testing.assert_array_equal(copied.predict(X, return_std=True), [mean, sd])
+    weighted = r2_score(y, mean, sample_weight=weights)
+    assert copied.score(X, y, sample_weight=weights) == weighted
+
+    split = [(np.arange(40), np.arange(60))]
+    assert cross_validate(model, X, y, cv=split, params={"sample_weight": weights})["test_score"] == weighted
+    search = GridSearchCV(model.set_score_request(sample_weight="area"), {"neighbours": [8]}, cv=split)
+    assert search.fit(X, y, area=weights).best_score_ == weighted
+
+
+def test_a_request_that_would_do_nothing_is_refused() -> None:
+    with pytest.raises(RuntimeError, match="enable_metadata_routing"):
+        Regressor().set_score_request(sample_weight=True)
+    with config_context(enable_metadata_routing=True), pytest.raises(TypeError, match="return_std"):
+        Regressor().set_predict_request(return_sd=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "plain", "features"),
+    [("bounds", (-0.99, 0.99), 2), ("period", (2, 3), 1), ("period", 2, 1), ("sphere", (1, 0), 2)],
+)
+def test_an_array_parameter_acts_as_its_plain_value(
+    survey: pd.DataFrame, name: str, plain: object, features: int
+) -> None:
+    X, y = survey.to_numpy()[:60, :features], survey["depth"][:60].clip(-0.99, 0.99)
+
+    def predicted(value: object) -> np.ndarray:
+        model = clone(Regressor(neighbours=8, device="cpu").set_params(**{name: value}))
+        assert (name in repr(model)) == (value is not None)
+        return model.fit(X, y).predict(X + 0.5)
+
+    found = predicted(np.array(plain))
+    np.testing.assert_array_equal(found, predicted(plain))
+    assert not np.array_equal(found, predicted(None))
+
+
+def test_the_estimators_predict_and_pickle_without_scikit_learn() -> None:
+    program = """
+import pickle, sys
+sys.modules["sklearn"] = None
+from cnp_wgpu import Classifier, Regressor
+for kind in Classifier, Regressor:
+    fitted = kind(device="cpu").fit([[0], [1], [2], [3]], [1, 1, 2, 2])
+    assert pickle.loads(pickle.dumps(fitted)).predict([[3]]) == fitted.predict([[3]])
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_it_is_the_command(survey: pd.DataFrame, cnp: Callable[..., pd.DataFrame]) -> None:
