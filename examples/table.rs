@@ -33,14 +33,15 @@ fn main() -> Result<()> {
         .collect();
     let observed = log(&readings)?;
 
-    let mut job = Job::new(&Device::select("auto")?).on_event(|event| match event {
+    let mut job = Job::new(&Device::on_demand()).on_event(|event| match event {
         Event::Started(device) => eprintln!("on {device}"),
         Event::Warning(warning) => eprintln!("warning: {warning}"),
         _ => {}
     });
-    let mut settings = TrainSettings::default();
-    settings.columns = Columns::new(&["time"], &["level"]);
-    (settings.window, settings.steps) = (Some(Length::Seconds(24.0 * HOUR)), Some(400));
+    let settings = TrainSettings::default()
+        .columns(Columns::new(&["time"], &["level"]))
+        .window(Length::Seconds(24.0 * HOUR))
+        .steps(400);
     let model = job.train(&observed, &settings)?.model;
 
     // The model knows its columns and its window, so the record goes in whole, with its own times.
@@ -53,12 +54,10 @@ fn main() -> Result<()> {
         truth[44]
     );
 
-    let (whole, mut options) = (log(&truth)?, EvalOptions::default());
-    options.observed = Some(&observed);
-    let scores = job.eval(&model, &whole, &options)?;
+    let scores = job.eval(&model, &log(&truth)?, &EvalOptions::default().observed(&observed))?;
     println!("\n{scores}\n");
     let rmse = |method: &str| {
-        let row = scores.table().text("method")?.iter().position(|own| own == method)?;
+        let row = scores.table().text("method")?.iter().position(|name| name == method)?;
         Some(scores.table().numbers("rmse")?[row])
     };
     assert!(

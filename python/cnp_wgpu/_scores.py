@@ -37,11 +37,9 @@ class Scores(Generic[F]):
 
         body = "".join(row("td", cells) for cells in zip(*self._cells.values(), strict=True))
         # Without these classes, a notebook would set the text between two dollar signs as mathematics.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<table><thead>{row('th', tuple(self._cells))}</thead><tbody>{body}</tbody></table>"
-            f"<details><summary>The whole report</summary><pre>{html.escape(self.report)}</pre></details></div>"
-        )
+        table = f"<table><thead>{row('th', tuple(self._cells))}</thead><tbody>{body}</tbody></table>"
+        report = f"<details><summary>Report</summary><pre>{html.escape(self.report)}</pre></details>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{report}</div>'
 
 
 def _shown(cell: object) -> str:

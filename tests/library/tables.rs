@@ -209,3 +209,24 @@ fn a_lazy_parquet_file_gives_the_same_file_and_no_empty_columns() {
     assert_eq!((held.text("remark"), lazy.text("remark")), (table.text("remark"), None));
     assert!(matches!(lazy.write_parquet(&Columns::default(), &mut Vec::new()), Err(Error::Usage(_))));
 }
+
+#[test]
+fn options_are_built_in_one_expression_and_messages_name_them_as_data() {
+    let table =
+        Table::new().with_numbers("x", [0.0, 1.0, 2.0]).unwrap().with_numbers("y", [1.0, 3.0, 2.0]).unwrap();
+    let (mut job, model) = (Job::new(&Device::cpu()), Model::general());
+    let options = PredictOptions::default()
+        .columns(Columns::default().x(["x"]).y(["y"]))
+        .hints(cnp_wgpu::Hints::default().bounds("y", 0.0, 3.0))
+        .targets(Targets::Horizon(cnp_wgpu::Length::Number(2.0)))
+        .quantiles([0.999]);
+    assert_eq!(job.predict(&model, &table, &options).unwrap().numbers("y_q0.999"), Some(&[3.0; 2][..]));
+
+    let error = job.predict(&model, &table, &options.clone().leave_out(true)).unwrap_err();
+    assert_eq!(error.options(), ["leave_out"]);
+
+    job.take_warnings();
+    job.fit(&model, &table, &options).unwrap();
+    let [warning] = job.warnings() else { panic!("{:?}", job.warnings()) };
+    assert!(warning.message.ends_with("ignores targets, quantiles"), "{warning}");
+}
