@@ -59,7 +59,7 @@ def fastest(results: list[R]) -> list[R]:
     best: dict[tuple[str, Shape], R] = {}
     for result in results:
         key = (result.runner, result.shape)
-        best[key] = min(best.get(key, result), result, key=lambda own: own.median)
+        best[key] = min(best.get(key, result), result, key=lambda run: run.median)
     return list(best.values())
 
 

@@ -56,8 +56,8 @@ def against_lines(kind: str, known: int) -> str:
         x = random.uniform(size=known + 4000 // series)
         x[known:] = x[:known].min() + x[known:] * np.ptp(x[:known])
         y, order = curve(kind, x, random), np.argsort(x[:known])
-        own, held = predict(x, y, known)
-        errors.append(own)
+        error, held = predict(x, y, known)
+        errors.append(error)
         inside.append(held)
         lines.append(np.interp(x[known:], x[order], y[order]) - y[known:])
     return f"{rmse(np.concatenate(errors)) / rmse(np.concatenate(lines)):.2f} ({np.mean(inside):.0%})"

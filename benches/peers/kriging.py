@@ -52,9 +52,9 @@ def general(cnp: str, observed: Path, truth: Path, x: list[str], y: str) -> str:
         seconds.append(time.perf_counter() - start)
     rows = pd.read_csv(io.StringIO(text))
     report = json.loads(run("eval", "general", truth, "--observed", observed, "--json"))
-    own = report["outputs"][0]["methods"]["model"]
+    model_scores = report["outputs"][0]["methods"]["model"]
     density, rmse, crps, inside = (
-        own[key]["value"] for key in ("log_likelihood", "rmse", "crps", "coverage_90")
+        model_scores[key]["value"] for key in ("log_likelihood", "rmse", "crps", "coverage_90")
     )
     scores = describe(density, rmse, (rows[y] - rows[f"{y}_mean"]).abs().mean(), inside)
     return f"{scores}, CRPS {crps:.4g}; {statistics.median(seconds):.3g} s"

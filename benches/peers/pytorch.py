@@ -78,8 +78,8 @@ class LocalCnp(nn.Module):
         s, q = self.log_sharpness.exp(), mass / (mass + 1e-3)
         a, b = s * (m_x - at[:, None]), s * s * (m_xx - m_x * m_x).relu() + 0.2
         t, spread = s * (m_xy - m_x * m_y) / b, ((m_yy - m_y * m_y).relu() + 0.01).sqrt()
-        own = [q * m_y, (mass + 1e-3).log() / 3, q * spread, q, q * a, q * b.sqrt(), q * t, -q * a * t]
-        features = torch.cat([channels / (mass + 1e-3), *own], -1).transpose(1, 2).flatten(2)
+        statistics = [q * m_y, (mass + 1e-3).log() / 3, q * spread, q, q * a, q * b.sqrt(), q * t, -q * a * t]
+        features = torch.cat([channels / (mass + 1e-3), *statistics], -1).transpose(1, 2).flatten(2)
         mean, raw = self.decoder(torch.cat([features, at], -1)).unbind(-1)
         return mean, FLOOR + (1 - FLOOR) * functional.softplus(raw)
 

@@ -96,8 +96,8 @@ def forecasts(cnp: Cnp, sample: int | None) -> None:
     for kind, (step, period) in M3_KINDS.items():
         series = list(M3.subset(kind))
         series = [series[index] for index in np.random.default_rng(0).permutation(len(series))[:sample]]
-        pasts = [np.asarray(own.x, float) for own in series]
-        truth = np.array([own.xx for own in series], float)
+        pasts = [np.asarray(one.x, float) for one in series]
+        truth = np.array([one.xx for one in series], float)
         steps = truth.shape[1]
         # The package gives no dates, so all series start together.
         log = pd.concat(
@@ -115,7 +115,7 @@ def forecasts(cnp: Cnp, sample: int | None) -> None:
                 np.array([rival(past, steps, period) for past in pasts]) for rival in (ets, theta, last_cycle)
             ]
         scales = np.array([np.mean(np.abs(past[period:] - past[:-period])) for past in pasts])
-        scores = [np.mean(np.abs(own - truth).mean(axis=1) / scales) for own in (mean, *rivals)]
+        scores = [np.mean(np.abs(guess - truth).mean(axis=1) / scales) for guess in (mean, *rivals)]
         rows.append(
             [f"M3, {len(series)} {kind}", *(f"{score:.3f}" for score in scores), held(truth, low, high)]
         )
@@ -180,7 +180,7 @@ def fills(cnp: Cnp, sample: int | None) -> None:
         mean, sd = found[column].to_numpy(), found[f"{column}_sd"].to_numpy()
         helpers = log.iloc[:, 1:].drop(columns=column)
         rivals = [lines(shown), *(regressed(model(), helpers, shown) for model in (ridge, forest))]
-        scores = [rmse(own - truth) for own in (mean, *(rival[hidden] for rival in rivals))]
+        scores = [rmse(guess - truth) for guess in (mean, *(rival[hidden] for rival in rivals))]
         cells = ["" if np.isnan(score) else f"{score:.3g}" for score in scores]
         rows.append([name, *cells, held(truth, mean - Z_90 * sd, mean + Z_90 * sd)])
     print_table(["RMSE of fills", "`cnp`", "straight lines", "ridge", "forest", "inside the 90% band"], rows)
@@ -211,11 +211,11 @@ def tables(cnp: Cnp, sample: int | None) -> None:
             found = cnp.run(
                 ["predict", "general", "known.csv", "--at", "at.csv", *flags], known=table[~test], at=x[test]
             )
-            ours[:, test] = [found[f"{column}_{own}"] for own in ("mean", "q0.05", "q0.95")]
+            ours[:, test] = [found[f"{column}_{ending}"] for ending in ("mean", "q0.05", "q0.95")]
             rivals[:, test] = [
                 model().fit(x[~test], truth[~test]).predict(x[test]) for model in (ridge, forest)
             ]
-        cells = [f"{rmse(own - truth):.3g}" for own in (ours[0], *rivals)]
+        cells = [f"{rmse(guess - truth):.3g}" for guess in (ours[0], *rivals)]
         rows.append([f"{name}: {column}, {len(x)} by {x.shape[1]}", *cells, held(truth, ours[1], ours[2])])
     print_table([f"RMSE in {FOLDS} folds", "`cnp`", "ridge", "forest", "inside the 90% band"], rows)
 

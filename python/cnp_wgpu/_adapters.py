@@ -32,7 +32,10 @@ def wrap(frame: object, title: str, use: Use) -> Frame[Any]:
 
 
 def layer(data: object, options: Mapping[str, Any], allowed: type, like: Layer | None = None) -> Layer:
-    """Targets name their coordinates `like` the observed rows. `allowed` has the keywords of the call."""
+    """Returns an object as a plain frame, with the keywords that name its coordinates.
+
+    Targets name theirs `like` the observed rows. `allowed` has the keywords that the call takes.
+    """
     geopandas, xarray = sys.modules.get("geopandas"), sys.modules.get("xarray")
     found = Layer(data, dict(options))
     if xarray and isinstance(data, xarray.Dataset | xarray.DataArray):

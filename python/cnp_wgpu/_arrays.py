@@ -90,7 +90,7 @@ class Arrays(Frame[Array]):
 
 
 def _with_blanks(array: Array, blank: Array) -> Array:
-    """A copy in a type that has missing values and holds the others exactly."""
+    """Returns a copy with blanks, in a type that has missing values and holds the others exactly."""
     kind = array.dtype.kind
     is_short = kind in "iu" and (np.abs(array.astype(float)) < EXACT).all()
     array = array.astype(array.dtype if kind in "fcmM" else float if is_short else object)

@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
 
 def content(array: Array) -> Content:
-    """None is a missing object."""
+    """Returns what a column of NumPy holds. Among objects, None is missing."""
     kind = array.dtype.kind
     if kind == "m" and (array < np.timedelta64(0)).any():
         return "other"
@@ -41,15 +41,15 @@ def content(array: Array) -> Content:
             "numbers" if kind in "fiu" else "times" if kind in "mM" else "text" if kind in "UT" else "other"
         )
     types = set(map(type, array)) - {type(None)}
-    if not types or bool in types or not all(issubclass(own, (str, *_NUMBERS, *_TIMES)) for own in types):
+    if not types or bool in types or not all(issubclass(kind, (str, *_NUMBERS, *_TIMES)) for kind in types):
         return "other"
-    if all(issubclass(own, _TIMES) for own in types):
+    if all(issubclass(kind, _TIMES) for kind in types):
         return "times"
-    return "numbers" if all(issubclass(own, _NUMBERS) for own in types) else "text"
+    return "numbers" if all(issubclass(kind, _NUMBERS) for kind in types) else "text"
 
 
 def encode(array: Array, zone: str | None = None) -> Column:
-    """Dates are in UTC if they have a `zone`. Nothing is shared with `array`.
+    """Returns a copy of the array as a column of the library. Dates with a `zone` are in UTC.
 
     Numbers that floats cannot tell apart become text, so that they keep every digit as names.
     """
@@ -93,7 +93,7 @@ def _digits(cell: object) -> str:
 
 
 def floats(values: Array | list[str]) -> Array:
-    """For a column of numbers, which may be encoded as text."""
+    """Returns a column of numbers as floats, even if it is encoded as text."""
     if isinstance(values, list) or values.dtype == object:
         return np.array([float(cell.replace(",", ".") if cell else "nan") for cell in values])
     return values
@@ -118,13 +118,13 @@ def within_floats(values: Array, size: int) -> Array:
 
 
 def scale_of(array: Array) -> int | None:
-    """The most decimal places among objects that are `Decimal`."""
+    """Returns the most decimal places among the objects that are `Decimal`."""
     cells = (cell for cell in array if isinstance(cell, Decimal) and cell.is_finite())
     return max((max(0, -int(cell.as_tuple().exponent)) for cell in cells), default=None)
 
 
 def objects(cells: Iterable[object]) -> Array:
-    """An array of one dimension, even if the cells are lists."""
+    """Returns an array of objects with one dimension, even if the cells are lists."""
     return np.fromiter(cells, object)
 
 
@@ -161,5 +161,5 @@ def decode(table: _native.Table, name: str) -> Array:
 
 
 def is_blank(array: Array) -> NDArray[np.bool_]:
-    """For a result of `decode`."""
+    """Returns which cells of a result of `decode` are missing."""
     return np.equal(array, np.array(None)) if array.dtype == object else np.isnan(array)

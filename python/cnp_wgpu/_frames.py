@@ -35,13 +35,13 @@ _LARGEST = 1e100
 
 
 class Frame(ABC, Generic[C]):
-    """`columns` are by the names that the library sees, and of the frame's own type."""
+    """The adapter for one kind of frame. It keeps the columns in their types, keyed by their names."""
 
     def __init__(self, title: str, use: Use, columns: list[tuple[Any, C]]) -> None:
         self.title, self.use = title, use
         self.labels = {str(label): label for label, _ in columns}
         self.columns = {str(label): column for label, column in columns}
-        # For a partition of a larger frame, what `scale` gives for the whole.
+        # In a partition of a larger frame, this has what `scale` gives for the whole.
         self.scales: Mapping[str, int | None] = {}
         if len(self.columns) < len(columns):
             names = [str(label) for label, _ in columns]
@@ -95,14 +95,14 @@ class Frame(ABC, Generic[C]):
         return self._with_mark(encoded, column)
 
     def _labels(self, column: C) -> Column:
-        """A stand-in that tells only which cells are equal."""
+        """Returns a stand-in that tells only which cells are equal."""
         codes = self.factorize(column)
         labels = objects(f"label {code}" for code in range(codes.max(initial=0) + 1))
         return Column("text", labels[codes].tolist())
 
     def restore(self, result: _native.Table) -> AnyFrame:
-        """For a result whose targets, or else whose observed rows, were this frame's."""
-        columns, names, own_names = {}, result.names(), list(self.columns)
+        """Returns a result as this kind of frame, with each copied cell taken from this frame."""
+        columns, names, source_names = {}, result.names(), list(self.columns)
         sources = result.source_rows()
         origins = None if sources is None else np.frombuffer(sources, np.uint32).astype(np.int64)
         if origins is not None and self.use.adds_rows:
@@ -115,26 +115,26 @@ class Frame(ABC, Generic[C]):
             if place < last[name] and origins is not None:
                 columns[spare_name(name, names)] = self._taken(self.columns[name], origins)
             elif traced := traces[name]:
-                own, rows = own_names[traced[0]], np.frombuffer(traced[1], np.int64)
+                source, rows = source_names[traced[0]], np.frombuffer(traced[1], np.int64)
                 is_class = any(other.startswith(f"{name.strip()}_p_") for other in made)
                 is_filled = self.use.fills and (is_class or f"{name.strip()}_sd" in made)
                 if origins is not None and not is_filled:
                     rows = np.where(origins < 0, rows, origins)
                 if (rows < 0).any() or (origins is not None and (origins < 0).any()):
-                    column = self._merged(own, rows, origins, decode(result, name), is_filled)
+                    column = self._merged(source, rows, origins, decode(result, name), is_filled)
                 else:
-                    column = self._taken(self.columns[own], rows)
-                columns[self.labels[own]] = column
+                    column = self._taken(self.columns[source], rows)
+                columns[self.labels[source]] = column
             else:
                 columns[name] = self.make(decode(result, name))
         return self.build(columns, origins)
 
     def fresh(self, table: _native.Table) -> AnyFrame:
-        """For a table that has nothing of this frame but its kind."""
+        """Returns a table that copies no cell as this kind of frame."""
         return self.build({name: self.make(decode(table, name)) for name in table.names()}, None)
 
     def scale(self, column: C) -> int | None:
-        """The decimal places that a column of numbers keeps when it is filled, or None if floats will do."""
+        """Returns the decimal places that a filled column keeps, or None if floats will do."""
         if self.content(column) != "numbers":
             return None
         scale = self.decimal_places(column)
@@ -145,7 +145,7 @@ class Frame(ABC, Generic[C]):
         return self.copy(source) if is_all else self.take(source, rows)
 
     def _merged(self, name: str, rows: Array, origins: Array | None, values: Array, is_filled: bool) -> C:
-        """The column's own cells at `rows`, and the result's `values` where those are -1."""
+        """Returns the column's cells at `rows`, and the result's `values` where those are -1."""
         source, blank = self.columns[name], is_blank(values)
         new = (rows < 0) & ~blank
         if origins is not None and not self.use.options.get("wide"):
@@ -168,7 +168,7 @@ class Frame(ABC, Generic[C]):
         return self.take(self.concat(source, column), np.where(new, len(source) + new.cumsum() - 1, rows))
 
     def is_codes(self, column: C) -> bool:
-        """Whether its numbers are categories."""
+        """Returns whether the column's numbers stand for categories."""
         return False
 
     @abstractmethod
@@ -183,38 +183,38 @@ class Frame(ABC, Generic[C]):
 
     @abstractmethod
     def decimal_places(self, column: C) -> int | None:
-        """None unless it holds decimals."""
+        """Returns the scale of a column of decimals, and None for any other."""
 
     @abstractmethod
     def limits(self, column: C) -> tuple[Any, Any] | None:
-        """The least and greatest value of its type of whole numbers or decimals."""
+        """Returns the least and greatest value of its type of whole numbers or decimals."""
 
     @abstractmethod
     def make(self, values: Array) -> C: ...
 
     @abstractmethod
     def make_like(self, values: Array, source: C, is_filled: bool) -> C:
-        """In the source's type if that holds the values. Whole numbers that were filled become floats."""
+        """Returns the values in the source's type if that holds them. Filled whole numbers become floats."""
 
     @abstractmethod
     def make_exact(self, cells: list[Decimal], source: C) -> C:
-        """In the source's type of whole numbers or decimals, which holds the cells."""
+        """Returns the cells in the source's type of whole numbers or decimals, which must hold them."""
 
     @abstractmethod
     def copy(self, source: C) -> C: ...
 
     @abstractmethod
     def take(self, source: C, rows: Array) -> C:
-        """Blank where the row is -1."""
+        """Returns the cells of these rows, with a blank for each row that is -1."""
 
     @abstractmethod
     def concat(self, first: C, second: C) -> C: ...
 
     @abstractmethod
     def build(self, columns: dict[Any, Any], rows: Array | None) -> AnyFrame:
-        """`rows` are this frame's that the result's stand for, and -1 for those that were added."""
+        """Returns a frame of the columns. `rows` has each row's origin in this frame, or -1 if it is new."""
 
 
 def spare_name(name: str, taken: Collection[str]) -> str:
-    """What a frame's column is called where the result has one of its name."""
+    """Returns a free name for a frame's column whose name the result uses."""
     return next(f"{name}.{n}" for n in itertools.count(1) if f"{name}.{n}" not in taken)

@@ -33,7 +33,7 @@ class Points(Layer):
 def points(
     given: geopandas.GeoDataFrame, options: Mapping[str, Any], allowed: type, like: Layer | None
 ) -> Points | None:
-    """None where the call names x columns, and the geometry is not among them."""
+    """Returns the points as a layer, or None if the call names x columns without the geometry."""
     if like:
         is_plain = not like.place and set(coordinates(like)) <= set(map(str, given.columns))
         return None if is_plain else Points(given, dict(options), coordinates(like))

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import _options
 
-# Keywords with which a result has other rows than its input.
+# With any of these keywords, a result has other rows than its input.
 NEW_ROWS = ("grid", "cell", "step", "horizon", "every")
 
 
@@ -25,5 +25,5 @@ class Layer:
 
 
 def coordinates(like: Layer) -> list[str]:
-    """The first two x columns of some observed rows."""
+    """Returns the names of the first two x columns of some observed rows."""
     return like.place or _options.names(like.options, "sphere", "x")[:2]

@@ -38,7 +38,7 @@ class Model:
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Model":
-        """The model in a file or else the built-in one of that name, such as "general"."""
+        """Returns the model in a file, or else the built-in one of that name, such as "general"."""
         return Model(_native.Model.load(path))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -153,7 +153,7 @@ class Model:
         return (places or readings).restore((targets or frame).restore(result), not has_new_rows)
 
     def _layer(self, data: AnyFrame, options: Mapping[str, Any], allowed: type) -> Layer:
-        """A model that was trained on a table looks for its own x columns in a frame."""
+        """Returns the data as a layer. A model that was trained on a table keeps its x columns."""
         is_trained = self._columns["x"] != USUAL["x"] and hasattr(data, "columns")
         return Layer(data, dict(options)) if is_trained else layer(data, options, allowed)
 
@@ -185,7 +185,7 @@ class Fitted:
         self._lock = threading.Lock()
 
     def predict(self, at: F, **options: Unpack[_options.Quantiles]) -> F:
-        """What `Model.predict` gives at these targets. A row's result does not depend on the others."""
+        """Returns what `Model.predict` gives at these targets. No row affects the result of another."""
         places, targets = self._targets(at)
         running = {
             key: value for key, value in self._options.items() if key in _options.Running.__annotations__
@@ -194,7 +194,7 @@ class Fitted:
             return places.restore(targets.restore(self._ready().predict(call, targets.table)), True)
 
     def sample(self, at: F, **options: Unpack[_options.Draws]) -> F:
-        """What `Model.sample` gives at these targets."""
+        """Returns what `Model.sample` gives at these targets."""
         _options.check(options, _options.Draws)
         places, targets = self._targets(at)
         with Call({**self._options, **options}, _options.Sample) as call:
@@ -209,7 +209,7 @@ class Fitted:
         return _native.Table("the frame", self._columns)
 
     def _ready(self) -> _native.Fitted:
-        """A pickle holds the rows, which are studied again when they are first needed."""
+        """Returns the fit. A pickle holds only the rows, so they are fitted again at first use."""
         if self._native is None:
             with self._lock, Call(self._options, _options.Fit) as call:
                 self._native = self._native or _native.fit(call, self._model._native, self._table())

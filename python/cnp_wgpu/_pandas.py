@@ -18,7 +18,7 @@ from ._use import Use
 class Pandas(Frame[pd.Series]):
     def __init__(self, title: str, use: Use, given: pd.DataFrame | pd.Series) -> None:
         self.frame = frame = given.to_frame() if isinstance(given, pd.Series) else given
-        # By the label that each has as a column.
+        # The levels of the index are keyed by their labels as columns.
         self.levels = {}
         for number, name in enumerate(frame.index.names):
             level = frame.index.get_level_values(number)
@@ -28,7 +28,9 @@ class Pandas(Frame[pd.Series]):
             if is_wanted and label not in list(frame.columns):
                 self.levels[label] = number
         levels = [(label, frame.index.get_level_values(number)) for label, number in self.levels.items()]
-        super().__init__(title, use, [(label, _series(own)) for label, own in [*levels, *frame.items()]])
+        super().__init__(
+            title, use, [(label, _series(values)) for label, values in [*levels, *frame.items()]]
+        )
 
     def content(self, column: pd.Series) -> Content:
         dtype = column.dtype
@@ -148,7 +150,7 @@ class Pandas(Frame[pd.Series]):
     def _index(
         self, levels: dict[int, pd.Series], columns: dict[Any, pd.Series], rows: Array | None
     ) -> pd.Index | None:
-        """`levels` are those that the result has as columns, by their number. None numbers the rows."""
+        """Returns the index, or None to number the rows. `levels` are the result's columns for it."""
         index = self.frame.index
         if rows is not None and np.array_equal(rows, np.arange(len(index))):
             return index
@@ -161,8 +163,8 @@ class Pandas(Frame[pd.Series]):
             elif number not in levels and rows is not None and (name is not None or level.dtype.kind != "i"):
                 levels[number] = self.take(level, rows)
         arrays = [
-            pd.Index(own.array, dtype=own.dtype, name=index.names[number], tupleize_cols=False)
-            for number, own in sorted(levels.items())
+            pd.Index(values.array, dtype=values.dtype, name=index.names[number], tupleize_cols=False)
+            for number, values in sorted(levels.items())
         ]
         if len(arrays) != 1:
             return pd.MultiIndex.from_arrays(arrays) if arrays else None
@@ -174,7 +176,7 @@ class Pandas(Frame[pd.Series]):
 
 
 def cell_type(dtype: np.dtype[Any] | ExtensionDtype) -> type | None:
-    """None for Arrow's types that pandas holds but does not know, such as views of text."""
+    """Returns the type of a cell, or None for an Arrow type that pandas does not know."""
     try:
         return dtype.type
     except NotImplementedError:
@@ -182,44 +184,44 @@ def cell_type(dtype: np.dtype[Any] | ExtensionDtype) -> type | None:
 
 
 def _header(labels: list[Any], like: pd.Index) -> pd.Index:
-    """An index of column labels with the name of `like`, and its type if that holds them."""
+    """Returns an index of column labels with the name of `like`, and its type if that holds them."""
     if isinstance(like, pd.MultiIndex):
         padding = ("",) * (like.nlevels - 1)
-        tuples = [own if isinstance(own, tuple) else (own, *padding) for own in labels]
+        tuples = [label if isinstance(label, tuple) else (label, *padding) for label in labels]
         return pd.MultiIndex.from_tuples(tuples, names=like.names)
     header = pd.Index(labels, dtype=object, name=like.name, tupleize_cols=False)
     if isinstance(dtype := like.dtype, pd.CategoricalDtype):
-        added = [own for own in labels if own not in dtype.categories]
+        added = [label for label in labels if label not in dtype.categories]
         return header.astype(pd.CategoricalDtype([*dtype.categories, *added], dtype.ordered))
     return header.astype(dtype) if dtype.type is str or header.isin(like).all() else header
 
 
 def _series(values: Any) -> pd.Series:  # noqa: ANN401
-    """A column, index or array, with its own type and no index."""
+    """Returns a column, index or array as a Series of the same type, with no index."""
     array = getattr(values, "array", values)
     is_numpy = type(array) is pd.arrays.NumpyExtensionArray
     return pd.Series(array, dtype=array.dtype.numpy_dtype if is_numpy else array.dtype, copy=False)
 
 
 def _cells(column: pd.Series) -> Array:
-    """As objects, with None for each that is missing."""
+    """Returns the cells as objects, with None for each that is missing."""
     cells = column.to_numpy(object, copy=True) if column.dtype == object else objects(column.tolist())
     cells[column.isna().to_numpy()] = None
     return cells
 
 
 def _size(column: pd.Series) -> int:
-    """The bytes of each number."""
+    """Returns the size of each number in bytes."""
     return getattr(getattr(column.dtype, "subtype", column.dtype), "itemsize", 8)
 
 
 def _arrow_type(column: pd.Series) -> Any:  # noqa: ANN401
-    """The column's type in Arrow's terms, or else its own."""
+    """Returns the column's Arrow type if it has one, and else its dtype."""
     return getattr(column.dtype, "pyarrow_dtype", column.dtype)
 
 
 def _widened(dtype: np.dtype[Any] | ExtensionDtype) -> np.dtype[Any] | ExtensionDtype:
-    """The type that a column has once it is filled."""
+    """Returns the type that a column has once it is filled."""
     if dtype.kind not in "iu":
         return dtype
     if isinstance(dtype, np.dtype):
@@ -228,7 +230,7 @@ def _widened(dtype: np.dtype[Any] | ExtensionDtype) -> np.dtype[Any] | Extension
 
 
 def _plain(column: pd.Series) -> pd.Series:
-    """With numbers and times in their own types."""
+    """Returns the column with its numbers or times in a type that is made for them."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = _series(column.dtype.categories)
         if categories.dtype.kind in "iub":
@@ -244,7 +246,7 @@ def _plain(column: pd.Series) -> pd.Series:
 
 
 def _times(column: pd.Series) -> Array:
-    """Dates in UTC, or durations. No cell becomes an object, since Python's times have a shorter range."""
+    """Returns dates in UTC, or durations. Python's own times have a shorter range, so none is made."""
     if isinstance(column.array, pd.arrays.ArrowExtensionArray):
         return np.asarray(column.array.__arrow_array__())  # type: ignore[attr-defined]
     return (column.dt.tz_convert(None) if _zone_of(column) else column).to_numpy()
@@ -257,5 +259,5 @@ def _zone_of(column: pd.Series) -> datetime.tzinfo | None:
 def _zone_name(zone: datetime.tzinfo) -> str:
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
         return str(name)
-    # Any other that changes for summer has no name to go by.
+    # Any other zone that changes for summer has no name to go by.
     return datetime.time(tzinfo=zone).strftime("%z") or "UTC"

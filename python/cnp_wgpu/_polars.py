@@ -14,7 +14,7 @@ from ._use import Use
 
 class Polars(Frame[pl.Series]):
     def __init__(self, title: str, use: Use, frame: pl.DataFrame) -> None:
-        # Without their names, which a column's own methods may take for patterns.
+        # The columns lose their names, which polars may take for patterns.
         super().__init__(title, use, [(column.name, column.alias("")) for column in frame.get_columns()])
 
     def content(self, column: pl.Series) -> Content:

@@ -21,7 +21,7 @@ class Use:
     outputs: list[str]
     series: list[str]
     helpers: list[str]
-    # Those that split a total, or that are hidden together.
+    # These columns split a total, or mark the rows that are hidden together.
     labels: list[str]
     # `fill` finds its time, outputs and helpers if they are not named, and copies constants to added rows.
     fills: bool = False
@@ -30,7 +30,7 @@ class Use:
 
     @classmethod
     def of(cls, options: Mapping[str, Any], known: Mapping[str, list[str]] = USUAL) -> Self:
-        """`known` are a model's own columns."""
+        """Returns the columns that the keywords name. `known` are the model's, for those not named."""
         inputs, time = _options.names(options, "x", "sphere", "time"), _options.names(options, "time")
         return cls(
             options,
@@ -56,17 +56,17 @@ class Use:
         found = _matching([*self.inputs, *self.outputs, *self.series, *self.helpers, *self.labels], columns)
         if self.options.get("wide"):
             # The first column names the series, and the header's numbers and times are x.
-            found |= {own for at, own in enumerate(columns) if at == 0 or any(map(str.isdigit, own))}
+            found |= {column for at, column in enumerate(columns) if at == 0 or any(map(str.isdigit, column))}
         return found
 
     def compares(self, columns: Collection[str]) -> bool:
-        """Whether the library looks at the other columns. With no series named, it warns of a likely one."""
+        """Returns whether the library looks at unnamed columns, as it does to warn of a likely series."""
         if self.fills or self.options.get("wide"):
             return True
         return not self.is_targets and not _matching(self.series, columns)
 
     def reads(self, content: Content) -> bool:
-        """Whether the library is given the values of a column that is not named, or only which are equal."""
+        """Returns whether the library gets the values of an unnamed column, or only which are equal."""
         if content == "text":
             return self.fills and not (self.inputs and self.outputs and self.helpers)
         if content == "times":
@@ -76,19 +76,19 @@ class Use:
 
 
 def _matching(names: list[str], columns: Collection[str]) -> set[str]:
-    """The columns that the library may take for these names, which may also be lists with commas."""
+    """Returns the columns that the library may take for these names. A name may be a list with commas."""
     exact = {piece.strip() for name in names for piece in [name, *name.split(",")]}
-    loose = {_folded(name) for name in exact - {own.strip() for own in columns}}
+    loose = {_folded(name) for name in exact - {column.strip() for column in columns}}
     pieces = {_folded(name) for name in exact}
     return {
-        own
-        for own in columns
-        if own.strip() in exact
-        or _folded(own) in loose
-        or ("," in own and all(_folded(piece) in pieces for piece in own.split(",")))
+        column
+        for column in columns
+        if column.strip() in exact
+        or _folded(column) in loose
+        or ("," in column and all(_folded(piece) in pieces for piece in column.split(",")))
     }
 
 
 def _folded(name: str) -> str:
-    """Names that the library takes as the same are equal here too."""
+    """Returns a key that is equal for names which the library takes as the same."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))

@@ -54,7 +54,7 @@ class Cube(Layer):
         super().__init__(pd.DataFrame(columns), found)
 
     def _rank(self, dim: object) -> int:
-        """East and north come first, and time last."""
+        """Returns a key that sorts east and north first, and time last."""
         name, is_time = str(dim).lower(), self.given[dim].dtype.kind in "mM"
         return 0 if name in _EAST else 1 if name in _NORTH else 3 if is_time else 2
 

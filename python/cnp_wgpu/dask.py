@@ -54,7 +54,7 @@ def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     sds = {str(name): f"{str(name).strip()}_sd" for name in y}
     present = {name: sd for name, sd in sds.items() if sd in frame.columns}
     _, refilled = _special(
-        frame, [own for own in frame.columns if own in {*present, *present.values()}], options
+        frame, [name for name in frame.columns if name in {*present, *present.values()}], options
     )
     # An instrument's sds get their other name now, so that no partition takes them for an earlier fill's.
     taken = [*map(str, frame.columns), *sds.values()]
@@ -72,15 +72,15 @@ def fill(frame: dd.DataFrame, **options: Unpack[_options.Fill]) -> dd.DataFrame:
     if others:
         found = _for_each(frame[others], _scales)
         for name in map(str, others):
-            scales[name] = max((own[name] for own in found if own[name] is not None), default=None)
+            scales[name] = max((part[name] for part in found if part[name] is not None), default=None)
     if others or options.get("every") is not None:
         found = _for_each(shuffled, _types, settings, scales)
-        meta = meta.astype({name: _widest(own, name, found) for name, own in meta.dtypes.items()})
+        meta = meta.astype({name: _widest(dtype, name, found) for name, dtype in meta.dtypes.items()})
     return shuffled.map_partitions(_fill, settings, scales, meta, meta=meta).clear_divisions()
 
 
 def predict(fitted: _model.Fitted, at: dd.DataFrame, **options: Unpack[_options.Quantiles]) -> dd.DataFrame:
-    """`Fitted.predict` for each partition of `at`. The observed rows must fit each worker's memory."""
+    """Calls `Fitted.predict` on each partition of `at`. The observed rows must fit each worker's memory."""
     if not isinstance(fitted, _model.Fitted):
         raise TypeError(
             'give the result of a model\'s fit, such as cnp_wgpu.load("general").fit(frame, x=..., y=...)'
@@ -90,7 +90,7 @@ def predict(fitted: _model.Fitted, at: dd.DataFrame, **options: Unpack[_options.
 
 
 def _with_gaps(frame: dd.DataFrame, options: Mapping[str, Any]) -> list[Any]:
-    """All partitions must fill the same columns, so the choice is made here."""
+    """Returns the columns to fill. All partitions must fill the same, so they are chosen here."""
     if options.get("na") is not None or options.get("every") is not None:
         raise ValueError("with na= or every=, name the columns to fill, with y=")
     keys = _options.names(options, "series", "x", "time", "sphere")
@@ -117,12 +117,12 @@ def _with_gaps(frame: dd.DataFrame, options: Mapping[str, Any]) -> list[Any]:
 
 
 def _is_among(name: object, names: set[str]) -> bool:
-    """A name that stood twice has gained a number."""
+    """Returns whether the name is among these, without the number that a repeated name gains."""
     return re.sub(r"\.\d+$", "", str(name)) in names
 
 
 def _special(frame: dd.DataFrame, names: list[Any], options: Mapping[str, Any]) -> list[list[str]]:
-    """Those of these columns that the library takes for flags or codes, and those that it filled before."""
+    """Returns the columns that the library takes for flags or codes, and those that it filled before."""
     if not names:
         return [[], []]
     first = frame[names].reduction(_first_rows, aggregate=_first_rows, meta=frame._meta[names]).compute()
@@ -154,7 +154,7 @@ class _Silent(Call):
 
 
 def _types(part: pd.DataFrame, options: dict[str, Any], scales: dict[str, int | None]) -> dict[Any, Any]:
-    """The types that a partition has after a trial fill. Floats keep theirs, so they are left empty."""
+    """Returns a partition's types after a trial fill. Floats keep theirs, so the trial skips them."""
     if part.empty:
         return {}
     trial = part.copy(deep=False)
@@ -164,10 +164,10 @@ def _types(part: pd.DataFrame, options: dict[str, Any], scales: dict[str, int | 
     return _filled(trial, {**options, "progress": False}, scales, _Silent).dtypes.to_dict()
 
 
-def _widest(own: Any, name: object, found: list[dict[Any, Any]]) -> Any:  # noqa: ANN401
-    """The type that one process gives a column: floats or else any other that some partition needs."""
-    changed = [types[name] for types in found if name in types and str(types[name]) != str(own)]
-    return max(changed, key=lambda dtype: dtype.kind == "f", default=own)
+def _widest(original: Any, name: object, found: list[dict[Any, Any]]) -> Any:  # noqa: ANN401
+    """Returns the type that one process would give a column: floats, if any partition needs them."""
+    changed = [types[name] for types in found if name in types and str(types[name]) != str(original)]
+    return max(changed, key=lambda dtype: dtype.kind == "f", default=original)
 
 
 def _filled(
@@ -186,7 +186,7 @@ def _fill(
     filled = _filled(part, options, scales)
     # Dask may not know a column's categories, so types are compared by name.
     return filled.astype(
-        {name: own for name, own in meta.dtypes.items() if str(own) != str(filled[name].dtype)}
+        {name: dtype for name, dtype in meta.dtypes.items() if str(dtype) != str(filled[name].dtype)}
     )
 
 

@@ -79,7 +79,7 @@ fn numbers(values: &Bound<PyAny>) -> PyResult<Vec<f64>> {
         Ok(short) => Ok(short
             .to_vec(values.py())?
             .iter()
-            .map(|own| own.to_string().parse().unwrap_or(f64::NAN))
+            .map(|value| value.to_string().parse().unwrap_or(f64::NAN))
             .collect()),
         Err(_) => PyBuffer::<f64>::get(values)?.to_vec(values.py()),
     }

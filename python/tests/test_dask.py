@@ -65,8 +65,8 @@ def test_fill_adds_rows(sites: pd.DataFrame) -> None:
     sparse, options = sites.dropna(), {"series": "site", "y": "level", "every": "1h"}
     found = cnp_wgpu.dask.fill(dd.from_pandas(sparse, npartitions=12), **options).compute()
     ordered = [
-        own.sort_values(["site", "time"], ignore_index=True)
-        for own in (found, cnp_wgpu.fill(sparse, **options))
+        result.sort_values(["site", "time"], ignore_index=True)
+        for result in (found, cnp_wgpu.fill(sparse, **options))
     ]
     assert_frame_equal(*ordered, check_exact=True)
 

@@ -173,11 +173,11 @@ def test_unused_columns_come_back_and_change_nothing(kind: str, seed: int) -> No
     frame, others = drawn(kind, seed)
     bare, general = KINDS[kind][1]({name: frame[name] for name in NAMES.values()}), cnp_wgpu.load("general")
     calls: list[tuple[Callable[[Any], Any], str]] = [
-        (lambda own: cnp_wgpu.fill(own, **NAMES), "level"),
-        (lambda own: general.predict(own, **NAMES), "level_mean"),
-        (lambda own: general.predict(bare, own, **NAMES), "level_mean"),
-        (lambda own: general.fit(own, **NAMES).predict(own), "level_mean"),
-        (lambda own: general.sample(own, samples=1, seed=seed, **NAMES), "level_1"),
+        (lambda given: cnp_wgpu.fill(given, **NAMES), "level"),
+        (lambda given: general.predict(given, **NAMES), "level_mean"),
+        (lambda given: general.predict(bare, given, **NAMES), "level_mean"),
+        (lambda given: general.fit(given, **NAMES).predict(given), "level_mean"),
+        (lambda given: general.sample(given, samples=1, seed=seed, **NAMES), "level_1"),
     ]
     for call, computed in calls:
         result = call(frame)
@@ -185,7 +185,7 @@ def test_unused_columns_come_back_and_change_nothing(kind: str, seed: int) -> No
         for name, column in others.items():
             assert_same(result[name], column, name)
     for places in [{"grid": 3}, {"horizon": 3}]:
-        found, expected = (general.predict(own, **places, **NAMES) for own in (frame, bare))
+        found, expected = (general.predict(given, **places, **NAMES) for given in (frame, bare))
         assert cells(found["level_mean"]) == cells(expected["level_mean"])
     ahead = cnp_wgpu.forecast(frame, 1, **NAMES)
     np.testing.assert_allclose(ahead["level_mean"], [5, 50], atol=0.1)

@@ -139,11 +139,11 @@ class Cnp(nn.Module):
             [Frame(column.get("centre", 0.0), column.get("spread", 1.0)) for column in columns]
             for columns in (self.metadata["x"], [self.metadata["y"][index] for index in self.numbers])
         )
-        own = [frame.refitted(y[~y.isnan()]) for frame, y in zip(of_y, numbers.T, strict=True)]
+        refitted = [frame.refitted(y[~y.isnan()]) for frame, y in zip(of_y, numbers.T, strict=True)]
         if self.metadata["scaling"] == "context":
-            return [frame.refitted(values) for frame, values in zip(of_x, x.T, strict=True)], own, []
+            return [frame.refitted(values) for frame, values in zip(of_x, x.T, strict=True)], refitted, []
         if self.metadata["scaling"] == "centred":
-            pairs = list(zip(of_y, own, strict=True))
+            pairs = list(zip(of_y, refitted, strict=True))
             levels = [(new.centre - old.centre) / old.spread for old, new in pairs]
             return of_x, [Frame(new.centre, old.spread) for old, new in pairs], levels
         return of_x, of_y, []

@@ -130,11 +130,11 @@ fn a_spike_in_a_helper_is_not_followed() {
     let folder = table("t,y,h", 600, |t| {
         level += 0.2 * random.normal();
         truth.push(level + 3.0 * (t / 30.0).sin());
-        let own = truth[t as usize];
+        let value = truth[t as usize];
         format!(
             "{t},{},{}",
-            unless((300.0..305.0).contains(&t), own),
-            own + if t == 302.0 { 4.0 } else { 0.0 }
+            unless((300.0..305.0).contains(&t), value),
+            value + if t == 302.0 { 4.0 } else { 0.0 }
         )
     });
     let run = folder.run("fill t.csv").succeeds().says(&["helped by"]);

@@ -52,8 +52,8 @@ fn helpers_come_from_the_rows_after_the_last_reading() {
     let (mut random, mut heat) = (Random::new(0, 0), Vec::new());
     let folder = table("x,y,heat", 205, |x| {
         heat.push(random.normal());
-        let own = heat[x as usize];
-        format!("{x},{},{own}", if x < 200.0 { (50.0 + 4.0 * own).to_string() } else { String::new() })
+        let helper = heat[x as usize];
+        format!("{x},{},{helper}", if x < 200.0 { (50.0 + 4.0 * helper).to_string() } else { String::new() })
     });
     let run = folder.run("predict general t.csv --helpers heat --horizon 4 --strict --plot p.svg").succeeds();
     assert_eq!(run.numbers("x"), [200.0, 201.0, 202.0, 203.0]);

@@ -33,7 +33,7 @@ fn each_layout_gives_the_plain_tables_result() {
             folder.write("t.csv", content).command("predict general t.csv --device cpu").args(flags).output();
         crate::support::Run::from(output.unwrap()).succeeds().column("y_mean")
     });
-    assert!(means[0].len() == 5 && means.iter().all(|own| *own == means[0]), "{means:#?}");
+    assert!(means[0].len() == 5 && means.iter().all(|found| *found == means[0]), "{means:#?}");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn bulk_prediction_leaves_the_device_idle_only_at_the_end_gpu() {
     for (model, targets, round_trips) in [(narrow(Aggregate::Mean), 600_000, 2), (near, 132_000, 1)] {
         let (context, at) = (
             Points { x: &[0.0, 1.0], y: &[1.0, -1.0] },
-            Vec::from_iter((0..targets).map(|own| own as f64 * 1e-6)),
+            Vec::from_iter((0..targets).map(|target| target as f64 * 1e-6)),
         );
         let predict =
             |device: &Device| Predictor::new(device, &model).unwrap().predict(context, &at).unwrap();

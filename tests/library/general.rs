@@ -135,9 +135,9 @@ fn a_plane_is_doubted_beyond_the_heights_that_it_has_at_the_data() {
     let (mut random, mut x, mut y) = (Random::new(4, 0), Vec::new(), Vec::new());
     for _ in 0..400 {
         let common = random.uniform(0.0, 1.0);
-        let own = [0; 4].map(|_| common + 0.05 * random.normal());
-        y.push((10.0 * (own[0] - own[1])).tanh() + 0.5 * random.normal());
-        x.extend(own);
+        let inputs = [0; 4].map(|_| common + 0.05 * random.normal());
+        y.push((10.0 * (inputs[0] - inputs[1])).tanh() + 0.5 * random.normal());
+        x.extend(inputs);
     }
     let found = &predict(&Device::cpu(), &x, &y, &[1.0, 0.0, 0.5, 0.5])[0];
     assert!((found.mean() - 1.0).abs() < 2.0 * found.sd(), "{found:?}");
@@ -174,9 +174,9 @@ fn between_flight_lines_it_is_as_good_as_straight_interpolation() {
         let straight = midway
             .iter()
             .map(|&(along, line)| (field(on_line(along, line)) + field(on_line(along, line + 1.0))) / 2.0);
-        let (own, straight) =
+        let (modelled, straight) =
             (scores(&predict(&Device::cpu(), &x, &y, &at), &truth).0, rmse(straight, &truth));
-        assert!(own < 1.15 * straight, "heading {heading}: {own} against {straight}");
+        assert!(modelled < 1.15 * straight, "heading {heading}: {modelled} against {straight}");
     }
 }
 
@@ -209,8 +209,8 @@ fn the_order_of_rows_and_the_other_series_change_nothing(device: &Device) {
     assert_eq!(predictor.predict(Points { x: &second.0, y: &second.1 }, &at).unwrap(), alone);
 
     let other = Query { context: Points { x: &first.0[..40], y: &second.1[..20] }, at: &at[..2] };
-    let own = Query { context: Points { x: &first.0, y: &first.1 }, at: &at[2..4] };
-    let together = predictor.predict_many([other, own]).unwrap();
+    let query = Query { context: Points { x: &first.0, y: &first.1 }, at: &at[2..4] };
+    let together = predictor.predict_many([other, query]).unwrap();
     assert_abs_diff_eq!(
         together.number(1, 0).unwrap().mean(),
         alone.number(1, 0).unwrap().mean(),

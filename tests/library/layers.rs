@@ -29,7 +29,7 @@ const LAYERS: [&[&str]; 8] = [
 ];
 
 fn layer(module: &str) -> Option<usize> {
-    LAYERS.iter().position(|own| own.contains(&module))
+    LAYERS.iter().position(|modules| modules.contains(&module))
 }
 
 /// The code of a file or a folder, without comments and unit tests.
@@ -48,12 +48,12 @@ fn imports_point_down() {
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).unwrap() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
-        let own = layer(name).unwrap_or_else(|| panic!("{name} has no layer"));
+        let level = layer(name).unwrap_or_else(|| panic!("{name} has no layer"));
         for rest in code(&path).split("crate::").skip(1) {
             let used = rest.split(|letter: char| !letter.is_ascii_lowercase()).next().unwrap();
             seen += usize::from(layer(used).is_some());
             // The fit of a metric borrows the CPU's solve, so those two share a layer, and the CPU is a back end.
-            if layer(used).is_some_and(|used| used > own) && (name, used) != ("cpu", "backend") {
+            if layer(used).is_some_and(|used| used > level) && (name, used) != ("cpu", "backend") {
                 upward.push(format!("{name} uses {used}"));
             }
         }

@@ -63,13 +63,13 @@ fn dxc_accepts_every_entry_point_gpu() {
         let written = hlsl::Writer::new(&mut text, &options, &Default::default())
             .write(&module, &validated(&module), None)
             .unwrap();
-        for (entry, own) in written.entry_point_names.into_iter().zip(&module.entry_points) {
-            if own.stage == naga::ShaderStage::Compute {
+        for (entry, declared) in written.entry_point_names.into_iter().zip(&module.entry_points) {
+            if declared.stage == naga::ShaderStage::Compute {
                 let output = compile(&text, &entry.unwrap());
                 assert!(
                     output.status.success(),
                     "{name}, {}: {}",
-                    own.name,
+                    declared.name,
                     String::from_utf8_lossy(&output.stderr)
                 );
                 count += 1;

@@ -37,7 +37,7 @@ fn every_variant_translates_to_spirv_msl_and_hlsl() {
         let marked = module
             .global_variables
             .iter()
-            .any(|(_, own)| own.memory_decorations.contains(naga::MemoryDecorations::COHERENT));
+            .any(|(_, global)| global.memory_decorations.contains(naga::MemoryDecorations::COHERENT));
         assert_eq!(marked, is_coherent, "{shader:?}");
         let options =
             msl::Options { lang_version: if is_coherent { (3, 2) } else { (2, 1) }, ..Default::default() };
@@ -58,7 +58,7 @@ fn every_variant_translates_to_spirv_msl_and_hlsl() {
 fn every_variant_fits_the_default_limits() {
     let limits = wgpu::Limits::default();
     assert!(
-        [Tiles::HARDWARE, Tiles::SOFTWARE].iter().all(|own| own.few.fits(&limits) && own.many.fits(&limits))
+        [Tiles::HARDWARE, Tiles::SOFTWARE].iter().all(|tiles| tiles.few.fits(&limits) && tiles.many.fits(&limits))
     );
     for (shader, module, _) in modules() {
         let globals = || module.global_variables.iter().map(|(_, global)| global);

@@ -92,10 +92,10 @@ fn gaussian_loss_and_gradient_gpu() {
         let mean = index + row * numbers;
         truth[2 * index + 1] = present.into();
         if present {
-            let own;
-            (own, [gradient[mean], gradient[mean + numbers]]) =
+            let term;
+            (term, [gradient[mean], gradient[mean + numbers]]) =
                 gaussian(outputs[mean], outputs[mean + numbers], 0.25, truth[2 * index]);
-            loss[row] += own;
+            loss[row] += term;
         }
     }
     let head = Gaussian::new(&gpu().device, rows, numbers, 0.25).unwrap();
