@@ -127,7 +127,7 @@ fn describe(first: u32) {
     arena[first + REPEATS + 1u] = freedom * (pooled / scale / scale);
     arena[first + UNIT] = unit;
     arena[first + SLOPE] = straight.z / unit;
-    arena[first + LIVELINESS] = min(log(scale / search.variation), 6.0);
+    arena[first + LOG_RELATIVE_SCALE] = min(log(scale / search.variation), 6.0);
     let nearest = min(distances[0] / unit, 1e3);
     arena[first + TRUST] = 0.5 / (1.0 + nearest * nearest);
     arena[first + LANDMARKS + 5u] = shape.x;

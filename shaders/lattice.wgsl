@@ -212,8 +212,8 @@ fn describe_target(row: u32) {
     arena[first + VARIES] = search.varies;
 
     let inputs_start = first + LINKS + search.links * LINK_LEN;
-    for (var index = 0u; index < search.own_inputs; index++) {
-        let coordinate = clamp(place[min(index, search.dimensions - 1u)].x, -OWN_PLACE, OWN_PLACE);
+    for (var index = 0u; index < search.target_inputs; index++) {
+        let coordinate = clamp(place[min(index, search.dimensions - 1u)].x, -MOST_COORDINATE, MOST_COORDINATE);
         arena[inputs_start + index] =
             select(f32(index == search.dimensions + search.output), coordinate, index < search.dimensions);
     }

@@ -11,7 +11,7 @@ struct Search {
     width: u32,
     adapts: u32,
     // The number of inputs in which a target tells the decoder of itself, and the index of this output.
-    own_inputs: u32,
+    target_inputs: u32,
     output: u32,
     points: u32,
     // Where the tree's boxes and the survey start in `tree`. The survey has three pairs for each dimension: the slope

@@ -72,7 +72,7 @@ fn solved_of(row: u32) -> Solved {
     let fit = lanes(stage.a, row, 0u);
     let series_fit = lanes(stage.b, series, 0u);
     let amplitude = plus(lanes(stage.a, row, 1u) - lanes(stage.b, series, 1u),
-        arena[float_at(stage.a, row, SOLVED + LIVELINESS)]);
+        arena[float_at(stage.a, row, SOLVED + LOG_RELATIVE_SCALE)]);
     return Solved(fit, series_fit, (fit + series_fit) * trust(row), amplitude, lanes(stage.a, row, 2u),
         lanes(stage.a, row, 3u));
 }

@@ -151,19 +151,19 @@ impl<'a> Job<'a> {
     }
 
     /// Sends an event to the listener.
-    pub(crate) fn tell(&mut self, event: Event) {
+    pub(crate) fn emit(&mut self, event: Event) {
         (self.listener)(event);
     }
 
     /// Sends a warning to the listener, and keeps it.
     pub(crate) fn warn(&mut self, kind: WarningKind, message: impl Display) {
         let warning = Warning { kind, message: message.to_string() };
-        self.tell(Event::Warning(&warning));
+        self.emit(Event::Warning(&warning));
         self.warnings.push(warning);
     }
 
     pub(crate) fn note(&mut self, message: impl Display) {
-        self.tell(Event::Note(&message.to_string()));
+        self.emit(Event::Note(&message.to_string()));
     }
 
     /// Tells the listener that the model starts to run, and on which device.
@@ -184,7 +184,7 @@ impl<'a> Job<'a> {
     }
 
     /// Fails if the caller has cancelled. It also warns, once, if the CPU has taken over from a failed GPU.
-    pub(crate) fn go_on(&mut self) -> Result<()> {
+    pub(crate) fn check_cancelled(&mut self) -> Result<()> {
         if let Some(cause) =
             self.device.failure().filter(|_| !self.has_reported_failure).map(Error::to_string)
         {
@@ -208,8 +208,8 @@ impl<'a> Job<'a> {
             }
             None => (done, total),
         };
-        self.tell(Event::Progress { task, done: done as u64, total: total as u64, history: &[] });
-        self.go_on()
+        self.emit(Event::Progress { task, done: done as u64, total: total as u64, history: &[] });
+        self.check_cancelled()
     }
 
     /// Runs `work`, and reports its progress as the range `part` of a task of size `whole`.

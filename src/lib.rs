@@ -133,7 +133,8 @@ pub use wgpu;
 /// the API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::verbs::fill::{forecast_columns, special_columns};
+    pub use crate::verbs::columns::forecast_columns;
+    pub use crate::verbs::fill::special_columns;
     pub mod backend {
         pub use crate::backend::{Backend, Request, State, Step, Ticket};
     }

@@ -144,7 +144,7 @@ fn device(py: Python, name: &str) -> PyResult<Device> {
         if let Some((_, device)) = opened.iter().find(|(known, _)| *known == name) {
             return Ok(device.clone());
         }
-        let device = cli::device::select_by_size(&name).map_err(exception)?;
+        let device = cli::device::select_lazily(&name).map_err(exception)?;
         opened.push((name, device.clone()));
         Ok(device)
     })

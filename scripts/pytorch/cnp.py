@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
 
-VERSION = 2
+VERSION = 3
 GROUPS = 8
 
 Metadata = dict[str, Any]

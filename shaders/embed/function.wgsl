@@ -8,7 +8,7 @@
 
 // This has two halves of WIDEST vec4s. Each layer reads one and writes the other.
 var<private> activations: array<vec4f, 2u * WIDEST>;
-var<private> own_inputs: array<f32, 4u * INPUT_CELLS>;
+var<private> target_inputs: array<f32, 4u * INPUT_CELLS>;
 var<private> results: array<f32, RESULT_FLOATS>;
 
 fn moments_of(series: u32, column: u32) -> vec3f {
@@ -44,15 +44,15 @@ fn predict(point: array<f32, X_COLUMNS>) -> array<f32, RESULT_FLOATS> {
     var x = point;
     for (var index = 0u; index < table.units.columns; index++) {
         if index < X_COLUMNS {
-            own_inputs[index] = standardise(x[index], axis_of(0u, index));
+            target_inputs[index] = standardise(x[index], axis_of(0u, index));
         } else if table.columns[index].labels == 0u && table.units.centred != 0u {
-            own_inputs[X_COLUMNS + table.columns[index].place] = level_of(0u, index);
+            target_inputs[X_COLUMNS + table.columns[index].place] = level_of(0u, index);
         }
     }
     for (var cell = 0u; cell < INPUT_CELLS; cell++) {
         let at = 4u * cell;
         activations[FEATURE_CELLS + cell] =
-            vec4(own_inputs[at], own_inputs[at + 1u], own_inputs[at + 2u], own_inputs[at + 3u]);
+            vec4(target_inputs[at], target_inputs[at + 1u], target_inputs[at + 2u], target_inputs[at + 3u]);
     }
     summarise();
     run_layers();

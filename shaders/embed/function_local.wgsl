@@ -10,7 +10,7 @@ fn slot_logits(group: u32, slot_vec: u32) -> vec4f {
     var logits = vec4(0.0);
     for (var column = 0u; column < X_COLUMNS; column++) {
         let u = sharpness(column, group)
-            * (own_inputs[column] - weights[CENTRES + (column * GROUPS + group) * SLOTS + slot_vec]);
+            * (target_inputs[column] - weights[CENTRES + (column * GROUPS + group) * SLOTS + slot_vec]);
         logits -= 0.5 * u * u;
     }
     return logits;
@@ -53,7 +53,7 @@ fn summarise() {
             for (var column = 0u; column < X_COLUMNS; column++) {
                 let cell = block + 1u + column;
                 activations[cell] = near.trust
-                    * line_features(fit_line(near, activations[cell], sharpness(column, group), own_inputs[column]));
+                    * line_features(fit_line(near, activations[cell], sharpness(column, group), target_inputs[column]));
             }
         }
     }

@@ -16,7 +16,7 @@ pub struct DeviceArg {
 impl DeviceArg {
     /// Returns the device for a job.
     pub fn select(&self) -> Result<Device> {
-        select_by_size(&self.device)
+        select_lazily(&self.device)
     }
 
     /// Returns the device for the self-test. For `auto` that is the GPU which it could choose, however slow.
@@ -29,7 +29,7 @@ impl DeviceArg {
 }
 
 /// Returns the device of this name. For `auto`, the choice waits until the size of the job is known.
-pub fn select_by_size(name: &str) -> Result<Device> {
+pub fn select_lazily(name: &str) -> Result<Device> {
     Ok(if name.trim().eq_ignore_ascii_case("auto") { Device::on_demand() } else { Device::select(name)? })
 }
 

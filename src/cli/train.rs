@@ -69,7 +69,8 @@ pub struct Args {
 }
 
 /// The flags that apply only to a table, and so conflict with `--gp` and `--images`.
-const TABLE_FLAGS: [&str; 14] = [
+const TABLE_FLAGS: [&str; 15] = [
+    "sphere",
     "sheet",
     "time",
     "wide",

@@ -92,7 +92,7 @@ pub fn shares_back(call: Call) {
             d_shares: &mut d_shares[..call.rows * local.slots],
             centres,
             sharpness: &sharpness,
-            gradient: &mut call.gradient[call.plan.layout.own..],
+            gradient: &mut call.gradient[call.plan.layout.aggregate_offset..],
         });
     }
 }

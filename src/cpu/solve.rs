@@ -11,7 +11,7 @@ use crate::neighbours::links;
 
 /// Returns the eight kernels with the model's current settings.
 fn kernels(call: &Call) -> Kernels {
-    Kernels::new(&call.weights.parameters[call.plan.layout.own..], call.plan.neighbours().jitter)
+    Kernels::new(&call.weights.parameters[call.plan.layout.aggregate_offset..], call.plan.neighbours().jitter)
 }
 
 /// Writes each kernel's fit and log amplitude on each probe's neighbourhood.

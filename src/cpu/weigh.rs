@@ -78,7 +78,7 @@ impl<'a> Solved<'a> {
         Self {
             fit,
             series_fit,
-            amplitude: amplitude - series_amplitude + header[header::LIVELINESS],
+            amplitude: amplitude - series_amplitude + header[header::LOG_RELATIVE_SCALE],
             mean,
             log_sd,
             near,

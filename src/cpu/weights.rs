@@ -19,7 +19,8 @@ impl Weights {
     /// Returns the local mean's centres, and each x column's sharpness in every group.
     pub fn slots(&self, plan: &Plan) -> (&[f32], Vec<Wide<GROUPS>>) {
         let local = plan.local();
-        let (centres, logs) = self.parameters[plan.layout.own..plan.layout.len].split_at(local.centres());
+        let (centres, logs) =
+            self.parameters[plan.layout.aggregate_offset..plan.layout.len].split_at(local.centres());
         (centres, logs.as_chunks().0.iter().map(|logs| Wide(*logs).map(f32::exp)).collect())
     }
 

@@ -189,7 +189,7 @@ fn local_source(plan: &Plan, local: LocalShape) -> String {
         ("SLOTS", local.slots),
         ("WIDTH", local.width()),
         ("CHANNELS", local.channels),
-        ("CENTRES", plan.layout.own),
+        ("CENTRES", plan.layout.aggregate_offset),
     ];
     constants(&sizes.map(|(name, floats)| (name, floats / 4)))
         + files!("shared/neighbourhood", "embed/function_local")

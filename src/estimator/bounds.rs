@@ -1,7 +1,7 @@
-//! Guesses an output's bounds from its readings, unless a helper shows that it passes them.
+//! BaselinePredictions an output's bounds from its readings, unless a helper shows that it passes them.
 
 use crate::model::{Moments, extent};
-use crate::neighbours::tamed;
+use crate::neighbours::winsorised_moments;
 use crate::predict::Limits;
 use crate::statistics::line;
 
@@ -32,7 +32,8 @@ pub fn guess(y: &[f64], mut helpers: impl Iterator<Item = impl Fn(usize) -> f64>
     }
     if least
         >= CLOSE_TO_ZERO
-            * tamed(values.clone()).map_or(most, |moments| most.min(moments.mean + 4.0 * moments.sd))
+            * winsorised_moments(values.clone())
+                .map_or(most, |moments| most.min(moments.mean + 4.0 * moments.sd))
     {
         return Limits::None;
     }

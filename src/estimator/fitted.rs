@@ -80,8 +80,9 @@ impl Recipe {
                 Limits::Around { turn, .. } => (TAU * (value / turn - part as f64 / 4.0)).cos(),
                 _ => config.y[output].warp(value),
             }));
-            let helpers =
-                (0..settings.helpers).filter(|&helper| Some(helper) != settings.own_helper(output)).collect();
+            let helpers = (0..settings.helpers)
+                .filter(|&helper| Some(helper) != settings.helper_of_output(output))
+                .collect();
             let task = Task { settings, general, sphere: config.sphere, helpers, is_label, effort };
             match original {
                 Some(original) => Ok(original.outputs[output][part].with_values(&series, values, &task)),

@@ -14,7 +14,7 @@ use super::views::{General, Metric};
 use super::{Continuity, Findings, Task, outliers};
 use crate::model::neighbours::MOST_X_COLUMNS;
 use crate::model::{Unit, extent};
-use crate::neighbours::{Index, tamed};
+use crate::neighbours::{Index, winsorised_moments};
 use crate::{Points, Result};
 
 /// One part of an output, fitted to its readings.
@@ -43,7 +43,7 @@ impl Part {
     pub fn new(series: &Arc<Series>, values: Vec<f64>, task: &Task) -> Result<Self> {
         let all = Readings::new(series, &values);
         let y = all.known.y.iter().copied();
-        let moments = if task.is_label { crate::model::Moments::of(y) } else { tamed(y) }
+        let moments = if task.is_label { crate::model::Moments::of(y) } else { winsorised_moments(y) }
             .filter(|moments| moments.sd.is_normal());
         let Some(unit) = moments.map(|moments| Unit { centre: moments.mean, spread: moments.sd }) else {
             return Ok(Self::plain(all, task.general, task.sphere));

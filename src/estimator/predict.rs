@@ -81,7 +81,7 @@ impl Estimator {
             for (output, parts) in query.fitted.outputs.iter().enumerate() {
                 let output_column = recipe
                     .settings
-                    .own_helper(output)
+                    .helper_of_output(output)
                     .filter(|_| query.only_gaps)
                     .map(|helper| inputs.columns + helper);
                 let is_wanted = |row: &usize| {

@@ -19,7 +19,7 @@ pub struct Settings {
     /// Whether the user named the helpers. If not, they are simply all the table's columns.
     pub named_helpers: bool,
     /// For each output, the helper that is the same column as that output, if there is one.
-    pub own_helper: Vec<Option<usize>>,
+    pub helper_of_output: Vec<Option<usize>>,
     /// The bounds or the angular range of each output.
     pub limits: Vec<Limits>,
 }
@@ -31,8 +31,8 @@ impl Settings {
     }
 
     /// Returns the helper that is the same column as an output, and so must not be used to predict it.
-    pub(super) fn own_helper(&self, output: usize) -> Option<usize> {
-        self.own_helper.get(output).copied().flatten()
+    pub(super) fn helper_of_output(&self, output: usize) -> Option<usize> {
+        self.helper_of_output.get(output).copied().flatten()
     }
 }
 

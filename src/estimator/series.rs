@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::outliers;
 use crate::baselines::Known;
 use crate::model::{Moments, extent};
-use crate::neighbours::tamed;
+use crate::neighbours::winsorised_moments;
 
 /// A matrix of `[rows, width]`. Its first `columns` columns are x. The others are helpers, which are NaN where they are
 /// unknown.
@@ -83,7 +83,7 @@ impl Scale {
     /// Fits a scale whose plausible range reaches one observed range beyond each end of the `values`.
     fn of(values: &[f64]) -> Self {
         let known = values.iter().copied().filter(|value| !value.is_nan());
-        let moments = tamed(known.clone()).filter(|moments| moments.sd.is_normal());
+        let moments = winsorised_moments(known.clone()).filter(|moments| moments.sd.is_normal());
         let (Some(moments), Some([low, high])) = (moments, extent(known)) else {
             return Self { moments: Moments { mean: 0.0, sd: 1.0 }, plausible: [f64::NAN; 2] };
         };

@@ -187,7 +187,7 @@ fn predict(stack: Option<&Stack>, inputs: Vec<StackInput>, views: Views) -> Vec<
         let least = least.max(beyond.max(excess_missingness) * views[0][target].sd());
         let mean = means.as_ref().map_or(evidence.candidates[0], |means| means[target]);
         let predicted = moved(&blend, mean + share * (naive - mean), factor.max(least / evidence.width));
-        if network_share > 0.0 { predicted.towards(&views[0][target], network_share) } else { predicted }
+        if network_share > 0.0 { predicted.blend(&views[0][target], network_share) } else { predicted }
     };
     evidence.par_iter().zip(blends).enumerate().with_min_len(512).map(one).collect()
 }
@@ -207,7 +207,7 @@ fn blend_estimates(input: StackInput, views: &Views, target: usize) -> (Evidence
     for (view, (_, sd)) in views.iter().zip(&estimates).skip(1) {
         let weight = (first / sd).powf(POWER);
         total += weight;
-        blend = blend.towards(&view[target], weight / total);
+        blend = blend.blend(&view[target], weight / total);
     }
     let (mut mean, mut width) =
         if views.len() == 1 { estimates[0] } else { (blend.mean(), blend.sd().max(1e-12)) };

@@ -74,7 +74,7 @@ impl Variogram {
 /// semivariance and its number of pairs.
 fn bins(known: &Known) -> Vec<[f64; 3]> {
     let (order, mut random, mut pairs) =
-        (Nearest::side_by_side(&known.x, known.columns), Random::new(0, 0), Vec::new());
+        (Nearest::spatial_order(&known.x, known.columns), Random::new(0, 0), Vec::new());
     for first in thinned(order.len(), MOST_POINTS, &mut random) {
         let offsets = std::iter::successors(Some(1), |offset| Some(offset + 1 + offset / 12));
         for second in

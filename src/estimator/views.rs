@@ -37,7 +37,7 @@ impl General {
 
     /// Builds the index of neighbours that the network predicts from, for `points` with this many x `columns`.
     pub fn index(&self, columns: usize, points: Points, metric: Metric) -> Arc<Index> {
-        let settings = &parameters(&self.0)[Layout::of(&self.config(1, None)).own..];
+        let settings = &parameters(&self.0)[Layout::of(&self.config(1, None)).aggregate_offset..];
         Arc::new(match metric {
             Metric::Fitted(sphere) => Index::new(&self.config(columns, sphere), points, 0, Some(settings)),
             Metric::AsGiven => Index::new(&self.config(columns, None), points, 0, None),

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 /// Returns the search's shader, with the size of workgroup that suits the device.
 pub fn shader(kernels: &Kernels) -> Shader {
-    Shader::Search(kernels.tiles.searchers())
+    Shader::Search(kernels.tiles.search_threads())
 }
 
 /// Returns whether the driver ended any search early. `outputs` are rows of `stride` floats. Each row ends in its unit
@@ -59,7 +59,7 @@ pub fn uniform(
         dimensions: shape.dimensions as u32,
         width: padded(shape.most) as u32,
         adapts: shape.adapts.into(),
-        own_inputs: shape.own_inputs as u32,
+        target_inputs: shape.target_inputs as u32,
         output: *output as u32,
         points: tree.len() as u32,
         boxes: tree.entries.len() as u32,
@@ -149,6 +149,10 @@ impl BoundIndex {
 
     /// Returns the dispatch of an entry point of [`Shader::Search`], with at least `threads` threads.
     pub fn call<'a>(&'a self, kernels: &Kernels, pipeline: &'a ComputePipeline, threads: usize) -> Call<'a> {
-        Call { pipeline, bindings: &self.bindings, grid: [threads.div_ceil(kernels.tiles.searchers()), 1] }
+        Call {
+            pipeline,
+            bindings: &self.bindings,
+            grid: [threads.div_ceil(kernels.tiles.search_threads()), 1],
+        }
     }
 }

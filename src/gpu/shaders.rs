@@ -80,7 +80,7 @@ impl Shader {
             &fixed,
             &local,
             &[Self::Solve, Self::Weigh],
-            &[Tiles::HARDWARE, Tiles::SOFTWARE].map(|tiles| Self::Search(tiles.searchers())),
+            &[Tiles::HARDWARE, Tiles::SOFTWARE].map(|tiles| Self::Search(tiles.search_threads())),
             &embedding,
         ]
         .concat()
@@ -194,7 +194,7 @@ fn neighbour_constants() -> String {
         ("FRAME", FRAME),
         ("COUNT", COUNT),
         ("PRIOR", PRIOR),
-        ("LIVELINESS", LIVELINESS),
+        ("LOG_RELATIVE_SCALE", LOG_RELATIVE_SCALE),
         ("TRUST", TRUST),
         ("LANDMARKS", LANDMARKS),
         ("FACTS", FACTS),
@@ -234,7 +234,7 @@ fn neighbour_constants() -> String {
             ("FAR_TO", FAR[1]),
             ("MOST_FREEDOM", MOST_FREEDOM),
             ("MOST_LOG_SD", MOST_LOG_SD),
-            ("OWN_PLACE", OWN_PLACE),
+            ("MOST_COORDINATE", MOST_COORDINATE),
             ("REACH", REACH),
             ("BEHIND", BEHIND),
         ])

@@ -96,7 +96,7 @@ fn sizes(plan: &Plan) -> uniforms::Stage {
         AggregateShape::Neighbours(near) => uniforms::Stage {
             x_columns: near.dimensions as u32,
             width: (near.offsets(1) - near.offsets(0)) as u32,
-            centres: plan.layout.own as u32,
+            centres: plan.layout.aggregate_offset as u32,
             labels: near.components as u32,
             sharpness: near.jitter.to_bits(),
             ..common
@@ -105,8 +105,8 @@ fn sizes(plan: &Plan) -> uniforms::Stage {
             channels: vec4s(local.channels),
             width: vec4s(local.width()),
             slots: vec4s(local.slots),
-            centres: plan.layout.own as u32,
-            sharpness: (plan.layout.own + local.centres()) as u32,
+            centres: plan.layout.aggregate_offset as u32,
+            sharpness: (plan.layout.aggregate_offset + local.centres()) as u32,
             ..common
         },
     }

@@ -126,7 +126,7 @@ impl Tiles {
     ///
     /// A software driver runs a workgroup's threads as the lanes of a vector, and lavapipe counts the turns of all
     /// their loops against one limit. Searches diverge, so there each gets a workgroup of its own.
-    pub fn searchers(self) -> usize {
+    pub fn search_threads(self) -> usize {
         if self.few == Self::SOFTWARE.few { 1 } else { 64 }
     }
 

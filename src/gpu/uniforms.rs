@@ -48,7 +48,7 @@ uniforms! {
         centre: f32, spread: f32, origin: f32, is_log: u32, labels: u32, place: u32, pair: u32, result: u32,
     } padding 0
     struct Search {
-        targets: Matrix, anchors: Matrix, outputs: Matrix, links: u32, dimensions: u32, width: u32, adapts: u32, own_inputs: u32, output: u32,
+        targets: Matrix, anchors: Matrix, outputs: Matrix, links: u32, dimensions: u32, width: u32, adapts: u32, target_inputs: u32, output: u32,
         points: u32, boxes: u32, survey: u32, near: u32, outer: u32, levels: u32, budget: u32, spacing: f32, variation: f32,
         axes: u32, radius: f32, crowd: u32, cutoff: f32, first_level: u32,
         lowest_plane: f32, highest_plane: f32, unexplained: f32, least_sd: f32, far_sd: f32, most_sd: f32, varies: f32,

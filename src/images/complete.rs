@@ -95,7 +95,7 @@ impl Job<'_> {
             let (image, mut random) = (images.get(index), Random::new(options.seed, index as u64));
             let contexts = options.context_pixels(&mut predictor, image, &selections, &mut random)?;
             for (selection, kept) in selections.iter().zip(contexts) {
-                self.go_on()?;
+                self.check_cancelled()?;
                 each(complete(&mut predictor, image, selection.caption(), kept, fine)?);
             }
         }

@@ -20,6 +20,6 @@ pub fn parameters(layout: &Layout, seed: u64) -> Vec<f32> {
             }
         }
     }
-    layout.aggregate.initialise(&mut random, &mut flat[layout.own..]);
+    layout.aggregate.initialise(&mut random, &mut flat[layout.aggregate_offset..]);
     flat
 }

@@ -66,7 +66,7 @@ pub struct Layout {
     pub encoder: Vec<Layer>,
     pub decoder: Vec<Layer>,
     /// Where the aggregate's parameters start.
-    pub own: usize,
+    pub aggregate_offset: usize,
     /// The number of floats in all, padding included.
     pub len: usize,
     pub aggregate: AggregateShape,
@@ -107,7 +107,13 @@ impl Layout {
         let widths = [&config.decoder[..], &[shape.aggregate.choices() + shape.decoder_outputs()]].concat();
         let decoder = stack([shape.aggregate.summary(), shape.target_inputs()], &widths);
         let aggregate = shape.aggregate;
-        Self { encoder, decoder, own: len, len: len.saturating_add(aggregate.parameters()), aggregate }
+        Self {
+            encoder,
+            decoder,
+            aggregate_offset: len,
+            len: len.saturating_add(aggregate.parameters()),
+            aggregate,
+        }
     }
 
     /// Returns the layout of every tensor of the model file: each layer's weight and bias in order, and then the
@@ -124,7 +130,7 @@ impl Layout {
                 }));
             }
         }
-        places.extend(self.aggregate.places(self.own));
+        places.extend(self.aggregate.places(self.aggregate_offset));
         places
     }
 

@@ -86,7 +86,7 @@ impl Shape {
 
     /// Returns the number of inputs that a target's row gives the decoder directly.
     pub fn target_inputs(&self) -> usize {
-        self.aggregate.neighbours().map_or(self.x + self.levels, |shape| shape.own_inputs)
+        self.aggregate.neighbours().map_or(self.x + self.levels, |shape| shape.target_inputs)
     }
 
     /// Returns the number of columns in all heads.

@@ -185,7 +185,7 @@ impl<'a> CornerFinder<'a> {
     }
 }
 
-/// Guesses the mesh's level among the data. The search for a place's level starts there.
+/// BaselinePredictions the mesh's level among the data. The search for a place's level starts there.
 pub fn first_level(lattice: Lattice, spacing: f32) -> i32 {
     let halvings = (lattice.radius / spacing).log2().clamp(1.0 - SIDES[1] as f32, -1.0 - SIDES[0] as f32);
     (halvings * lattice.axes as f32) as i32

@@ -42,7 +42,7 @@ impl Nearest {
 
     /// Returns an order of the points in which those that follow each other are near each other. With one column, that
     /// is their sorted order.
-    pub fn side_by_side(x: &[f64], columns: usize) -> Vec<usize> {
+    pub fn spatial_order(x: &[f64], columns: usize) -> Vec<usize> {
         if columns > 1 {
             return Self::new(x.into(), columns).order;
         }

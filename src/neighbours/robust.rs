@@ -9,7 +9,7 @@ const LEAST_TRIMMED: usize = 8;
 ///
 /// Each value is clamped to the range of the middle 90%, extended on both sides by twice its width. Values that tie
 /// with the median count once for that range, or else all real rain in a dry record would be clamped.
-pub fn tamed(values: impl Iterator<Item = f64> + Clone) -> Option<Moments> {
+pub fn winsorised_moments(values: impl Iterator<Item = f64> + Clone) -> Option<Moments> {
     // The stride is odd, so that the sample does not keep in step with a grid.
     let mut sample: Vec<f64> = values.clone().step_by((values.clone().count() / 2000) | 1).collect();
     sample.sort_unstable_by(f64::total_cmp);
@@ -41,7 +41,7 @@ mod tests {
             let mut rain =
                 Vec::from_iter((0..1999).map(|_| f64::from(random.chance(wet)) * random.normal().exp()));
             let mean = Moments::of(rain.iter().copied()).unwrap().mean;
-            let kept = |rain: &[f64]| tamed(rain.iter().copied()).unwrap().mean / mean;
+            let kept = |rain: &[f64]| winsorised_moments(rain.iter().copied()).unwrap().mean / mean;
             assert!(kept(&rain) > 0.9, "{wet}: {}", kept(&rain));
             rain[0] = 99_999.0;
             assert!(kept(&rain) < 1.5, "{wet}: {}", kept(&rain));

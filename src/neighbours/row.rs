@@ -94,7 +94,7 @@ pub fn describe(
     head[header::PRIOR] = (least / scale).powi(2).max(1e-12) * if readings < 6.0 { 1.0 } else { 0.1 };
     head[REPEATS..][..2].copy_from_slice(&[freedom, freedom * (pooled / scale / scale)]);
     (head[UNIT], head[SLOPE]) = (unit, slope / unit);
-    head[header::LIVELINESS] = (scale / usual.variation).ln().min(6.0);
+    head[header::LOG_RELATIVE_SCALE] = (scale / usual.variation).ln().min(6.0);
     head[header::TRUST] = 0.5 / (1.0 + (distances[0] / unit).min(1e3).powi(2));
     let landmarks = &mut head[header::LANDMARKS..header::FACTS];
     landmarks[..count.min(5)].copy_from_slice(&values[..count.min(5)]);

@@ -1,7 +1,7 @@
 //! What is learned of a context as a whole, before any target is known.
 
 use super::repeats::MergedPoints;
-use super::robust::tamed;
+use super::robust::winsorised_moments;
 use super::row::TypicalScales;
 use super::sphere::lift;
 use super::{metric, trend};
@@ -62,11 +62,11 @@ impl Survey {
             let moments: Vec<Moments> =
                 (0..dimensions).map(|index| Moments::of(column(index)).unwrap_or(none)).collect();
             origin = moments.iter().map(|moments| moments.mean).collect();
-            let mut values = tamed(column(dimensions));
+            let mut values = winsorised_moments(column(dimensions));
             slopes = trend::slopes(rows, &moments, values.unwrap_or(none), config.sphere.is_some());
             let residual = |row: &[f64]| row[dimensions] - trend::height(&slopes, &origin, row);
             if slopes.iter().any(|&slope| slope != 0.0) {
-                values = tamed(rows.chunks_exact(dimensions + 1).map(residual));
+                values = winsorised_moments(rows.chunks_exact(dimensions + 1).map(residual));
             }
             if let Some(moments) = values {
                 y = Unit { centre: moments.mean, spread: moments.spread_or(y.spread) };

@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::robust::tamed;
+use super::robust::winsorised_moments;
 use crate::cpu::simd::vectorised;
 use crate::model::Moments;
 use crate::statistics::{dot, solve};
@@ -89,7 +89,8 @@ pub fn refit_on_contrasts(slopes: &mut [f64], rows: &[f64], moments: &[Moments],
         Vec::from_iter((0..=size).map(|column| cell(point, column) - around(column)))
     };
     let mut contrasts: Vec<Vec<f64>> = (0..rows.len()).into_par_iter().map(contrast).collect();
-    let most = 4.0 * tamed(contrasts.iter().map(|row| row[size])).map_or(0.0, |moments| moments.sd);
+    let most =
+        4.0 * winsorised_moments(contrasts.iter().map(|row| row[size])).map_or(0.0, |moments| moments.sd);
     contrasts.iter_mut().for_each(|row| row[size] = row[size].clamp(-most, most));
     // The ridge keeps a slope as it is if near points hardly differ along its column.
     let sum =

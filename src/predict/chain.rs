@@ -138,7 +138,7 @@ fn plausible(config: &Config, context: Points, marginals: &Predictions) -> Vec<[
 /// Returns an order of the targets in which every prefix is spread over all of them. It lines up near targets, and
 /// visits that line in bit-reversed order from a random offset.
 fn coarse_to_fine(at: &[f64], columns: usize, random: &mut Random) -> Vec<usize> {
-    let row = Nearest::side_by_side(at, columns);
+    let row = Nearest::spatial_order(at, columns);
     let (mut places, shift) = (Vec::from_iter(0..row.len()), random.integer(0, row.len()));
     places.sort_by_key(|place| place.reverse_bits());
     places.into_iter().map(|place| row[(place + shift) % row.len()]).collect()

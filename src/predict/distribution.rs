@@ -127,7 +127,7 @@ impl Distribution {
 
     /// Returns the blend whose parameters lie `share` of the way to those of `other`, Gaussian by Gaussian. It is then
     /// shifted so that its mean lies that share of the way too.
-    pub(crate) fn towards(&self, other: &Self, share: f64) -> Self {
+    pub(crate) fn blend(&self, other: &Self, share: f64) -> Self {
         let between = |a: f64, b: f64| (1.0 - share) * a + share * b;
         let mut blend = self.clone();
         for (parameter, other) in
@@ -235,7 +235,7 @@ impl Distribution {
 
     /// Returns it with each rare Gaussian narrowed to about the sd of the common ones together, or to its distance from
     /// the mean if that is greater.
-    pub(crate) fn tamed(&self) -> Self {
+    pub(crate) fn with_narrow_tails(&self) -> Self {
         let (mut tamed, mean) = (self.clone(), self.warped().mean());
         let part =
             |&[location, sd, weight]: &[f64; 3]| (trust(weight) * weight).sqrt() * sd.hypot(location - mean);

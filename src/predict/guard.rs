@@ -3,7 +3,7 @@
 
 use super::Predictions;
 use crate::model::{Moments, extent};
-use crate::neighbours::{extent::FAR, lift, tamed};
+use crate::neighbours::{extent::FAR, lift, winsorised_moments};
 use crate::{Config, Points};
 
 /// Between these distances beyond the data, in spans of the data, the prediction reverts to the data's mean. The
@@ -51,7 +51,7 @@ impl Guard {
             Some(Summary {
                 count: values.clone().count(),
                 values: Moments::of(values.clone())?,
-                robust: tamed(values)?,
+                robust: winsorised_moments(values)?,
                 ranges,
             })
         };

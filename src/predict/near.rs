@@ -146,7 +146,8 @@ impl Predictor {
 
 /// Builds an index of the context for each output, reusing the survey in `like` where there is one.
 fn indices(model: &crate::Model, context: Points, like: &Surveys) -> Result<Vec<Index>> {
-    let (config, settings) = (model.config(), &parameters(model)[Layout::of(model.config()).own..]);
+    let (config, settings) =
+        (model.config(), &parameters(model)[Layout::of(model.config()).aggregate_offset..]);
     config.check_points(context)?;
     let index = |output: usize| match like.get(output) {
         Some(survey) => Index::like(config, context, output, survey),

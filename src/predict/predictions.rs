@@ -60,7 +60,7 @@ impl Predictions {
     pub(crate) fn value_at(&self, target: usize, output: usize, z: f64, share: f64) -> f64 {
         if let Some(distribution) = self.distribution(target, output) {
             // An outlier would set the scale of the draws around it.
-            return distribution.tamed().at(z);
+            return distribution.with_narrow_tails().at(z);
         }
         let (probabilities, mut sum) = (self.probabilities(target, output).unwrap_or_default(), 0.0);
         let passed = probabilities.iter().take_while(|&probability| {

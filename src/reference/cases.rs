@@ -24,7 +24,7 @@ pub fn config(aggregate: Aggregate, x: usize, numbers: usize, classes: &[usize])
 /// Returns a random model whose layers are scaled up until signals keep their size, so that an error in an early layer
 /// shows in the output. Its sharpnesses all differ, as after training, so that mixing up their columns shows too.
 pub fn model(config: Config, seed: u64) -> Result<Model> {
-    let (layers, model) = (Layout::of(&config).own, Model::new(config, seed)?);
+    let (layers, model) = (Layout::of(&config).aggregate_offset, Model::new(config, seed)?);
     let mut weights = parameters(&model).to_vec();
     weights[..layers].iter_mut().for_each(|weight| *weight *= 2.0);
     if let AggregateShape::Local(local) = Shape::of(model.config()).aggregate {

@@ -241,12 +241,9 @@ impl Network<'_> {
             log_softmax(tape, summary[..8].iter().copied()).into_iter().map(|share| (share / 2.0).exp()),
         );
         values.extend(solved.iter().map(|solution| solution.near));
-        values.extend(
-            solved
-                .iter()
-                .zip(&summary[8..])
-                .map(|(solution, &usual)| (solution.amplitude - usual + row[header::LIVELINESS]).asinh()),
-        );
+        values.extend(solved.iter().zip(&summary[8..]).map(|(solution, &usual)| {
+            (solution.amplitude - usual + row[header::LOG_RELATIVE_SCALE]).asinh()
+        }));
         values.extend(tape.inputs(&row[header::LANDMARKS..header::FACTS]).into_iter().map(standardised));
         values.push(log_sd / 3.0);
         let target_inputs = &target_row[self.shape.link_at(self.shape.links())..];

@@ -64,7 +64,7 @@ fn predictions(model: &Model, Query { context, at }: Query) -> Result<Prediction
     }
     predictions.append(at.len() / config.x.len());
     for output in 0..config.y.len() {
-        let settings = &parameters(model)[Layout::of(config).own..];
+        let settings = &parameters(model)[Layout::of(config).aggregate_offset..];
         let (index, mut batch) = (Index::new(config, context, output, Some(settings)), packer.empty());
         index.push_with(&mut batch, true, &index.places(at), Linking::All, |place| {
             super::neighbours::search(&index, place)

@@ -41,7 +41,7 @@ impl Method {
 }
 
 /// A baseline's predictions of one output at the targets of one case.
-pub enum Guesses {
+pub enum BaselinePredictions {
     /// A point prediction at each target.
     Values(Vec<f64>),
     /// A normal distribution at each target.
@@ -50,7 +50,7 @@ pub enum Guesses {
     Shares(Vec<f64>),
 }
 
-impl Guesses {
+impl BaselinePredictions {
     /// Scores the prediction at one target. An angle's true value is first moved by whole turns to lie nearest to it.
     pub(super) fn score(&self, target: usize, truth: f64, limits: Limits) -> Score {
         match self {
@@ -64,7 +64,13 @@ impl Guesses {
 }
 
 /// A set of baselines that the model is compared with.
-pub trait Rivals: Sync {
+pub trait Baselines: Sync {
     /// Returns every baseline's predictions for the case of this `index`, given the `context` of one output.
-    fn guess(&self, index: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)>;
+    fn guess(
+        &self,
+        index: usize,
+        case: &Case,
+        output: usize,
+        context: &Known,
+    ) -> Vec<(Method, BaselinePredictions)>;
 }

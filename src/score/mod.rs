@@ -1,22 +1,23 @@
 //! Scores a model beside baselines, on cases from any source.
 
-mod case;
-mod method;
+pub mod baselines;
+pub mod case;
+pub mod method;
 mod metric;
 mod parts;
 pub mod protocol;
 pub mod provenance;
 pub mod report;
 pub mod residuals;
-pub mod rivals;
 pub mod scorecard;
 pub mod tally;
 
 use std::fmt;
 
+use self::baselines::Fitted;
+use self::case::Case;
 use self::residuals::{Legend, Residuals};
-use self::rivals::Fitted;
-use self::scorecard::{Case, Scorecard};
+use self::scorecard::Scorecard;
 use crate::estimator::{Estimator, Settings};
 use crate::{Config, Episode, Job, Model, Predictor, Random, Result, Source, Table};
 
@@ -104,10 +105,10 @@ pub fn summarise(
     let case = |(index, episode)| Case::new(index % held_out, without_unobserved_outputs(episode, config));
     let mut cases: Vec<Case> = validation.iter().enumerate().map(case).collect();
     cases.sort_by_key(|case| case.group);
-    let rivals = Fitted::on(config, &training.draw_batch(&mut Random::new(0, 0), BASELINE_EPISODES));
+    let baselines = Fitted::on(config, &training.draw_batch(&mut Random::new(0, 0), BASELINE_EPISODES));
     let mut estimator =
         Estimator::new(job.device(), model, Predictor::new(job.device(), model)?, Settings::default());
-    let (card, names) = (Scorecard::of(job, &mut estimator, &cases, &rivals)?, names(config));
+    let (card, names) = (Scorecard::of(job, &mut estimator, &cases, &baselines)?, names(config));
     let (series, report) = (held_out.min(validation.len()), report::short(&card, &names));
     let text = format!("on the {series} held-out series, which also chose the weights:\n{report}");
     (card.values() > 0).then(|| report::scores(card, &names, Legend::default(), text)).transpose()

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::method::Method;
 use super::metric::{ACCURACY, BIAS, COVERAGE_90, LOG_LIKELIHOOD, MASE, Metric, RMSE};
 use super::report::{aligned, tallies_json};
 use super::residuals::Legend;
-use super::scorecard::{Method, OutputScores, Part, Tallies};
+use super::scorecard::{OutputScores, Part, Tallies};
 use crate::statistics::quantile;
 use crate::text::printable;
 

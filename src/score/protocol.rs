@@ -5,7 +5,8 @@ use crate::data::gp::{Curve, Process};
 use crate::{Normal, Random};
 use rayon::prelude::*;
 
-use super::scorecard::{Case, Guesses, Method, Rivals};
+use super::case::Case;
+use super::method::{BaselinePredictions, Baselines, Method};
 use crate::baselines::{Known, Posterior, interpolate};
 
 /// The default number of batches to score.
@@ -33,10 +34,17 @@ pub fn draw(protocol: Protocol, batches: usize, seed: u64) -> (Vec<Case>, Proces
     (cases, Processes(processes))
 }
 
-impl Rivals for Processes {
-    fn guess(&self, index: usize, case: &Case, _: usize, context: &Known) -> Vec<(Method, Guesses)> {
+impl Baselines for Processes {
+    fn guess(
+        &self,
+        index: usize,
+        case: &Case,
+        _: usize,
+        context: &Known,
+    ) -> Vec<(Method, BaselinePredictions)> {
         let (Known { x, y, .. }, at) = (context, case.episode.targets().x);
-        let mut guesses = vec![(Method::Interpolation, Guesses::Values(interpolate(context, at)))];
+        let mut guesses =
+            vec![(Method::Interpolation, BaselinePredictions::Values(interpolate(context, at)))];
         if let Some(process) = self.0[index] {
             let posterior = Posterior::new(y, |i, j| process.covariance(x[i] - x[j], i == j));
             let normal = |place: &f64| {
@@ -44,7 +52,7 @@ impl Rivals for Processes {
                     posterior.at(process.covariance(0.0, true), |i| process.covariance(x[i] - place, false));
                 Normal::new(mean, sd, false)
             };
-            guesses.push((Method::ExactGp, Guesses::Normals(at.iter().map(normal).collect())));
+            guesses.push((Method::ExactGp, BaselinePredictions::Normals(at.iter().map(normal).collect())));
         }
         guesses
     }

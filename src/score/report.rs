@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::method::Method;
 use super::metric::{ACCURACY, BIAS, COVERAGE_90, FORECAST_METRICS, LOG_LIKELIHOOD, METRICS, Metric, RMSE};
 use super::parts;
 use super::residuals::{Legend, Residuals};
-use super::scorecard::{Method, OutputScores, Scorecard, Tallies};
+use super::scorecard::{OutputScores, Scorecard, Tallies};
 use super::tally::{Estimate, Tally};
 use crate::text::printable;
 use crate::{Calibration, Result, Scores, Table};
@@ -158,8 +159,8 @@ pub fn with_estimates(
 fn calibrations(card: &Scorecard, names: &[String]) -> Vec<Calibration> {
     let of = |(name, scores): (&String, &OutputScores)| {
         let is_class = (ACCURACY.of)(scores.all.get(&Method::Model)?).is_some();
-        let rivals = scores.all.iter().filter(|(method, _)| **method != Method::NoContext);
-        let curves = rivals.map(|(method, tally)| (method.name(), tally.calibration()));
+        let baselines = scores.all.iter().filter(|(method, _)| **method != Method::NoContext);
+        let curves = baselines.map(|(method, tally)| (method.name(), tally.calibration()));
         Some(Calibration {
             output: printable(name),
             is_class,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-pub use super::case::Case;
-pub use super::method::{Guesses, Method, Rivals};
+use super::case::Case;
+use super::method::{Baselines, Method};
 use super::residuals::{Outcome, Residual, Residuals};
 use super::tally::{Mean, Score, Tally};
 use crate::baselines::Known;
@@ -121,7 +121,12 @@ pub struct Scorecard {
 
 impl Scorecard {
     /// Scores the estimator and the baselines on all cases, a block at a time to bound memory.
-    pub fn of(job: &mut Job, estimator: &mut Estimator, cases: &[Case], rivals: &dyn Rivals) -> Result<Self> {
+    pub fn of(
+        job: &mut Job,
+        estimator: &mut Estimator,
+        cases: &[Case],
+        baselines: &dyn Baselines,
+    ) -> Result<Self> {
         let config = estimator.config().clone();
         let outputs = (0..config.y.len()).map(|output| OutputScores::new(&config, cases, output)).collect();
         let mut card =
@@ -139,7 +144,7 @@ impl Scorecard {
                         (start, block),
                         (output, estimator.settings.limits(output)),
                         &runs,
-                        rivals,
+                        baselines,
                     )
                 });
                 (start, values) = (index + 1, 0);
@@ -156,11 +161,11 @@ impl Scorecard {
         (start, block): (usize, &[Case]),
         (output, limits): (usize, Limits),
         runs: &[(Method, Predictions)],
-        rivals: &dyn Rivals,
+        baselines: &dyn Baselines,
     ) {
         let guess = |(index, case): (usize, &Case)| {
             let context = Known::of(case.episode.context(), config.x.len(), output);
-            (context.len(), rivals.guess(start + index, case, output, &context))
+            (context.len(), baselines.guess(start + index, case, output, &context))
         };
         let guesses: Vec<_> = block.par_iter().enumerate().map(guess).collect();
         let (mut first, mut scores) = (0, Vec::new());
@@ -224,7 +229,7 @@ impl Scorecard {
             });
             let mut chains = chains.collect::<Result<Vec<_>>>()?;
             let mut densities = vec![Vec::new(); block.len()];
-            chain::run(&mut estimator.predictor, &mut chains, &mut |_| job.go_on(), |step| {
+            chain::run(&mut estimator.predictor, &mut chains, &mut |_| job.check_cancelled(), |step| {
                 let truth = block[step.chain].episode.targets().y[step.target * config.y.len() + step.output];
                 let centre =
                     step.predictions.number(step.row, step.output).map_or(truth, |found| found.location);
@@ -256,8 +261,10 @@ impl Scorecard {
 /// empty context follow, as a baseline.
 fn run_model(job: &mut Job, estimator: &mut Estimator, cases: &[Case]) -> Result<Vec<(Method, Predictions)>> {
     let queries = cases.iter().map(Case::query);
-    let mut runs =
-        vec![(Method::Model, estimator.answer(&Vec::from_iter(queries.clone()), &mut |_| job.go_on())?)];
+    let mut runs = vec![(
+        Method::Model,
+        estimator.answer(&Vec::from_iter(queries.clone()), &mut |_| job.check_cancelled())?,
+    )];
     if estimator.config().scaling != Scaling::Context {
         let without_context = queries.map(|query| Query { context: Points::default(), ..query });
         runs.push((Method::NoContext, estimator.predictor.predict_many(without_context)?));

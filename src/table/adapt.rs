@@ -15,7 +15,7 @@ impl Columns {
         table: &dyn Tabular,
         each_y: bool,
     ) -> Result<(Model, Schema)> {
-        let mut columns = self.settled(job, table, model.config().x.len() == 1)?;
+        let mut columns = self.resolved(job, table, model.config().x.len() == 1)?;
         if let Some(raster) = table.raster().filter(|_| columns.y.is_empty()) {
             columns.y.clone_from(&raster.bands);
         }

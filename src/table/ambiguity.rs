@@ -39,9 +39,10 @@ impl<C: Convention> Conventions<C> {
         let value = convention.read(text);
         if value.is_none() && shown_by::<C>(text).is_some() {
             let reason = if self.given.is_some() { "as was given" } else { "as the rest of the column is" };
-            return Err(
-                row.refuse(column, format_args!("is not written with {}, {reason}", convention.describe()))
-            );
+            return Err(row.cell_error(
+                column,
+                format_args!("is not written with {}, {reason}", convention.describe()),
+            ));
         }
         Ok(value)
     }
@@ -55,7 +56,7 @@ impl<C: Convention> Conventions<C> {
         let unopposed = |convention: &C| self.columns.iter().flatten().all(|other| other == convention);
         let convention =
             self.columns[column].or(agreed).or_else(|| C::presume(text, row.table).filter(unopposed));
-        convention.ok_or_else(|| row.refuse(column, format_args!("is ambiguous: {}", C::QUESTION)))
+        convention.ok_or_else(|| row.cell_error(column, format_args!("is ambiguous: {}", C::QUESTION)))
     }
 
     /// Searches the table until a cell shows the convention of `column`, and notes those of other columns on the way.
@@ -68,10 +69,10 @@ impl<C: Convention> Conventions<C> {
             };
             for (column, convention) in self.columns.iter_mut().enumerate() {
                 if let (None, Cell::Text(_)) = (&convention, row.cell(column))
-                    && row.bare(column).len() <= LONGEST_NUMBER
-                    && C::matters(&row.bare(column))
+                    && row.without_unit(column).len() <= LONGEST_NUMBER
+                    && C::matters(&row.without_unit(column))
                 {
-                    *convention = shown_by(without_limit_sign(&row.bare(column)));
+                    *convention = shown_by(without_limit_sign(&row.without_unit(column)));
                 }
             }
         }

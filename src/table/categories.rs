@@ -32,7 +32,7 @@ pub fn inputs(job: &Job, table: &dyn Tabular, columns: &Columns) -> Result<Vec<C
             tallies.iter_mut().zip(&places).filter_map(|(tally, place)| Some((tally, (*place)?)))
         {
             let text = row.text(column);
-            let kind = Kind::of(Cell::Text(&row.bare(column)), &Missing::new(&[]));
+            let kind = Kind::of(Cell::Text(&row.without_unit(column)), &Missing::new(&[]));
             // In an x column, a cell such as "<5" is the name of a class, not a value below a limit of detection.
             *words += usize::from(kind == Kind::Word || without_limit_sign(&text) != text);
             if labels.len() <= MOST_LABELS && !text.is_empty() {

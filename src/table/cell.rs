@@ -46,7 +46,7 @@ impl CellReader {
 
     /// Reads an x value. The first value sets `axis` if that is `None`, and all later values must be of the same kind.
     pub fn input(&mut self, row: &Row, column: usize, axis: &mut Option<Axis>) -> Result<f64> {
-        let fail = |problem: &str| Err(row.refuse(column, problem));
+        let fail = |problem: &str| Err(row.cell_error(column, problem));
         let mut read = None;
         if !matches!(axis, None | Some(Axis::Number)) {
             read = self.time_or_stamp(row, column)?;
@@ -104,7 +104,7 @@ impl CellReader {
                     format!("{part:?}").to_lowercase().replace("ofyear", "").replace("hourm", "hour and m")
                 )
             };
-            value.and_then(|value| part.join(sum, value)).ok_or_else(|| row.refuse(column, what()))
+            value.and_then(|value| part.join(sum, value)).ok_or_else(|| row.cell_error(column, what()))
         })
     }
 
@@ -160,13 +160,13 @@ impl CellReader {
                  and if the column holds classes, name it with `categorical`"
             }
         };
-        Err(row.refuse(column, problem))
+        Err(row.cell_error(column, problem))
     }
 
     /// Returns half the limit of detection for a cell such as `<0.5`, and `None` for any other cell. That is the usual
     /// substitute, since it is the middle of the possible values.
     fn half_of_limit(&mut self, row: &Row, column: usize) -> Result<Option<f64>> {
-        let cell = row.bare(column);
+        let cell = row.without_unit(column);
         let limit = self.numbers.read(row, column, without_limit_sign(&cell))?;
         let Some(limit) = limit.filter(|&limit| limit > 0.0 && limit <= MAX_MAGNITUDE) else {
             return Ok(None);
@@ -178,12 +178,12 @@ impl CellReader {
     /// Reads a cell as a plain number. It returns `None` if the cell holds something else.
     fn number(&mut self, row: &Row, column: usize) -> Result<Option<f64>> {
         let value = match row.cell(column) {
-            Cell::Text(_) => self.numbers.read(row, column, &row.bare(column))?,
+            Cell::Text(_) => self.numbers.read(row, column, &row.without_unit(column))?,
             Cell::Number { value, axis, .. } => (axis.is_number() && !value.is_nan()).then_some(value),
         };
         if value.is_some_and(|value| value.abs() > MAX_MAGNITUDE) {
             let hint = "if it marks a missing value, name it with `na`";
-            return Err(row.refuse(
+            return Err(row.cell_error(
                 column,
                 format_args!("is not finite, or past the limit of {MAX_MAGNITUDE:e}; {hint}"),
             ));
@@ -203,7 +203,7 @@ impl CellReader {
         {
             let question =
                 "is ambiguous: its year has two digits; give `dates=dmy`, `dates=mdy` or `dates=ymd`";
-            return Err(row.refuse(column, question));
+            return Err(row.cell_error(column, question));
         }
         self.dates.read(row, column, text)
     }

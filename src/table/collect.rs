@@ -69,7 +69,7 @@ impl Sink for Collector {
         Ok(())
     }
 
-    fn leads_with(&mut self, zones: &[Option<&TimeZone>]) {
+    fn set_leading_zones(&mut self, zones: &[Option<&TimeZone>]) {
         self.table.origin.new.start = zones.len();
         self.zones =
             zones.iter().enumerate().filter_map(|(column, zone)| Some((column, (*zone)?.clone()))).collect();
@@ -79,7 +79,7 @@ impl Sink for Collector {
         true
     }
 
-    fn stands_for(&mut self, row: usize) {
+    fn set_source_row(&mut self, row: usize) {
         self.table.origin.rows.push(row as u32);
     }
 

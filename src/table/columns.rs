@@ -137,7 +137,7 @@ impl Columns {
     /// Returns these columns, completed by what only the table can tell. Names that hold commas are joined, a raster
     /// gets its coordinates and a wide table its series column. For a model with `one_x`, several x columns that make
     /// one time move to `time`.
-    pub(crate) fn settled(&self, job: &mut Job, table: &dyn Tabular, one_x: bool) -> Result<Self> {
+    pub(crate) fn resolved(&self, job: &mut Job, table: &dyn Tabular, one_x: bool) -> Result<Self> {
         let mut columns = self.clone();
         if table.raster().is_some() && self.input_names().is_empty() {
             columns.x = trimmed(&Raster::PLACE);

@@ -163,7 +163,7 @@ impl Row<'_> {
 
     /// Returns a cell as text, without the spaces around it and without the column's unit.
     #[inline]
-    pub(super) fn bare(&self, column: usize) -> Cow<'_, str> {
+    pub(super) fn without_unit(&self, column: usize) -> Cow<'_, str> {
         match (self.text(column), self.table.units.get(column)) {
             (Cow::Borrowed(text), Some(unit)) if !unit.is_empty() => {
                 text.strip_suffix(unit.as_str()).unwrap_or(text).into()
@@ -199,7 +199,7 @@ impl Row<'_> {
     }
 
     /// Returns an error about a cell, whose message is the cell's text followed by `problem`.
-    pub(super) fn refuse(&self, column: usize, problem: impl Display) -> Error {
+    pub(super) fn cell_error(&self, column: usize, problem: impl Display) -> Error {
         self.error(column, format_args!("{} {problem}", quoted(&self.text(column))))
     }
 }

@@ -179,7 +179,7 @@ impl Schema {
                 Error::limit(rows.len() + 1, MAX_ROWS, || {
                     format!("{} has more rows than the limit of {MAX_ROWS}", table.name)
                 })?;
-                job.go_on()?;
+                job.check_cancelled()?;
             }
             oddities.check(job, row, &ys);
         }
@@ -249,7 +249,9 @@ fn indicators(row: &Row, column: usize, levels: &[XColumn]) -> Result<impl Itera
     let (text, labels) = (row.text(column), levels.iter().flat_map(|x| &x.level));
     match labels.clone().position(|label| *label == canonical(&text)) {
         Some(matching) => Ok((0..levels.len()).map(move |level| f64::from(level == matching))),
-        None => Err(row.refuse(column, format_args!("is none of the known categories: {}", listed(labels)))),
+        None => {
+            Err(row.cell_error(column, format_args!("is none of the known categories: {}", listed(labels))))
+        }
     }
 }
 

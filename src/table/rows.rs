@@ -95,11 +95,11 @@ impl Rows {
 
     /// Returns a dataset of these series in this order, without the strays and the rows that have no output.
     pub fn dataset(&self, series: impl IntoIterator<Item = usize>) -> Dataset {
-        self.added_to(Dataset::new(self.x_dim, self.y_dim), series)
+        self.append_to(Dataset::new(self.x_dim, self.y_dim), series)
     }
 
     /// Appends these series to `dataset` as [`Self::dataset`] takes them, and returns it.
-    pub fn added_to(&self, mut dataset: Dataset, series: impl IntoIterator<Item = usize>) -> Dataset {
+    pub fn append_to(&self, mut dataset: Dataset, series: impl IntoIterator<Item = usize>) -> Dataset {
         let (order, ends) = self.counting_sort(0..self.len());
         let end = |series: usize| ends.get(series).map_or(order.len(), |&end| end as usize);
         let (mut x, mut y) = (Vec::new(), Vec::new());

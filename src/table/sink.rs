@@ -46,7 +46,7 @@ pub trait Sink {
     fn cells(&mut self, _first: usize, _numbers: &[f64]) {}
 
     /// Notes that the first columns come from the targets, and have these time zones. It is called after the header.
-    fn leads_with(&mut self, _zones: &[Option<&TimeZone>]) {}
+    fn set_leading_zones(&mut self, _zones: &[Option<&TimeZone>]) {}
 
     /// Returns whether the sink notes where copied cells come from, and so can do without the cells of a lazy file.
     fn traces_copies(&self) -> bool {
@@ -54,7 +54,7 @@ pub trait Sink {
     }
 
     /// Notes that the next row is this row of the targets' table, or is added after it.
-    fn stands_for(&mut self, _row: usize) {}
+    fn set_source_row(&mut self, _row: usize) {}
 
     /// Takes a cell that the verb computed.
     fn push(&mut self, cell: Cell) -> Result<()>;

@@ -147,7 +147,7 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
     while let Some(row) = pass.next_row()? {
         for &column in &surveyed {
             let content = &mut all[column];
-            let (bare, cell) = (row.bare(column), row.cell(column));
+            let (bare, cell) = (row.without_unit(column), row.cell(column));
             let cell = if let Cell::Text(_) = cell { Cell::Text(&bare) } else { cell };
             content.varies = content.varies || *content.first.get_or_insert_with(|| bare.to_string()) != bare;
             match Kind::of(cell, &missing[column]) {
@@ -190,7 +190,7 @@ pub fn contents(job: &mut Job, table: &OpenTable, columns: &Columns) -> Result<V
         }
         rows += 1;
         if rows.is_multiple_of(ROWS_BETWEEN_CHECKS) {
-            job.go_on()?;
+            job.check_cancelled()?;
         }
     }
     Ok(all)
@@ -208,7 +208,7 @@ pub fn for_each_row(
     while let Some(row) = pass.next_row()? {
         for (number, &column) in numbers.iter_mut().zip(wanted) {
             let kind = match row.cell(column) {
-                Cell::Text(_) => Kind::of(Cell::Text(&row.bare(column)), &missing[column]),
+                Cell::Text(_) => Kind::of(Cell::Text(&row.without_unit(column)), &missing[column]),
                 cell => Kind::of(cell, &missing[column]),
             };
             *number = if let Kind::Number(value) = kind { value } else { f64::NAN };

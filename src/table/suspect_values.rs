@@ -54,7 +54,7 @@ pub fn check(job: &mut Job, schema: &Schema, table: &OpenTable, rows: &Rows) -> 
         let Some(column) = Column::with_far_values(rows, schema.x.len(), output, &y.kind) else { continue };
         let (name, mut constant) = (quoted(&y.name), None);
         for members in series.iter() {
-            job.go_on()?;
+            job.check_cancelled()?;
             match column.constant_nines(members) {
                 Some(value) => constant = Some(Axis::Number.text(value)),
                 None => {

@@ -136,7 +136,7 @@ impl Hints {
             in_seconds: schema.x[0].axis.is_some_and(|axis| axis != Axis::Number),
             helpers: schema.helpers.len(),
             named_helpers: true,
-            own_helper: schema.y.iter().map(helper_of).collect(),
+            helper_of_output: schema.y.iter().map(helper_of).collect(),
             limits,
         })
     }

@@ -84,7 +84,7 @@ pub fn z(predicted: &Predicted, row: usize, output: usize, reading: f64) -> f64 
 /// Returns the `members` in an order in which consecutive rows are near each other.
 fn in_spatial_order(rows: &Rows, members: Vec<usize>, columns: usize) -> Vec<usize> {
     let x: Vec<f64> = members.iter().flat_map(|&row| &rows.x(row)[..columns]).copied().collect();
-    Nearest::side_by_side(&x, columns).into_iter().map(|index| members[index]).collect()
+    Nearest::spatial_order(&x, columns).into_iter().map(|index| members[index]).collect()
 }
 
 /// Predicts the `rows` of each fold from the `context` without that fold, and joins the predictions.

@@ -3,7 +3,7 @@
 
 mod blocks;
 mod builders;
-mod columns;
+pub mod columns;
 mod detail;
 pub mod eval;
 pub mod fill;

@@ -47,7 +47,7 @@ impl Observed {
         let mut dataset = Dataset::new(rows.x_dim, rows.y_dim);
         dataset.keeps_empty = rows.x_dim > schema.x.len();
         Self {
-            dataset: rows.added_to(dataset, 0..schema.names.len()).into(),
+            dataset: rows.append_to(dataset, 0..schema.names.len()).into(),
             window: Window::of(config),
             max_context: config.context_sizes.map_or(usize::MAX, |sizes| sizes[1]),
             indexed: Arc::default(),
@@ -62,7 +62,7 @@ impl Observed {
         dataset.keeps_empty = self.dataset.keeps_empty;
         Self {
             dataset: rows
-                .added_to(dataset, 0..rows.present_series().last().map_or(0, |last| last + 1))
+                .append_to(dataset, 0..rows.present_series().last().map_or(0, |last| last + 1))
                 .into(),
             indexed: Arc::default(),
             fits: Arc::default(),

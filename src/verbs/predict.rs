@@ -139,7 +139,7 @@ pub(super) fn answer(
     let mut estimator = question.start(job, 1)?;
     if options.overview {
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
-        job.tell(Event::Overview(&Overview { above: options.above.clone(), ..overview }));
+        job.emit(Event::Overview(&Overview { above: options.above.clone(), ..overview }));
     }
     let mut left_out = None;
     if options.leave_out {

@@ -117,7 +117,7 @@ fn sample(
     if options.overview {
         let overview = question
             .overview(job, &mut estimator, &|series, output, column| samples.lines(series, output, column))?;
-        job.tell(Event::Overview(&overview));
+        job.emit(Event::Overview(&overview));
     }
     samples.write(out, &question)
 }
@@ -208,13 +208,18 @@ impl<'a> Samples<'a> {
                 if rows >= BLOCK_ROWS || index + 1 == round.len() {
                     let (mut chains, mut segments): (Vec<_>, Vec<_>) =
                         std::mem::take(&mut block).into_iter().unzip();
-                    chain::run(&mut estimator.predictor, &mut chains, &mut |_| job.go_on(), |step| {
-                        self.draw_value(
-                            &mut segments[step.chain],
-                            estimator.settings.limits(step.output),
-                            step,
-                        )
-                    })?;
+                    chain::run(
+                        &mut estimator.predictor,
+                        &mut chains,
+                        &mut |_| job.check_cancelled(),
+                        |step| {
+                            self.draw_value(
+                                &mut segments[step.chain],
+                                estimator.settings.limits(step.output),
+                                step,
+                            )
+                        },
+                    )?;
                     (rows, done) = (0, done + chains.len());
                     job.progress("drawing", done, total)?;
                 }

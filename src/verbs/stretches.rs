@@ -64,7 +64,7 @@ pub fn predict(
         for &(part, output) in &suspects {
             for row in &parts[part].1 {
                 trusted.y[row * rows.y_dim + output] = f64::NAN;
-                if let Some(helper) = settings.own_helper[output] {
+                if let Some(helper) = settings.helper_of_output[output] {
                     let cell = row * rows.x_dim + schema.x.len() + helper;
                     (trusted.x[cell], targets.x[cell]) = (f64::NAN, f64::NAN);
                 }

@@ -67,7 +67,8 @@ fn a_dangling_link_is_written_through() {
 fn interrupted(folder: &Folder, command: &str, sign: &str) -> (Run, Vec<String>) {
     let entries = || fs::read_dir(folder.path("")).unwrap().flatten();
     let is_sign = |entry: fs::DirEntry| {
-        entry.file_name().to_string_lossy().contains(sign) && entry.metadata().is_ok_and(|file| file.len() > 1)
+        entry.file_name().to_string_lossy().contains(sign)
+            && entry.metadata().is_ok_and(|file| file.len() > 1)
     };
     let mut child = folder.command(command).spawn().unwrap();
     while !entries().any(is_sign) && child.try_wait().unwrap().is_none() {

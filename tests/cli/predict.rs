@@ -30,7 +30,8 @@ fn targets_keep_their_order_and_their_cells() {
         ["note,hour,site,level,level_mean,level_sd", "\"x, y\",03.50,b,word,", "007,1e0,a,,", " ,3.5,b,99,"];
     assert_eq!(run.stdout.lines().count(), starts.len());
     assert!(run.stdout.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{}", run.stdout);
-    let (means, at_readings) = (run.numbers("level_mean"), predict(&folder, OBSERVED, "").numbers("level_mean"));
+    let (means, at_readings) =
+        (run.numbers("level_mean"), predict(&folder, OBSERVED, "").numbers("level_mean"));
     assert_eq!((means[0], means[1]), (means[2], at_readings[0]));
 
     assert_eq!(predict(&folder, OBSERVED, "--at at.csv -o out.csv").succeeds().stdout, "");

@@ -125,7 +125,7 @@ fn a_long_search_gives_the_hosts_neighbours_with_any_workgroup() {
     for tiles in [Tiles::SOFTWARE, Tiles::HARDWARE] {
         let gpu = falling_back(gpu_of(&device).unwrap().with_tiles(tiles));
         let error = relative_error(&predict(&gpu), &expected);
-        assert!(error < 5e-4 && gpu.failure().is_none(), "{} searchers: {error}", tiles.searchers());
+        assert!(error < 5e-4 && gpu.failure().is_none(), "{} searchers: {error}", tiles.search_threads());
     }
 }
 

@@ -185,3 +185,14 @@ fn a_bare_state_dict_on_300_000_points(device: &Device) {
     let (golden, rows) = predict_bare(device, 300_000, 300_000);
     golden.assert_near(&rows, golden.values("large").iter().cycle().take(4 * 300_000));
 }
+
+#[test]
+fn the_script_knows_the_format_version_that_is_written() {
+    let script = std::fs::read_to_string("scripts/pytorch/cnp.py").unwrap();
+    let known = script.lines().find_map(|line| line.strip_prefix("VERSION = ")).unwrap();
+    let file = String::from_utf8_lossy(&cnp_wgpu::Model::curves().to_bytes()).into_owned();
+    assert!(
+        file.contains(&format!(r#"\"version\":{known},"#))
+            || file.contains(&format!(r#"\"version\":{known}}}"#))
+    );
+}

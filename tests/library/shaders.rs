@@ -58,7 +58,9 @@ fn every_variant_translates_to_spirv_msl_and_hlsl() {
 fn every_variant_fits_the_default_limits() {
     let limits = wgpu::Limits::default();
     assert!(
-        [Tiles::HARDWARE, Tiles::SOFTWARE].iter().all(|tiles| tiles.few.fits(&limits) && tiles.many.fits(&limits))
+        [Tiles::HARDWARE, Tiles::SOFTWARE]
+            .iter()
+            .all(|tiles| tiles.few.fits(&limits) && tiles.many.fits(&limits))
     );
     for (shader, module, _) in modules() {
         let globals = || module.global_variables.iter().map(|(_, global)| global);

@@ -62,7 +62,7 @@ impl LocalShape {
 
 /// Wires the four phases of a model with the local mean. Writing and reading are each other's backward pass.
 pub fn wire(plan: &mut Builder, local: LocalShape, context: Matrix, targets: Matrix) -> Wiring {
-    let Layout { encoder, decoder, own: slot_parameters, .. } = plan.layout.clone();
+    let Layout { encoder, decoder, aggregate_offset: slot_parameters, .. } = plan.layout.clone();
     let (shares, values) = (GROUPS * local.slots, GROUPS * local.width());
     let slots = shares * local.width();
 

@@ -22,7 +22,7 @@ pub const MOST_LINKS: usize = MOST_AXES + 1;
 pub const MOST_RUN: usize = (MOST_NEIGHBOURS + 2).next_multiple_of(32);
 /// The bound on a target's coordinates as the decoder's inputs, in spreads from the centre. Further out, the decoder
 /// would extrapolate without limit.
-pub const OWN_PLACE: f32 = 6.0;
+pub const MOST_COORDINATE: f32 = 6.0;
 
 /// The number of settings of a kernel. They are the logarithms of its rough length, smooth length, rough share, noise
 /// and constant, and the logit of its rough part's roundness.
@@ -56,7 +56,7 @@ pub mod header {
     /// The term that is added to the sum of squares, so that equal values still give a positive sd.
     pub const PRIOR: usize = 5;
     /// The logarithm of the local unit of y over the series' typical one.
-    pub const LIVELINESS: usize = 6;
+    pub const LOG_RELATIVE_SCALE: usize = 6;
     /// The factor on the kernels' fits in the logits of their weights. It falls with the distance to the nearest
     /// neighbour, since a fit to short distances says little of long ones.
     pub const TRUST: usize = 7;
@@ -143,7 +143,7 @@ pub struct NeighbourShape {
     pub adapts: bool,
     /// The number of inputs that a target's row gives the decoder directly. A model that adapts has none. Any other has
     /// the target's place and, with several outputs, a one-hot code of the output.
-    pub own_inputs: usize,
+    pub target_inputs: usize,
     /// The number of Gaussians in the head.
     pub components: usize,
     /// The further noise of every kernel, as a share of its variance. See [`JITTER`].
@@ -155,12 +155,12 @@ impl NeighbourShape {
         let (dimensions, adapts) =
             (config.x.len() + usize::from(config.sphere.is_some()), config.scaling == Scaling::Context);
         let outputs = if config.y.len() > 1 { config.y.len() } else { 0 };
-        let own_inputs = if adapts { 0 } else { dimensions + outputs };
+        let target_inputs = if adapts { 0 } else { dimensions + outputs };
         Self {
             most: config.neighbours,
             dimensions,
             adapts,
-            own_inputs,
+            target_inputs,
             components: config.mixture,
             jitter: config.jitter,
         }
@@ -193,7 +193,7 @@ impl NeighbourShape {
 
     /// Returns the number of floats in a target's row.
     pub fn target_width(self) -> usize {
-        self.link_at(self.links()) + padded(self.own_inputs)
+        self.link_at(self.links()) + padded(self.target_inputs)
     }
 
     /// Returns the layout of the tensor of the kernels' settings, whose parameters start at `first`.
@@ -227,7 +227,7 @@ impl NeighbourShape {
 
 /// Wires the four phases of a model with the neighbour aggregate.
 pub fn wire(plan: &mut Builder, shape: NeighbourShape, context: Matrix, targets: Matrix) -> Wiring {
-    let Layout { decoder, own: settings, .. } = plan.layout.clone();
+    let Layout { decoder, aggregate_offset: settings, .. } = plan.layout.clone();
     let (probes, live) = split_live(context);
     // There is room for every link to have a separate anchor. The anchors lie end to end, across the buffer's rows.
     let anchors = plan.anchors(shape.links() * shape.width());
@@ -235,7 +235,7 @@ pub fn wire(plan: &mut Builder, shape: NeighbourShape, context: Matrix, targets:
     let sums = plan.stage(Op::Sum, &[probed, live], Rows::Series, SUMMARY + 4);
     let write = plan.end_phase();
 
-    let target_inputs = targets.slice(shape.link_at(shape.links()), padded(shape.own_inputs));
+    let target_inputs = targets.slice(shape.link_at(shape.links()), padded(shape.target_inputs));
     let summary = plan.stage(Op::Average, &[sums], Rows::Series, sums.columns);
     let linked = plan.stage(Op::Solve, &[targets, anchors], Rows::Targets, shape.links() * SOLVED);
     let solved = plan.stage(Op::Interpolate, &[targets, anchors, linked], Rows::Targets, BOUNDS + 4);

@@ -13,7 +13,7 @@ use super::lattice::{Corner, CornerFinder, key};
 use super::tree::{Pair, minus, pair};
 use crate::batch::Batch;
 use crate::model::neighbours::{
-    MOST_AXES, MOST_LINKS, MOST_RUN, NeighbourShape, OWN_PLACE, SLOPE, header, link, target,
+    MOST_AXES, MOST_COORDINATE, MOST_LINKS, MOST_RUN, NeighbourShape, SLOPE, header, link, target,
 };
 
 /// The number of targets that one thread links at a time. An anchor that two such blocks need is sought twice.
@@ -39,8 +39,11 @@ pub fn link(index: &Index, linking: Linking, places: &[Pair], rows: &mut [f32]) 
     {
         let (row, inputs) = row.split_at_mut(shape.link_at(shape.links()));
         row[..target::LINKS].copy_from_slice(&index.extent.at(tree, &survey.slopes, place));
-        let inputs = &mut inputs[..shape.own_inputs];
-        inputs.iter_mut().zip(place).for_each(|(input, at)| *input = at[0].clamp(-OWN_PLACE, OWN_PLACE));
+        let inputs = &mut inputs[..shape.target_inputs];
+        inputs
+            .iter_mut()
+            .zip(place)
+            .for_each(|(input, at)| *input = at[0].clamp(-MOST_COORDINATE, MOST_COORDINATE));
         inputs.get_mut(shape.dimensions + index.output).into_iter().for_each(|flag| *flag = 1.0);
 
         let mut links = row[target::LINKS..].as_chunks_mut::<{ link::LEN }>().0.iter_mut();

@@ -228,7 +228,7 @@ fn is_data(cells: &csv::StringRecord) -> bool {
     cells.iter().any(|cell| trim(cell).trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()))
 }
 
-/// Guesses the separator from the first line of data, because a header of one name shows none. A bare comma in that
+/// BaselinePredictions the separator from the first line of data, because a header of one name shows none. A bare comma in that
 /// line is taken as a decimal comma.
 fn separator_below_one_name(line: &[u8]) -> u8 {
     if line.windows(2).any(|pair| pair == b"\",") || line.ends_with(b",") {

@@ -79,7 +79,7 @@ pub fn earlier_fills(
     table: &dyn Tabular,
     columns: &Columns,
 ) -> Result<Vec<(usize, Vec<usize>)>> {
-    let table = columns.settled(job, table, true)?.peek_or_fail(job, table)?;
+    let table = columns.resolved(job, table, true)?.peek_or_fail(job, table)?;
     if columns.wide || !table.header.iter().any(|name| stem(name.trim()).is_some()) {
         return Ok(Vec::new());
     }

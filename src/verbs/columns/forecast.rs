@@ -19,7 +19,7 @@ pub fn forecast_columns(
     if (has_time && !given.y.is_empty()) || given.wide || table.raster().is_some() {
         return Ok(given.clone());
     }
-    let mut columns = given.settled(job, table, true)?;
+    let mut columns = given.resolved(job, table, true)?;
     let mut table = columns.peek_or_fail(job, table)?;
     let has_outputs = !columns.y.is_empty() || table.has_column("y");
     if has_outputs && (has_time || table.has_column("x")) {

@@ -4,8 +4,9 @@ use super::splits;
 use crate::baselines::{Known, interpolate};
 use crate::estimator::Settings;
 use crate::predict::Limits;
+use crate::score::case::Case;
+use crate::score::method::{BaselinePredictions, Baselines, Method};
 use crate::score::provenance::{Forecast, Provenance};
-use crate::score::scorecard::{Case, Guesses, Method, Rivals};
 use crate::table::{Rows, Schema};
 use crate::verbs::observed::Observed;
 use crate::verbs::targets::horizon;
@@ -109,8 +110,14 @@ pub struct NaiveForecasts {
     pub classes: Vec<bool>,
 }
 
-impl Rivals for NaiveForecasts {
-    fn guess(&self, index: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)> {
+impl Baselines for NaiveForecasts {
+    fn guess(
+        &self,
+        index: usize,
+        case: &Case,
+        output: usize,
+        context: &Known,
+    ) -> Vec<(Method, BaselinePredictions)> {
         if self.classes[output] {
             return Vec::new();
         }
@@ -120,12 +127,12 @@ impl Rivals for NaiveForecasts {
             y: context.y.clone(),
         };
         let at: Vec<f64> = case.episode.targets().x.iter().copied().step_by(context.columns).collect();
-        let mut guesses = vec![(Method::LastValue, Guesses::Values(interpolate(&along, &at)))];
+        let mut guesses = vec![(Method::LastValue, BaselinePredictions::Values(interpolate(&along, &at)))];
         if let (Some(period), Some(last)) = (self.periods[index][output], along.x.last()) {
             let back = |x: &f64| x - period * ((x - last) / period - 0.01).ceil().max(1.0);
             guesses.push((
                 Method::LastCycle,
-                Guesses::Values(interpolate(&along, &Vec::from_iter(at.iter().map(back)))),
+                BaselinePredictions::Values(interpolate(&along, &Vec::from_iter(at.iter().map(back)))),
             ));
         }
         guesses

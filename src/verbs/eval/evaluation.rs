@@ -9,10 +9,12 @@ use super::space::Space;
 use super::{EvalOptions, hidden, splits};
 use crate::error::require;
 use crate::estimator::{Estimator, Settings};
+use crate::score::baselines::Fitted;
+use crate::score::case::Case;
+use crate::score::method::Baselines;
 use crate::score::provenance::DistanceUnit;
 use crate::score::residuals::Legend;
-use crate::score::rivals::Fitted;
-use crate::score::scorecard::{Case, Rivals, Scorecard};
+use crate::score::scorecard::Scorecard;
 use crate::score::{names, protocol, report};
 use crate::table::{Rows, Schema};
 use crate::text::listed;
@@ -29,7 +31,7 @@ const TOO_SHORT: &str = "a series needs two rows with values, one to show and on
 /// The cases and the baselines to be scored, with all that the report needs.
 pub struct Evaluation<'a> {
     cases: Vec<Case>,
-    rivals: Box<dyn Rivals + 'a>,
+    baselines: Box<dyn Baselines + 'a>,
     /// The names of the outputs.
     names: Vec<String>,
     /// The words that say what the scored values are.
@@ -59,7 +61,7 @@ impl Evaluation<'_> {
         if let Some((schema, observed, targets)) = self.given {
             unusual::warn_of(job, &mut estimator.predictor, &schema, &observed, &targets)?;
         }
-        let mut card = Scorecard::of(job, &mut estimator, &self.cases, &*self.rivals)?;
+        let mut card = Scorecard::of(job, &mut estimator, &self.cases, &*self.baselines)?;
         require!(
             card.values() > 0,
             Input,
@@ -105,7 +107,7 @@ pub fn on_curves(options: &EvalOptions, config: &Config, protocol: Protocol) -> 
             protocol::BATCH_CURVES
         ),
         cases,
-        rivals: Box::new(processes),
+        baselines: Box::new(processes),
         names: names(config),
         footnote: None,
         legend: Legend::default(),
@@ -185,15 +187,15 @@ pub fn on_table<'a>(
     space.measure(&mut cases, schema.x.len(), schema.y.len());
     let mut legend = Legend::of(&schema, has_series);
     space.explain(&schema, &mut legend);
-    let rivals = Fitted::across(config, &cases, observed.window.is_some());
+    let baselines = Fitted::across(config, &cases, observed.window.is_some());
     let kind = if observed.window.is_some() { "windows" } else { "series" };
     let how = if options.observed.is_some() { "given the observed points" } else { "split at random" };
     Ok(Evaluation {
         cases,
         names: schema.y.iter().map(|y| y.name.clone()).collect(),
         subject: format!("{groups} {kind}, {how}"),
-        footnote: rivals.describe(),
-        rivals: Box::new(rivals),
+        footnote: baselines.describe(),
+        baselines: Box::new(baselines),
         legend,
         shows_distance: options.observed.is_some(),
         hidden: None,
@@ -228,7 +230,7 @@ fn forecasts(
     }
     Ok(Evaluation {
         cases,
-        rivals: Box::new(NaiveForecasts {
+        baselines: Box::new(NaiveForecasts {
             periods,
             classes: config.y.iter().map(|y| y.is_class()).collect(),
         }),
@@ -260,7 +262,7 @@ fn cross_validated<'a>(
     unit: DistanceUnit,
 ) -> Evaluation<'a> {
     // With one series, the other folds hold the values that are scored, so the baselines must not learn from them.
-    let rivals = if folds.series == 1 {
+    let baselines = if folds.series == 1 {
         Fitted::within(config, &folds.cases)
     } else {
         Fitted::across(config, &folds.cases, false)
@@ -270,8 +272,8 @@ fn cross_validated<'a>(
         names: schema.y.iter().map(|y| y.name.clone()).collect(),
         subject,
         cases: folds.cases,
-        footnote: rivals.describe(),
-        rivals: Box::new(rivals),
+        footnote: baselines.describe(),
+        baselines: Box::new(baselines),
         legend,
         shows_distance: true,
         hidden: Some(hidden),

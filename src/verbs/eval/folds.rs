@@ -12,8 +12,8 @@ use super::groups::Groups;
 use super::partition::{FOLDS, Masks, Partition, Role, in_rounds};
 use super::space::Space;
 use crate::data::thinned;
+use crate::score::case::Case;
 use crate::score::provenance::Provenance;
-use crate::score::scorecard::Case;
 use crate::table::Rows;
 use crate::{Episode, Random};
 

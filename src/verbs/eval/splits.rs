@@ -1,8 +1,8 @@
 //! Splits a table into cases: at random, or as a table of observed points dictates.
 
 use crate::data::{Dataset, GapSampler, Sampler, Sampling, Window, thinned};
+use crate::score::case::Case;
 use crate::score::provenance::Provenance;
-use crate::score::scorecard::Case;
 use crate::verbs::observed::Observed;
 use crate::{Episode, Job, Points, Random, Source, WarningKind};
 

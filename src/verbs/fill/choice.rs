@@ -25,7 +25,7 @@ impl Choice {
     /// Surveys the table and chooses the time, the outputs and the helpers. It notes its choices, and warns of columns
     /// that it leaves unfilled.
     pub fn new(job: &mut Job, table: &dyn Tabular, options: &FillOptions) -> Result<Self> {
-        let (mut columns, mut hints) = (options.columns.settled(job, table, true)?, options.hints.clone());
+        let (mut columns, mut hints) = (options.columns.resolved(job, table, true)?, options.hints.clone());
         if columns.wide {
             columns.x.extend(columns.x.is_empty().then(|| "time".into()));
             columns.y.extend(columns.y.is_empty().then(|| "value".into()));

@@ -11,7 +11,6 @@ use self::choice::Choice;
 pub use self::choice::special_columns;
 use self::gaps::Filler;
 use self::write::write;
-pub use super::columns::forecast_columns;
 use super::observed::Observed;
 use super::question::Question;
 use crate::error::require;
@@ -113,11 +112,11 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
         report::note_scores(job, estimator, &filler, &rows, found)?;
     }
     if options.overview && question.schema.x.len() == 1 {
-        job.tell(Event::Overview(&overview::overview(&question, fills.as_ref())));
+        job.emit(Event::Overview(&overview::overview(&question, fills.as_ref())));
     } else if options.overview {
         let mut estimator = started.map_or_else(|| question.start(job, 1), Ok)?;
         let overview = question.overview(job, &mut estimator, &|_, _, _| Vec::new())?;
-        job.tell(Event::Overview(&overview));
+        job.emit(Event::Overview(&overview));
     }
     write(job, &question, fills.as_ref(), &earlier, decimal, out)
 }
@@ -126,7 +125,7 @@ fn fill(job: &mut Job, table: &dyn Tabular, options: &FillOptions, out: &mut dyn
 /// removed where they serve as helpers of the other outputs.
 fn trusted(question: &Question) -> Rows {
     let mut rows = question.schema.context(question.rows()).into_owned();
-    for (output, as_helper) in question.settings.own_helper.iter().enumerate() {
+    for (output, as_helper) in question.settings.helper_of_output.iter().enumerate() {
         for (row, helper) in (0..rows.len()).zip(as_helper.iter().cycle()) {
             rows.x[row * rows.x_dim + question.schema.x.len() + helper] = rows.y[row * rows.y_dim + output];
         }

@@ -100,16 +100,16 @@ impl Sink for InPlace<'_> {
         self.out.header(names)
     }
 
-    fn leads_with(&mut self, zones: &[Option<&TimeZone>]) {
-        self.out.leads_with(&without(zones, self.dropped));
+    fn set_leading_zones(&mut self, zones: &[Option<&TimeZone>]) {
+        self.out.set_leading_zones(&without(zones, self.dropped));
     }
 
     fn traces_copies(&self) -> bool {
         self.out.traces_copies()
     }
 
-    fn stands_for(&mut self, row: usize) {
-        self.out.stands_for(row);
+    fn set_source_row(&mut self, row: usize) {
+        self.out.set_source_row(row);
     }
 
     fn push(&mut self, cell: Cell) -> Result<()> {

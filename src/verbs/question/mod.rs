@@ -56,7 +56,7 @@ impl<'a> Question<'a> {
         let mut settings = hints.settings(job, &model, &schema, &context)?;
         if covariates.is_some() {
             // A band with the name of an output is another map of that quantity, and not a copy of the column.
-            settings.own_helper.fill(None);
+            settings.helper_of_output.fill(None);
         }
         let observed = Observed::new(model.config(), &schema, &context);
         drop(context);
@@ -166,7 +166,7 @@ impl<'a> Question<'a> {
         unusual::warn_of(job, &mut estimator.predictor, &self.schema, &self.observed, self.rows())?;
         self.note_findings(job, &estimator)?;
         if job.reports_fit {
-            job.tell(Event::Fit(&self.methods(&estimator)?));
+            job.emit(Event::Fit(&self.methods(&estimator)?));
         }
         Ok(estimator)
     }

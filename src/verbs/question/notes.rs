@@ -47,7 +47,7 @@ impl Question<'_> {
             [others @ .., last] => vec![format!("has cycles of {} and {last}", others.join(", "))],
         };
         parts.extend(findings.trend.then(|| "has a trend".into()));
-        let others = helpers.len() - usize::from(self.settings.own_helper[output].is_some());
+        let others = helpers.len() - usize::from(self.settings.helper_of_output[output].is_some());
         match &findings.helpers[..] {
             [] if self.settings.named_helpers && others > 0 => {
                 parts.push("gains nothing from the helpers".into())

@@ -142,7 +142,7 @@ impl Job<'_> {
             } else {
                 let mut explorer = Explorer::new(&estimator, observed, rows, candidates)?;
                 for _ in 0..count {
-                    self.go_on()?;
+                    self.check_cancelled()?;
                     chosen.push(explorer.choose(&mut estimator.predictor)?);
                 }
             }

@@ -36,7 +36,7 @@ impl Places<'_> {
                 schema.series.iter().filter(|_| *named).map(|_| None).chain(x).collect()
             }
         };
-        out.leads_with(&zones);
+        out.set_leading_zones(&zones);
         let mut finish = |row: usize, out: &mut dyn Sink| rest(row, out).and_then(|()| out.end_row());
         match &self.origin {
             Origin::Table { table, added } => self.write_table(schema, table, added, out, finish),
@@ -86,7 +86,7 @@ impl Places<'_> {
             let Some(source) = pass.next_row()? else {
                 bail!(Input, "{} changed while it was read", table.name)
             };
-            out.stands_for(source.number());
+            out.set_source_row(source.number());
             for (column, mut cell) in source.cells().enumerate() {
                 if let Cell::Number { whole_days: is_whole_days, .. } = &mut cell
                     && Some(column) == x
@@ -102,7 +102,7 @@ impl Places<'_> {
                 let (value, copied) = (self.rows.x(row)[0], self.copied.get(self.rows.series[row] as usize));
                 let is_copied =
                     |column: usize| series.contains(&column) || copied.is_some_and(|copied| copied[column]);
-                out.stands_for(source.number());
+                out.set_source_row(source.number());
                 for (column, cell) in source.cells().enumerate() {
                     let part = parts.iter().position(|&(_, part_column)| part_column == column);
                     let time_part = part.map(|index| parts[index].0.split(value, index + 1 == parts.len()));
@@ -211,7 +211,7 @@ impl Places<'_> {
                     bail!(Input, "{} changed while it was read", table.name)
                 };
                 if rows.binary_search(&row).is_ok() {
-                    out.stands_for(source.number());
+                    out.set_source_row(source.number());
                     source
                         .cells()
                         .enumerate()

@@ -78,7 +78,7 @@ fn terms(a: &Site, b: &Site) -> [f64; TERMS] {
 fn for_each_pair(sites: &[&Site], mut visit: impl FnMut(&Site, &Site, f64)) {
     let Some(columns) = sites.first().map(|site| site.place.len()) else { return };
     let places = Vec::from_iter(sites.iter().flat_map(|site| &site.place).copied());
-    let (order, mut random) = (Nearest::side_by_side(&places, columns), Random::new(0, 0));
+    let (order, mut random) = (Nearest::spatial_order(&places, columns), Random::new(0, 0));
     let firsts = thinned(order.len(), MAX_POINTS, &mut random);
     for &first in &firsts {
         let mut offset = 1;

@@ -183,7 +183,7 @@ impl<'a> Grouping<'a> {
         }
         let (names, zones): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         out.header(&[names, results].concat())?;
-        out.leads_with(&zones);
+        out.set_leading_zones(&zones);
         Ok(())
     }
 

@@ -177,14 +177,14 @@ impl<'a> Run<'a> {
         let finished = loop {
             let remains = trainer.advance()?;
             let (done, total, history) = (trainer.step(), trainer.options().steps, trainer.history());
-            job.tell(Event::Progress { task: "training", done, total, history });
-            if !remains || job.go_on().is_err() {
+            job.emit(Event::Progress { task: "training", done, total, history });
+            if !remains || job.check_cancelled().is_err() {
                 break !remains;
             }
             if let Some((every, saved)) = &mut due
                 && saved.elapsed() >= *every
             {
-                job.tell(Event::Checkpoint(&trainer.checkpoint()?));
+                job.emit(Event::Checkpoint(&trainer.checkpoint()?));
                 *saved = Instant::now();
             }
         };

@@ -13,7 +13,7 @@ use crate::{Column, Config, Job, Length, Result, Source, Tabular};
 pub fn train(job: &mut Job, data: &dyn Tabular, settings: &TrainSettings) -> Result<Trained> {
     let mut settings = settings.clone();
     let one_x = settings.init.as_ref().is_some_and(|init| init.config().x.len() == 1);
-    settings.columns = settings.columns.settled(job, data, one_x)?;
+    settings.columns = settings.columns.resolved(job, data, one_x)?;
     (settings.categorical, settings.log) = (
         settings.columns.whole_names(job, data, &settings.categorical),
         settings.columns.whole_names(job, data, &settings.log),

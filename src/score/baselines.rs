@@ -3,7 +3,8 @@
 use crate::{Column, Config, Episode};
 use rayon::prelude::*;
 
-use super::scorecard::{Case, Guesses, Method, Rivals};
+use super::case::Case;
+use super::method::{BaselinePredictions, Baselines, Method};
 use crate::baselines::{Gp, Known, interpolate, label_shares, nearest_mean, surrounding_mean};
 
 const FOLDS: usize = 3;
@@ -120,14 +121,20 @@ fn learn(config: &Config, episodes: &[&Episode]) -> Vec<Learned> {
     (0..config.y.len()).into_par_iter().map(learn_output).collect()
 }
 
-impl Rivals for Fitted<'_> {
-    fn guess(&self, _: usize, case: &Case, output: usize, context: &Known) -> Vec<(Method, Guesses)> {
+impl Baselines for Fitted<'_> {
+    fn guess(
+        &self,
+        _: usize,
+        case: &Case,
+        output: usize,
+        context: &Known,
+    ) -> Vec<(Method, BaselinePredictions)> {
         let (Config { x, y, .. }, at) = (self.config, case.episode.targets().x);
         let (mean, gp) = match &self.folds[case.group / self.run % self.folds.len()][output] {
             Learned::Number { mean, gp } => (*mean, gp),
             Learned::Class { shares } => {
                 let shares = label_shares(context.y.iter().copied(), shares);
-                return vec![(Method::LabelCounts, Guesses::Shares(shares))];
+                return vec![(Method::LabelCounts, BaselinePredictions::Shares(shares))];
             }
         };
         let (method, mut values) = if x.len() == 1 {
@@ -152,6 +159,9 @@ impl Rivals for Fitted<'_> {
             None => Gp::fit_surveys(std::slice::from_ref(context), &y[output], x.len(), self.effort)
                 .predict(context, at),
         };
-        vec![(method, Guesses::Values(values)), (Method::FittedGp, Guesses::Normals(normals))]
+        vec![
+            (method, BaselinePredictions::Values(values)),
+            (Method::FittedGp, BaselinePredictions::Normals(normals)),
+        ]
     }
 }
