@@ -1,4 +1,4 @@
-//! Runs the commands of the tutorials as they are written.
+//! Runs the commands of the manual's guides as they are written.
 
 use crate::support::{Folder, Run};
 
@@ -17,11 +17,16 @@ fn follow(page: &str) -> Folder {
     folder
 }
 
+/// A CSV file that a guide wrote, as if it had been printed.
+fn written(folder: &Folder, name: &str) -> Run {
+    Run { status: Some(0), stdout: folder.text(name), stderr: String::new() }
+}
+
 #[test]
-fn the_mapping_tutorial_gives_each_field_a_total() {
+fn the_mapping_guide_gives_each_field_a_total() {
     let folder = follow(include_str!("../../docs/mapping.md"));
     assert!(folder.bytes("carbon.tif").starts_with(b"II*"));
-    let totals = Run { status: Some(0), stdout: folder.text("totals.csv"), stderr: String::new() };
+    let totals = written(&folder, "totals.csv");
     assert_eq!(totals.column("zone"), ["West", "Brook", "Top"]);
     assert!(totals.numbers("carbon_average_sd").iter().all(|sd| (0.003..0.1).contains(sd)), "{totals:?}");
     let report: serde_json::Value = serde_json::from_str(&folder.text("methods.json")).unwrap();
@@ -30,13 +35,32 @@ fn the_mapping_tutorial_gives_each_field_a_total() {
 }
 
 #[test]
-fn the_tutorial_fills_the_log() {
-    let folder = follow(include_str!("../../docs/tutorial.md"));
+fn the_filling_guide_fills_the_log() {
+    let folder = follow(include_str!("../../docs/fill.md"));
     assert!(folder.bytes("stations.png").starts_with(b"\x89PNG"));
-    let filled = Run { status: Some(0), stdout: folder.text("filled.csv"), stderr: String::new() };
+    let filled = written(&folder, "filled.csv");
     let ridge = filled.numbers("Ridge");
     assert_eq!(ridge.len(), 42 * 24);
     // Gaps join their neighbours smoothly: no marker is left, and no jump to a general mean.
     let largest_step = ridge.windows(2).map(|pair| (pair[1] - pair[0]).abs()).fold(0.0, f64::max);
     assert!(largest_step < 2.5, "{largest_step}");
+}
+
+#[test]
+fn the_forecasting_guide_gives_two_days_of_each_station() {
+    let folder = follow(include_str!("../../docs/forecast.md"));
+    let forecast = written(&folder, "forecast.csv");
+    for name in ["Valley_mean", "Ridge_mean", "Lake_mean"] {
+        assert_eq!(forecast.numbers(name).len(), 48, "{name}");
+    }
+    let valley = written(&folder, "valley.csv");
+    let (low, high) = (valley.numbers("valley_q0.05"), valley.numbers("valley_q0.95"));
+    assert!(low.iter().zip(&high).all(|(low, high)| low < high), "{valley:?}");
+}
+
+#[test]
+fn the_training_guide_gives_a_model_that_fills_the_log() {
+    let folder = follow(include_str!("../../docs/training.md"));
+    assert_eq!(written(&folder, "trained.csv").numbers("ridge_filled").len(), 42 * 24);
+    assert!(folder.path("tuned.safetensors").exists());
 }
