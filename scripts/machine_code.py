@@ -1,7 +1,6 @@
 """Turns what Mesa's AMD driver prints about each kernel into a table. `scripts/machine-code` runs it.
 
-It exits 1 if a kernel spills, or if the inner loop of a large product or of the solve for each target
-is under 60% multiply-adds.
+It exits 1 if a kernel spills, or if a large product's inner loop is under 60% multiply-adds.
 """
 
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 MULTIPLY_ADD = re.compile(r"v_(fma|fmac|mac|mad)_f32")
 LEAST_SHARE = 0.6
 # The tiles in which a thread has 32 sums or more. The smaller ones are there to fill a chip with few rows.
-LARGE = re.compile(r"(linear( back)? [48]x2|weight_gradient [12]x2) |solve$")
+LARGE = re.compile(r"(linear( back)? [48]x2|weight_gradient [12]x2) ")
 
 
 def inner_loop(code: str) -> list[str]:

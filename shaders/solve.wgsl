@@ -251,10 +251,11 @@ fn sums_at_target(kernel: Kernel, first: u32, count: u32) -> vec2f {
         var upper = covariances(kernel, first, tile);
         var lower = covariances(kernel, first, min(tile + 1u, (count - 1u) / 4u));
         let rows = vec2(tile_at(tile, 0u), tile_at(tile + 1u, 0u));
-        for (var pair = 0u; pair < tile / 2u; pair++) {
-            // The mask changes nothing, and serves as the bound in `tile_at` does.
-            let at = rows + 32u * (pair & 15u);
-            let known = mat2x4(w[2u * (pair & 15u)], w[2u * (pair & 15u) + 1u]);
+        for (var column = 0u; column < tile; column += 2u) {
+            // As in `tile_at`, the bound never applies.
+            let bounded = min(column, MOST_NEIGHBOURS / 4u - 2u);
+            let at = rows + 16u * bounded;
+            let known = mat2x4(w[bounded], w[bounded + 1u]);
             upper = less_tile(less_tile(upper, at.x, known[0]), at.x + 16u, known[1]);
             lower = less_tile(less_tile(lower, at.y, known[0]), at.y + 16u, known[1]);
         }

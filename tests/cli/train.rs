@@ -115,7 +115,7 @@ fn started(folder: &Folder) -> Child {
 }
 
 fn resumes_as_if_unbroken(folder: &Folder) {
-    train(folder, "--steps 1499 -o m --resume").fails(1, &["other flags"]);
+    train(folder, "--steps 1499 -o m --resume").fails(1, &["other options"]);
     train(folder, &format!("{LONG} -o m --resume --na 17")).fails(1, &["other data"]);
     train(folder, &format!("{LONG} -o m --resume")).succeeds().says(&["resuming at step"]);
     assert!(!folder.path("m.checkpoint").exists());
