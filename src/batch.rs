@@ -42,7 +42,7 @@ impl Strides {
     }
 }
 
-/// The rows of several series, end to end. [`Strides`] describes each kind of row.
+/// The rows of several series, end to end. `Strides` describes each kind of row.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Batch {
     pub strides: Strides,

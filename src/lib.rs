@@ -65,9 +65,12 @@ extern crate self as cnp_wgpu;
 mod backend;
 mod baselines;
 mod batch;
+mod builders;
 /// The `cnp` command, which the binary and the Python package share. It is no part of the API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
+// Its doc comments are the text of `--help`, in which <y> stands for a column.
+#[allow(rustdoc::invalid_html_tags)]
 pub mod cli;
 mod cpu;
 mod data;

@@ -5,7 +5,7 @@
 
 use std::fmt::Display;
 
-/// Each is the name of a builder's method or of a variant of [`Targets`](crate::Targets), of a Python keyword and of a flag.
+/// The options that messages refer to. Each has this name in every front end that offers it.
 const OPTIONS: &[&str] = &[
     "above",
     "aggregate",
@@ -43,6 +43,7 @@ const OPTIONS: &[&str] = &[
     "period",
     "pixels",
     "plot",
+    "quantiles",
     "reach",
     "resume",
     "scale",
@@ -101,11 +102,11 @@ pub fn respell<'a>(mut message: &'a str, mut spell: impl FnMut(Mention<'a>) -> S
     spelled + message
 }
 
-/// Returns the names of the options in a message, in order.
+/// Returns the names of the options in a message, each once and in order.
 pub fn options(message: &str) -> Vec<&'static str> {
     let mut names = Vec::new();
     respell(message, |mention| {
-        names.push(mention.option);
+        names.extend(Some(mention.option).filter(|option| !names.contains(option)));
         String::new()
     });
     names

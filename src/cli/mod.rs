@@ -1,6 +1,6 @@
 //! Arguments, dispatch and exit status. Results go to standard output, all else to standard error.
 //!
-//! The Python package calls [`main`] for its `cnp` command. It also uses the public modules, which write files and
+//! The Python package calls `main` for its `cnp` command. It also uses the public modules, which write files and
 //! plots.
 
 mod bench;

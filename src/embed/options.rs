@@ -6,8 +6,7 @@
 /// # use cnp_wgpu::embed::{Network, Options};
 /// # let (device, _) = cnp_wgpu::internal::gpu::examples::open()?;
 /// // An f32 holds today's epoch seconds to two minutes, so buffers count from the start of 2025.
-/// let mut options = Options::default();
-/// options.origin = vec![1_735_689_600.0, 0.0];
+/// let options = Options::default().origin([1_735_689_600.0, 0.0]);
 /// let network = Network::with_options(&device, &cnp_wgpu::Model::built_in("curves")?, &options)?;
 /// # Ok::<(), cnp_wgpu::Error>(())
 /// ```

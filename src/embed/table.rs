@@ -11,7 +11,7 @@ pub fn bytes(config: &Config, shape: &Shape, origin: &[f64]) -> Result<Vec<u8>> 
     require!(
         origin.is_empty() || origin.len() == count,
         Config,
-        "the origin needs a value for each of the {count} x columns and outputs, not {}",
+        "the origin needs {count} values, one for each x column and then each output, not {}",
         origin.len()
     );
     let origins = origin.iter().copied().chain(std::iter::repeat(0.0));

@@ -37,6 +37,10 @@ impl Correction {
     /// weights, and `steps` is the length of the networks' training.
     pub fn fit(examples: &Examples, priors: &[f64], steps: usize) -> (Self, Vec<f64>) {
         let all = || examples.all.iter().map(|example| &example.evidence);
+        assert!(
+            all().all(|evidence| evidence.candidates.len() == priors.len()),
+            "each candidate needs a prior"
+        );
         let errors = |means: &[f64]| {
             Vec::from_iter(examples.all.iter().zip(means).map(|(example, mean)| example.truth - mean))
         };

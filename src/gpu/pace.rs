@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 pub const SUBMIT_SECONDS: f64 = 0.06;
 /// The operations a second that are assumed until some have been timed. The weakest GPUs reach about this.
 const ASSUMED_RATE: f64 = 1e10;
-/// One measurement may be too high, since the host can be late to see the work before it end.
+/// The most that one measurement may multiply the rate by. If the host notices the previous submit's end late, the
+/// next submit looks too fast.
 const MOST_GROWTH: f64 = 2.0;
 
-/// Operations are counted from the start, so a count also marks a place in the device's queue.
+/// An estimate of a device's speed. Operations are counted from the start,
+/// so a count also marks a place in the device's queue.
 #[derive(Debug)]
 pub struct Pace {
     /// In operations a second.

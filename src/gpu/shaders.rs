@@ -46,7 +46,7 @@ pub enum Shader {
     Features,
     Solve,
     Weigh,
-    /// The field is the number of threads in a workgroup, from [`Tiles::searchers`].
+    /// The field is the number of threads in a workgroup, from [`Tiles::search_threads`].
     Search(usize),
     Adam,
     Rows,

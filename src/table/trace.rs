@@ -162,7 +162,7 @@ impl Table {
     }
 
     /// Sets the origin of a result whose rows are these `rows` of `picked`, a table of cells that were copied from the
-    /// targets. The series, x and the last `copied` columns come from there.
+    /// targets. The series, x and the last `copied` columns come from `picked`.
     pub(crate) fn picked_from(mut self, picked: &Table, rows: &[usize], copied: usize) -> Self {
         self.origin.rows = rows.iter().map(|&row| picked.origin.rows[row]).collect();
         self.origin.new.end -= copied;

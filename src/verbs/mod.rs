@@ -2,7 +2,6 @@
 //! results.
 
 mod blocks;
-mod builders;
 pub mod columns;
 mod detail;
 pub mod eval;

@@ -27,7 +27,7 @@ impl Quantile {
         require!(
             !z.is_nan(),
             Usage,
-            "a quantile takes a probability between 0 and 1, such as 0.05, not {probability}"
+            "`quantiles` takes probabilities between 0 and 1, such as 0.05, not {probability}"
         );
         Ok(Self { probability, z })
     }

@@ -25,7 +25,7 @@ const LAYERS: [&[&str]; 8] = [
     &["score", "table"],
     &["verbs"],
     &["images"],
-    &["cli", "main", "lib"],
+    &["builders", "cli", "main", "lib"],
 ];
 
 fn layer(module: &str) -> Option<usize> {

@@ -110,7 +110,7 @@ pub fn gather(
         let [before, after] = [at - x[next - 1], x[next] - at].map(|offset| offset / spacing.step);
         let gap = Gap { next, share: before / (before + after).max(1e-9) };
         // This is how a random walk's variance grows across a gap.
-        let reach = (after * gap.share).max(0.25);
+        let walk_variance = (after * gap.share).max(0.25);
         let [shift, scale] = pattern.map(at);
         let mut candidates = Vec::from(WINDOWS.map(|width| shift + scale * adjusted_sums.line(gap, width)));
         candidates.push(reading_sums.line(gap, 1));
@@ -163,14 +163,14 @@ pub fn gather(
         let [close, wide] =
             [4, 30].map(|width| (scale * changes.line(gap, width) + 0.05 * usual_change + 1e-12).ln());
         Evidence {
-            distance: reach.ln(),
-            width: (usual_change + 1e-9).sqrt() * (wide / 2.0).exp() * reach.powf(0.3),
+            distance: walk_variance.ln(),
+            width: (usual_change + 1e-9).sqrt() * (wide / 2.0).exp() * walk_variance.powf(0.3),
             variance_features: vec![
                 close,
                 wide,
                 log_sd_ratio,
                 // With good helpers, the error hardly grows across a gap.
-                log_sd_ratio * reach.ln() / 3.0,
+                log_sd_ratio * walk_variance.ln() / 3.0,
                 (mean_residual + 0.02).ln(),
                 (first - structure.least + 0.05).max(0.05).ln(),
             ],

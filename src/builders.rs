@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use crate::embed::Options;
+#[cfg(feature = "images")]
+use crate::images::{Choice, CompleteOptions, ImageEvalOptions, Images};
 use crate::{
     Aggregate, Checkpoint, Columns, Crs, DateOrder, Decimal, EvalOptions, FillOptions, Goal, Hints, Length,
     Model, Per, PredictOptions, Region, SampleOptions, Scaling, SuggestOptions, Tabular, Targets,
-    TotalOptions, TrainSettings, Zones,
+    TotalOptions, TrainOptions, TrainSettings, Zones,
 };
 
 /// Defines a setter for each field. The word before a field says what its setter takes: the `value` itself, a value to
@@ -56,6 +59,14 @@ setters!(TrainSettings {
     some context: [usize; 2], some aggregate: Aggregate, list encoder: usize, list decoder: usize, some slots: usize, some neighbours: usize,
     some mixture: usize, some floor: f64, some scaling: Scaling, some init: Model, some resume: Checkpoint, some checkpoint_every: Duration,
 });
+setters!(TrainOptions { value steps: u64, value batch: usize, value seed: u64, value rate: f64, value decay: bool, value clip: Option<f64> });
+setters!(Options { list origin: f64, value chunk_rows: usize, some pipeline_cache: wgpu::PipelineCache });
+#[cfg(feature = "images")]
+setters!(CompleteOptions {
+    list index: usize, list pixels: usize, value choose: Choice, some mask: Images, value top_half: bool, value scale: usize, value seed: u64,
+});
+#[cfg(feature = "images")]
+setters!(ImageEvalOptions { list pixels: usize, value choose: Choice, value limit: usize, value seed: u64 });
 
 impl Columns {
     /// Returns these options with the x columns that are the longitude and the latitude.
