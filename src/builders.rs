@@ -1,4 +1,4 @@
-//! Builder methods, which set a verb's options in one expression. Each has the name that messages use for its option.
+//! Builder methods, which set options in one expression. Each has the name that messages use for its option.
 
 use std::time::Duration;
 

@@ -98,7 +98,7 @@ pub enum Error {
         quoted(name),
         nearest.as_ref().map(|near| format!(" (the nearest is {})", quoted(near))).unwrap_or_default(),
         if columns.is_empty() { "none".into() } else { listed(columns) },
- if columns.iter().filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).count() * 2 > columns.len().max(4) { "; if each row is a series with its x in the header, give `wide`" } else { "" }
+        advice_on_column(name, columns)
     )]
     #[non_exhaustive]
     NoColumn {
@@ -194,3 +194,17 @@ macro_rules! require {
     }};
 }
 pub(crate) use {bail, require};
+
+/// Returns the end of the message for a column that was not found.
+fn advice_on_column(name: &str, columns: &[String]) -> &'static str {
+    let numbered = columns.iter().filter(|name| name.starts_with(|c: char| c.is_ascii_digit())).count();
+    match name {
+        _ if numbered * 2 > columns.len().max(4) => {
+            "; if each row is a series with its x in the header, give `wide`"
+        }
+        // These are the default names, so the user has probably named no column.
+        "x" => "; name the inputs with `x`",
+        "y" => "; name the outputs with `y`",
+        _ => "",
+    }
+}

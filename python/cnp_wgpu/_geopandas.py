@@ -40,7 +40,8 @@ def points(
     x, name = _options.names(options, "x"), str(given.geometry.name)
     if name not in x and _options.names(options, "x", "sphere", "time"):
         return None
-    taken = [str(column) for column in given.columns]
+    # Without y=, the library looks for an output called y, which a coordinate must not be mistaken for.
+    taken = [*map(str, given.columns), *([] if _options.names(options, "y") else ["y"])]
     place = [axis if axis not in taken else spare_name(axis, taken) for axis in "xy"]
     found: dict[str, Any] = {"x": [*place, *(other for other in x if other != name)]}
     if given.crs and given.crs.is_geographic:

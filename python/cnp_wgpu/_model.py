@@ -237,6 +237,7 @@ def fill(frame: F, **options: Unpack[_options.Fill]) -> F:
     every: adds and fills a row wherever one is absent at this spacing.
     max_gap: leaves longer gaps empty.
     within, reach: on a map, fills only inside these polygons, or this near to a reading.
+    crs: the map's coordinate system, such as 32632, which polygons must share.
     na: further markers of a missing value, such as -9999 or {"rain": -1}.
     period: the lengths of the cycles, or False for none. By default they are found.
     helpers: the columns that may tell of those filled.
@@ -275,7 +276,8 @@ def forecast(frame: F, horizon: _options.Length, **options: Unpack[_options.Fore
     helpers: taken from the rows after the last reading.
     x: the time. By default it is found as for `fill`, among the columns and in the index.
     y: by default every other column of numbers, but for flags, IDs and codes.
-    The other keywords are those of `Model.predict`.
+    quantiles, above, neighbours: as for `Model.predict`.
+    It also takes the keywords of `fill` that describe the table, such as series, na, period and bounds.
     """
     _options.check(options, _options.Forecast)
     if hasattr(frame, "dims"):  # An xarray object names its own x and y.

@@ -177,7 +177,8 @@ def plain(options: Mapping[str, Any]) -> dict[str, object]:
         try:
             value = _CONVERSIONS[key](value) if key in _CONVERSIONS else value
         except (AttributeError, TypeError, ValueError) as error:
-            raise ValueError(f"{key}= has a value that cannot be used: {error}") from None
+            form = f"; give {_FORMS[key]}" if key in _FORMS else ""
+            raise ValueError(f"{key}= has a value that cannot be used: {error}{form}") from None
         if not isinstance(value, list) or value or key == "period":
             converted[key] = value
     return converted
@@ -212,6 +213,8 @@ def _periods(value: object) -> list[object]:
 
 def _grid(value: object) -> object:
     """The library takes a grid of times as text."""
+    if isinstance(value, tuple) and len(value) != 3:
+        raise ValueError(f"a tuple has 3 parts, not {len(value)}")
     if not isinstance(value, tuple) or all(isinstance(part, numbers.Real) for part in value):
         return value
     is_time = datetime.date | datetime.time
@@ -246,6 +249,17 @@ def _polygons(name: str, polygons: Any) -> object:  # noqa: ANN401
         content["crs"] = {"type": "name", "properties": {"name": crs.to_string()}}
     return name, json.dumps(content, default=str)
 
+
+_FORMS = {
+    **dict.fromkeys(["within", "zones"], "a GeoJSON file, a GeoDataFrame or a shapely polygon"),
+    **dict.fromkeys(
+        ["every", "max_gap", "horizon", "step", "window", "leave_out", "per", "period"],
+        'a number, a timedelta or text such as "10min", "1w" or "1mo"',
+    ),
+    "bounds": 'a dict such as {"rain": (0, None)}',
+    "angle": 'a dict such as {"wind": 360}',
+    "grid": "a number of places or (low, high, places), or a list with one of those for each x",
+}
 
 _CONVERSIONS: Mapping[str, Callable[[Any], object]] = {
     **dict.fromkeys(

@@ -1,7 +1,7 @@
 """This module offers the built-in model as a scikit-learn regressor."""
 
-from collections.abc import Sequence
-from typing import ClassVar, Literal, Self, overload
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,9 @@ class Regressor(Estimator):
     `sphere` gives the numbers or names of the two features that are longitude and latitude in degrees.
     `bounds` gives the least and greatest possible y, either of which may be None. By default, a y that comes
         close to zero and is never negative gets a lower bound of zero; (None, None) removes that bound.
+        A dict such as {"y0": (0, None)} bounds single outputs, which are called y0, y1, ..., or y if alone.
+    `angle` is the length of a full turn, such as 360, if y is a direction.
+    `na` is a number that marks a missing value of y, such as -9999.
     `log=True` models the logarithm of a positive, skewed y.
     `device` is "auto", "cpu", "gpu" or part of an adapter's name.
     `progress=False` hides the progress of long work.
@@ -38,7 +41,9 @@ class Regressor(Estimator):
         neighbours: int | None = None,
         period: ArrayLike | None = None,
         sphere: tuple[int | str, int | str] | ArrayLike | None = None,
-        bounds: tuple[float | None, float | None] | ArrayLike | None = None,
+        bounds: tuple[float | None, float | None] | ArrayLike | Mapping[str, Any] | None = None,
+        angle: float | Mapping[str, float] | None = None,
+        na: float | Mapping[str, float] | None = None,
         log: bool = False,
         device: str = "auto",
         progress: bool = True,
@@ -47,6 +52,8 @@ class Regressor(Estimator):
         self.period = period
         self.sphere = sphere
         self.bounds = bounds
+        self.angle = angle
+        self.na = na
         self.log = log
         self.device = device
         self.progress = progress
@@ -62,9 +69,12 @@ class Regressor(Estimator):
             )
         columns = outputs.reshape(len(outputs), -1).T
         ys = {"y" if len(columns) == 1 else f"y{number}": column for number, column in enumerate(columns)}
-        bounds = None if self.bounds is None else dict.fromkeys(ys, self.bounds)
+        by_output = {
+            name: value if value is None or isinstance(value, Mapping) else dict.fromkeys(ys, value)
+            for name, value in [("bounds", self.bounds), ("angle", self.angle), ("na", self.na)]
+        }
         period = np.asarray(self.period).tolist()
-        self._fit(X, inputs, ys, period=period, bounds=bounds, log=list(ys) if self.log else None)
+        self._fit(X, inputs, ys, period=period, log=list(ys) if self.log else None, **by_output)
         self._outputs = list(ys)
         return self
 

@@ -38,7 +38,7 @@ class Scores(Generic[F]):
         body = "".join(row("td", cells) for cells in zip(*self._cells.values(), strict=True))
         # Without these classes, a notebook would set the text between two dollar signs as mathematics.
         table = f"<table><thead>{row('th', tuple(self._cells))}</thead><tbody>{body}</tbody></table>"
-        report = f"<details><summary>Report</summary><pre>{html.escape(self.report)}</pre></details>"
+        report = f"<details open=''><summary>Report</summary><pre>{html.escape(self.report)}</pre></details>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}{report}</div>'
 
 

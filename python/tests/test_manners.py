@@ -201,3 +201,19 @@ def test_a_forecast_takes_the_columns_that_the_command_takes(
     assert (
         list(cnp_wgpu.forecast(log, 3)) == list(cnp("predict general a.csv --horizon 3", a=log)) == expected
     )
+
+
+def test_a_horizon_of_minutes_on_a_monthly_log_is_warned_of() -> None:
+    months = pd.DataFrame({"sales": np.sin(np.arange(48))}, pd.date_range("2020", periods=48, freq="MS"))
+    with pytest.warns(cnp_wgpu.DataWarning, match="mo is months"):
+        assert len(cnp_wgpu.forecast(months, "6m")) == 1
+    assert len(cnp_wgpu.forecast(months, "6mo")) == 6
+
+
+def test_the_regressor_takes_the_keywords_that_its_warnings_advise() -> None:
+    x = np.linspace(0, 1, 200)[:, None]
+    heading = (350 + 20 * x[:, 0] + np.random.default_rng(0).normal(0, 1, 200)) % 360
+    heading[140:160] = -9999
+    found = cnp_wgpu.Regressor(angle=360, na=-9999).fit(x, heading).predict([[0.25], [0.75]])
+    assert np.abs(found - [355, 5]).max() < 2
+    assert cnp_wgpu.Regressor(bounds={"y": (0, 1)}).fit(x, x[:, 0]).predict([[3.0]]) <= 1

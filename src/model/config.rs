@@ -145,7 +145,11 @@ pub(super) fn default_series() -> Vec<String> {
 /// Fails unless the least and the greatest context size are in order, and the greatest is positive and fits a u32.
 pub fn check_context_sizes([least, most]: [usize; 2]) -> Result<()> {
     let fits = least <= most && most > 0 && u32::try_from(most).is_ok();
-    require!(fits, Usage, "`context` takes two whole numbers in order, such as 1:20, not {least}:{most}");
+    require!(
+        fits,
+        Usage,
+        "`context` takes two whole numbers in order, such as 1 and 20, not {least} and {most}"
+    );
     Ok(())
 }
 

@@ -141,7 +141,7 @@ impl CellReader {
             Some(value) if value > 0.0 || matches!(kind, YKind::Number) => return Ok(value),
             Some(0.0) => {
                 "has no logarithm; leave the column out of `log` (`bounds` keeps it from falling below 0), \
-                 add a small constant to it, or if 0 marks a missing value, give `na=COLUMN=0`"
+                 add a small constant to it, or if 0 marks a missing value, name it with `na`"
             }
             Some(_) => "is not positive, as a column under `log` must be",
             None if super::units::unit(&row.text(column)).is_some() => {

@@ -87,6 +87,13 @@ pub fn records<'a>(
             (horizon.steps(step, column, "`horizon`")?, matches!(horizon, Length::Number(_)));
         records.push(Record { members, later, step, steps, counts_kept, timetable, column });
     }
+    if !matches!(horizon, Length::Number(_)) && horizon.along(column, "`horizon`")? < usual.length() / 2.0 {
+        job.warn(
+            WarningKind::Result,
+            "`horizon` is less than the spacing of the readings, so the forecast has one step; \
+             in a duration, m is minutes and mo is months",
+        );
+    }
     if let Some(timetable) = records.iter().find_map(|record| record.timetable.as_ref()) {
         let whose = if records.len() > 1 { "a series" } else { "the log" };
         job.note(format_args!(
