@@ -94,7 +94,7 @@ def overheads() -> None:
 
         return run
 
-    for owner, name in [(_native, "run"), (_native, "fit"), (_native.Fitted, "predict")]:
+    for owner, name in [(_native, "fill"), (_native, "fit"), (_native.Fitted, "predict")]:
         setattr(owner, name, timed(getattr(owner, name)))
     random, rows = np.random.default_rng(0), 1_000_000
     level = np.sin(np.arange(rows) * np.pi / 72) + random.normal(0, 0.1, rows)

@@ -80,7 +80,7 @@ fn settings_out_of_range_are_refused_gpu() {
         (options.origin, options.chunk_rows) = (origin.into(), chunk_rows);
         Network::with_options(device, &model, &options)
     };
-    assert_says(with(&[1.0], 1), "each of the 6");
+    assert_says(with(&[1.0], 1), "needs 6 values");
     assert_says(with(&[1.0; 6], 1), "origin must be 0");
     assert_says(with(&[1e300, 0.0, 0.0, 0.0, 0.0, 0.0], 1), "does not fit f32");
     assert_says(with(&[], 0), "chunk_rows");
